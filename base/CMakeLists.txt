@@ -1,0 +1,8 @@
+cubinet_library(base
+  SOURCES compression.cc environment.cc fd.cc files.cc paths.cc subprocess.cc text.cc unix_socket.cc
+  PUBLIC deps::absl
+  PRIVATE deps::zstd)
+set_source_files_properties(environment.cc PROPERTIES
+  COMPILE_DEFINITIONS "CUBINET_PROGRAM_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
+
+cubinet_library(command_line SOURCES command_line.cc PUBLIC cubinet::base PRIVATE CLI11::CLI11)

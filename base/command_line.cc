@@ -1,0 +1,118 @@
+#include "base/command_line.h"
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <sstream>
+
+#include "base/text.h"
+
+namespace cubinet {
+namespace {
+
+CLI::Option* Describe(CLI::Option* option, const std::string& kind) {
+  option->type_name(kind);
+  if (option->get_positional()) option->required();
+  return option;
+}
+
+// CLI11's TOML reader, for files as any editor saves them.
+class TolerantToml : public CLI::ConfigTOML {
+ public:
+  std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
+    const auto text = CleanText("configuration", std::string(std::istreambuf_iterator(input), {}));
+    if (!text.ok()) throw CLI::ConfigError(std::string(text.status().message()));
+    std::istringstream clean(*text);
+    return CLI::ConfigTOML::from_config(clean);
+  }
+};
+
+}  // namespace
+
+struct CommandLine::Program {
+  CLI::App app;
+  std::function<int()> chosen;
+};
+
+CommandLine::CommandLine(const std::string& program, const std::string& summary)
+    : program_(std::make_shared<Program>()), app_(&program_->app) {
+  app_->name(program)->description(summary);
+  app_->set_version_flag("--version", program + " " CUBINET_VERSION);
+  app_->get_formatter()->column_width(36);
+}
+
+CommandLine::CommandLine(std::shared_ptr<Program> program, CLI::App* app)
+    : program_(std::move(program)), app_(app) {}
+
+CommandLine CommandLine::Subcommand(const std::string& name, const std::string& summary) {
+  app_->require_subcommand(0, 1);
+  return {program_, app_->add_subcommand(name, summary)->footer("")};
+}
+
+void CommandLine::Flag(const std::string& names, bool& value, const std::string& help) {
+  app_->add_flag(names, value, help);
+}
+
+void CommandLine::Flag(const std::string& names, std::optional<bool>& value,
+                       const std::string& help) {
+  app_->add_flag_function(names, [&value](int64_t count) { value = count > 0; }, help)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+void CommandLine::Option(const std::string& names, const std::string& kind, std::string& value,
+                         const std::string& help) {
+  Describe(app_->add_option(names, value, help), kind);
+}
+
+void CommandLine::Option(const std::string& names, const std::string& kind, uint32_t& value,
+                         const std::string& help) {
+  Describe(app_->add_option(names, value, help), kind);
+}
+
+void CommandLine::Option(const std::string& names, const std::string& kind,
+                         std::vector<std::string>& values, const std::string& help) {
+  const bool may_be_empty = names[0] == '[';
+  CLI::Option* option = Describe(
+      app_->add_option(may_be_empty ? names.substr(1, names.size() - 2) : names, values, help), kind);
+  option->allow_extra_args(option->get_positional());
+  if (may_be_empty) option->required(false);
+}
+
+void CommandLine::Option(const std::string& names, const std::string& kind,
+                         std::vector<uint32_t>& values, const std::string& help) {
+  Describe(app_->add_option(names, values, help), kind)->allow_extra_args(false)->delimiter(',');
+}
+
+void CommandLine::SizeOption(const std::string& names, uint64_t& bytes, const std::string& help) {
+  app_->add_option(names, bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE");
+}
+
+void CommandLine::ConfigOption(const std::string& names, const std::string& help) {
+  app_->set_config(names, "", help)->type_name("FILE");
+  app_->config_formatter(std::make_shared<TolerantToml>());
+  app_->allow_config_extras(CLI::config_extras_mode::error);
+}
+
+void CommandLine::Section(const std::string& heading) { app_->option_defaults()->group(heading); }
+
+void CommandLine::Examples(const std::string& text) { app_->footer("Examples:" + text); }
+
+void CommandLine::Action(std::function<int()> action) {
+  app_->callback([program = program_.get(), action = std::move(action)] {
+    program->chosen = action;
+  });
+}
+
+int CommandLine::Run(int argc, char** argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app_->exit(error) == 0 ? kExitDone : kExitUsage;
+  }
+  if (program_->chosen) return program_->chosen();
+  std::cerr << app_->help();
+  return kExitUsage;
+}
+
+}  // namespace cubinet

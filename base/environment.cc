@@ -1,0 +1,88 @@
+#include "base/environment.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string Absolute(const std::string& path) {
+  return NormalizePath(JoinPath(RealPath(".").value_or("/"), path));
+}
+
+std::string UserDirectory(const char* variable, absl::string_view below_home) {
+  std::string base = Variable(variable);
+  if (base.empty()) base = JoinPath(Variable("HOME"), below_home);
+  return Absolute(JoinPath(base, "cubinet"));
+}
+
+std::string OwnDirectory() { return ParentOf(RealPath("/proc/self/exe").value_or("/")); }
+
+bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_str(), X_OK) == 0; }
+
+}  // namespace
+
+std::string ServerFromEnvironment() { return Variable("CUBINET_SERVER"); }
+
+bool OfflineFromEnvironment() {
+  const std::string value = absl::AsciiStrToLower(Variable("CUBINET_OFFLINE"));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
+
+std::string DefaultCacheDirectory() {
+  const std::string chosen = Variable("CUBINET_CACHE_DIR");
+  return chosen.empty() ? UserDirectory("XDG_CACHE_HOME", ".cache") : Absolute(chosen);
+}
+
+std::vector<std::string> DefaultToolchainDirectories() {
+  const std::string chosen = Variable("CUBINET_TOOLCHAIN_DIR");
+  if (!chosen.empty()) return {Absolute(chosen)};
+  std::vector<std::string> directories = {
+      JoinPath(UserDirectory("XDG_DATA_HOME", ".local/share"), "toolchains")};
+  const std::string programs = ParentOf(FindOwnProgram("cubinetd").value_or("/"));
+  const auto installed = RealPath(JoinPath(programs, "../share/cubinet/toolchains"));
+  if (installed.ok() && *installed != directories[0]) directories.push_back(*installed);
+  return directories;
+}
+
+std::string UserServerConfigPath() {
+  return JoinPath(UserDirectory("XDG_CONFIG_HOME", ".config"), "cubinetd.toml");
+}
+
+absl::StatusOr<std::string> FindOwnProgram(const std::string& name) {
+  for (const std::string& directory : {OwnDirectory(), std::string(CUBINET_PROGRAM_DIR)}) {
+    if (std::string path = JoinPath(directory, name); IsProgram(path)) return path;
+  }
+  if (auto path = FindOnPath(name); path.ok()) return path;
+  return absl::FailedPreconditionError(absl::StrCat(
+      name, " is neither in ", OwnDirectory(), " nor on PATH; `./dev build` builds it"));
+}
+
+absl::StatusOr<std::string> FindOnPath(const std::string& name) {
+  const std::string search = Variable("PATH");
+  for (const absl::string_view directory : absl::StrSplit(search, ':', absl::SkipEmpty())) {
+    if (std::string path = JoinPath(directory, name); IsProgram(path)) return Absolute(path);
+  }
+  return absl::FailedPreconditionError(absl::StrCat(name, " is not on PATH"));
+}
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name[0] == '\0' ? "localhost" : name.data();
+}
+
+}  // namespace cubinet

@@ -1,0 +1,35 @@
+#pragma once
+
+// Everything that Cubinet takes from environment variables and from where it is installed.
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace cubinet {
+
+// CUBINET_SERVER; empty for the per-user server.
+std::string ServerFromEnvironment();
+
+// CUBINET_OFFLINE.
+bool OfflineFromEnvironment();
+
+// CUBINET_CACHE_DIR, or the user's cache folder. Absolute.
+std::string DefaultCacheDirectory();
+
+// CUBINET_TOOLCHAIN_DIR alone, or the user's folder and then the installation's. New toolchains go
+// into the first. Absolute.
+std::vector<std::string> DefaultToolchainDirectories();
+
+// The configuration file of the per-user server. It need not exist.
+std::string UserServerConfigPath();
+
+// One of Cubinet's own programs: beside the running one, where it was built, or on PATH.
+absl::StatusOr<std::string> FindOwnProgram(const std::string& name);
+
+absl::StatusOr<std::string> FindOnPath(const std::string& name);
+
+std::string HostName();
+
+}  // namespace cubinet

@@ -1,0 +1,147 @@
+#include "base/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <memory>
+#include <random>
+
+#include "absl/strings/match.h"
+#include "base/paths.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+absl::Status WriteInto(const std::string& path, int flags, absl::string_view bytes) {
+  Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
+  if (!file.valid()) return SystemError("open");
+  CUBINET_RETURN_IF_ERROR(WriteAll(file.get(), bytes));
+  // Network file systems report a full disk only here.
+  return close(file.Release()) == 0 ? absl::OkStatus() : SystemError("write");
+}
+
+absl::Status WriteAndRename(const std::string& path, absl::string_view bytes) {
+  std::random_device random;
+  const std::string temporary =
+      JoinPath(ParentOf(path), absl::StrCat(".cubinet-", absl::Hex(random()), absl::Hex(random())));
+  absl::Status status = WriteInto(temporary, O_CREAT | O_EXCL, bytes);
+  if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0) status = SystemError("rename");
+  if (!status.ok()) unlink(temporary.c_str());
+  return status;
+}
+
+struct TreeWalk {
+  size_t budget;
+  std::vector<std::pair<dev_t, ino_t>> ancestors;
+  std::vector<std::string> files;
+
+  bool Visit(const std::string& path, const std::string& relative) {
+    struct stat info{};
+    if (stat(path.c_str(), &info) != 0) return true;
+    if (S_ISREG(info.st_mode)) files.push_back(relative);
+    const std::pair identity(info.st_dev, info.st_ino);
+    if (!S_ISDIR(info.st_mode) || std::ranges::count(ancestors, identity) > 0) return true;
+    ancestors.push_back(identity);
+    for (const std::string& name : ListDirectory(path)) {
+      if (name[0] == '.') continue;
+      if (budget-- == 0 || !Visit(JoinPath(path, name), JoinPath(relative, name))) return false;
+    }
+    ancestors.pop_back();
+    return true;
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file.valid()) return SystemError(absl::StrCat("read '", path, "'"));
+  absl::StatusOr<std::string> bytes = ReadAll(file.get(), limit);
+  if (!bytes.ok()) return WithContext(bytes.status(), path);
+  return bytes;
+}
+
+absl::Status ReplaceFile(const std::string& path, absl::string_view bytes) {
+  struct stat info{};
+  const bool exists = stat(path.c_str(), &info) == 0;
+  absl::Status status;
+  if (exists && (!S_ISREG(info.st_mode) || path == "/dev/stdout" ||
+                 absl::StartsWith(path, "/dev/fd/"))) {
+    status = WriteInto(path, O_APPEND, bytes);
+  } else {
+    status = WriteAndRename(exists ? RealPath(path).value_or(path) : path, bytes);
+  }
+  return status.ok() ? status : WithContext(status, path);
+}
+
+absl::Status CreateDirectories(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error || IsDirectory(path)) return absl::OkStatus();
+  return absl::UnavailableError(absl::StrCat("cannot create '", path, "': ", error.message()));
+}
+
+void RemoveTree(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+bool IsFile(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool IsDirectory(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+std::vector<std::string> ListDirectory(const std::string& path) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);
+  if (directory == nullptr) return names;
+  while (const dirent* entry = readdir(directory.get())) {
+    std::string name = entry->d_name;
+    if (name != "." && name != "..") names.push_back(std::move(name));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<std::vector<std::string>> ListTree(const std::string& root, size_t max_entries) {
+  TreeWalk walk{.budget = max_entries};
+  if (!walk.Visit(root, "")) return std::nullopt;
+  std::ranges::sort(walk.files);
+  return std::move(walk.files);
+}
+
+absl::StatusOr<std::string> RealPath(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), free);
+  if (resolved == nullptr) return SystemError(absl::StrCat("find '", path, "'"));
+  return std::string(resolved.get());
+}
+
+absl::StatusOr<Fd> LockFile(const std::string& path) {
+  Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  if (!file.valid()) return SystemError(absl::StrCat("open '", path, "'"));
+  while (flock(file.get(), LOCK_EX) != 0) {
+    if (errno != EINTR) return SystemError(absl::StrCat("lock '", path, "'"));
+  }
+  return file;
+}
+
+std::string FileStamp(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return "";
+  return absl::StrCat(info.st_ino, "-", info.st_size, "-", info.st_ctim.tv_sec, ".",
+                      info.st_ctim.tv_nsec);
+}
+
+}  // namespace cubinet

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "base/fd.h"
+
+namespace cubinet {
+
+inline constexpr uint64_t kMaxFileBytes = uint64_t{2} << 30;
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit = kMaxFileBytes);
+
+// Readers see the old content or the new, never a part. Symbolic links are followed, and devices
+// and pipes such as /dev/stdout are written in place.
+absl::Status ReplaceFile(const std::string& path, absl::string_view bytes);
+
+absl::Status CreateDirectories(const std::string& path);
+void RemoveTree(const std::string& path);
+bool IsFile(const std::string& path);
+bool IsDirectory(const std::string& path);
+
+// The names in a folder, sorted. Empty if it cannot be read.
+std::vector<std::string> ListDirectory(const std::string& path);
+
+// The files below `root`, relative to it and sorted. Follows links, except in circles, and skips
+// hidden entries. Nothing if that takes a look at more than `max_entries` entries.
+std::optional<std::vector<std::string>> ListTree(const std::string& root, size_t max_entries);
+
+// The absolute path with every link resolved.
+absl::StatusOr<std::string> RealPath(const std::string& path);
+
+// Waits for an exclusive lock on `path`, which lasts until the result is closed.
+absl::StatusOr<Fd> LockFile(const std::string& path);
+
+// Differs after every write to the file or replacement of it, whatever its mtime is set to.
+// Empty if there is no such file.
+std::string FileStamp(const std::string& path);
+
+}  // namespace cubinet

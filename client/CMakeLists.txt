@@ -1,0 +1,3 @@
+add_subdirectory(runtime)
+add_subdirectory(rpc)
+add_subdirectory(cli)

@@ -1,0 +1,24 @@
+#include <cstdlib>
+#include <iostream>
+
+#include "client/cli/commands.h"
+
+int main(int argc, char** argv) {
+  cubinet::CommandLine program("cubinet", "Compiles CUDA kernels ahead of time, through a cache.");
+  program.Examples(R"(
+  cubinet compile saxpy.cu -t sm_80,sm_90a -o saxpy.fatbin
+  cubinet inspect saxpy.fatbin
+  cubinet compile --help
+
+Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
+Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_TOOLCHAIN_DIR, CUBINET_OFFLINE.)");
+  for (const auto add : {cubinet::AddCompileCommand, cubinet::AddLinkCommand,
+                         cubinet::AddInspectCommand, cubinet::AddToolchainCommand,
+                         cubinet::AddStatsCommand, cubinet::AddDoctorCommand,
+                         cubinet::AddReplayCommand, cubinet::AddStopCommand}) {
+    add(program);
+  }
+  const int status = program.Run(argc, argv);
+  // Waiting for gRPC's threads to wind down would only add to every compile.
+  std::_Exit(std::cout.flush() ? status : cubinet::kExitFault);
+}

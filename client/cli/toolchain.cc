@@ -1,0 +1,133 @@
+#include <iostream>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+#include "base/environment.h"
+#include "base/status.h"
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+#include "client/rpc/connection.h"
+#include "compiler/toolchain/install.h"
+#include "compiler/toolchain/registry.h"
+
+namespace cubinet {
+namespace {
+
+struct ToolchainArguments {
+  std::string source;
+  std::string name;
+  std::vector<std::string> names;
+  bool json = false;
+  ServerArguments server;
+};
+
+ToolchainRegistry::Listing ListLocal() {
+  return ToolchainRegistry(DefaultToolchainDirectories(), "").List();
+}
+
+// A toolchain that fails a check is refused input here, not a fault of the service.
+int Refuse(const absl::Status& status) {
+  const bool refused = absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
+  return Fail(refused ? Rejected(status.message()) : status);
+}
+
+int Add(const ToolchainArguments& arguments) {
+  const auto added = AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
+  if (!added.ok()) return Refuse(added.status());
+  const ToolchainId& id = (*added)->id();
+  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex() << "\n";
+  return kExitDone;
+}
+
+int List(const ToolchainArguments& arguments) {
+  const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
+  if (!settings.ok()) return FailUsage(settings.status().message());
+  const absl::StatusOr<Catalog> catalog =
+      settings->server.empty() ? ListLocal().catalog : Connection(*settings).ListToolchains(false);
+  if (!catalog.ok()) return Fail(catalog.status());
+
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const Catalog::Entry& entry : catalog->entries) {
+    const ToolchainId& id = entry.toolchain;
+    const bool is_default = id.name == catalog->default_name;
+    const auto targets = TargetList{.cubins = {entry.targets.begin(), entry.targets.end()}}.Names();
+    list.push_back({{"name", id.name},
+                    {"version", id.version},
+                    {"digest", id.digest.Hex()},
+                    {"default", is_default},
+                    {"targets", targets},
+                    {"lacks", entry.lacks}});
+    if (arguments.json) continue;
+    std::cout << id.name << (is_default ? " (default)" : "") << "\n  CUDA     " << id.version
+              << "\n  digest   " << id.digest.Hex() << "\n  targets  " << absl::StrJoin(targets, " ")
+              << "\n";
+    if (!entry.lacks.empty()) std::cout << "  lacks    " << absl::StrJoin(entry.lacks, " ") << "\n";
+  }
+  if (arguments.json) PrintJson({{"toolchains", list}});
+  if (list.empty()) std::cerr << catalog->Find("").status().message() << "\n";
+  return kExitDone;
+}
+
+int Verify(const ToolchainArguments& arguments) {
+  const ToolchainRegistry::Listing listing = ListLocal();
+  std::vector<std::string> names = arguments.names;
+  if (names.empty()) {
+    for (const auto& [name, toolchain] : listing.toolchains) names.push_back(name);
+    for (const auto& [name, problem] : listing.broken) names.push_back(name);
+  }
+  if (names.empty()) return Refuse(listing.catalog.Find("").status());
+  int status = kExitDone;
+  for (const std::string& name : names) {
+    const absl::StatusOr<ToolchainId> id =
+        listing.broken.contains(name) ? listing.broken.at(name) : listing.catalog.Find(name);
+    const absl::Status verdict =
+        id.ok() ? listing.toolchains.at(id->name)->Verify(Toolchain::Check::kAll) : id.status();
+    if (verdict.ok()) {
+      std::cout << id->name << ": all " << listing.toolchains.at(id->name)->files().size()
+                << " files are unchanged\n";
+    } else {
+      status = Refuse(verdict);
+    }
+  }
+  return status;
+}
+
+int Remove(const ToolchainArguments& arguments) {
+  const absl::Status status = RemoveToolchain(DefaultToolchainDirectories()[0], arguments.name);
+  return status.ok() ? kExitDone : Fail(status);
+}
+
+}  // namespace
+
+void AddToolchainCommand(CommandLine& program) {
+  CommandLine command = program.Subcommand("toolchain", "Add, list, verify and remove CUDA toolchains");
+  command.Examples(R"(
+  cubinet toolchain add cuda-12.9                       a shipped lock: NVIDIA's wheels, by pip
+  cubinet toolchain add deploy/toolchains/cuda-13.5.lock
+  cubinet toolchain add /usr/local/cuda --name system   used where it is
+  cubinet toolchain list
+  cubinet toolchain verify)");
+  const auto arguments = std::make_shared<ToolchainArguments>();
+
+  CommandLine add = command.Subcommand("add", "Add one on this machine");
+  add.Option("SOURCE", "", arguments->source, "cuda-12.9, cuda-13.0, cuda-13.5, a lock file or a CUDA folder");
+  add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
+  add.Action([arguments] { return Add(*arguments); });
+
+  CommandLine list = command.Subcommand("list", "List this machine's, or those of the server if one is named");
+  list.Flag("--json", arguments->json, "Print JSON");
+  arguments->server.AddTo(list);
+  list.Action([arguments] { return List(*arguments); });
+
+  CommandLine verify = command.Subcommand("verify", "Check every file against its digest");
+  verify.Option("[NAME]", "", arguments->names, "Default: all on this machine");
+  verify.Action([arguments] { return Verify(*arguments); });
+
+  CommandLine remove = command.Subcommand("remove", "Remove one; a CUDA folder itself is left alone");
+  remove.Option("NAME", "", arguments->name, "The toolchain");
+  remove.Action([arguments] { return Remove(*arguments); });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,68 @@
+#include "client/rpc/client_cache.h"
+
+#include <ctime>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "proto/convert.h"
+#include "proto/sealed.h"
+
+namespace cubinet {
+
+ClientCache::ClientCache(const std::string& cache_dir) : root_(JoinPath(cache_dir, "client/v1")) {}
+
+std::string ClientCache::PathOf(absl::string_view kind, const Digest& key) const {
+  const std::string hex = key.Hex();
+  return absl::StrCat(root_, "/", kind, "/", hex.substr(0, 2), "/", hex);
+}
+
+std::optional<std::string> ClientCache::Get(absl::string_view kind, const Digest& key) const {
+  absl::StatusOr<std::string> value = ReadFile(PathOf(kind, key));
+  if (!value.ok() || !Unseal(key, *value)) return std::nullopt;
+  return std::move(value->erase(0, Digest::kSize));
+}
+
+void ClientCache::Put(absl::string_view kind, const Digest& key, absl::string_view payload) const {
+  const std::string path = PathOf(kind, key);
+  if (CreateDirectories(ParentOf(path)).ok()) ReplaceFile(path, Seal(key, payload)).IgnoreError();
+}
+
+std::optional<Result> ClientCache::GetResult(const Digest& key) const {
+  const std::optional<std::string> payload = Get("results", key);
+  if (!payload) return std::nullopt;
+  absl::StatusOr<Result> result = ParseResult(*payload);
+  if (!result.ok() || !result->artifact.ok()) return std::nullopt;
+  result->hit = true;
+  return *std::move(result);
+}
+
+void ClientCache::PutResult(const Result& result) const {
+  Put("results", result.key, SerializeResult(result, /*with_content=*/true));
+  Put("origins", result.artifact->digest, result.key.Hex());
+}
+
+std::optional<Artifact> ClientCache::FindByContent(const Digest& digest) const {
+  const absl::StatusOr<Digest> key = Digest::FromHex(Get("origins", digest).value_or(""));
+  std::optional<Result> result = key.ok() ? GetResult(*key) : std::nullopt;
+  if (!result || result->artifact->digest != digest) return std::nullopt;
+  return *std::move(result->artifact);
+}
+
+std::optional<ClientCache::AgedCatalog> ClientCache::GetCatalog(const Digest& server) const {
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(Get("catalogs", server).value_or(""), absl::MaxSplits('\n', 1));
+  int64_t written = 0;
+  absl::StatusOr<Catalog> catalog = ParseCatalog(parts.second);
+  if (!absl::SimpleAtoi(parts.first, &written) || !catalog.ok()) return std::nullopt;
+  const int64_t age = std::time(nullptr) - written;
+  const bool expired = age < 0 || age >= int64_t{catalog->lifetime_seconds};
+  return AgedCatalog{*std::move(catalog), expired};
+}
+
+void ClientCache::PutCatalog(const Digest& server, const Catalog& catalog) const {
+  Put("catalogs", server, absl::StrCat(std::time(nullptr), "\n", SerializeCatalog(catalog)));
+}
+
+}  // namespace cubinet

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cubinet/artifact.h"
+#include "cubinet/request.h"
+
+namespace cubinet {
+
+struct ClientSettings {
+  // From CUBINET_SERVER, CUBINET_CACHE_DIR and CUBINET_OFFLINE.
+  static ClientSettings FromEnvironment();
+
+  // HOST:PORT or unix:PATH. Empty starts, or joins, the per-user server.
+  std::string server;
+  // Holds the client cache and the per-user server's data. Processes may share it.
+  std::string cache_dir;
+  // Answers from the client cache alone.
+  bool offline = false;
+  // The deadline of one compile, its time in the queue included, or of one transfer.
+  std::chrono::seconds timeout{3600};
+  // Called on the compiling thread as each stage starts on the server.
+  std::function<void(absl::string_view stage, absl::string_view target)> progress;
+};
+
+// A compile of files on this machine. Fields that Request also has mean the same.
+struct Task {
+  // Paths. Exactly one, unless `link` is set.
+  std::vector<std::string> sources;
+  // As TargetList::Parse takes them, e.g. "sm_80,sm_90a".
+  std::string targets;
+  // Paths.
+  std::vector<std::string> include_dirs;
+  std::vector<std::string> names;
+  Options options;
+  // Of the sources; by default their extensions decide.
+  Format format = Format::kUnspecified;
+  Format emit = Format::kUnspecified;
+  std::string toolchain;
+  bool link = false;
+  // Where to write a file for `cubinet replay` if a compiler crashes or passes a limit.
+  std::string reproducer;
+};
+
+class Session;
+
+// Compiles through the client cache and a server. Thread-safe. It connects only when the cache
+// cannot answer; from then on it must not be used in a child of fork().
+class Client {
+ public:
+  explicit Client(ClientSettings settings = ClientSettings::FromEnvironment());
+  ~Client();
+
+  // Collects the headers that the source may include. Diagnostics name files by their local paths.
+  Result Compile(const Task& task);
+
+  // For inputs that are in memory.
+  Result Compile(const Request& request);
+
+ private:
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace cubinet

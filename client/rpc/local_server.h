@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/unix_socket.h"
+#include "cubinet/digest.h"
+
+namespace cubinet {
+
+// The per-user cubinetd of one cache folder. Its data and socket are in CACHE_DIR/server/HOST_NAME,
+// which only the user can enter; hosts that share a home each run their own.
+class LocalServer {
+ public:
+  explicit LocalServer(const std::string& cache_dir);
+
+  // Changes with the server's programs, its configuration and where its toolchains are.
+  Digest Identity() const;
+
+  // Joins the running server, or starts one. One with another identity, as after an upgrade, is
+  // stopped first. Safe beside other processes that do the same.
+  absl::StatusOr<SocketAddress> Connect() const;
+
+  // Whether there was one to stop.
+  absl::StatusOr<bool> Stop() const;
+
+ private:
+  std::string Address() const;
+  absl::Status Start() const;
+
+  const std::string directory_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,101 @@
+#include "client/rpc/session.h"
+
+#include "base/environment.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "client/rpc/local_server.h"
+#include "proto/key_builder.h"
+#include "proto/normalize.h"
+#include "proto/request_key.h"
+
+namespace cubinet {
+namespace {
+
+// A cache that was filled from any server serves an offline client that names none.
+Digest LatestServerKey(bool with_llvm) { return KeyBuilder("latest-server/1").Add("llvm", with_llvm).Finish(); }
+
+Result Unwrap(absl::StatusOr<Result> result) {
+  return result.ok() ? *std::move(result) : Result{.artifact = result.status()};
+}
+
+}  // namespace
+
+Digest Session::ServerKey(bool with_llvm) const {
+  KeyBuilder key("server/1");
+  key.Add("llvm", with_llvm);
+  if (!settings_.server.empty()) return key.Add("address", settings_.server).Finish();
+  key.Add("identity", LocalServer(settings_.cache_dir).Identity());
+  for (const std::string& directory : DefaultToolchainDirectories()) {
+    key.Add("toolchains", FileStamp(directory));
+  }
+  return key.Finish();
+}
+
+std::optional<ClientCache::AgedCatalog> Session::KnownCatalog(const Digest& server,
+                                                              bool with_llvm) const {
+  std::optional<ClientCache::AgedCatalog> known = cache_.GetCatalog(server);
+  if (!known && settings_.offline) known = cache_.GetCatalog(LatestServerKey(with_llvm));
+  if (!known) return std::nullopt;
+  // All but LLVM that the per-user server could say is in its key, so a hit need not start it.
+  if (settings_.server.empty() && !with_llvm) known->expired = false;
+  return known;
+}
+
+absl::StatusOr<Catalog> Session::FetchCatalog(const Digest& server, bool with_llvm) {
+  absl::StatusOr<Catalog> catalog = connection_.ListToolchains(with_llvm);
+  if (catalog.ok()) {
+    cache_.PutCatalog(server, *catalog);
+    cache_.PutCatalog(LatestServerKey(with_llvm), *catalog);
+  }
+  return catalog;
+}
+
+absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
+  CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, connection_.ListToolchains(false));
+  return catalog.Find(name);
+}
+
+absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request,
+                                            bool ask_server) {
+  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, catalog.Find(request.toolchain));
+  request.toolchain = toolchain.digest.Hex();
+  const Digest key =
+      RequestKey(request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
+  std::optional<Result> result = cache_.GetResult(key);
+  if (!result) {
+    if (!ask_server) return absl::NotFoundError("");
+    CUBINET_ASSIGN_OR_RETURN(result, connection_.Compile(request, key));
+    // Under the server's key, which differs from ours if it was upgraded since the catalog.
+    if (result->artifact.ok()) cache_.PutResult(*result);
+  }
+  // The name is not in the key, and the same files can go by several.
+  if (result->artifact.ok()) result->artifact->toolchain = toolchain;
+  return *std::move(result);
+}
+
+Result Session::Compile(const Request& request) {
+  const absl::StatusOr<Request> normalized = Normalize(request);
+  if (!normalized.ok()) return {.artifact = normalized.status()};
+  const bool with_llvm = UsesLlvm(*normalized);
+  const Digest server = ServerKey(with_llvm);
+
+  const std::optional<ClientCache::AgedCatalog> known = KnownCatalog(server, with_llvm);
+  if (known && !known->expired && !settings_.offline && known->catalog.Find(request.toolchain).ok()) {
+    absl::StatusOr<Result> result = CompileWith(known->catalog, *normalized, /*ask_server=*/true);
+    // The server may have dropped the toolchain since.
+    if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));
+  }
+  const absl::StatusOr<Catalog> fresh = FetchCatalog(server, with_llvm);
+  if (fresh.ok()) return Unwrap(CompileWith(*fresh, *normalized, /*ask_server=*/true));
+
+  // Without a server, what it said last still finds results in the client cache.
+  if (known) {
+    if (auto result = CompileWith(known->catalog, *normalized, false); result.ok()) return *result;
+  }
+  if (!settings_.offline) return {.artifact = fresh.status()};
+  return {.artifact = absl::UnavailableError(absl::StrCat(
+              normalized->sources[0].path, " is not in the client cache (", settings_.cache_dir,
+              "), or is damaged there, and ", fresh.status().message()))};
+}
+
+}  // namespace cubinet

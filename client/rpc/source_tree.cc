@@ -1,0 +1,252 @@
+#include "client/rpc/source_tree.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "proto/normalize.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxWalkedEntries = 100000;
+
+absl::StatusOr<File> ReadInput(const std::string& path, std::string name) {
+  absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
+  if (!content.ok()) return Rejected(content.status().message());
+  return File::FromContent(std::move(name), *std::move(content));
+}
+
+bool LooksLikeHeader(const std::string& path) {
+  static const std::set<std::string> kExtensions = {".cuh", ".def", ".h",   ".h++", ".hh",
+                                                    ".hpp", ".hxx", ".inc", ".inl", ".ipp"};
+  return kExtensions.contains(LowerCaseExtension(path)) && ToValidUtf8(path) == path &&
+         std::ranges::none_of(path, absl::ascii_iscntrl);
+}
+
+// The highest folder that a look-up of `name` in `folder` passes through.
+std::string HighestFolder(std::string folder, const std::string& name) {
+  const std::string normal = NormalizePath(name);
+  for (absl::string_view rest = normal; absl::ConsumePrefix(&rest, "../");) folder = ParentOf(folder);
+  return folder;
+}
+
+}  // namespace
+
+absl::StatusOr<SourceTree> SourceTree::Collect(const Task& task) {
+  SourceTree tree;
+  tree.given_sources_ = task.sources;
+  tree.request_ = {.names = task.names,
+                   .emit = task.emit,
+                   .options = task.options,
+                   .toolchain = task.toolchain,
+                   .link = task.link};
+  CUBINET_ASSIGN_OR_RETURN(tree.request_.targets, TargetList::Parse(task.targets));
+  CUBINET_RETURN_IF_ERROR(tree.ReadSources(task));
+  const std::vector<File>& sources = tree.request_.sources;
+  if (!task.link && sources.size() == 1 && sources[0].format == Format::kCuda) {
+    CUBINET_RETURN_IF_ERROR(tree.CollectHeaders(task));
+  } else if (!task.include_dirs.empty()) {
+    // Normalize() then refuses it, along with all else that cannot apply.
+    tree.request_.include_dirs = {"."};
+  }
+  return tree;
+}
+
+absl::Status SourceTree::ReadSources(const Task& task) {
+  std::set<std::string> names;
+  for (const std::string& path : task.sources) {
+    std::string name = BaseName(path);
+    if (!names.insert(name).second) name = absl::StrCat("@", request_.sources.size(), "/", name);
+    CUBINET_ASSIGN_OR_RETURN(File source, ReadInput(path, name));
+    source.format = task.format != Format::kUnspecified ? task.format : FormatOfPath(path);
+    request_.sources.push_back(std::move(source));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SourceTree::CollectHeaders(const Task& task) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string folder, RealPath(ParentOf(task.sources[0])));
+  source_ = JoinPath(folder, request_.sources[0].path);
+  files_[source_] = {source_, request_.sources[0]};
+  unscanned_.push_back(source_);
+  anchors_.insert(folder);
+  for (const std::string& given : task.include_dirs) {
+    // Compilers pass over a folder that does not exist, and build systems rely on that.
+    if (!IsDirectory(given)) continue;
+    CUBINET_ASSIGN_OR_RETURN(include_dirs_.emplace_back(), RealPath(given));
+    anchors_.insert(include_dirs_.back());
+  }
+  for (const std::string& macro : task.options.defines) {
+    const std::string line = "#define X " + macro.substr(macro.find('=') + 1);
+    for (HeaderName& value : ScanIncludes(line).macro_values) macro_values_.push_back(value);
+  }
+  CUBINET_RETURN_IF_ERROR(ScanAll());
+  if (!computed_includers_.empty()) CUBINET_RETURN_IF_ERROR(AddEveryHeader());
+  AssignNames();
+  return absl::OkStatus();
+}
+
+absl::Status SourceTree::ScanAll() {
+  for (; !unscanned_.empty(); unscanned_.pop_front()) {
+    const std::string path = unscanned_.front();
+    // A file that is no text is refused only if the compiler really reads it.
+    Includes includes = ScanIncludes(CleanText(path, *files_[path].file.content).value_or(""));
+    if (includes.computed) computed_includers_.insert(path);
+    for (HeaderName& value : includes.macro_values) macro_values_.push_back(std::move(value));
+    for (const HeaderName& header : includes.headers) CUBINET_RETURN_IF_ERROR(LookUp(header, path));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& includer) {
+  // An absolute path would tie the key to this machine; the compiler reports it.
+  if (header.name.empty() || header.name[0] == '/') return absl::OkStatus();
+  std::vector<std::pair<std::string, std::string>> folders;
+  if (header.quoted) folders.emplace_back(ParentOf(includer), ParentOf(files_[includer].disk_path));
+  for (const std::string& folder : include_dirs_) folders.emplace_back(folder, folder);
+
+  for (const auto& [folder, disk_folder] : folders) {
+    const std::string disk_path = JoinPath(disk_folder, header.name);
+    if (!tried_.insert(disk_path).second) continue;
+    if (IsFile(disk_path)) {
+      anchors_.insert(HighestFolder(folder, header.name));
+      CUBINET_RETURN_IF_ERROR(Add(NormalizePath(JoinPath(folder, header.name)), disk_path));
+    } else if (absl::StrContains(header.name, "../")) {
+      failed_climbs_.emplace(folder, header.name);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SourceTree::Add(const std::string& path, const std::string& disk_path) {
+  if (const auto known = files_.find(path); known != files_.end()) {
+    const std::string& other = known->second.disk_path;
+    if (other == disk_path || FileStamp(other) == FileStamp(disk_path)) return absl::OkStatus();
+    return Rejected("'", disk_path, "' and '", other,
+                    "' are different files under one name, because '..' follows a link; include "
+                    "one of them through -I");
+  }
+  CUBINET_ASSIGN_OR_RETURN(File file, ReadInput(disk_path, ""));
+  total_bytes_ += file.content->size();
+  if (files_.size() >= kMaxRequestFiles || total_bytes_ > kMaxRequestBytes) {
+    return Rejected("the headers that may be included pass the limit of ", kMaxRequestFiles,
+                    " files or ", kMaxRequestBytes >> 20, " MiB at '", path, "'; narrow -I");
+  }
+  files_[path] = {disk_path, std::move(file)};
+  unscanned_.push_back(path);
+  return absl::OkStatus();
+}
+
+// Only a shortcut: what it misses comes back as an absent header, and is added then.
+absl::Status SourceTree::AddEveryHeader() {
+  std::set<std::string> candidates;
+  const auto offer = [&](const std::string& folder, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (LooksLikeHeader(name)) candidates.insert(JoinPath(folder, name));
+    }
+  };
+  for (const std::string& folder : include_dirs_) {
+    offer(folder, ListTree(folder, kMaxWalkedEntries).value_or(std::vector<std::string>()));
+  }
+  // The source may lie in a home folder or in /tmp, so this goes no deeper.
+  offer(ParentOf(source_), ListDirectory(ParentOf(source_)));
+  if (candidates.size() > kMaxRequestFiles / 2) candidates.clear();
+  for (const std::string& path : candidates) {
+    if (IsFile(path)) Add(path, path).IgnoreError();
+  }
+  CUBINET_RETURN_IF_ERROR(ScanAll());
+
+  // The compiler cannot report a path above the tops, so those that macros hold are followed here.
+  for (const HeaderName& value : std::exchange(macro_values_, {})) {
+    if (!absl::StartsWith(value.name, "../")) continue;
+    for (const std::string& includer : computed_includers_) {
+      CUBINET_RETURN_IF_ERROR(LookUp(value, includer));
+    }
+  }
+  return ScanAll();
+}
+
+void SourceTree::FindTops() {
+  tops_.clear();
+  std::vector<std::string> roots = {ParentOf(source_)};
+  roots.insert(roots.end(), include_dirs_.begin(), include_dirs_.end());
+  for (const std::string& root : roots) {
+    // A folder sorts before all that is below it.
+    const std::string& top = *std::ranges::find_if(
+        anchors_, [&](const std::string& anchor) { return PathBelow(anchor, root).has_value(); });
+    if (std::ranges::count(tops_, top) == 0) tops_.push_back(top);
+  }
+}
+
+void SourceTree::AssignNames() {
+  std::set<std::string> names;
+  // "@1/../x.h" must not find the x.h beside the source. Where it would, that top moves up.
+  const auto finds_another_file = [&](const std::pair<std::string, std::string>& climb) {
+    return names.contains(NormalizePath(JoinPath(NameOf(climb.first), climb.second))) &&
+           anchors_.insert(HighestFolder(climb.first, climb.second)).second;
+  };
+  do {
+    FindTops();
+    names.clear();
+    for (auto& [path, found] : files_) names.insert(found.file.path = NameOf(path));
+  } while (std::ranges::any_of(failed_climbs_, finds_another_file));
+
+  request_.sources = {files_[source_].file};
+  request_.headers.clear();
+  for (const auto& [path, found] : files_) {
+    if (path != source_) request_.headers.push_back(found.file);
+  }
+  request_.include_dirs.clear();
+  for (const std::string& folder : include_dirs_) request_.include_dirs.push_back(NameOf(folder));
+}
+
+std::string SourceTree::NameOf(const std::string& path) const {
+  for (size_t i = 0; i < tops_.size(); ++i) {
+    if (const auto below = PathBelow(tops_[i], path)) {
+      return i == 0 ? *below : NormalizePath(absl::StrCat("@", i, "/", *below));
+    }
+  }
+  return path;
+}
+
+std::string SourceTree::PathOf(const std::string& name) const {
+  if (tops_.empty() || NormalizePath(name) != name || name[0] == '/' || absl::StartsWith(name, "../")) {
+    return "";
+  }
+  const std::pair<std::string, std::string> parts = absl::StrSplit(name, absl::MaxSplits('/', 1));
+  size_t top = 0;
+  if (name[0] == '@' && absl::SimpleAtoi(parts.first.substr(1), &top) && top < tops_.size()) {
+    return JoinPath(tops_[top], parts.second);
+  }
+  return JoinPath(tops_[0], name);
+}
+
+absl::StatusOr<bool> SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
+  for (const std::string& name : paths) {
+    const std::string path = PathOf(name);
+    if (!files_.contains(path) && IsFile(path)) CUBINET_RETURN_IF_ERROR(Add(path, path));
+  }
+  if (unscanned_.empty()) return false;
+  CUBINET_RETURN_IF_ERROR(ScanAll());
+  AssignNames();
+  return true;
+}
+
+std::string SourceTree::LocalPath(const std::string& path) const {
+  for (size_t i = 0; i < request_.sources.size(); ++i) {
+    if (request_.sources[i].path == path) return given_sources_[i];
+  }
+  const std::string local = PathOf(path);
+  if (!files_.contains(local)) return path;
+  return PathBelow(RealPath(".").value_or("?"), local).value_or(local);
+}
+
+}  // namespace cubinet

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cubinet/client.h"
+#include "formats/cpp_source.h"
+
+namespace cubinet {
+
+// A task's files, under names that do not depend on where the tree lies.
+//
+// The source's folder and the include folders are grouped under their highest common members, the
+// tops, which also reach as high as any "../" does. The top that holds the source is the root of
+// the request; the others are called @1, @2, ... in the order of their -I.
+class SourceTree {
+ public:
+  // Reads the sources, and every header that any branch of any #if could include. After an #include
+  // that a macro names, that is every header below the include folders.
+  static absl::StatusOr<SourceTree> Collect(const Task& task);
+
+  const Request& request() const { return request_; }
+
+  // Adds those of the request's paths that exist here. Whether there were any.
+  absl::StatusOr<bool> AddIfPresent(const std::vector<std::string>& paths);
+
+  // What to call one of the request's files in a message. Other names are left as they are.
+  std::string LocalPath(const std::string& path) const;
+
+ private:
+  struct Found {
+    // Differs from the lexical path where "../" follows a link.
+    std::string disk_path;
+    File file;
+  };
+
+  absl::Status ReadSources(const Task& task);
+  absl::Status CollectHeaders(const Task& task);
+  absl::Status ScanAll();
+  absl::Status LookUp(const HeaderName& header, const std::string& includer);
+  absl::Status Add(const std::string& path, const std::string& disk_path);
+  absl::Status AddEveryHeader();
+  void AssignNames();
+  void FindTops();
+  std::string NameOf(const std::string& path) const;
+  // Empty if the name is below no top.
+  std::string PathOf(const std::string& name) const;
+
+  Request request_;
+  std::vector<std::string> given_sources_;
+  // All paths below are absolute and lexically normal.
+  std::string source_;
+  std::vector<std::string> include_dirs_;
+  std::map<std::string, Found> files_;
+  uint64_t total_bytes_ = 0;
+  std::deque<std::string> unscanned_;
+  std::set<std::string> tried_;
+  std::set<std::string> computed_includers_;
+  std::vector<HeaderName> macro_values_;
+  // Folders that the names must reach.
+  std::set<std::string> anchors_;
+  // A folder, and a name with "../" that was looked up there in vain.
+  std::set<std::pair<std::string, std::string>> failed_climbs_;
+  std::vector<std::string> tops_;
+};
+
+}  // namespace cubinet

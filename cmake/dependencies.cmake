@@ -1,0 +1,48 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+find_program(PROTOC_PROGRAM protoc REQUIRED)
+find_program(GRPC_PLUGIN_PROGRAM grpc_cpp_plugin REQUIRED)
+
+# Defines deps::NAME from pkg-config modules and plain library names, preferring static archives.
+# The command line starts once for each kernel, and loading gRPC's and Abseil's 60 shared libraries
+# would take longer than a cache hit does.
+function(cubinet_dependency name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "MODULES;LIBRARIES")
+  add_library(deps::${name} INTERFACE IMPORTED)
+  set(libraries ${ARG_LIBRARIES})
+  if(ARG_MODULES)
+    pkg_check_modules(PC_${name} REQUIRED QUIET ${ARG_MODULES})
+    list(APPEND libraries ${PC_${name}_STATIC_LIBRARIES})
+    target_include_directories(deps::${name} INTERFACE ${PC_${name}_INCLUDE_DIRS})
+  endif()
+  list(REMOVE_DUPLICATES libraries)
+  list(REMOVE_ITEM libraries atomic dl m pthread rt)
+  set(paths)
+  foreach(library IN LISTS libraries)
+    find_library(LIBRARY_${library} NAMES lib${library}.a ${library}
+      HINTS ${PC_${name}_LIBRARY_DIRS} REQUIRED)
+    mark_as_advanced(LIBRARY_${library})
+    list(APPEND paths ${LIBRARY_${library}})
+  endforeach()
+  list(JOIN paths "," group)
+  target_link_libraries(deps::${name} INTERFACE
+    "-Wl,--start-group,${group},--end-group" Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+cubinet_dependency(absl MODULES absl_statusor absl_strings absl_str_format)
+cubinet_dependency(crypto MODULES libcrypto)
+cubinet_dependency(zstd MODULES libzstd)
+cubinet_dependency(lz4 MODULES liblz4)
+cubinet_dependency(demangler LIBRARIES iberty)
+cubinet_dependency(protobuf MODULES protobuf)
+cubinet_dependency(grpc MODULES grpc++ protobuf)
+
+if(CUBINET_SERVER)
+  cubinet_dependency(seccomp MODULES libseccomp)
+  find_library(GRPC_REFLECTION_LIBRARY libgrpc++_reflection.a REQUIRED)
+  find_package(spdlog CONFIG REQUIRED)
+  pkg_check_modules(rocksdb REQUIRED QUIET IMPORTED_TARGET rocksdb)
+endif()

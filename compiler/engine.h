@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "compiler/precompiled_headers.h"
+#include "compiler/scheduler.h"
+#include "compiler/toolchain/registry.h"
+#include "compiler/worker/pool.h"
+#include "proto/request_key.h"
+
+namespace cubinet {
+
+struct EngineSettings {
+  std::vector<std::string> toolchain_dirs;
+  std::string default_toolchain;
+  SandboxMode sandbox = SandboxMode::kAuto;
+  // 0 for one on each core.
+  uint32_t jobs = 0;
+  JobLimits limits;
+  uint64_t precompiled_header_bytes = uint64_t{2} << 30;
+};
+
+// The toolchains and the stack of job runners, as the server and the library both use them.
+class Engine {
+ public:
+  explicit Engine(const EngineSettings& settings)
+      : toolchains(settings.toolchain_dirs, settings.default_toolchain),
+        pool(settings.sandbox, settings.limits),
+        precompiled_headers(pool, settings.precompiled_header_bytes),
+        scheduler(precompiled_headers, settings.jobs) {}
+
+  // Finds the compilers for a normalized request, and gives it its place in the queue.
+  absl::StatusOr<JobContext> ContextFor(const Request& request);
+
+  ToolchainRegistry toolchains;
+  WorkerPool pool;
+  PrecompiledHeaders precompiled_headers;
+  // The top of the stack.
+  Scheduler scheduler;
+
+ private:
+  std::atomic<uint64_t> requests_ = 0;
+};
+
+Digest KeyFor(const Request& request, const JobContext& context);
+
+}  // namespace cubinet

@@ -1,0 +1,49 @@
+#include "compiler/job.h"
+
+#include <array>
+
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+struct StageEntry {
+  absl::string_view name;
+  int revision;
+};
+
+// In the order of Stage.
+constexpr auto kStages = std::to_array<StageEntry>({
+    {"nvrtc", 1},
+    {"mlir", 1},
+    {"llvm", 1},
+    {"ptxas", 1},
+    {"nvjitlink", 1},
+    {"nvfatbin", 1},
+    {"nvdisasm", 1},
+});
+
+// For what joins the stages: their arguments, diagnostics and kernel metadata.
+constexpr int kPipelineRevision = 1;
+
+}  // namespace
+
+absl::string_view StageName(Stage stage) { return kStages[static_cast<size_t>(stage)].name; }
+
+int StageRevision(Stage stage) { return kStages[static_cast<size_t>(stage)].revision; }
+
+std::string AllStageRevisions() {
+  std::string text = absl::StrCat("pipeline=", kPipelineRevision);
+  for (const StageEntry& stage : kStages) absl::StrAppend(&text, " ", stage.name, "=", stage.revision);
+  return text;
+}
+
+absl::StatusOr<std::shared_ptr<const std::string>> ContentOf(const File& file,
+                                                             const JobContext& context) {
+  if (file.content) return file.content;
+  if (!context.read_input) return Rejected("'", file.path, "' has no content");
+  CUBINET_ASSIGN_OR_RETURN(std::string content, context.read_input(file.digest));
+  return std::make_shared<const std::string>(std::move(content));
+}
+
+}  // namespace cubinet

@@ -1,0 +1,86 @@
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/TargetParser/Triple.h>
+#include <mlir/Bytecode/BytecodeReader.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Parser/Parser.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+#include "base/status.h"
+#include "base/text.h"
+#include "compiler/llvm/mlir_passes.h"
+#include "compiler/llvm/settings.h"
+#include "compiler/llvm/stages.h"
+
+namespace cubinet {
+namespace {
+
+void Print(const mlir::Diagnostic& diagnostic, const std::string& input, std::string& log) {
+  const auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+  const mlir::DiagnosticSeverity severity = diagnostic.getSeverity();
+  const char* word = severity == mlir::DiagnosticSeverity::Warning ? "warning" : "note";
+  absl::StrAppend(&log,
+                  place ? absl::StrCat(place.getFilename().str(), ":", place.getLine(), ":", place.getColumn())
+                        : input,
+                  ": ", severity == mlir::DiagnosticSeverity::Error ? "error" : word, ": ",
+                  diagnostic.str(), "\n");
+  for (const mlir::Diagnostic& note : diagnostic.getNotes()) Print(note, input, log);
+}
+
+bool Lower(mlir::ModuleOp module, const CodeSettings& settings) {
+  mlir::PassManager outlining(module.getContext());
+  AddOutliningPasses(outlining);
+  mlir::PassManager lowering(module.getContext());
+  AddLoweringPasses(lowering, settings.line_info || settings.debug);
+  return mlir::succeeded(outlining.run(module)) && KeepDeviceModules(module) &&
+         CheckDeviceCode(module) && mlir::succeeded(lowering.run(module)) &&
+         CheckFullyLowered(module);
+}
+
+bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream& output) {
+  llvm::LLVMContext context;
+  llvm::Module whole(name, context);
+  const llvm::Triple triple("nvptx64-nvidia-cuda");
+  whole.setTargetTriple(triple);
+  whole.setDataLayout(triple.computeDataLayout());
+  for (mlir::Operation& device : *module.getBody()) {
+    // Loads and stores that state no alignment take it from the layout.
+    device.setAttr("llvm.data_layout",
+                   mlir::StringAttr::get(module.getContext(), whole.getDataLayoutStr()));
+    std::unique_ptr<llvm::Module> part = mlir::translateModuleToLLVMIR(&device, context, name);
+    if (part == nullptr || llvm::Linker::linkModules(whole, std::move(part))) return false;
+  }
+  whole.print(output, nullptr);
+  return true;
+}
+
+}  // namespace
+
+absl::StatusOr<JobResult> RunMlir(mlir::MLIRContext& context, const Job& job) {
+  const CodeSettings settings(job.arguments);
+  const File& input = job.inputs[0];
+  std::string source = *input.content;
+  if (!mlir::isBytecode(llvm::MemoryBufferRef(source, input.path))) {
+    CUBINET_ASSIGN_OR_RETURN(source, CleanText(input.path, source));
+  }
+  JobResult result;
+  const mlir::ScopedDiagnosticHandler handler(
+      &context, [&](const mlir::Diagnostic& diagnostic) { Print(diagnostic, input.path, result.log); });
+
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, input.path), llvm::SMLoc());
+  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (!module || !Lower(*module, settings)) return result;
+
+  llvm::raw_string_ostream output(result.output);
+  result.accepted = settings.emit == "mlir" || Translate(*module, input.path, output);
+  if (settings.emit == "mlir") {
+    module->print(output, mlir::OpPrintingFlags().enableDebugInfo(settings.line_info || settings.debug));
+  }
+  return result;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,67 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "base/subprocess.h"
+#include "compiler/nvidia/tools.h"
+#include "compiler/nvidia/virtual_files.h"
+
+namespace cubinet {
+namespace {
+
+int InputType(Format format) {
+  if (format == Format::kCubin) return 1;
+  if (format == Format::kPtx) return 2;
+  return format == Format::kLtoIr ? 3 : 4;
+}
+
+// nvJitLink reports success on a kernel that is defined twice, and complains only on stderr.
+bool ComplainedOnStderr() {
+  const Fd log(open(PathOfFd(STDERR_FILENO).c_str(), O_RDONLY));
+  const std::string text = ReadAll(log.get()).value_or("error");
+  const auto lines = absl::StrSplit(text, '\n');
+  return std::any_of(lines.begin(), lines.end(), [](absl::string_view line) {
+    return absl::StartsWithIgnoreCase(line, "error") || absl::StartsWithIgnoreCase(line, "fatal");
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job) {
+  CUBINET_ASSIGN_OR_RETURN(const Library library, Library::Load(toolchain.PathOf(kJitLinkFile)));
+  const VirtualFiles files(toolchain, job, -1);
+  void* linker = nullptr;
+  int code = library.Call("nvJitLinkCreate", &linker, static_cast<uint32_t>(job.arguments.size()),
+                          CStrings(job.arguments).data());
+  if (linker == nullptr) return absl::InternalError(absl::StrCat("nvJitLinkCreate gave ", code));
+  std::string culprit;
+  for (const File& input : job.inputs) {
+    if (code != 0) break;
+    // PTX must end with its NUL.
+    const size_t size = input.content->size() + (input.format == Format::kPtx ? 1 : 0);
+    code = library.Call("nvJitLinkAddData", linker, InputType(input.format), input.content->c_str(),
+                        size, input.path.c_str());
+    if (code != 0) culprit = input.path + ": ";
+  }
+  if (code == 0) code = library.Call("nvJitLinkComplete", linker);
+
+  JobResult result{.accepted = code == 0 && !ComplainedOnStderr()};
+  for (const char* log : {"nvJitLinkGetErrorLog", "nvJitLinkGetInfoLog"}) {
+    absl::StrAppend(&result.log, library.FetchText(log, linker).value_or(""), "\n");
+  }
+  if (!culprit.empty()) {
+    absl::StrAppend(&result.log, "error: ", culprit,
+                    "cannot be linked; it must be LTO-IR, PTX or relocatable code for this target\n");
+  }
+  if (result.accepted) {
+    CUBINET_ASSIGN_OR_RETURN(
+        result.output,
+        library.Fetch("nvJitLinkGetLinkedCubinSize", "nvJitLinkGetLinkedCubin", linker));
+  }
+  return result;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,105 @@
+#include "compiler/nvidia/virtual_files.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "compiler/nvidia/host_headers.h"
+#include "cubinet/digest.h"
+
+namespace cubinet {
+namespace {
+
+VirtualFiles* current = nullptr;
+
+std::string Resolve(absl::string_view path) {
+  return NormalizePath(JoinPath(kWorkingDirectory, path));
+}
+
+// The compiler tells files apart by inode, also across a precompiled header.
+ino_t NumberOf(const std::string& path) {
+  ino_t number = 0;
+  std::memcpy(&number, Digest::Of(path).bytes().data(), sizeof number);
+  return number;
+}
+
+}  // namespace
+
+VirtualFiles::VirtualFiles(const Toolchain& toolchain, const Job& job, int precompiled)
+    : toolchain_(toolchain), precompiled_(precompiled), source_(Resolve(job.inputs[0].path)) {
+  for (const File& file : job.headers) request_files_[file.path] = &file;
+  request_files_[job.inputs[0].path] = job.inputs.data();
+  current = this;
+}
+
+VirtualFiles::~VirtualFiles() { current = nullptr; }
+
+VirtualFiles* VirtualFiles::Current() { return current; }
+
+absl::StatusOr<std::string> VirtualFiles::Load(const std::string& path) {
+  if (const auto name = PathBelow(kWorkingDirectory, path)) {
+    const auto file = request_files_.find(*name);
+    if (file != request_files_.end()) {
+      if (path != source_) read_.insert(*name);
+      return CleanText(*name, *file->second->content);
+    }
+    absent_.insert(*name);
+  } else if (const auto name = PathBelow(kHostHeaderDirectory, path)) {
+    if (auto text = HostHeader(*name)) return *std::move(text);
+  } else if (const auto name = PathBelow(kToolchainDirectory, path)) {
+    if (absl::StartsWith(*name, kHeaderFolder) && toolchain_.files().contains(*name)) {
+      return toolchain_.Read(*name);
+    }
+  }
+  return absl::NotFoundError("");
+}
+
+const VirtualFiles::Entry* VirtualFiles::Find(const std::string& path) {
+  if (const auto found = loaded_.find(path); found != loaded_.end()) return &found->second;
+  absl::StatusOr<std::string> text = Load(path);
+  if (text.ok()) return &(loaded_[path] = {*std::move(text), NumberOf(path)});
+  if (!absl::IsNotFound(text.status())) status_.Update(text.status());
+  errno = ENOENT;
+  return nullptr;
+}
+
+FILE* VirtualFiles::Open(const char* path, const char* mode) {
+  const std::string resolved = Resolve(path);
+  if (resolved == kPrecompiledPath) {
+    // Opened anew, since jobs that share the descriptor would share its position.
+    const int fd = open(PathOfFd(precompiled_).c_str(), mode[0] == 'r' ? O_RDONLY : O_RDWR);
+    return fd < 0 ? nullptr : fdopen(fd, mode);
+  }
+  errno = ENOENT;
+  const Entry* entry = mode[0] == 'r' ? Find(resolved) : nullptr;
+  if (entry == nullptr) return nullptr;
+  if (resolved == source_) reopened_source_ = true;
+  FILE* stream = fmemopen(const_cast<char*>(entry->text.data()), entry->text.size(), "r");
+  if (stream == nullptr) status_.Update(SystemError("open " + resolved));
+  return stream;
+}
+
+int VirtualFiles::Stat(const char* path, struct stat* info) {
+  const std::string resolved = Resolve(path);
+  if (resolved == kPrecompiledPath) return fstat(precompiled_, info);
+  *info = {.st_dev = 1, .st_nlink = 1};
+  if (resolved == kWorkingDirectory) {
+    info->st_ino = 1;
+    info->st_mode = S_IFDIR | 0555;
+    return 0;
+  }
+  const Entry* entry = Find(resolved);
+  if (entry == nullptr) return -1;
+  info->st_ino = entry->number;
+  info->st_mode = S_IFREG | 0444;
+  info->st_size = static_cast<off_t>(entry->text.size());
+  return 0;
+}
+
+}  // namespace cubinet

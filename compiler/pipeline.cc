@@ -1,0 +1,134 @@
+#include "compiler/pipeline.h"
+
+#include <algorithm>
+#include <future>
+#include <list>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "compiler/stage_jobs.h"
+#include "compiler/target_build.h"
+#include "compiler/tool_log.h"
+
+namespace cubinet {
+namespace {
+
+absl::Status CheckTargets(const Request& request, const Toolchain& toolchain) {
+  for (const Target& target : request.targets.All()) {
+    if (std::ranges::count(toolchain.targets(), target) != 0) continue;
+    return Rejected("the toolchain ", toolchain.id().name, " has no target ", target.Name(),
+                    target.number() == 101 ? " (CUDA 13 calls it sm_110)" : "", "; it has ",
+                    absl::StrJoin(toolchain.targets(), " ", [](std::string* text, Target known) {
+                      *text += known.Name();
+                    }));
+  }
+  return absl::OkStatus();
+}
+
+File FatbinEntry(std::string name, std::string content, Format format) {
+  File entry = File::FromContent(std::move(name), std::move(content));
+  entry.format = format;
+  return entry;
+}
+
+class Pipeline {
+ public:
+  Pipeline(const Request& request, JobRunner& runner, const JobContext& context,
+           const ProgressCallback& progress)
+      : request_(request), runner_(runner), context_(context), progress_(progress) {}
+
+  PipelineResult Run() {
+    PipelineResult outcome{.result = {.artifact = MakeArtifact(), .hit = true}};
+    Result& result = outcome.result;
+    std::set<std::string> absent;
+    std::set<std::string> seen;
+    for (StageLog& log : logs_) {
+      // Targets mostly say the same. A line that one target repeats is still kept each time.
+      std::set<std::string> own;
+      for (Diagnostic& diagnostic : log.diagnostics) {
+        if (seen.contains(*own.insert(diagnostic.ToString()).first)) continue;
+        result.diagnostics.push_back(std::move(diagnostic));
+      }
+      seen.merge(own);
+      absent.merge(log.absent_headers);
+      result.hit = result.hit && !log.ran;
+      outcome.targets_compiled += log.ran && &log != packing_ ? 1 : 0;
+    }
+    BoundDiagnostics(result.diagnostics);
+    if (result.artifact.ok()) result.artifact->warnings = std::exchange(result.diagnostics, {});
+    result.absent_headers = {absent.begin(), absent.end()};
+    result.failed_stage = failed_stage_;
+    return outcome;
+  }
+
+ private:
+  StageLog& NewLog(std::string target) {
+    return logs_.emplace_back(runner_, request_, context_, std::move(target), progress_);
+  }
+
+  absl::StatusOr<Artifact> MakeArtifact() {
+    const Toolchain& toolchain = *context_.toolchain;
+    CUBINET_RETURN_IF_ERROR(CheckTargets(request_, toolchain));
+    CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
+
+    const std::set<Target> targets = request_.targets.All();
+    std::vector<std::future<absl::StatusOr<TargetProduct>>> builds;
+    builds.reserve(targets.size());
+    for (const Target& target : targets) {
+      builds.push_back(std::async(builds.empty() ? std::launch::deferred : std::launch::async,
+                                  BuildTarget, std::cref(request_), target,
+                                  std::ref(NewLog(target.Name()))));
+    }
+
+    Artifact artifact{
+        .format = request_.emit, .targets = request_.targets, .toolchain = toolchain.id()};
+    if (request_.emit == Format::kPtx) artifact.targets = {.ptx = targets};
+    std::vector<File> entries;
+    auto build = builds.begin();
+    auto log = logs_.begin();
+    for (const Target& target : targets) {
+      absl::StatusOr<TargetProduct> product = (build++)->get();
+      failed_stage_ = (log++)->failed_stage;
+      // The other futures wait for their threads as they are destroyed.
+      if (!product.ok()) return product.status();
+      artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(), product->kernels.end());
+      if (request_.emit != Format::kFatbin) {
+        artifact.content = std::move(product->output);
+        continue;
+      }
+      if (request_.targets.cubins.contains(target)) {
+        entries.push_back(FatbinEntry(target.Name(), std::move(product->output), Format::kCubin));
+      }
+      if (request_.targets.ptx.contains(target)) {
+        entries.push_back(FatbinEntry(target.PtxName(), std::move(product->ptx), Format::kPtx));
+      }
+    }
+    if (request_.emit == Format::kFatbin) {
+      packing_ = &NewLog("");
+      auto packed = packing_->Run(FatbinJob(request_.options, std::move(entries)), "");
+      failed_stage_ = packing_->failed_stage;
+      if (!packed.ok()) return packed.status();
+      artifact.content = std::move(packed->output);
+    }
+    artifact.digest = Digest::Of(artifact.content);
+    return artifact;
+  }
+
+  const Request& request_;
+  JobRunner& runner_;
+  const JobContext& context_;
+  const ProgressCallback& progress_;
+  std::list<StageLog> logs_;
+  StageLog* packing_ = nullptr;
+  std::string failed_stage_;
+};
+
+}  // namespace
+
+PipelineResult RunPipeline(const Request& request, JobRunner& runner, const JobContext& context,
+                           const ProgressCallback& progress) {
+  return Pipeline(request, runner, context, progress).Run();
+}
+
+}  // namespace cubinet

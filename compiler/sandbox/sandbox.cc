@@ -1,0 +1,82 @@
+#include "compiler/sandbox/sandbox.h"
+
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "absl/strings/match.h"
+#include "base/fd.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "compiler/sandbox/mechanisms.h"
+
+namespace cubinet {
+namespace {
+
+constexpr std::array<absl::string_view, 4> kModeNames = {"auto", "landlock", "namespaces",
+                                                         "unconfined"};
+
+absl::Status DropCapabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  if (syscall(SYS_capset, &header, none.data()) != 0) return SystemError("drop capabilities");
+  return absl::OkStatus();
+}
+
+absl::Status TryInChild(SandboxMode mode, const std::vector<std::string>& visible) {
+  CUBINET_ASSIGN_OR_RETURN(const Fd reason, CreateMemoryFile());
+  const pid_t child = fork();
+  if (child < 0) return SystemError("fork");
+  if (child == 0) {
+    const absl::Status status = Confine(mode, visible);
+    WriteAll(reason.get(), status.message()).IgnoreError();
+    _exit(status.ok() ? 0 : 1);
+  }
+  if (WaitForExit(child) == 0) return absl::OkStatus();
+  return absl::FailedPreconditionError(ReadFromStart(reason.get()).value_or(""));
+}
+
+}  // namespace
+
+absl::string_view SandboxModeName(SandboxMode mode) {
+  return kModeNames[static_cast<size_t>(mode)];
+}
+
+absl::StatusOr<SandboxMode> ParseSandboxMode(absl::string_view name) {
+  for (size_t i = 0; i < kModeNames.size(); ++i) {
+    if (absl::EqualsIgnoreCase(name, kModeNames[i])) return static_cast<SandboxMode>(i);
+  }
+  return Rejected("'", name, "' is no sandbox: use auto, landlock, namespaces or unconfined");
+}
+
+absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
+                                          const std::vector<std::string>& visible) {
+  if (wanted == SandboxMode::kUnconfined) return wanted;
+  std::string reasons;
+  for (const SandboxMode mode : {SandboxMode::kLandlock, SandboxMode::kNamespaces}) {
+    if (wanted != mode && wanted != SandboxMode::kAuto) continue;
+    const absl::Status status = TryInChild(mode, visible);
+    if (status.ok()) return mode;
+    absl::StrAppend(&reasons, reasons.empty() ? "" : "; ", SandboxModeName(mode), ": ",
+                    status.message());
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "compilers cannot be confined here (", reasons,
+      "). Enable Landlock or user namespaces or, if all input is trusted, start cubinetd with "
+      "`--sandbox unconfined` (for the per-user server, put `sandbox = \"unconfined\"` in "
+      "~/.config/cubinet/cubinetd.toml)"));
+}
+
+absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible) {
+  if (mode == SandboxMode::kUnconfined) return absl::OkStatus();
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return SystemError("give up new privileges");
+  CUBINET_RETURN_IF_ERROR(mode == SandboxMode::kNamespaces ? EnterEmptyNamespaces(visible)
+                                                           : RestrictWithLandlock(visible));
+  CUBINET_RETURN_IF_ERROR(DropCapabilities());
+  return FilterSystemCalls();
+}
+
+}  // namespace cubinet

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+namespace cubinet {
+
+// How a job's view of the file system is narrowed. Both confined modes add the same seccomp filter.
+enum class SandboxMode : uint8_t { kAuto, kLandlock, kNamespaces, kUnconfined };
+
+absl::string_view SandboxModeName(SandboxMode mode);
+absl::StatusOr<SandboxMode> ParseSandboxMode(absl::string_view name);
+
+// The mode that works here, found by trying it in a child. kAuto never gives kUnconfined.
+// The process must have one thread.
+absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
+                                          const std::vector<std::string>& visible);
+
+// Confines this process for good: it can read and execute `visible` (files, and folders with all
+// below them) and use the descriptors it holds. It has no other file, no network, no privilege and
+// no way to start or signal a process. The process must have one thread.
+absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible);
+
+}  // namespace cubinet

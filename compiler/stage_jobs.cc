@@ -1,0 +1,188 @@
+#include "compiler/stage_jobs.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/text.h"
+#include "formats/cpp_source.h"
+#include "proto/key_builder.h"
+#include "proto/option_table.h"
+
+namespace cubinet {
+namespace {
+
+class Arguments {
+ public:
+  template <typename... Pieces>
+  void Add(const Pieces&... pieces) {
+    list_.push_back(absl::StrCat(pieces...));
+  }
+  template <typename... Pieces>
+  void AddIf(bool condition, const Pieces&... pieces) {
+    if (condition) Add(pieces...);
+  }
+  std::vector<std::string> Take() { return std::move(list_); }
+
+ private:
+  std::vector<std::string> list_;
+};
+
+const char* Word(bool value) { return value ? "true" : "false"; }
+
+// As GCC reads -D: the first '=' stands for a space, and without one the value is 1.
+std::string MacroDefinition(std::string macro) {
+  const size_t equals = macro.find('=');
+  if (equals == std::string::npos) macro += "=1";
+  size_t name_end = macro.find_first_of("=( \t");
+  if (macro[name_end] == '(') name_end = std::min(macro.find(')'), macro.size() - 1) + 1;
+  macro[macro.find('=')] = ' ';
+  return absl::StrCat(macro.substr(0, name_end), "=",
+                      absl::StripAsciiWhitespace(macro.substr(name_end)));
+}
+
+// Without a seed NVRTC names private symbols after its process id. Objects that are linked together
+// need different seeds, but a seed must not change when only a comment does.
+uint32_t Seed(const Request& request, const File& source) {
+  if (!request.options.relocatable && request.emit != Format::kLtoIr) return 1;
+  KeyBuilder key("seed/1");
+  key.Add("path", source.path).Add("define", request.options.defines).Add("name", request.names);
+  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
+  for (const auto word : absl::StrSplit(code, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
+    key.Add("word", word);
+  }
+  uint32_t seed = 0;
+  std::memcpy(&seed, key.Finish().bytes().data(), sizeof seed);
+  return seed >> 1;
+}
+
+// ptxas records its arguments in the cubin, so one that changes nothing is left out.
+std::vector<std::string> AssemblerTuning(const Options& options) {
+  Arguments arguments;
+  arguments.AddIf(options.optimization != 3, "-O", options.optimization);
+  arguments.AddIf(options.max_registers != 0, "--maxrregcount=", options.max_registers);
+  arguments.AddIf(!FloatMode(options).fused_multiply_add, "--fmad=false");
+  for (const std::string& option : options.ptxas) arguments.Add(option);
+  return arguments.Take();
+}
+
+std::vector<std::string> LlvmArguments(const Request& request, const Target& target,
+                                       int ptx_version, Format emit) {
+  const Options& options = request.options;
+  const FloatMode mode(options);
+  Arguments arguments;
+  arguments.Add("target=", target.Name());
+  arguments.Add("ptx=", ptx_version);
+  arguments.Add("emit=", FormatName(emit));
+  arguments.Add("opt=", options.debug ? 0 : options.optimization);
+  arguments.AddIf(options.fast_math, "fast-math");
+  arguments.AddIf(mode.flush_to_zero, "ftz");
+  arguments.AddIf(!mode.precise_division, "approximate-division");
+  arguments.AddIf(!mode.precise_sqrt, "approximate-sqrt");
+  arguments.AddIf(!mode.fused_multiply_add, "no-fma");
+  arguments.AddIf(options.line_info, "line-info");
+  arguments.AddIf(options.debug, "debug");
+  return arguments.Take();
+}
+
+}  // namespace
+
+Job NvrtcJob(const Request& request, const File& source, const Target& target) {
+  const Options& options = request.options;
+  const FloatMode mode(options);
+  Arguments arguments;
+  // A virtual architecture stops NVRTC at PTX.
+  arguments.Add("--gpu-architecture=", target.PtxName());
+  arguments.Add("--std=c++", options.standard);
+  arguments.Add("--frandom-seed=", Seed(request, source));
+  // nvcc has __int128, and lets a header hold functions that are not marked __device__.
+  arguments.Add("--device-int128");
+  arguments.Add("--device-as-default-execution-space");
+  arguments.AddIf(request.emit == Format::kLtoIr, "-dlto");
+  arguments.AddIf(options.relocatable || request.emit == Format::kLtoIr, "-rdc=true");
+  arguments.AddIf(options.fast_math, "--use_fast_math");
+  arguments.Add("--ftz=", Word(mode.flush_to_zero));
+  arguments.Add("--prec-div=", Word(mode.precise_division));
+  arguments.Add("--prec-sqrt=", Word(mode.precise_sqrt));
+  arguments.Add("--fmad=", Word(mode.fused_multiply_add));
+  arguments.AddIf(request.emit == Format::kLtoIr && options.max_registers != 0,
+                  "--maxrregcount=", options.max_registers);
+  arguments.AddIf(options.debug, "-G");
+  arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
+  arguments.AddIf(options.restrict_pointers, "--restrict");
+  arguments.AddIf(options.extra_vectorization, "--extra-device-vectorization");
+  arguments.AddIf(options.no_warnings, "--disable-warnings");
+  for (const uint32_t number : options.suppressed_diagnostics) arguments.Add("--diag-suppress=", number);
+  for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag-error=", number);
+  for (const std::string& macro : options.defines) {
+    arguments.Add("--define-macro=", MacroDefinition(macro));
+  }
+  for (const std::string& macro : options.undefines) arguments.Add("--undefine-macro=", macro);
+  for (const std::string& folder : request.include_dirs) arguments.Add("--include-path=", folder);
+  return {Stage::kNvrtc, arguments.Take(), {source}, request.headers, request.names};
+}
+
+Job MlirJob(const Request& request, const File& source, const Target& target, int ptx_version) {
+  const Format emit = request.emit == Format::kMlir ? Format::kMlir : Format::kLlvm;
+  return {Stage::kMlir, LlvmArguments(request, target, ptx_version, emit), {source}};
+}
+
+Job LlvmJob(const Request& request, const File& source, const File& libdevice, const Target& target,
+            int ptx_version) {
+  const Format emit = request.emit == Format::kLlvm ? Format::kLlvm : Format::kPtx;
+  return {Stage::kLlvm, LlvmArguments(request, target, ptx_version, emit), {source, libdevice}};
+}
+
+Job PtxasJob(const Options& options, std::string ptx, const Target& target) {
+  Arguments arguments;
+  arguments.Add("-v");
+  arguments.Add("--gpu-name=", target.Name());
+  arguments.AddIf(options.relocatable, "--compile-only");
+  arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
+  if (options.debug) {
+    for (const char* option : {"-g", "--dont-merge-basicblocks", "--return-at-end"}) {
+      arguments.AddIf(std::ranges::count(options.ptxas, option) == 0, option);
+    }
+  }
+  for (const std::string& option : AssemblerTuning(options)) arguments.Add(option);
+  return {Stage::kPtxas, arguments.Take(), {File::FromContent("input.ptx", std::move(ptx))}};
+}
+
+Job JitLinkJob(const Options& options, std::vector<File> inputs, const Target& target) {
+  Arguments arguments;
+  arguments.Add("-arch=", target.Name());
+  arguments.Add("-no-cache");
+  if (std::ranges::count(inputs, Format::kLtoIr, &File::format) != 0) {
+    arguments.Add("-lto");
+    // Unless asked otherwise, LTO-IR keeps the settings with which it was compiled.
+    const FloatMode mode(options);
+    arguments.AddIf(mode.flush_to_zero, "-ftz=1");
+    arguments.AddIf(!mode.precise_division, "-prec-div=0");
+    arguments.AddIf(!mode.precise_sqrt, "-prec-sqrt=0");
+    arguments.AddIf(!mode.fused_multiply_add, "-fma=0");
+  }
+  arguments.AddIf(options.debug, "-g");
+  arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
+  arguments.Add("-Xptxas=-v");
+  arguments.Add("-verbose");
+  for (const std::string& option : AssemblerTuning(options)) arguments.Add("-Xptxas=", option);
+  return {Stage::kJitLink, arguments.Take(), std::move(inputs)};
+}
+
+Job DisassembleJob(const Options& options, std::string cubin) {
+  Arguments arguments;
+  arguments.Add("--print-code");
+  arguments.AddIf(options.line_info || options.debug, "--print-line-info");
+  return {Stage::kDisassemble, arguments.Take(), {File::FromContent("input.cubin", std::move(cubin))}};
+}
+
+Job FatbinJob(const Options& options, std::vector<File> entries) {
+  Arguments arguments;
+  arguments.Add("-64");
+  arguments.Add("-compress=", Word(options.compress));
+  arguments.AddIf(options.compress, "-compress-all");
+  return {Stage::kFatbin, arguments.Take(), std::move(entries)};
+}
+
+}  // namespace cubinet

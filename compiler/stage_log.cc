@@ -1,0 +1,83 @@
+#include "compiler/stage_log.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "base/status.h"
+#include "compiler/tool_log.h"
+
+namespace cubinet {
+namespace {
+
+using Severity = Diagnostic::Severity;
+
+void AddAdvice(Diagnostic& diagnostic) {
+  const std::string& message = diagnostic.message;
+  absl::string_view advice;
+  if (absl::StartsWith(message, "cannot open source file \"/")) {
+    advice = "a compile sees no file by its absolute path: give its folder with -I";
+  } else if (absl::StartsWith(message, "cannot open source file")) {
+    advice = "a compile sees only the toolchain, the source's folder and the folders given with -I";
+  } else if (absl::StrContains(message, "not allowed in JIT mode")) {
+    advice = "host code cannot be compiled: move it out, or put it under #ifndef __CUDACC_RTC__";
+  }
+  if (advice.empty()) return;
+  absl::StrAppend(&diagnostic.context, diagnostic.context.empty() ? "" : "\n", "  (", advice, ")");
+}
+
+}  // namespace
+
+StageLog::StageLog(JobRunner& runner, const Request& request, JobContext context,
+                   std::string target, ProgressCallback progress)
+    : runner_(runner),
+      request_(request),
+      context_(std::move(context)),
+      target_(std::move(target)),
+      progress_(std::move(progress)) {}
+
+absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_name) {
+  const absl::string_view stage = StageName(job.stage);
+  JobContext context = context_;
+  context.on_start = [&] {
+    ran = true;
+    if (progress_) progress_(stage, target_);
+  };
+  absl::StatusOr<JobResult> result = runner_.Run(job, context);
+  if (!result.ok()) {
+    if (!absl::IsInternal(result.status())) return result;
+    failed_stage = std::string(stage);
+    return WithContext(result.status(), absl::StrCat(request_.sources[0].path,
+                                                     target_.empty() ? "" : " for ", target_));
+  }
+
+  absent_headers.insert(result->headers_absent.begin(), result->headers_absent.end());
+  bool accepted = result->accepted;
+  bool explained = false;
+  for (Diagnostic& diagnostic : ParseToolLog(result->log, input_name)) {
+    if (diagnostic.severity == Severity::kWarning && request_.options.warnings_as_errors) {
+      diagnostic.severity = Severity::kError;
+      diagnostic.message += " [--Werror]";
+      accepted = false;
+    }
+    explained = explained || diagnostic.severity == Severity::kError;
+    if (diagnostic.severity != Severity::kError && request_.options.no_warnings && accepted) continue;
+    AddAdvice(diagnostic);
+    diagnostics.push_back(std::move(diagnostic));
+  }
+  if (accepted) return result;
+  if (explained) return Rejection();
+  return Reject({.file = std::string(input_name), .message = absl::StrCat(stage, " refused it")});
+}
+
+absl::Status StageLog::Reject(Diagnostic error) {
+  diagnostics.push_back(std::move(error));
+  return Rejection();
+}
+
+absl::Status StageLog::Rejection() const {
+  const auto first = std::ranges::find(diagnostics, Severity::kError, &Diagnostic::severity);
+  return Rejected(request_.link ? "cannot link" : "cannot compile " + request_.sources[0].path,
+                  target_.empty() ? "" : " for ", target_, "\n", first->ToString());
+}
+
+}  // namespace cubinet

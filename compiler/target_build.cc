@@ -1,0 +1,227 @@
+#include "compiler/target_build.h"
+
+#include <map>
+
+#include "absl/strings/match.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "compiler/stage_jobs.h"
+#include "compiler/tool_log.h"
+#include "formats/cubin.h"
+#include "formats/fatbin.h"
+#include "formats/kernel_name.h"
+#include "formats/ptx.h"
+
+namespace cubinet {
+namespace {
+
+absl::string_view WhyNoKernel(Format input) {
+  switch (input) {
+    case Format::kCuda:
+      return "Usually the kernel is a template that nothing instantiates: name an instance with "
+             "--name 'kernel<float, 8>'. Or it lacks __global__, or an #if hides it";
+    case Format::kMlir:
+      return "Mark a gpu.func as `kernel`, or use gpu.launch";
+    case Format::kLlvm:
+      return "Give a function the ptx_kernel calling convention or a \"kernel\" annotation";
+    default:
+      return "A kernel is an .entry, which CUDA C++ writes as __global__";
+  }
+}
+
+// The driver supplies these when it loads the code.
+bool IsDriverFunction(absl::string_view name) {
+  return name == "vprintf" || name == "malloc" || name == "free" || absl::StartsWith(name, "__") ||
+         absl::StartsWith(name, "cnp");
+}
+
+// Each step takes the code one format further.
+class TargetBuild {
+ public:
+  TargetBuild(const Request& request, const Target& target, StageLog& log)
+      : request_(request),
+        options_(request.options),
+        toolchain_(*log.context().toolchain),
+        target_(target),
+        log_(log),
+        source_path_(request.sources[0].path) {}
+
+  absl::StatusOr<TargetProduct> Run() {
+    using enum Format;
+    std::vector<File> sources = request_.sources;
+    for (File& source : sources) {
+      CUBINET_ASSIGN_OR_RETURN(source.content, ContentOf(source, log_.context()));
+    }
+    File code = sources[0];
+    const Format goal = Goal();
+    if (request_.link || code.format == kLtoIr) {
+      CUBINET_ASSIGN_OR_RETURN(code, Link(std::move(sources)));
+    } else if (code.format == kPtx) {
+      CUBINET_ASSIGN_OR_RETURN(code, CleanPtx(code));
+    }
+    if (code.format == kCuda) {
+      CUBINET_ASSIGN_OR_RETURN(code, CompileCuda(code));
+    }
+    if (code.format == kMlir) {
+      CUBINET_ASSIGN_OR_RETURN(code, LowerMlir(code));
+    }
+    if (code.format == kLlvm && (goal != kLlvm || code.path == source_path_)) {
+      CUBINET_ASSIGN_OR_RETURN(code, CompileLlvm(code));
+    }
+    if (code.format == kPtx) {
+      CUBINET_RETURN_IF_ERROR(DescribePtx(code, goal));
+    }
+    if (code.format == kPtx && goal != kPtx) {
+      CUBINET_ASSIGN_OR_RETURN(code, Assemble(code));
+    }
+    if (code.format == kCubin) {
+      CUBINET_RETURN_IF_ERROR(DescribeCubin(code));
+    }
+    if (goal == kSass) {
+      CUBINET_ASSIGN_OR_RETURN(code, Step(DisassembleJob(options_, *code.content), code, kSass));
+    }
+    product_.output = *code.content;
+    return std::move(product_);
+  }
+
+ private:
+  Format Goal() const {
+    if (request_.emit != Format::kFatbin) return request_.emit;
+    return request_.targets.cubins.contains(target_) ? Format::kCubin : Format::kPtx;
+  }
+
+  absl::StatusOr<File> Step(const Job& job, const File& input, Format output) {
+    CUBINET_ASSIGN_OR_RETURN(JobResult result, log_.Run(job, input.path));
+    for (size_t i = 0; i < job.names.size() && i < result.symbols.size(); ++i) {
+      names_.emplace(result.symbols[i], job.names[i]);
+    }
+    spills_.merge(ParseSpills(result.log));
+    // Later diagnostics point into this text, which `--emit` gives.
+    File file = File::FromContent(absl::StrCat("<generated ", FormatName(output), ">"),
+                                  std::move(result.output));
+    file.format = output;
+    return file;
+  }
+
+  absl::StatusOr<File> CompileCuda(const File& source) {
+    return Step(NvrtcJob(request_, source, target_), source,
+                request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx);
+  }
+
+  absl::StatusOr<File> LowerMlir(const File& source) {
+    return Step(MlirJob(request_, source, target_, toolchain_.ptx_version()), source,
+                request_.emit == Format::kMlir ? Format::kMlir : Format::kLlvm);
+  }
+
+  absl::StatusOr<File> CompileLlvm(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(std::string bitcode, toolchain_.Read(kLibdeviceFile));
+    const File libdevice = File::FromContent("libdevice.bc", std::move(bitcode));
+    return Step(LlvmJob(request_, source, libdevice, target_, toolchain_.ptx_version()), source,
+                request_.emit == Format::kLlvm ? Format::kLlvm : Format::kPtx);
+  }
+
+  absl::StatusOr<File> Assemble(const File& ptx) {
+    return Step(PtxasJob(options_, *ptx.content, target_), ptx, Format::kCubin);
+  }
+
+  absl::StatusOr<File> CleanPtx(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(std::string text, CleanText(source.path, *source.content));
+    File ptx = File::FromContent(source.path, WithAsciiComments(std::move(text)));
+    ptx.format = Format::kPtx;
+    const absl::StatusOr<PtxInfo> info = ReadPtx(*ptx.content);
+    if (!info.ok()) return Refuse(source, 1, info.status().message());
+    if (info->version <= toolchain_.ptx_version()) return ptx;
+    const std::string release = CudaReleaseOfPtx(info->version);
+    return Refuse(source, info->version_line, "PTX .version ", PtxVersionName(info->version),
+                  " is newer than the ", PtxVersionName(toolchain_.ptx_version()),
+                  " that the toolchain ", toolchain_.id().name, " (CUDA ", toolchain_.id().version,
+                  ") takes. Use a --toolchain of ",
+                  release.empty() ? "a newer CUDA" : "CUDA " + release + " or newer",
+                  ", or have the producer write an older version");
+  }
+
+  absl::StatusOr<File> Link(std::vector<File> inputs) {
+    for (File& input : inputs) {
+      if (input.format == Format::kPtx) {
+        CUBINET_ASSIGN_OR_RETURN(input, CleanPtx(input));
+      } else if (input.format == Format::kCubin) {
+        const absl::StatusOr<CubinInfo> cubin = ReadCubin(*input.content);
+        if (!cubin.ok()) return Refuse(input, 0, cubin.status().message());
+        if (!cubin->relocatable) return Refuse(input, 0, "not relocatable: compile it with --relocatable");
+      } else if (input.format == Format::kFatbin) {
+        const absl::Status status = ReadFatbin(*input.content).status();
+        if (!status.ok()) return Refuse(input, 0, status.message());
+      }
+    }
+    const File first = inputs[0];
+    CUBINET_ASSIGN_OR_RETURN(
+        File linked, Step(JitLinkJob(options_, std::move(inputs), target_), first, Format::kCubin));
+    CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(*linked.content));
+    for (const std::string& symbol : cubin.undefined_functions) {
+      if (!IsDriverFunction(symbol)) return Refuse(first, 0, "no input defines ", Demangle(symbol));
+    }
+    return linked;
+  }
+
+  absl::Status DescribePtx(const File& ptx, Format goal) {
+    CUBINET_ASSIGN_OR_RETURN(PtxInfo info, ReadPtx(*ptx.content));
+    const bool portable = info.target.suffix() == Target::Suffix::kNone;
+    const bool handed_out = goal == Format::kPtx || request_.targets.ptx.contains(target_);
+    if (handed_out && (portable ? info.target.number() > target_.number() : info.target != target_)) {
+      return Refuse(ptx, 0, "its .target ", info.target.Name(), " cannot stand for ",
+                    target_.PtxName());
+    }
+    product_.ptx = *ptx.content;
+    // Where ptxas follows, it should explain malformed PTX before we count kernels.
+    return goal == Format::kPtx ? SetKernels(std::move(info.kernels)) : absl::OkStatus();
+  }
+
+  absl::Status DescribeCubin(const File& code) {
+    absl::StatusOr<CubinInfo> cubin = ReadCubin(*code.content);
+    if (!cubin.ok()) return Refuse(code, 0, cubin.status().message());
+    if (code.path == source_path_ && cubin->target != target_) {
+      return Refuse(code, 0, "it holds ", cubin->target.Name(), " code, not ", target_.Name());
+    }
+    return SetKernels(std::move(cubin->kernels));
+  }
+
+  absl::Status SetKernels(std::vector<KernelInfo> kernels) {
+    const Format input = request_.sources[0].format;
+    if (kernels.empty() && !options_.relocatable && (request_.link || input != Format::kCubin)) {
+      return Refuse(request_.sources[0], 0, "no kernel was found. ", WhyNoKernel(input),
+                    request_.link ? "" : ". Code that is only to be linked needs --relocatable");
+    }
+    for (KernelInfo& kernel : kernels) {
+      kernel.target = target_;
+      if (names_.contains(kernel.symbol)) kernel.name = names_[kernel.symbol];
+      if (spills_.contains(kernel.symbol)) kernel.spill_bytes = spills_[kernel.symbol];
+    }
+    product_.kernels = std::move(kernels);
+    return absl::OkStatus();
+  }
+
+  template <typename... Pieces>
+  absl::Status Refuse(const File& file, uint32_t line, const Pieces&... pieces) {
+    return log_.Reject({.file = file.path, .line = line, .message = absl::StrCat(pieces...)});
+  }
+
+  const Request& request_;
+  const Options& options_;
+  const Toolchain& toolchain_;
+  const Target target_;
+  StageLog& log_;
+  const std::string source_path_;
+  // By symbol.
+  std::map<std::string, std::string> names_;
+  std::map<std::string, uint32_t> spills_;
+  TargetProduct product_;
+};
+
+}  // namespace
+
+absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
+                                          StageLog& log) {
+  return TargetBuild(request, target, log).Run();
+}
+
+}  // namespace cubinet

@@ -1,0 +1,78 @@
+#include "compiler/toolchain/lock.h"
+
+#define TOML_EXCEPTIONS 0
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::string_view> known) {
+  for (const auto& [key, value] : table) {
+    if (std::ranges::count(known, key.str()) == 0) {
+      return Rejected("line ", key.source().begin.line, ": unknown key '", std::string(key.str()), "'");
+    }
+  }
+  return absl::OkStatus();
+}
+
+// These go into a requirements file, where other characters would be options.
+absl::StatusOr<std::string> Word(const toml::table& table, const char* key) {
+  const std::string word = table[key].value_or("");
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; };
+  if (!word.empty() && absl::ascii_isalnum(word[0]) && std::ranges::all_of(word, plain)) return word;
+  return Rejected("line ", (table[key] ? table[key].node()->source() : table.source()).begin.line,
+                  ": '", key, "' must be a string of letters, digits, '.', '-' and '_'");
+}
+
+absl::StatusOr<Digest> DigestAt(const toml::table& table, const char* key) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string hex, Word(table, key));
+  return Digest::FromHex(hex);
+}
+
+absl::StatusOr<ToolchainLock> ParseText(const std::string& text) {
+  const toml::parse_result parsed = toml::parse(text);
+  if (!parsed) {
+    return Rejected("line ", parsed.error().source().begin.line, ": ",
+                    std::string(parsed.error().description()));
+  }
+  const toml::table& table = parsed.table();
+  if (table["format_version"].value_or(0) != kFormatVersion) {
+    return Rejected("this Cubinet reads locks with format_version = ", kFormatVersion);
+  }
+  CUBINET_RETURN_IF_ERROR(CheckKeys(table, {"format_version", "name", "digest", "wheel"}));
+  ToolchainLock lock;
+  CUBINET_ASSIGN_OR_RETURN(lock.name, Word(table, "name"));
+  CUBINET_ASSIGN_OR_RETURN(lock.digest, DigestAt(table, "digest"));
+  const toml::array* wheels = table["wheel"].as_array();
+  if (wheels == nullptr || !wheels->is_array_of_tables()) return Rejected("it lists no [[wheel]]");
+  for (const toml::node& node : *wheels) {
+    const toml::table& entry = *node.as_table();
+    CUBINET_RETURN_IF_ERROR(CheckKeys(entry, {"name", "version", "sha256"}));
+    ToolchainLock::Wheel& wheel = lock.wheels.emplace_back();
+    CUBINET_ASSIGN_OR_RETURN(wheel.name, Word(entry, "name"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.version, Word(entry, "version"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.sha256, DigestAt(entry, "sha256"));
+  }
+  return lock;
+}
+
+}  // namespace
+
+absl::StatusOr<ToolchainLock> ToolchainLock::Parse(const std::string& path,
+                                                   absl::string_view text) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string clean, CleanText(path, text));
+  absl::StatusOr<ToolchainLock> lock = ParseText(clean);
+  if (!lock.ok()) return WithContext(lock.status(), path);
+  return lock;
+}
+
+}  // namespace cubinet

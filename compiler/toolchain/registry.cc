@@ -1,0 +1,49 @@
+#include "compiler/toolchain/registry.h"
+
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+
+namespace cubinet {
+
+ToolchainRegistry::Listing ToolchainRegistry::List() {
+  Listing listing;
+  for (const std::string& directory : directories_) {
+    for (const std::string& name : ListDirectory(directory)) {
+      const std::string folder = JoinPath(directory, name);
+      const std::string stamp = FileStamp(Toolchain::RecordPath(folder));
+      if (name[0] == '.' || stamp.empty()) continue;
+      const std::scoped_lock lock(mutex_);
+      Loaded& loaded = by_folder_[folder];
+      if (loaded.stamp != stamp || absl::IsUnavailable(loaded.toolchain.status())) {
+        loaded = {stamp, Toolchain::Load(folder)};
+      }
+      if (loaded.toolchain.ok()) {
+        listing.toolchains.emplace(name, *loaded.toolchain);
+      } else {
+        listing.broken.emplace(name, loaded.toolchain.status());
+      }
+    }
+  }
+  for (const auto& [name, toolchain] : listing.toolchains) {
+    listing.catalog.entries.push_back({toolchain->id(), toolchain->targets(), toolchain->Lacks()});
+  }
+  listing.catalog.default_name = default_name_;
+  if (default_name_.empty()) {
+    const bool alone = listing.toolchains.size() == 1 && listing.broken.empty();
+    listing.catalog.default_name = alone ? listing.toolchains.begin()->first : kDefaultToolchain;
+  }
+  return listing;
+}
+
+absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
+    absl::string_view name_or_digest) {
+  const Listing listing = List();
+  const absl::StatusOr<ToolchainId> id = listing.catalog.Find(name_or_digest);
+  if (id.ok()) return listing.toolchains.at(id->name);
+  if (listing.broken.empty()) return id.status();
+  return absl::FailedPreconditionError(
+      absl::StrCat(id.status().message(), " (", listing.broken.begin()->second.message(), ")"));
+}
+
+}  // namespace cubinet

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/toolchain/toolchain.h"
+#include "proto/catalog.h"
+
+namespace cubinet {
+
+inline constexpr const char* kDefaultToolchain = "cuda-13.0";
+
+// The toolchains in some folders. Sees those that are added or removed later. Thread-safe.
+class ToolchainRegistry {
+ public:
+  struct Listing {
+    // By name. Of two with one name, the earlier folder's.
+    std::map<std::string, std::shared_ptr<const Toolchain>> toolchains;
+    // Why a record could not be used, by name.
+    std::map<std::string, absl::Status> broken;
+    // Without the fields that only a server knows.
+    Catalog catalog;
+  };
+
+  // With no `default_name` the default is kDefaultToolchain, or the only toolchain there is.
+  ToolchainRegistry(std::vector<std::string> directories, std::string default_name)
+      : directories_(std::move(directories)), default_name_(std::move(default_name)) {}
+
+  Listing List();
+
+  // As Catalog::Find.
+  absl::StatusOr<std::shared_ptr<const Toolchain>> Find(absl::string_view name_or_digest);
+
+ private:
+  struct Loaded {
+    std::string stamp;
+    absl::StatusOr<std::shared_ptr<const Toolchain>> toolchain;
+  };
+
+  const std::vector<std::string> directories_;
+  const std::string default_name_;
+  std::mutex mutex_;
+  std::map<std::string, Loaded> by_folder_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,126 @@
+#include "compiler/toolchain/toolchain.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/match.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "proto/key_builder.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
+                                                   const std::string& folder) try {
+  const auto record = nlohmann::json::parse(text);
+  if (const int version = record.at("format_version"); version != kFormatVersion) {
+    return Rejected("format ", version, " needs a newer Cubinet");
+  }
+  Toolchain::Description description{
+      .id = {.name = BaseName(folder), .version = record.at("version")},
+      .ptx_version = record.at("ptx_version")};
+  for (const std::string target : record.at("targets")) {
+    CUBINET_ASSIGN_OR_RETURN(description.targets.emplace_back(), Target::Parse(target));
+  }
+  for (const auto& [name, entry] : record.at("files").items()) {
+    CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(entry.at(1).get<std::string>()));
+    description.files[name] = {JoinPath(folder, entry.at(0).get<std::string>()), digest, entry.at(2)};
+  }
+  description.id.digest = DigestOfToolchain(description.files);
+  if (description.id.digest.Hex() != record.at("digest")) return Rejected("it has been altered");
+  return description;
+} catch (const nlohmann::json::exception& error) {
+  return Rejected(error.what());
+}
+
+}  // namespace
+
+Digest DigestOfToolchain(const ToolchainFiles& files) {
+  KeyBuilder key("toolchain/1");
+  for (const auto& [name, file] : files) key.Add("file", name).Add("content", file.digest);
+  return key.Finish();
+}
+
+std::string Toolchain::RecordPath(const std::string& folder) {
+  return JoinPath(folder, "toolchain.json");
+}
+
+absl::Status Toolchain::Save(const Description& description, const std::string& folder) try {
+  nlohmann::json record = {{"format_version", kFormatVersion},
+                           {"version", description.id.version},
+                           {"digest", description.id.digest.Hex()},
+                           {"ptx_version", description.ptx_version}};
+  for (const Target& target : description.targets) record["targets"].push_back(target.Name());
+  for (const auto& [name, file] : description.files) {
+    record["files"][name] = {PathBelow(folder, file.path).value_or(file.path), file.digest.Hex(),
+                             file.stamp};
+  }
+  return ReplaceFile(RecordPath(folder), record.dump());
+} catch (const nlohmann::json::exception& error) {
+  return Rejected("a toolchain's paths must be UTF-8: ", error.what());
+}
+
+absl::StatusOr<std::shared_ptr<const Toolchain>> Toolchain::Load(const std::string& folder) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string text, ReadFile(RecordPath(folder)));
+  absl::StatusOr<Description> description = ParseRecord(text, folder);
+  if (!description.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("cannot use ", RecordPath(folder), ": ", description.status().message()));
+  }
+  return std::shared_ptr<const Toolchain>(new Toolchain(*std::move(description), folder));
+}
+
+absl::StatusOr<std::string> Toolchain::PathOf(absl::string_view role) const {
+  const auto found = files().lower_bound(std::string(role));
+  if (found != files().end() && absl::StartsWith(found->first, role)) return found->second.path;
+  return Rejected("the toolchain ", id().name, " has no ", StemOf(StemOf(role)),
+                  "; choose one that has (`cubinet toolchain list`)");
+}
+
+std::vector<std::string> Toolchain::Lacks() const {
+  std::vector<std::string> lacks;
+  if (!PathOf(kNvdisasmFile).ok()) lacks.emplace_back("nvdisasm");
+  if (!PathOf(kJitLinkFile).ok()) lacks.emplace_back("nvjitlink");
+  if (!PathOf(kFatbinFile).ok() && !PathOf(kFatbinaryFile).ok()) lacks.emplace_back("nvfatbin");
+  return lacks;
+}
+
+absl::StatusOr<std::string> Toolchain::Read(const std::string& name) const {
+  const auto found = files().find(name);
+  if (found == files().end()) return Rejected("the toolchain ", id().name, " has no ", name);
+  const ToolchainFile& file = found->second;
+  absl::StatusOr<std::string> content = ReadFile(file.path);
+  if (content.ok() ? Digest::Of(*content) == file.digest : !absl::IsNotFound(content.status())) {
+    return content;
+  }
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the toolchain ", id().name, " is refused: ", file.path,
+      content.ok() ? " has changed since it was added" : " is missing",
+      ". Restore the file, or run `cubinet toolchain remove ", id().name, "` and add it again"));
+}
+
+absl::Status Toolchain::Verify(Check check) const {
+  for (const auto& [name, file] : files()) {
+    if (check == Check::kProgramsIfTouched && absl::StartsWith(name, kHeaderFolder)) continue;
+    const std::string stamp = FileStamp(file.path);
+    if (check != Check::kAll && stamp == file.stamp) continue;
+    const std::scoped_lock lock(mutex_);
+    if (check != Check::kAll && !stamp.empty() && newer_stamps_[name] == stamp) continue;
+    CUBINET_RETURN_IF_ERROR(Read(name).status());
+    newer_stamps_[name] = stamp;
+  }
+  return absl::OkStatus();
+}
+
+std::string Toolchain::ProgramStamps() const {
+  std::string stamps;
+  for (const auto& [name, file] : files()) {
+    if (!absl::StartsWith(name, kHeaderFolder)) absl::StrAppend(&stamps, FileStamp(file.path), " ");
+  }
+  return stamps;
+}
+
+}  // namespace cubinet

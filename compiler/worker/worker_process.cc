@@ -1,0 +1,103 @@
+#include "compiler/worker/worker_process.h"
+
+#include <poll.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "absl/strings/numbers.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kAnswerMilliseconds = 60000;
+
+absl::StatusOr<std::string> ReceiveInTime(int socket) {
+  if (!WaitUntilReadable(socket, kAnswerMilliseconds)) {
+    return absl::UnavailableError("the worker does not answer");
+  }
+  CUBINET_ASSIGN_OR_RETURN(Message message, ReceiveMessage(socket));
+  return std::move(message.bytes);
+}
+
+absl::StatusOr<JobProcess> AwaitFork(JobProcess process) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string pid, ReceiveInTime(process.status.get()));
+  if (!absl::SimpleAtoi(pid, &process.pid) || WaitUntilReadable(process.status.get(), 0)) {
+    return absl::UnavailableError("a job process ended before it had a job");
+  }
+  return process;
+}
+
+uint64_t NextGeneration() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
+}
+
+}  // namespace
+
+bool WaitUntilReadable(int fd, int milliseconds) {
+  pollfd watched{fd, POLLIN, 0};
+  return poll(&watched, 1, milliseconds) > 0;
+}
+
+WorkerProcess::WorkerProcess(pid_t pid, Fd control)
+    : pid_(pid), control_(std::move(control)), generation_(NextGeneration()) {}
+
+WorkerProcess::~WorkerProcess() {
+  kill(pid_, SIGKILL);
+  WaitForExit(pid_);
+}
+
+absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerProcess::Start(
+    std::vector<std::string> arguments) {
+  CUBINET_ASSIGN_OR_RETURN(auto sockets, CreateSocketPair());
+  CUBINET_ASSIGN_OR_RETURN(const Fd log, CreateMemoryFile());
+  CUBINET_ASSIGN_OR_RETURN(const pid_t pid,
+                           Spawn({.arguments = arguments,
+                                  .environment = {{"LC_ALL=C", "TZ=UTC0"}},
+                                  .descriptors = {-1, -1, log.get(), sockets.second.get()}}));
+  sockets.second.Reset();
+  std::shared_ptr<WorkerProcess> worker(new WorkerProcess(pid, std::move(sockets.first)));
+  const absl::StatusOr<std::string> greeting = ReceiveInTime(worker->control_.get());
+  if (!greeting.ok()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(arguments[0], " did not start: ", ReadFromStart(log.get()).value_or("")));
+  }
+  CUBINET_ASSIGN_OR_RETURN(worker->greeting_, DecodeGreeting(*greeting));
+  if (!worker->greeting_.refusal.empty()) {
+    return absl::FailedPreconditionError(worker->greeting_.refusal);
+  }
+  worker->PrepareSpare();
+  return worker;
+}
+
+bool WorkerProcess::Alive() const { return !WaitUntilReadable(control_.get(), 0); }
+
+absl::StatusOr<JobProcess> WorkerProcess::OrderFork() {
+  CUBINET_ASSIGN_OR_RETURN(auto channel, CreateSocketPair());
+  CUBINET_ASSIGN_OR_RETURN(auto status, CreateSocketPair());
+  CUBINET_RETURN_IF_ERROR(
+      SendMessage(control_.get(), "fork", {channel.second.get(), status.second.get()}));
+  return JobProcess{.channel = std::move(channel.first), .status = std::move(status.first)};
+}
+
+void WorkerProcess::PrepareSpare() {
+  const std::scoped_lock lock(mutex_);
+  if (spare_) return;
+  if (absl::StatusOr<JobProcess> ordered = OrderFork(); ordered.ok()) spare_ = *std::move(ordered);
+}
+
+absl::StatusOr<JobProcess> WorkerProcess::TakeJobProcess() {
+  std::unique_lock lock(mutex_);
+  std::optional<JobProcess> spare = std::exchange(spare_, std::nullopt);
+  lock.unlock();
+  if (spare) {
+    if (auto process = AwaitFork(*std::move(spare)); process.ok()) return process;
+  }
+  CUBINET_ASSIGN_OR_RETURN(JobProcess ordered, OrderFork());
+  return AwaitFork(std::move(ordered));
+}
+
+}  // namespace cubinet

@@ -1,0 +1,226 @@
+#include "formats/cubin.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "base/status.h"
+#include "formats/byte_reader.h"
+#include "formats/kernel_name.h"
+
+namespace cubinet {
+namespace {
+
+// NVIDIA does not document these values; nvdisasm prints them with their names.
+constexpr uint8_t kEntrySymbol = 0x10;
+constexpr uint8_t kSizedValue = 4;
+constexpr uint32_t kExactTargetFlagBeforeAbi8 = 0x800;
+enum Attribute : uint8_t {
+  kMaxThreads = 0x05,
+  kRequiredThreads = 0x10,
+  kFrameSize = 0x11,
+  kMinStackSize = 0x12,
+  kParameter = 0x17,
+  kRegisterCount = 0x2f,
+  kClusterShape = 0x3d,
+  kLargeParameter = 0x45,
+};
+
+// From sm_90, a linked kernel's shared section starts with memory that the driver reserves.
+constexpr uint64_t kReservedSharedBytes = 1024;
+constexpr size_t kMaxParameters = 32768;
+// Bounds the work and memory that names which overlap in a damaged string table can cause.
+constexpr size_t kNameBytesPerFileByte = 4;
+
+struct Section {
+  Elf64_Shdr header;
+  absl::string_view data;
+};
+
+absl::Status Damaged(absl::string_view part) { return Rejected("damaged cubin: bad ", part); }
+
+class ElfFile {
+ public:
+  static absl::StatusOr<ElfFile> Read(absl::string_view bytes) {
+    const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
+    if (!header || !LooksLikeCubin(bytes)) return Rejected("not a cubin");
+    if (!Slice(bytes, header->e_phoff, uint64_t{header->e_phnum} * sizeof(Elf64_Phdr))) {
+      return Damaged("program header table");
+    }
+    ElfFile elf(*header, bytes.size());
+    const auto first = ReadAt<Elf64_Shdr>(bytes, header->e_shoff);
+    if (!first) return Damaged("section table");
+    // Numbers that do not fit 16 bits stand in the first section header.
+    const uint64_t count = header->e_shnum != 0 ? header->e_shnum : first->sh_size;
+    const uint32_t names = header->e_shstrndx != SHN_XINDEX ? header->e_shstrndx : first->sh_link;
+    for (uint64_t i = 0; i < count; ++i) {
+      const auto section = ReadAt<Elf64_Shdr>(bytes, header->e_shoff + i * sizeof(Elf64_Shdr));
+      if (!section) return Damaged("section table");
+      // NVIDIA's own section types include some that take no room in the file.
+      const auto data = Slice(bytes, section->sh_offset, section->sh_size);
+      if (!data && section->sh_type != SHT_NOBITS && section->sh_type < SHT_LOPROC) {
+        return Damaged("section bounds");
+      }
+      elf.sections_.push_back({*section, data.value_or("")});
+    }
+    for (size_t i = 0; i < elf.sections_.size(); ++i) {
+      CUBINET_ASSIGN_OR_RETURN(const auto name, elf.Name(names, elf.sections_[i].header.sh_name));
+      elf.by_name_.emplace(name, i);
+    }
+    return elf;
+  }
+
+  const Elf64_Ehdr& header() const { return header_; }
+
+  // An empty section if there is none of that name.
+  Section Find(absl::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? Section{} : sections_[found->second];
+  }
+
+  absl::StatusOr<absl::string_view> Name(uint32_t table, uint32_t offset) {
+    if (table >= sections_.size()) return Damaged("string table");
+    const absl::string_view name = StringAt(sections_[table].data, offset);
+    if (name.size() > name_budget_) return Damaged("string table");
+    name_budget_ -= name.size();
+    return name;
+  }
+
+ private:
+  ElfFile(const Elf64_Ehdr& header, size_t size)
+      : header_(header), name_budget_(size * kNameBytesPerFileByte) {}
+
+  Elf64_Ehdr header_;
+  size_t name_budget_;
+  std::vector<Section> sections_;
+  std::map<absl::string_view, size_t> by_name_;
+};
+
+// Calls `visit(attribute, value)` for each record of an .nv.info section that has a sized value.
+template <typename Visitor>
+absl::Status ForEachAttribute(absl::string_view data, Visitor visit) {
+  struct Head {
+    uint8_t format;
+    uint8_t attribute;
+    uint16_t size;
+  };
+  for (uint64_t at = 0; at < data.size();) {
+    const auto head = ReadAt<Head>(data, at);
+    if (!head) return Damaged("kernel attribute");
+    at += sizeof(Head);
+    if (head->format != kSizedValue) continue;
+    const auto value = Slice(data, at, head->size);
+    if (!value) return Damaged("kernel attribute");
+    visit(head->attribute, *value);
+    at += head->size;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadKernelAttributes(absl::string_view data, KernelInfo& kernel) {
+  std::map<uint32_t, Parameter> parameters;
+  CUBINET_RETURN_IF_ERROR(ForEachAttribute(data, [&](uint8_t attribute, absl::string_view value) {
+    const auto words = ReadAt<std::array<uint32_t, 3>>(value, 0);
+    if (!words) return;
+    const auto [x, y, z] = *words;
+    if (attribute == kParameter) parameters[y & 0xffff] = {y >> 16, z >> 18};
+    if (attribute == kLargeParameter) parameters[y & 0xffff] = {y >> 16, z & 0xffff};
+    if (attribute == kMaxThreads) kernel.max_threads = x * y * z;
+    if (attribute == kRequiredThreads) kernel.required_block = words;
+    if (attribute == kClusterShape) kernel.required_cluster = words;
+  }));
+  for (const auto& [ordinal, parameter] : parameters) {
+    if (ordinal != kernel.params.size() || ordinal >= kMaxParameters) return Damaged("parameters");
+    kernel.params.push_back(parameter);
+  }
+  return absl::OkStatus();
+}
+
+// The run of letters, digits, '.' and '_' that follows `marker`.
+std::string WordAfter(absl::string_view text, absl::string_view marker) {
+  const size_t at = text.find(marker);
+  if (at == absl::string_view::npos) return "";
+  text.remove_prefix(at + marker.size());
+  return {text.begin(), std::ranges::find_if_not(text, [](char c) {
+            return absl::ascii_isalnum(c) || c == '.' || c == '_';
+          })};
+}
+
+absl::StatusOr<Target> ReadTarget(const Elf64_Ehdr& header, absl::string_view tool_note) {
+  const bool old_abi = header.e_ident[EI_ABIVERSION] < 8;
+  const uint32_t number = (header.e_flags >> (old_abi ? 0 : 8)) & 0xff;
+  // The newer flags lack the suffix, but the note keeps the tool's command line.
+  auto noted = Target::Parse(WordAfter(tool_note, "-arch "));
+  if (noted.ok() && std::cmp_equal(noted->number(), number)) return noted;
+  const bool exact = old_abi && (header.e_flags & kExactTargetFlagBeforeAbi8) != 0;
+  auto target = Target::Parse(absl::StrCat(number, exact ? "a" : ""));
+  return target.ok() ? target : Damaged("target");
+}
+
+}  // namespace
+
+bool LooksLikeCubin(absl::string_view bytes) {
+  const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
+  return header && absl::StartsWith(bytes, ELFMAG) && header->e_ident[EI_CLASS] == ELFCLASS64 &&
+         header->e_machine == EM_CUDA;
+}
+
+absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
+  CUBINET_ASSIGN_OR_RETURN(ElfFile elf, ElfFile::Read(bytes));
+  const absl::string_view note = elf.Find(".note.nv.tkinfo").data;
+  CubinInfo info{.relocatable = elf.header().e_type == ET_REL,
+                 .toolchain_version = WordAfter(note, ", V")};
+  CUBINET_ASSIGN_OR_RETURN(info.target, ReadTarget(elf.header(), note));
+
+  std::map<uint32_t, KernelInfo> kernels;
+  const Section symbols = elf.Find(".symtab");
+  uint64_t attribute_bytes = 0;
+  for (uint32_t index = 0;; ++index) {
+    const auto symbol = ReadAt<Elf64_Sym>(symbols.data, index * sizeof(Elf64_Sym));
+    if (!symbol) break;
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) continue;
+    CUBINET_ASSIGN_OR_RETURN(const auto name, elf.Name(symbols.header.sh_link, symbol->st_name));
+    if (symbol->st_shndx == SHN_UNDEF) {
+      if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK) info.undefined_functions.emplace_back(name);
+      continue;
+    }
+    if ((symbol->st_other & kEntrySymbol) == 0) continue;
+    KernelInfo& kernel = kernels[index] = {.name = KernelNameOf(name),
+                                           .symbol = std::string(name),
+                                           .target = info.target,
+                                           .assembled = true};
+    const absl::string_view attributes = elf.Find(absl::StrCat(".nv.info.", name)).data;
+    attribute_bytes += attributes.size();
+    if (attribute_bytes > bytes.size()) return Damaged("kernel attributes");
+    CUBINET_RETURN_IF_ERROR(ReadKernelAttributes(attributes, kernel));
+    uint64_t shared = elf.Find(absl::StrCat(".nv.shared.", name)).header.sh_size;
+    if (info.target.number() >= 90 && !info.relocatable && shared >= kReservedSharedBytes) {
+      shared -= kReservedSharedBytes;
+    }
+    kernel.static_shared_bytes = static_cast<uint32_t>(shared);
+  }
+
+  CUBINET_RETURN_IF_ERROR(
+      ForEachAttribute(elf.Find(".nv.info").data, [&](uint8_t attribute, absl::string_view value) {
+        const auto words = ReadAt<std::array<uint32_t, 2>>(value, 0);
+        if (!words || !kernels.contains((*words)[0])) return;
+        KernelInfo& kernel = kernels[(*words)[0]];
+        const uint32_t amount = (*words)[1];
+        if (attribute == kRegisterCount) kernel.registers = amount;
+        // Recursion makes the stack size "unknown", which is written as all ones.
+        if ((attribute == kFrameSize || attribute == kMinStackSize) && amount != UINT32_MAX) {
+          kernel.stack_bytes = std::max(kernel.stack_bytes, amount);
+        }
+      }));
+  for (auto& [index, kernel] : kernels) {
+    if (kernel.stack_bytes == 0) kernel.spill_bytes = 0;
+    info.kernels.push_back(std::move(kernel));
+  }
+  std::ranges::sort(info.kernels, {}, &KernelInfo::symbol);
+  return info;
+}
+
+}  // namespace cubinet

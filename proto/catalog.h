@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cubinet/artifact.h"
+
+namespace cubinet {
+
+// What a server can compile with.
+struct Catalog {
+  struct Entry {
+    ToolchainId toolchain;
+    std::vector<Target> targets;
+    std::vector<std::string> lacks;
+  };
+
+  // By name or digest; the default for an empty string. InvalidArgument for an unknown name,
+  // FailedPrecondition for an unknown digest or an empty catalog.
+  absl::StatusOr<ToolchainId> Find(absl::string_view toolchain) const;
+
+  std::vector<Entry> entries;
+  std::string default_name;
+  uint32_t lifetime_seconds = 0;
+  std::string stage_revisions;
+  std::optional<Digest> llvm;
+  std::string server_version;
+};
+
+struct ServerStats {
+  std::map<std::string, uint64_t> counters;
+  std::vector<std::string> problems;
+  std::string sandbox;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,385 @@
+#include "proto/convert.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/reflection.h>
+#include <google/protobuf/text_format.h>
+
+#include "absl/strings/str_join.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "cubinet/v1/service.pb.h"
+#include "proto/option_table.h"
+
+namespace cubinet {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using google::protobuf::RepeatedField;
+using google::protobuf::RepeatedPtrField;
+
+constexpr uint32_t kReproducerVersion = 1;
+
+absl::Status CheckAllKnown(const Message& message) {
+  const auto& unknown = message.GetReflection()->GetUnknownFields(message);
+  if (unknown.empty()) return absl::OkStatus();
+  return Rejected("field ", unknown.field(0).number(), " of ", message.GetTypeName(),
+                  " is unknown to this server (version " CUBINET_VERSION "); upgrade it");
+}
+
+absl::StatusOr<Format> FromProto(v1::Format format) {
+  if (!v1::Format_IsValid(format)) return Rejected("format ", format, " is unknown");
+  return static_cast<Format>(format);
+}
+
+template <typename T>
+void SetOption(v1::Options& message, const FieldDescriptor* field, const T& value) {
+  const auto* reflection = v1::Options::GetReflection();
+  if constexpr (std::is_same_v<T, uint32_t>) {
+    reflection->SetUInt32(&message, field, value);
+  } else if constexpr (std::is_constructible_v<bool, T>) {
+    reflection->SetBool(&message, field, std::optional<bool>(value).value_or(false));
+  } else {
+    reflection->GetMutableRepeatedFieldRef<typename T::value_type>(&message, field).CopyFrom(value);
+  }
+}
+
+template <typename T>
+void GetOption(const v1::Options& message, const FieldDescriptor* field, T& value) {
+  const auto* reflection = v1::Options::GetReflection();
+  if constexpr (std::is_same_v<T, uint32_t>) {
+    if (reflection->HasField(message, field)) value = reflection->GetUInt32(message, field);
+  } else if constexpr (std::is_constructible_v<bool, T>) {
+    if (reflection->HasField(message, field)) value = reflection->GetBool(message, field);
+  } else {
+    const auto values = reflection->GetRepeatedFieldRef<typename T::value_type>(message, field);
+    for (int i = 0; i < values.size(); ++i) value.push_back(values.Get(i));
+  }
+}
+
+void AddFiles(const std::vector<File>& files, RepeatedPtrField<v1::File>& messages) {
+  for (const File& file : files) {
+    v1::File& message = *messages.Add();
+    message.set_path(file.path);
+    message.set_format(static_cast<v1::Format>(file.format));
+    if (file.content) {
+      message.set_content(*file.content);
+    } else {
+      message.set_digest(file.digest.Hex());
+    }
+  }
+}
+
+absl::StatusOr<std::vector<File>> FromProto(const RepeatedPtrField<v1::File>& messages) {
+  std::vector<File> files;
+  for (const v1::File& message : messages) {
+    CUBINET_RETURN_IF_ERROR(CheckAllKnown(message));
+    File file{.path = message.path()};
+    if (message.has_digest()) {
+      CUBINET_ASSIGN_OR_RETURN(file.digest, Digest::FromHex(message.digest()));
+    } else {
+      file = File::FromContent(message.path(), message.content());
+    }
+    CUBINET_ASSIGN_OR_RETURN(file.format, FromProto(message.format()));
+    files.push_back(std::move(file));
+  }
+  return files;
+}
+
+void AddStrings(const std::vector<std::string>& strings, RepeatedPtrField<std::string>& field) {
+  for (const std::string& text : strings) field.Add(ToValidUtf8(text));
+}
+
+void AddDiagnostics(const std::vector<Diagnostic>& diagnostics,
+                    RepeatedPtrField<v1::Diagnostic>& messages) {
+  for (const Diagnostic& diagnostic : diagnostics) {
+    v1::Diagnostic& message = *messages.Add();
+    message.set_severity(static_cast<v1::Diagnostic::Severity>(diagnostic.severity));
+    message.set_file(ToValidUtf8(diagnostic.file));
+    message.set_line(diagnostic.line);
+    message.set_column(diagnostic.column);
+    message.set_message(ToValidUtf8(diagnostic.message));
+    message.set_context(ToValidUtf8(diagnostic.context));
+  }
+}
+
+std::vector<Diagnostic> FromProto(const RepeatedPtrField<v1::Diagnostic>& messages) {
+  std::vector<Diagnostic> diagnostics;
+  for (const v1::Diagnostic& message : messages) {
+    diagnostics.push_back({static_cast<Diagnostic::Severity>(message.severity()), message.file(),
+                           message.line(), message.column(), message.message(), message.context()});
+  }
+  return diagnostics;
+}
+
+void SetShape(const std::optional<std::array<uint32_t, 3>>& shape, RepeatedField<uint32_t>& field) {
+  if (shape) field.Add(shape->begin(), shape->end());
+}
+
+std::optional<std::array<uint32_t, 3>> GetShape(const RepeatedField<uint32_t>& field) {
+  if (field.size() != 3) return std::nullopt;
+  return std::array{field[0], field[1], field[2]};
+}
+
+v1::Kernel ToProto(const KernelInfo& kernel) {
+  v1::Kernel message;
+  message.set_name(ToValidUtf8(kernel.name));
+  message.set_symbol(ToValidUtf8(kernel.symbol));
+  message.set_target(kernel.target.Name());
+  for (const Parameter& parameter : kernel.params) {
+    v1::Parameter& added = *message.add_params();
+    added.set_offset(parameter.offset);
+    added.set_size(parameter.size);
+  }
+  message.set_assembled(kernel.assembled);
+  message.set_registers(kernel.registers);
+  if (kernel.spill_bytes) message.set_spill_bytes(*kernel.spill_bytes);
+  message.set_stack_bytes(kernel.stack_bytes);
+  message.set_static_shared_bytes(kernel.static_shared_bytes);
+  message.set_dynamic_shared_bytes(kernel.dynamic_shared_bytes);
+  message.set_max_threads(kernel.max_threads);
+  SetShape(kernel.required_block, *message.mutable_required_block());
+  SetShape(kernel.required_cluster, *message.mutable_required_cluster());
+  return message;
+}
+
+absl::StatusOr<KernelInfo> FromProto(const v1::Kernel& message) {
+  KernelInfo kernel{.name = message.name(),
+                    .symbol = message.symbol(),
+                    .assembled = message.assembled(),
+                    .registers = message.registers(),
+                    .stack_bytes = message.stack_bytes(),
+                    .static_shared_bytes = message.static_shared_bytes(),
+                    .dynamic_shared_bytes = message.dynamic_shared_bytes(),
+                    .max_threads = message.max_threads(),
+                    .required_block = GetShape(message.required_block()),
+                    .required_cluster = GetShape(message.required_cluster())};
+  CUBINET_ASSIGN_OR_RETURN(kernel.target, Target::Parse(message.target()));
+  for (const v1::Parameter& parameter : message.params()) {
+    kernel.params.push_back({parameter.offset(), parameter.size()});
+  }
+  if (message.has_spill_bytes()) kernel.spill_bytes = message.spill_bytes();
+  return kernel;
+}
+
+v1::Toolchain ToProto(const ToolchainId& toolchain) {
+  v1::Toolchain message;
+  message.set_name(toolchain.name);
+  message.set_digest(toolchain.digest.Hex());
+  message.set_version(toolchain.version);
+  return message;
+}
+
+absl::StatusOr<ToolchainId> FromProto(const v1::Toolchain& message) {
+  CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
+  return ToolchainId{message.name(), digest, message.version()};
+}
+
+v1::Artifact ToProto(const Artifact& artifact, bool with_content) {
+  v1::Artifact message;
+  message.set_format(static_cast<v1::Format>(artifact.format));
+  message.set_digest(artifact.digest.Hex());
+  message.set_size(artifact.content.size());
+  if (with_content) message.set_content(artifact.content);
+  AddStrings(artifact.targets.Names(), *message.mutable_targets());
+  for (const KernelInfo& kernel : artifact.kernels) *message.add_kernels() = ToProto(kernel);
+  *message.mutable_toolchain() = ToProto(artifact.toolchain);
+  AddDiagnostics(artifact.warnings, *message.mutable_warnings());
+  return message;
+}
+
+absl::StatusOr<Artifact> FromProto(const v1::Artifact& message) {
+  Artifact artifact{.content = message.content(), .warnings = FromProto(message.warnings())};
+  CUBINET_ASSIGN_OR_RETURN(artifact.format, FromProto(message.format()));
+  CUBINET_ASSIGN_OR_RETURN(artifact.digest, Digest::FromHex(message.digest()));
+  CUBINET_ASSIGN_OR_RETURN(artifact.targets,
+                           TargetList::Parse(absl::StrJoin(message.targets(), ",")));
+  CUBINET_ASSIGN_OR_RETURN(artifact.toolchain, FromProto(message.toolchain()));
+  for (const v1::Kernel& kernel : message.kernels()) {
+    CUBINET_ASSIGN_OR_RETURN(artifact.kernels.emplace_back(), FromProto(kernel));
+  }
+  return artifact;
+}
+
+template <typename T>
+auto Parse(absl::string_view bytes) -> decltype(cubinet::FromProto(T())) {
+  T message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return absl::DataLossError("a stored record is damaged");
+  }
+  return cubinet::FromProto(message);
+}
+
+struct FirstError : google::protobuf::io::ErrorCollector {
+  void AddError(int line, int /*column*/, const std::string& message) override {
+    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
+  }
+  std::string text;
+};
+
+}  // namespace
+
+v1::Request ToProto(const Request& request) {
+  v1::Request message;
+  AddFiles(request.sources, *message.mutable_sources());
+  AddFiles(request.headers, *message.mutable_headers());
+  AddStrings(request.include_dirs, *message.mutable_include_dirs());
+  AddStrings(request.names, *message.mutable_names());
+  AddStrings(request.targets.Names(), *message.mutable_targets());
+  message.set_emit(static_cast<v1::Format>(request.emit));
+  message.set_toolchain(request.toolchain);
+  message.set_link(request.link);
+  const Options defaults;
+  ForEachOption([&](const char* field, absl::string_view, auto member, int) {
+    if (request.options.*member == defaults.*member) return;
+    SetOption(*message.mutable_options(), v1::Options::descriptor()->FindFieldByName(field),
+              request.options.*member);
+  });
+  return message;
+}
+
+absl::StatusOr<Request> FromProto(const v1::Request& message) {
+  CUBINET_RETURN_IF_ERROR(CheckAllKnown(message));
+  CUBINET_RETURN_IF_ERROR(CheckAllKnown(message.options()));
+  Request request{.include_dirs = {message.include_dirs().begin(), message.include_dirs().end()},
+                  .names = {message.names().begin(), message.names().end()},
+                  .toolchain = message.toolchain(),
+                  .link = message.link()};
+  CUBINET_ASSIGN_OR_RETURN(request.sources, FromProto(message.sources()));
+  CUBINET_ASSIGN_OR_RETURN(request.headers, FromProto(message.headers()));
+  CUBINET_ASSIGN_OR_RETURN(request.targets,
+                           TargetList::Parse(absl::StrJoin(message.targets(), ",")));
+  CUBINET_ASSIGN_OR_RETURN(request.emit, FromProto(message.emit()));
+  ForEachOption([&](const char* field, absl::string_view, auto member, int) {
+    GetOption(message.options(), v1::Options::descriptor()->FindFieldByName(field),
+              request.options.*member);
+  });
+  return request;
+}
+
+v1::Result ToProto(const Result& result, bool with_content) {
+  v1::Result message;
+  message.set_key(result.key.Hex());
+  message.set_hit(result.hit);
+  const std::string failure = ToValidUtf8(result.artifact.status().message());
+  if (result.artifact.ok()) {
+    *message.mutable_artifact() = ToProto(*result.artifact, with_content);
+  } else if (absl::IsInvalidArgument(result.artifact.status())) {
+    message.mutable_rejection()->set_message(failure);
+  } else if (!result.failed_stage.empty()) {
+    message.mutable_fault()->set_message(failure);
+    message.mutable_fault()->set_stage(result.failed_stage);
+  }
+  AddDiagnostics(result.diagnostics, *message.mutable_diagnostics());
+  AddStrings(result.absent_headers, *message.mutable_absent_headers());
+  return message;
+}
+
+absl::StatusOr<Result> FromProto(const v1::Result& message) {
+  Result result{.artifact = absl::NotFoundError("not in the cache"),
+                .hit = message.hit(),
+                .diagnostics = FromProto(message.diagnostics()),
+                .absent_headers = {message.absent_headers().begin(), message.absent_headers().end()}};
+  CUBINET_ASSIGN_OR_RETURN(result.key, Digest::FromHex(message.key()));
+  if (message.has_artifact()) {
+    CUBINET_ASSIGN_OR_RETURN(result.artifact, FromProto(message.artifact()));
+  } else if (message.has_rejection()) {
+    result.artifact = Rejected(message.rejection().message());
+  } else if (message.has_fault()) {
+    result.artifact = absl::InternalError(message.fault().message());
+    result.failed_stage = message.fault().stage();
+  }
+  return result;
+}
+
+v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
+  v1::ListToolchainsResponse message;
+  for (const Catalog::Entry& entry : catalog.entries) {
+    auto& added = *message.add_entries();
+    *added.mutable_toolchain() = ToProto(entry.toolchain);
+    for (const Target& target : entry.targets) added.add_targets(target.Name());
+    AddStrings(entry.lacks, *added.mutable_lacks());
+  }
+  message.set_default_name(catalog.default_name);
+  message.set_lifetime_seconds(catalog.lifetime_seconds);
+  message.set_stage_revisions(catalog.stage_revisions);
+  if (catalog.llvm) message.set_llvm_digest(catalog.llvm->Hex());
+  message.set_server_version(catalog.server_version);
+  return message;
+}
+
+absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
+  Catalog catalog{.default_name = message.default_name(),
+                  .lifetime_seconds = message.lifetime_seconds(),
+                  .stage_revisions = message.stage_revisions(),
+                  .server_version = message.server_version()};
+  for (const auto& entry : message.entries()) {
+    Catalog::Entry& added = catalog.entries.emplace_back();
+    CUBINET_ASSIGN_OR_RETURN(added.toolchain, FromProto(entry.toolchain()));
+    for (const std::string& target : entry.targets()) {
+      CUBINET_ASSIGN_OR_RETURN(added.targets.emplace_back(), Target::Parse(target));
+    }
+    added.lacks = {entry.lacks().begin(), entry.lacks().end()};
+  }
+  if (!message.llvm_digest().empty()) {
+    CUBINET_ASSIGN_OR_RETURN(catalog.llvm, Digest::FromHex(message.llvm_digest()));
+  }
+  return catalog;
+}
+
+v1::GetStatsResponse ToProto(const ServerStats& stats) {
+  v1::GetStatsResponse message;
+  message.mutable_counters()->insert(stats.counters.begin(), stats.counters.end());
+  AddStrings(stats.problems, *message.mutable_problems());
+  message.set_sandbox(stats.sandbox);
+  return message;
+}
+
+ServerStats FromProto(const v1::GetStatsResponse& message) {
+  ServerStats stats{.problems = {message.problems().begin(), message.problems().end()},
+                    .sandbox = message.sandbox()};
+  for (const auto& counter : message.counters()) stats.counters[counter.first] = counter.second;
+  return stats;
+}
+
+std::string SerializeResult(const Result& result, bool with_content) {
+  return ToProto(result, with_content).SerializeAsString();
+}
+
+absl::StatusOr<Result> ParseResult(absl::string_view bytes) { return Parse<v1::Result>(bytes); }
+
+std::string SerializeCatalog(const Catalog& catalog) {
+  return ToProto(catalog).SerializeAsString();
+}
+
+absl::StatusOr<Catalog> ParseCatalog(absl::string_view bytes) {
+  return Parse<v1::ListToolchainsResponse>(bytes);
+}
+
+std::string WriteReproducer(const Request& request, const ToolchainId& toolchain,
+                            absl::string_view failure) {
+  v1::Reproducer message;
+  message.set_format_version(kReproducerVersion);
+  message.set_failure(ToValidUtf8(failure));
+  *message.mutable_toolchain() = ToProto(toolchain);
+  *message.mutable_request() = ToProto(request);
+  message.mutable_request()->set_toolchain(toolchain.digest.Hex());
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(message, &text);
+  return "# A Cubinet reproducer. Run it again with: cubinet replay THIS_FILE\n" + text;
+}
+
+absl::StatusOr<Request> ReadReproducer(const std::string& text) {
+  v1::Reproducer message;
+  FirstError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  const bool parsed = parser.ParseFromString(text, &message);
+  if (message.format_version() > kReproducerVersion) {
+    return Rejected("reproducer format ", message.format_version(), " needs a newer Cubinet");
+  }
+  if (!parsed || !message.has_request()) return Rejected("not a reproducer. ", error.text);
+  return FromProto(message.request());
+}
+
+}  // namespace cubinet

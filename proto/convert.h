@@ -1,0 +1,48 @@
+#pragma once
+
+// The one place where protobuf messages and native types meet. Reading a message can fail.
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cubinet/artifact.h"
+#include "cubinet/request.h"
+#include "proto/catalog.h"
+
+namespace cubinet {
+
+namespace v1 {
+class Request;
+class Result;
+class ListToolchainsResponse;
+class GetStatsResponse;
+}  // namespace v1
+
+// A file goes with its content where it has some, otherwise by digest.
+v1::Request ToProto(const Request& request);
+// Refuses fields that it does not know. Does not normalize.
+absl::StatusOr<Request> FromProto(const v1::Request& message);
+
+// A failure that is neither a rejection nor a compiler's fault gives a message with no outcome.
+v1::Result ToProto(const Result& result, bool with_content);
+// Without content in the message, the artifact's is empty. No outcome reads as NotFound.
+absl::StatusOr<Result> FromProto(const v1::Result& message);
+
+v1::ListToolchainsResponse ToProto(const Catalog& catalog);
+absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message);
+
+v1::GetStatsResponse ToProto(const ServerStats& stats);
+ServerStats FromProto(const v1::GetStatsResponse& message);
+
+// The same messages as bytes, for storing.
+std::string SerializeResult(const Result& result, bool with_content);
+absl::StatusOr<Result> ParseResult(absl::string_view bytes);
+std::string SerializeCatalog(const Catalog& catalog);
+absl::StatusOr<Catalog> ParseCatalog(absl::string_view bytes);
+
+// A text file that holds a whole request, and the way back.
+std::string WriteReproducer(const Request& request, const ToolchainId& toolchain,
+                            absl::string_view failure);
+absl::StatusOr<Request> ReadReproducer(const std::string& text);
+
+}  // namespace cubinet

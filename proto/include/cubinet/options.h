@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cubinet {
+
+// How to compile. An option that cannot apply to the input is refused, never dropped.
+struct Options {
+  // C++ standard: 11, 14, 17 or 20.
+  uint32_t standard = 17;
+  // 0 to 3, for ptxas and LLVM.
+  uint32_t optimization = 3;
+
+  // Fast intrinsics. Also turns the defaults of the next three around.
+  bool fast_math = false;
+  std::optional<bool> flush_to_zero;     // Default false.
+  std::optional<bool> precise_division;  // Default true.
+  std::optional<bool> precise_sqrt;      // Default true.
+  std::optional<bool> fused_multiply_add;  // Default true.
+
+  // For each thread, 16 to 255; 0 for no limit.
+  uint32_t max_registers = 0;
+  bool line_info = false;
+  bool debug = false;
+  // Code that can be linked later.
+  bool relocatable = false;
+
+  // "NAME" or "NAME=VALUE".
+  std::vector<std::string> defines;
+  // Applied after `defines`.
+  std::vector<std::string> undefines;
+  bool restrict_pointers = false;
+  bool extra_vectorization = false;
+
+  bool no_warnings = false;
+  bool warnings_as_errors = false;
+  // Numbers of C++ front-end diagnostics.
+  std::vector<uint32_t> suppressed_diagnostics;
+  std::vector<uint32_t> error_diagnostics;
+
+  // From an allow-list, e.g. "--register-usage-level=10".
+  std::vector<std::string> ptxas;
+  // Compresses a fatbin's entries.
+  bool compress = false;
+
+  friend bool operator==(const Options&, const Options&) = default;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "cubinet/request.h"
+
+namespace cubinet {
+
+inline constexpr uint64_t kMaxInputBytes = uint64_t{256} << 20;
+inline constexpr uint64_t kMaxRequestBytes = uint64_t{1} << 30;
+inline constexpr size_t kMaxRequestFiles = 20000;
+inline constexpr size_t kMaxNames = 10000;
+
+// Checks a request and gives it the one form that all equal requests share: formats and output
+// decided, headers sorted, options that equal their defaults unset. Idempotent. The rest of Cubinet
+// takes only requests that have been through here.
+absl::StatusOr<Request> Normalize(Request request);
+
+// Whether the LLVM worker takes part in a normalized request.
+bool UsesLlvm(const Request& request);
+
+}  // namespace cubinet

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cubinet/format.h"
+#include "cubinet/options.h"
+
+namespace cubinet {
+
+// The inputs to which an option can apply.
+enum InputSet : uint8_t {
+  kForCuda = 1,
+  kForIr = 2,  // MLIR and LLVM IR.
+  kForPtx = 4,
+  kForLink = 8,  // Also LTO-IR on its own.
+  kForCubin = 16,
+  kForSources = kForCuda | kForIr | kForPtx,
+  kForAll = kForSources | kForLink | kForCubin,
+};
+
+// The one list of options. Calls `visit(field, flag, member, inputs)` for each, where `field` is
+// its name in the protocol and its tag in the key, and `flag` its name on the command line.
+template <typename Visitor>
+void ForEachOption(Visitor visit) {
+  constexpr int kGenerates = kForCuda | kForIr | kForLink;
+  constexpr int kAssembles = kForSources | kForLink;
+  visit("standard", "--std", &Options::standard, kForCuda);
+  visit("optimization", "-O", &Options::optimization, kAssembles);
+  visit("fast_math", "--fast-math", &Options::fast_math, kGenerates);
+  visit("flush_to_zero", "--ftz", &Options::flush_to_zero, kGenerates);
+  visit("precise_division", "--prec-div", &Options::precise_division, kGenerates);
+  visit("precise_sqrt", "--prec-sqrt", &Options::precise_sqrt, kGenerates);
+  visit("fused_multiply_add", "--fmad", &Options::fused_multiply_add, kAssembles);
+  visit("max_registers", "--max-registers", &Options::max_registers, kAssembles);
+  visit("line_info", "--lineinfo", &Options::line_info, kAssembles);
+  visit("debug", "--debug", &Options::debug, kAssembles);
+  visit("relocatable", "--relocatable", &Options::relocatable, kForSources);
+  visit("defines", "-D", &Options::defines, kForCuda);
+  visit("undefines", "-U", &Options::undefines, kForCuda);
+  visit("restrict_pointers", "--restrict", &Options::restrict_pointers, kForCuda);
+  visit("extra_vectorization", "--extra-device-vectorization", &Options::extra_vectorization,
+        kForCuda);
+  visit("no_warnings", "--no-warnings", &Options::no_warnings, kForAll);
+  visit("warnings_as_errors", "--Werror", &Options::warnings_as_errors, kForAll);
+  visit("suppressed_diagnostics", "--diag-suppress", &Options::suppressed_diagnostics, kForCuda);
+  visit("error_diagnostics", "--diag-error", &Options::error_diagnostics, kForCuda);
+  visit("ptxas", "--ptxas-option", &Options::ptxas, kAssembles);
+  visit("compress", "--compress", &Options::compress, kForAll);
+}
+
+// The values in force once `fast_math` is taken into account.
+struct FloatMode {
+  explicit FloatMode(const Options& options)
+      : flush_to_zero(options.flush_to_zero.value_or(options.fast_math)),
+        precise_division(options.precise_division.value_or(!options.fast_math)),
+        precise_sqrt(options.precise_sqrt.value_or(!options.fast_math)),
+        fused_multiply_add(options.fused_multiply_add.value_or(true)) {}
+
+  bool flush_to_zero;
+  bool precise_division;
+  bool precise_sqrt;
+  bool fused_multiply_add;
+};
+
+}  // namespace cubinet

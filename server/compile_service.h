@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "cache/store.h"
+#include "compiler/engine.h"
+#include "server/flights.h"
+#include "server/stage_cache.h"
+
+namespace cubinet {
+
+// What the server does, without gRPC. service.proto has each call's contract. Thread-safe.
+class CompileService {
+ public:
+  CompileService(const EngineSettings& settings, Store& store);
+
+  // An error is a failure of the call; rejections and compiler faults are in the Result.
+  absl::StatusOr<Result> Compile(Request request, const Caller& caller);
+  absl::StatusOr<Result> Lookup(Request request);
+
+  bool HasInput(const Digest& digest) { return store_.HasContent(digest); }
+  absl::Status StoreInput(const Digest& digest, absl::string_view content);
+  absl::StatusOr<std::string> Fetch(const Digest& digest);
+
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
+  ServerStats Stats();
+
+  // Starts the default toolchain's worker, and LLVM's if asked, so that no request waits for them.
+  void WarmUp(bool with_llvm);
+
+ private:
+  std::optional<Result> FindResult(const Digest& key, const Toolchain& toolchain);
+  Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
+                         const ProgressCallback& progress);
+  absl::StatusOr<std::string> PrepareDefaultWorker();
+  void Count(const std::string& counter, uint64_t amount = 1);
+
+  Store& store_;
+  Engine engine_;
+  StageCache stage_cache_;
+  std::mutex counters_mutex_;
+  std::map<std::string, uint64_t> counters_;
+  // Last, since its threads use all of the above.
+  Flights flights_;
+};
+
+}  // namespace cubinet

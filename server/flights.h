@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "compiler/stage_log.h"
+#include "cubinet/artifact.h"
+
+namespace cubinet {
+
+// Someone who waits for a result. The callbacks are called on that caller's own thread.
+struct Caller {
+  std::function<bool()> gone = [] { return false; };
+  ProgressCallback progress;
+};
+
+// Lets callers who ask for one key at the same time share one piece of work. It runs on a thread of
+// its own, so it outlives the caller who started it, and is told to stop when the last one has gone.
+class Flights {
+ public:
+  using Work = std::function<Result(std::function<bool()> abandoned, ProgressCallback progress)>;
+
+  // Waits for all work to end.
+  ~Flights();
+
+  // Runs `work` unless the key is in flight. Only the caller who started it can get a miss.
+  Result Join(const Digest& key, const Caller& caller, Work work);
+
+  // Callers who wait now.
+  uint64_t waiting() const;
+
+ private:
+  struct Flight;
+
+  void Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work);
+  void Forget(const Digest& key, const std::shared_ptr<Flight>& flight);
+
+  mutable std::mutex mutex_;
+  std::map<Digest, std::shared_ptr<Flight>> flights_;
+  int threads_ = 0;
+  std::condition_variable thread_ended_;
+};
+
+}  // namespace cubinet

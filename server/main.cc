@@ -1,0 +1,18 @@
+#include <iostream>
+
+#include "base/command_line.h"
+#include "server/config.h"
+#include "server/serve.h"
+
+int main(int argc, char** argv) {
+  cubinet::CommandLine command("cubinetd", "Compiles CUDA kernels for its clients and caches them.");
+  cubinet::ServerOptions options(command);
+  command.Action([&]() -> int {
+    const absl::StatusOr<cubinet::ServerConfig> config = options.Finish();
+    const absl::Status status = config.ok() ? cubinet::Serve(*config) : config.status();
+    if (status.ok()) return cubinet::kExitDone;
+    std::cerr << "cubinetd: " << status.message() << "\n";
+    return absl::IsInvalidArgument(status) ? cubinet::kExitUsage : cubinet::kExitFault;
+  });
+  return command.Run(argc, argv);
+}

@@ -1,0 +1,101 @@
+#include "server/stage_cache.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "compiler/worker/wire.h"
+#include "proto/key_builder.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxTraces = 8;
+
+Digest JobKey(const Job& job, const JobContext& context) {
+  KeyBuilder key("job/1");
+  key.Add("stage", StageName(job.stage)).Add("revision", StageRevision(job.stage));
+  key.Add("tools", RunsInLlvmWorker(job.stage) ? context.llvm : context.toolchain->id().digest);
+  key.Add("argument", job.arguments).Add("name", job.names);
+  for (const File& input : job.inputs) {
+    key.Add("input", input.path).Add("format", FormatName(input.format)).Add("content", input.digest);
+  }
+  return key.Finish();
+}
+
+// A trace is every path that was looked up, each ended by a NUL byte. The key takes in what this
+// job has at each of them: a digest, or nothing.
+Digest ResultKey(const Digest& job_key, const Job& job, absl::string_view trace) {
+  KeyBuilder key("job-result/1");
+  key.Add("job", job_key);
+  for (const absl::string_view path : absl::StrSplit(trace, '\0', absl::SkipEmpty())) {
+    const auto header = std::ranges::lower_bound(job.headers, path, std::less(), &File::path);
+    key.Add("path", path);
+    if (header != job.headers.end() && header->path == path) key.Add("content", header->digest);
+  }
+  return key.Finish();
+}
+
+std::string TraceOf(const JobResult& result) {
+  std::string trace;
+  for (const auto* paths : {&result.headers_read, &result.headers_absent}) {
+    for (const std::string& path : *paths) trace.append(path).push_back('\0');
+  }
+  return trace;
+}
+
+// The digests of the traces that are stored for a job, newest first.
+std::vector<std::string> TraceDigests(Store& store, const Digest& job_key) {
+  return absl::StrSplit(store.GetRecord(job_key).value_or(""), ' ', absl::SkipEmpty());
+}
+
+std::optional<std::string> ContentByHex(Store& store, absl::string_view hex) {
+  return store.GetContent(Digest::FromHex(hex).value_or(Digest()));
+}
+
+}  // namespace
+
+std::optional<JobResult> StageCache::Find(const Digest& key, const Job& job) {
+  for (const std::string& digest : TraceDigests(store_, key)) {
+    const std::optional<std::string> trace = ContentByHex(store_, digest);
+    const auto record = trace ? store_.GetRecord(ResultKey(key, job, *trace)) : std::nullopt;
+    if (!record) continue;
+    absl::StatusOr<JobResult> result = DecodeReport(*record);
+    auto output = result.ok() ? ContentByHex(store_, result->output) : std::nullopt;
+    if (!output) continue;
+    result->accepted = true;
+    result->output = *std::move(output);
+    return *std::move(result);
+  }
+  return std::nullopt;
+}
+
+void StageCache::Remember(const Digest& key, const Job& job, JobResult result) {
+  // The record holds the output's digest in place of the output.
+  const Digest output = Digest::Of(result.output);
+  store_.PutContent(output, std::exchange(result.output, output.Hex()));
+  const std::string trace = TraceOf(result);
+  const Digest trace_digest = Digest::Of(trace);
+  store_.PutContent(trace_digest, trace);
+  store_.PutRecord(ResultKey(key, job, trace), EncodeReport(result));
+
+  const std::scoped_lock lock(traces_mutex_);
+  std::vector<std::string> digests = TraceDigests(store_, key);
+  std::erase(digests, trace_digest.Hex());
+  digests.insert(digests.begin(), trace_digest.Hex());
+  digests.resize(std::min(digests.size(), kMaxTraces));
+  store_.PutRecord(key, absl::StrJoin(digests, " "));
+}
+
+absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& context) {
+  const Digest key = JobKey(job, context);
+  if (std::optional<JobResult> cached = Find(key, job)) {
+    ++hits_;
+    return *std::move(cached);
+  }
+  absl::StatusOr<JobResult> result = next_.Run(job, context);
+  if (result.ok() && result->accepted) Remember(key, job, *result);
+  return result;
+}
+
+}  // namespace cubinet

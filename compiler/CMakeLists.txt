@@ -35,7 +35,7 @@ cubinet_program(cubinet-worker-nvidia
           nvidia/main.cc nvidia/nvrtc.cc nvidia/programs.cc nvidia/virtual_files.cc
   LINK cubinet::unused_globals cubinet::worker)
 cubinet_embed(cubinet-worker-nvidia WrittenHostHeaders nvidia/host_headers)
-foreach(function __xstat fopen fopen64 getcwd getpid stat time)
+foreach(function __xstat fopen fopen64 getcwd getpid mkstemp stat time)
   target_link_options(cubinet-worker-nvidia PRIVATE LINKER:--export-dynamic-symbol=${function})
 endforeach()
 

@@ -8,6 +8,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "compiler/tool_log.h"
 #include "formats/cpp_source.h"
 #include "proto/key_builder.h"
 
@@ -91,7 +92,7 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[key];
   entry.claimed = !context.cancelled() || result.ok();
-  if (!result.ok() || !result->accepted || !result->log.empty() ||
+  if (!result.ok() || !result->accepted || !ParseToolLog(result->log, "").empty() ||
       result->precompiled->size > budget_) {
     return nullptr;
   }

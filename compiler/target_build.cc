@@ -121,7 +121,10 @@ class TargetBuild {
   }
 
   absl::StatusOr<File> Assemble(const File& ptx) {
-    return Step(PtxasJob(options_, *ptx.content, target_), ptx, Format::kCubin);
+    // Given no kernel, ptxas writes this one to a temporary file, which the sandbox forbids. It
+    // leaves the kernel out of the cubin either way.
+    const char* filler = has_entry_ ? "" : "\n.entry __cuda_dummy_entry__ { ret; }\n";
+    return Step(PtxasJob(options_, *ptx.content + filler, target_), ptx, Format::kCubin);
   }
 
   absl::StatusOr<File> CleanPtx(const File& source) {
@@ -172,6 +175,7 @@ class TargetBuild {
                     target_.PtxName());
     }
     product_.ptx = *ptx.content;
+    has_entry_ = !info.kernels.empty();
     // Where ptxas follows, it should explain malformed PTX before we count kernels.
     return goal == Format::kPtx ? SetKernels(std::move(info.kernels)) : absl::OkStatus();
   }
@@ -214,6 +218,7 @@ class TargetBuild {
   // By symbol.
   std::map<std::string, std::string> names_;
   std::map<std::string, uint32_t> spills_;
+  bool has_entry_ = false;
   TargetProduct product_;
 };
 

@@ -108,6 +108,11 @@ bool IsRoutine(const Diagnostic& diagnostic) {
              [&](const char* start) { return absl::StartsWith(text, start); });
 }
 
+// As with nvcc, the toolchain's own headers do not warn: a user could not mend them.
+bool IsSystemWarning(const Diagnostic& diagnostic) {
+  return diagnostic.severity == Severity::kWarning && absl::StartsWith(diagnostic.file, "/cubinet/");
+}
+
 bool IsSummary(absl::string_view line) {
   return line == "Compilation terminated." ||
          (line[0] != ' ' && absl::StrContains(line, " detected in th"));
@@ -123,9 +128,11 @@ void Shorten(std::string& text) {
 std::vector<Diagnostic> ParseToolLog(absl::string_view log, absl::string_view input_name) {
   std::vector<Diagnostic> diagnostics;
   bool in_routine = false;
+  bool in_system_warning = false;
   for (const absl::string_view line : absl::StrSplit(log, '\n', absl::SkipWhitespace())) {
     if (std::optional<Diagnostic> diagnostic = ParseHeadline(line, input_name)) {
-      in_routine = IsRoutine(*diagnostic);
+      if (diagnostic->severity != Severity::kNote) in_system_warning = IsSystemWarning(*diagnostic);
+      in_routine = in_system_warning || IsRoutine(*diagnostic);
       if (!in_routine) diagnostics.push_back(*std::move(diagnostic));
     } else if (IsSummary(line) || (in_routine && line[0] == ' ')) {
       continue;

@@ -5,6 +5,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -47,6 +48,9 @@ FILE* fopen(const char* path, const char* mode) {
 }
 
 FILE* fopen64(const char* path, const char* mode) { return fopen(path, mode); }
+
+// The compiler maps a temporary file as its heap while it works with a precompiled header.
+int mkstemp(char* /*name*/) { return memfd_create("scratch", 0); }
 
 int stat(const char* path, struct stat* info) noexcept {
   if (VirtualFiles* files = VirtualFiles::Current()) return files->Stat(path, info);

@@ -1,9 +1,9 @@
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
 #include "compiler/nvidia/tools.h"
@@ -18,13 +18,27 @@ int InputType(Format format) {
   return format == Format::kLtoIr ? 3 : 4;
 }
 
-// nvJitLink reports success on a kernel that is defined twice, and complains only on stderr.
-bool ComplainedOnStderr() {
-  const Fd log(open(PathOfFd(STDERR_FILENO).c_str(), O_RDONLY));
-  const std::string text = ReadAll(log.get()).value_or("error");
-  const auto lines = absl::StrSplit(text, '\n');
+// nvJitLink reports success on a kernel that is defined twice, and says otherwise only on stderr or
+// among its progress notes. This merges the three, less its markers and its codes for what failed.
+std::string WholeLog(const Library& library, void* linker) {
+  std::string raw = ReadFromStart(STDERR_FILENO).value_or("error: cannot read the log\n");
+  if (ftruncate(STDERR_FILENO, 0) != 0) raw += "error: cannot reset the log\n";
+  for (const char* part : {"nvJitLinkGetErrorLog", "nvJitLinkGetInfoLog"}) {
+    absl::StrAppend(&raw, "\n", library.FetchText(part, linker).value_or(""));
+  }
+  absl::StrReplaceAll({{"@E@", ""}, {"@W@", ""}, {"@I@", ""}, {"@O@", ""}}, &raw);
+  std::string log;
+  for (const absl::string_view line : absl::StrSplit(raw, '\n', absl::SkipWhitespace())) {
+    if (absl::StartsWith(line, "ERROR ") || absl::StrContains(line, "Container created")) continue;
+    absl::StrAppend(&log, absl::StrReplaceAll(line, {{"ptxas         . ", ""}, {"link error: ", ""}}), "\n");
+  }
+  return log;
+}
+
+bool HasError(absl::string_view log) {
+  const auto lines = absl::StrSplit(log, '\n');
   return std::any_of(lines.begin(), lines.end(), [](absl::string_view line) {
-    return absl::StartsWithIgnoreCase(line, "error") || absl::StartsWithIgnoreCase(line, "fatal");
+    return absl::StartsWith(line, "error") || absl::StartsWith(line, "fatal");
   });
 }
 
@@ -48,10 +62,8 @@ absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job)
   }
   if (code == 0) code = library.Call("nvJitLinkComplete", linker);
 
-  JobResult result{.accepted = code == 0 && !ComplainedOnStderr()};
-  for (const char* log : {"nvJitLinkGetErrorLog", "nvJitLinkGetInfoLog"}) {
-    absl::StrAppend(&result.log, library.FetchText(log, linker).value_or(""), "\n");
-  }
+  JobResult result{.log = WholeLog(library, linker)};
+  result.accepted = code == 0 && !HasError(result.log);
   if (!culprit.empty()) {
     absl::StrAppend(&result.log, "error: ", culprit,
                     "cannot be linked; it must be LTO-IR, PTX or relocatable code for this target\n");

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -46,6 +48,9 @@ bool DependsOnSource(const Job& job, const VirtualFiles& files) {
 }  // namespace
 
 absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain) {
+  // A precompiled header needs NVRTC's heap at one address in every job. That holds as long as
+  // nothing of a job's own is mapped before it.
+  mallopt(M_MMAP_MAX, 0);
   // NVRTC would search for its builtins by name, and take whichever it found.
   CUBINET_RETURN_IF_ERROR(Library::Load(toolchain.PathOf(kNvrtcBuiltinsFile)).status());
   CUBINET_ASSIGN_OR_RETURN(Library nvrtc, Library::Load(toolchain.PathOf(kNvrtcFile)));

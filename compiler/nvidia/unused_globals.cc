@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::array kLibraryScopes = {
     "cuda::std::", "cuda::ptx::", "cuda::__",  "cuda::device::__",  "cub::CUB_", "cub::_V_",
-    "thrust::THRUST_", "thrust::_V_", "std::", "nv::target::", "cooperative_groups::__", "__cccl_"};
+    "thrust::THRUST_", "thrust::_V_", "std::", "nv::target::", "cooperative_groups::__", "__cccl_", "__cubinet::"};
 
 template <typename Visitor>
 void ForEachMangledName(absl::string_view text, Visitor visit) {

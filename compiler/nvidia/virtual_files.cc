@@ -1,6 +1,7 @@
 #include "compiler/nvidia/virtual_files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -32,7 +33,7 @@ ino_t NumberOf(const std::string& path) {
 }  // namespace
 
 VirtualFiles::VirtualFiles(const Toolchain& toolchain, const Job& job, int precompiled)
-    : toolchain_(toolchain), precompiled_(precompiled), source_(Resolve(job.inputs[0].path)) {
+    : toolchain_(toolchain), precompiled_(precompiled), precompiled_exists_(job.precompiled != nullptr), source_(Resolve(job.inputs[0].path)) {
   for (const File& file : job.headers) request_files_[file.path] = &file;
   request_files_[job.inputs[0].path] = job.inputs.data();
   current = this;
@@ -72,10 +73,13 @@ const VirtualFiles::Entry* VirtualFiles::Find(const std::string& path) {
 FILE* VirtualFiles::Open(const char* path, const char* mode) {
   const std::string resolved = Resolve(path);
   if (resolved == kPrecompiledPath) {
+    precompiled_exists_ = true;
     // Opened anew, since jobs that share the descriptor would share its position.
     const int fd = open(PathOfFd(precompiled_).c_str(), mode[0] == 'r' ? O_RDONLY : O_RDWR);
     return fd < 0 ? nullptr : fdopen(fd, mode);
   }
+  // How older releases make a temporary file.
+  if (mode[0] == 'w' && PathBelow("/tmp", resolved)) return fdopen(memfd_create("scratch", 0), mode);
   errno = ENOENT;
   const Entry* entry = mode[0] == 'r' ? Find(resolved) : nullptr;
   if (entry == nullptr) return nullptr;
@@ -87,7 +91,12 @@ FILE* VirtualFiles::Open(const char* path, const char* mode) {
 
 int VirtualFiles::Stat(const char* path, struct stat* info) {
   const std::string resolved = Resolve(path);
-  if (resolved == kPrecompiledPath) return fstat(precompiled_, info);
+  if (resolved == kPrecompiledPath) {
+    // Until it is written it must not exist, or the compiler would try to delete it.
+    if (precompiled_exists_) return fstat(precompiled_, info);
+    errno = ENOENT;
+    return -1;
+  }
   *info = {.st_dev = 1, .st_nlink = 1};
   if (resolved == kWorkingDirectory) {
     info->st_ino = 1;

@@ -53,6 +53,7 @@ class VirtualFiles {
 
   const Toolchain& toolchain_;
   const int precompiled_;
+  bool precompiled_exists_;
   const std::string source_;
   std::map<std::string, const File*> request_files_;
   std::map<std::string, Entry> loaded_;

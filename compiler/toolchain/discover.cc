@@ -141,7 +141,7 @@ absl::Status CheckRecord(const std::string& package, const std::string& prefix,
     const auto name = found.names.find(path);
     if (name == found.names.end()) {
       const bool is_header = absl::StrContains(fields[0], "/include/") && !absl::StrContains(fields[0], ".py");
-      if (is_header && PathBelow(root, path) && !IsFile(path)) {
+      if (is_header && absl::StartsWith(fields[0], strip) && PathBelow(root, path) && !IsFile(path)) {
         return Rejected("incomplete install: ", path, " of ", StemOf(package), " is missing");
       }
     } else if (found.files.at(name->second).digest.bytes() != digest) {
@@ -201,10 +201,9 @@ absl::Status AskPtxas(const std::string& ptxas, Toolchain::Description& descript
   CUBINET_ASSIGN_OR_RETURN(const std::string banner, ask("--version"));
   description.id.version = NumberAfter(banner, ", V");
 
-  CUBINET_ASSIGN_OR_RETURN(const std::string versions, ask("--list-version"));
-  for (const absl::string_view version : absl::StrSplit(versions, absl::ByAnyChar(" \n"))) {
-    description.ptx_version = std::max(description.ptx_version, Tenths(version));
-  }
+  // CUDA 12 has no option for this, but every ptxas names its version when it refuses a newer one.
+  const absl::Status refusal = ask("--input-as-string=.version 99.9\n.target sm_80").status();
+  description.ptx_version = Tenths(NumberAfter(refusal.message(), "current version is '"));
 
   CUBINET_ASSIGN_OR_RETURN(const std::string help, ask("--help"));
   std::set<Target> targets;

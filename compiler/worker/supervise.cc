@@ -38,6 +38,10 @@ absl::Status Fault(const Job& job, const Pieces&... pieces) {
   return absl::InternalError(absl::StrCat(StageName(job.stage), " ", pieces...));
 }
 
+absl::Status TooMuchOutput(const Job& job, const JobLimits& limits) {
+  return Fault(job, "wrote more than its limit of ", limits.output_bytes, " bytes (cubinetd --job-output)");
+}
+
 // Returns the wait status.
 absl::StatusOr<int> Watch(const JobProcess& process, const Job& job, const JobContext& context,
                           const JobLimits& limits) {
@@ -73,7 +77,7 @@ bool BlamesItself(absl::string_view log) {
     }
     return std::ranges::any_of(
         std::array{"out of memory", "memory allocation failure", "internal error",
-                   "internal compiler error", "could not be opened", "too many open files"},
+                   "internal compiler error", "could not be opened", "could not open output", "too many open files"},
         [&](const char* sign) { return absl::StrContains(lower, sign); });
   });
 }
@@ -85,9 +89,7 @@ absl::Status CheckEnding(int status, const Job& job, absl::string_view log,
       log.empty() ? "" : ":\n", log.substr(log.size() - std::min(log.size(), kLogBytesInFault)));
   if (WIFSIGNALED(status)) {
     const int signal = WTERMSIG(status);
-    if (signal == SIGXFSZ) {
-      return Fault(job, "wrote more than its limit of ", limits.output_bytes, " bytes (cubinetd --job-output)");
-    }
+    if (signal == SIGXFSZ) return TooMuchOutput(job, limits);
     return Fault(job, signal == SIGKILL ? "was killed" : "crashed", " (signal ", signal, ", ",
                  strsignal(signal), ")", tail);
   }
@@ -106,7 +108,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
       const std::string order,
       EncodeJob(job, context,
                 {limits.memory_bytes + kAddressSpaceSlack,
-                 job.precompile ? kMaxPrecompiledBytes : limits.output_bytes}));
+                 job.precompile || job.precompiled ? kMaxPrecompiledBytes : limits.output_bytes}));
   std::array<Fd, kPrecompiledFile> files;
   std::vector<int> sent;
   for (Fd& file : files) {
@@ -126,6 +128,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
   CUBINET_ASSIGN_OR_RETURN(const std::string log, ReadFromStart(files[kLogFile].get()));
   CUBINET_RETURN_IF_ERROR(CheckEnding(status, job, log, limits));
   CUBINET_ASSIGN_OR_RETURN(const std::string report, ReadFromStart(files[kReportFile].get()));
+  if (report.size() > limits.output_bytes) return TooMuchOutput(job, limits);
   CUBINET_ASSIGN_OR_RETURN(JobResult result, DecodeReport(report));
   result.log += log;
   CUBINET_RETURN_IF_ERROR(CheckEnding(status, job, result.log, limits));

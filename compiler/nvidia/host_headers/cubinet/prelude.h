@@ -18,10 +18,13 @@ typedef unsigned long ulong;
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 0xffffffff
 
-#define INFINITY (__builtin_huge_valf())
-#define NAN (__builtin_nanf(""))
-#define HUGE_VALF (__builtin_huge_valf())
-#define HUGE_VAL (__builtin_huge_val())
+// Not macros, since libcu++ and many kernels define macros of these names without asking.
+inline namespace __cubinet {
+constexpr float INFINITY = __builtin_bit_cast(float, 0x7f800000);
+constexpr float NAN = __builtin_bit_cast(float, 0x7fc00000);
+constexpr float HUGE_VALF = INFINITY;
+constexpr double HUGE_VAL = INFINITY;
+}  // namespace __cubinet
 
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074

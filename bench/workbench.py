@@ -1,0 +1,86 @@
+"""What every row of the benchmark needs: programs, a clock, and a check of what was made."""
+
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+CUBINET = BUILD / "bin" / "cubinet"
+
+Command = Sequence[str | Path]
+
+
+@dataclass
+class Row:
+    work: str
+    peer: str
+    seconds: list[float]
+    peer_seconds: list[float]
+    notes: str = ""
+
+    def as_markdown(self) -> str:
+        ours, theirs = statistics.median(self.seconds), statistics.median(self.peer_seconds)
+        times = [f"{t * 1000:.1f} ms" if t < 1 else f"{t:.1f} s" for t in (ours, theirs)]
+        cells = [self.work, times[0], f"{self.peer}: {times[1]}", f"{theirs / ours:.1f}x", self.notes]
+        return f"| {' | '.join(cells)} |"
+
+
+def seconds_of(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def require(condition: bool, what: str) -> None:
+    if not condition:
+        raise SystemExit(f"the benchmark is void: {what}")
+
+
+class Workbench:
+    """A scratch folder in which Cubinet and ccache start with empty caches."""
+
+    def __init__(self, folder: Path, nvcc: Path, jobs: int) -> None:
+        self.folder = folder
+        self.nvcc = nvcc
+        self.jobs = jobs
+        self.env = {k: v for k, v in os.environ.items() if k != "CUBINET_SERVER"}
+        self.env |= {"CCACHE_DIR": str(folder / "ccache"), "XDG_CONFIG_HOME": str(folder)}
+        (folder / "cubinet").mkdir()
+        (folder / "cubinet" / "cubinetd.toml").write_text(f"jobs = {jobs}\n")
+
+    def run(self, command: Command) -> str:
+        return subprocess.check_output(command, cwd=self.folder, env=self.env, text=True)
+
+    def time(self, *commands: Command) -> float:
+        if len(commands) == 1:
+            return seconds_of(lambda: self.run(commands[0]))
+        with ThreadPoolExecutor(self.jobs) as pool:
+            return seconds_of(lambda: list(pool.map(self.run, commands)))
+
+    def ask(self, *arguments: str | Path) -> Any:
+        return json.loads(self.run([CUBINET, *arguments, "--json"]))
+
+    @contextmanager
+    def cold_cache(self, name: str) -> Iterator[None]:
+        """An empty cache, whose per-user server is stopped afterwards."""
+        self.env["CUBINET_CACHE_DIR"] = str(self.folder / name)
+        try:
+            yield
+        finally:
+            self.run([CUBINET, "stop"])
+
+    def require_same_kernels(self, ours: str, theirs: str) -> None:
+        found = [
+            [(k["symbol"], k["target"], k["params"]) for k in self.ask("inspect", file)["kernels"]]
+            for file in (ours, theirs)
+        ]
+        require(bool(found[0]) and found[0] == found[1], f"{ours} and {theirs} differ in kernels")

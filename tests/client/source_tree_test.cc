@@ -1,0 +1,77 @@
+#include "client/rpc/source_tree.h"
+
+#include <unistd.h>
+
+#include "tests/support/test_support.h"
+
+namespace cubinet {
+namespace {
+
+using testing::ElementsAre;
+using testing::UnorderedElementsAre;
+
+class Collect : public testing::Test {
+ protected:
+  absl::StatusOr<SourceTree> Run(const std::string& source, std::vector<std::string> include_dirs) {
+    for (std::string& folder : include_dirs) folder = folder_.Path(folder);
+    return SourceTree::Collect(
+        {.sources = {folder_.Path(source)}, .targets = "80", .include_dirs = include_dirs});
+  }
+
+  static std::vector<std::string> Paths(const SourceTree& tree) {
+    std::vector<std::string> paths = {tree.request().sources[0].path};
+    for (const File& header : tree.request().headers) paths.push_back(header.path);
+    return paths;
+  }
+
+  ScratchFolder folder_;
+};
+
+TEST_F(Collect, NamesSayNothingOfWhereTheTreeLies) {
+  folder_.Write("project/k.cu", "#include <own.h>\n#include <lib.h>\n#include <missing.h>");
+  folder_.Write("project/include/own.h", "#include \"own.h\"");
+  folder_.Write("project/include/unused.h", "");
+  folder_.Write("library/include/lib.h", "");
+  const SourceTree tree = Unwrap(Run("project/k.cu", {"library/include", "none", "project/include/"}));
+  EXPECT_THAT(Paths(tree), UnorderedElementsAre("k.cu", "include/own.h", "@1/lib.h"));
+  EXPECT_THAT(tree.request().include_dirs, ElementsAre("@1", "include"));
+}
+
+TEST_F(Collect, ReachesAsHighAsAnIncludeClimbs) {
+  folder_.Write("a/b/k.cu", "#include \"../b/x.h\"");
+  folder_.Write("a/b/x.h", "");
+  EXPECT_THAT(Paths(Unwrap(Run("a/b/k.cu", {}))), ElementsAre("b/k.cu", "b/x.h"));
+}
+
+TEST_F(Collect, AFailedClimbCannotFindAnotherFile) {
+  folder_.Write("project/k.cu", "#include \"x.h\"\n#include <lib.h>");
+  folder_.Write("project/x.h", "");
+  folder_.Write("library/include/lib.h", "#if __has_include(\"../x.h\")");
+  EXPECT_THAT(Paths(Unwrap(Run("project/k.cu", {"library/include"}))),
+              UnorderedElementsAre("k.cu", "x.h", "@1/include/lib.h"));
+}
+
+TEST_F(Collect, FollowsAClimbThatAMacroHolds) {
+  folder_.Write("src/k.cu", "#define CONFIG \"../config.txt\"\n#include CONFIG");
+  folder_.Write("config.txt", "");
+  EXPECT_THAT(Paths(Unwrap(Run("src/k.cu", {}))), ElementsAre("src/k.cu", "config.txt"));
+}
+
+TEST_F(Collect, RefusesTwoFilesUnderOneName) {
+  folder_.Write("src/k.cu", "#include \"x.h\"\n#include \"link/y.h\"");
+  folder_.Write("src/x.h", "one");
+  folder_.Write("other/x.h", "two");
+  folder_.Write("other/real/y.h", "#include \"../x.h\"");
+  ASSERT_EQ(symlink("../other/real", folder_.Path("src/link").c_str()), 0);
+  EXPECT_THAT(ErrorOf(Run("src/k.cu", {})), testing::HasSubstr("different files"));
+}
+
+TEST_F(Collect, AServerCannotAskForFilesOutside) {
+  folder_.Write("src/k.cu", "");
+  const std::string secret = folder_.Write("secret", "");
+  SourceTree tree = Unwrap(Run("src/k.cu", {}));
+  EXPECT_FALSE(Unwrap(tree.AddIfPresent({secret, "../secret", "a/../../secret", "@0/../secret", ""})));
+}
+
+}  // namespace
+}  // namespace cubinet

@@ -1,0 +1,75 @@
+"""Our own stages' output changes only together with their revisions.
+
+If this fails, raise the stage's revision in compiler/job.cc: caches hold what the old code made.
+Then record the new digests with CUBINET_UPDATE_GOLDEN=1, which refuses under an old revision.
+"""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from harness import CASES, ROOT
+
+GOLDEN = Path(__file__).with_name("golden.json")
+RMS_NORM = ["rms_norm.cu", "--name", "rms_norm<__half, 128, 512>"]
+PROBES = {
+    "nvrtc": [
+        [*RMS_NORM, "--emit=ptx", "--fast-math"],
+        ["private_names.cu", "--emit=ptx", "--rdc", "--lineinfo"],
+        ["many_host_headers.cu", "--emit=ptx"],
+    ],
+    "mlir": [["dialects.mlir", "--emit=llvm"], ["launch_twice.mlir", "--emit=mlir", "--lineinfo"]],
+    "llvm": [["no_triple.ll", "--emit=ptx"], ["dialects.mlir", "--emit=ptx", "--fast-math"]],
+    "ptxas": [["saxpy.cu", "--debug"], ["saxpy.cu", "-O1", "--max-registers=32", "--lineinfo"]],
+    "nvfatbin": [["saxpy.cu", "-t9.0a+PTX"], ["saxpy.cu", "--emit=fatbin", "--compress"]],
+    "nvdisasm": [["saxpy.cu", "--emit=sass", "--lineinfo"]],
+    "nvjitlink": [["k.ltoir"]],
+    "pipeline": [RMS_NORM, ["launch_twice.mlir"]],
+}
+
+
+def llvm_version():
+    header = Path("/usr/lib/llvm-22/include/llvm/Config/llvm-config.h").read_text()
+    return re.search(r'LLVM_VERSION_STRING "(.*)"', header)[1]
+
+
+def revisions():
+    source = (ROOT / "compiler" / "job.cc").read_text()
+    found = dict(re.findall(r'\{"(\w+)", (\d+)\}', source))
+    return found | {"pipeline": re.search(r"kPipelineRevision = (\d+)", source)[1]}
+
+
+def fingerprint(cli, stage):
+    state = hashlib.sha256()
+    if stage == "nvrtc":
+        headers = ROOT / "compiler" / "nvidia" / "host_headers"
+        for path in sorted(path for path in headers.rglob("*") if path.is_file()):
+            state.update(path.read_bytes())
+    if stage == "nvjitlink":
+        cli.compile(CASES / "saxpy.cu", "-o", "k.ltoir")
+    for name, *arguments in PROBES[stage]:
+        if (CASES / name).exists():
+            cli.write(name, (CASES / name).read_bytes())
+        result = cli.compile(name, *arguments)
+        kept = ["kernels", "warnings", "targets"] if stage == "pipeline" else ["digest"]
+        state.update(json.dumps([result[field] for field in kept]).encode())
+    return state.hexdigest()
+
+
+@pytest.mark.parametrize("stage", revisions())
+def test_output_matches_its_revision(cli, stage):
+    golden = json.loads(GOLDEN.read_text())
+    names = [stage, *{"llvm": ["mlir"], "pipeline": ["mlir", "llvm"]}.get(stage, [])]
+    # The probes of the stages after NVRTC start from its output.
+    names += [] if stage in ("nvrtc", "mlir", "llvm") else ["nvrtc"]
+    label = " ".join(f"{name}={revisions()[name]}" for name in names)
+    found = fingerprint(cli, stage)
+    if os.environ.get("CUBINET_UPDATE_GOLDEN") and golden.get(stage, [""])[0] != label:
+        golden |= {stage: [label, found], "llvm_version": llvm_version()}
+        GOLDEN.write_text(json.dumps(golden, indent=2, sort_keys=True) + "\n")
+    if "mlir" in names and golden["llvm_version"] != llvm_version():
+        pytest.skip(f"recorded with LLVM {golden['llvm_version']}, which is part of the key itself")
+    assert golden[stage] == [label, found]

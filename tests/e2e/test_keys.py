@@ -1,0 +1,128 @@
+"""A hit equals a fresh compile."""
+
+import json
+import os
+import shutil
+
+import pytest
+from harness import CASES, store_kernel
+
+
+def test_computed_include_follows_its_header(new_server, new_cli):
+    server = new_server()
+    cli = new_cli(server)
+    shutil.copytree(CASES / "computed_include", cli.folder, dirs_exist_ok=True)
+    cli.compile("kernel.cu", "-Iinclude")
+    cli.write("include/value.h", "#define VALUE 0x4321\n")
+    assert cli.compile("kernel.cu", "-Iinclude")["cache"] == "miss"
+    assert "0x4321" in cli.text("kernel.cubin", "sass")
+
+    # A header that is sent and not read changes the key, but starts no compiler...
+    cli.write("include/unrelated.h", "int x;\n")
+    assert cli.compile("kernel.cu", "-Iinclude")["cache"] == "hit"
+    # ...unless an earlier look-up would now find it.
+    cli.write("select.h", "#define VALUE 0x777\n")
+    assert "0x777" in cli.text("kernel.cu", "sass", "-Iinclude")
+
+
+def test_headers_that_no_scan_finds(cli):
+    cli.write("src/deep/er/value.txt", '#include "../../../above.h"\n')
+    cli.write("above.h", "#define VALUE 41\n")
+    macros = "#define TEXT(x) #x\n#define PATH(name) TEXT(deep/er/name.txt)\n"
+    cli.write("src/k.cu", macros + "#include PATH(value)\n" + store_kernel("VALUE"))
+    assert "41;" in cli.text("src/k.cu", "ptx")
+
+    probe = "#if __has_include(PATH(flag))\n#define VALUE 52\n#else\n#define VALUE 63\n#endif\n"
+    cli.write("src/probe.cu", macros + probe + store_kernel("VALUE"))
+    assert "63;" in cli.text("src/probe.cu", "ptx")
+    cli.write("src/deep/er/flag.txt", "")
+    assert "52;" in cli.text("src/probe.cu", "ptx")
+
+
+def test_a_users_header_shadows_the_toolchains_everywhere(cli):
+    cli.write("k.cu", "#include <cuda.h>\n" + store_kernel("MINE"))
+    cli.write("include/stdlib.h", "#define MINE 99\n")
+    assert "99;" in cli.text("k.cu", "ptx", "-Iinclude")
+
+
+def test_content_counts_and_times_do_not(cli):
+    header = cli.write("v.h", "#define V 11\n")
+    cli.write("k.cu", '#include "v.h"\n' + store_kernel("V + 1000"))
+    first = cli.compile("k.cu")
+    os.utime(header)
+    assert cli.compile("k.cu")["cache"] == "hit"
+    header.write_text("#define V 22\n")
+    os.utime(header, (1, 1))
+    second = cli.compile("k.cu")
+    assert second["cache"] == "miss"
+    assert second["digest"] != first["digest"]
+
+
+def test_defines_are_not_joined(cli):
+    separate = cli.compile(CASES / "saxpy.cu", "-DA", "-DB")
+    assert cli.compile(CASES / "saxpy.cu", "-DA -DB")["key"] != separate["key"]
+
+
+def test_defaults_and_spellings_change_nothing(cli):
+    plain = cli.compile(CASES / "saxpy.cu", target="sm_90a")
+    defaults = ["-O3", "--std=c++17", "--fmad=true", "--ftz=false", "--ptxas-option=-v"]
+    spelt_out = cli.compile(CASES / "saxpy.cu", *defaults, "--toolchain=13.0", target="9.0A")
+    assert (spelt_out["key"], spelt_out["cache"]) == (plain["key"], "hit")
+
+
+def test_one_tree_in_two_places(new_server, new_cli, tmp_path):
+    server = new_server()
+    results = []
+    for place, env in [
+        ("one", {"LC_ALL": "C", "TZ": "UTC"}),
+        ("deep/down/two", {"LC_ALL": "tr_TR.UTF-8", "TZ": "Asia/Tokyo", "HOME": str(tmp_path)}),
+    ]:
+        cli = new_cli(server, folder=tmp_path / place, **env)
+        cli.write("src/k.cu", '#include "../shared/v.h"\n#include <lib.h>\n' + store_kernel("f(V)"))
+        cli.write("shared/v.h", "#define V 1\n")
+        library = tmp_path / f"library-{len(place)}"
+        library.mkdir()
+        (library / "lib.h").write_text("__device__ int f(int i) { return __FILE__[i]; }\n")
+        results.append(cli.compile(cli.folder / "src/k.cu", "-I", library, "--lineinfo"))
+    assert (results[0]["key"], results[0]["digest"]) == (results[1]["key"], results[1]["digest"])
+    assert server.stats()["compiles"] == 1
+
+
+@pytest.mark.parametrize("arguments", [[], ["--lineinfo"], ["--debug"], ["--emit", "ltoir"]])
+def test_fresh_servers_give_equal_bytes(new_server, new_cli, arguments):
+    clock = "__global__ void stamp(char* p) { *p = (__DATE__ __TIME__ __TIMESTAMP__)[*p]; }"
+    digests = set()
+    for zone in ["UTC", "Asia/Tokyo", "America/Lima"]:
+        cli = new_cli(new_server(env={"TZ": zone}))
+        cli.write("k.cu", (CASES / "private_names.cu").read_text() + clock)
+        digests.add(cli.compile("k.cu", *arguments)["digest"])
+    assert len(digests) == 1
+
+
+def test_sixteen_requests_of_one_name(new_server, new_cli):
+    def clients(server):
+        made = [new_cli(server) for _ in range(16)]
+        for number, cli in enumerate(made):
+            cli.write("v.h", f"#define V {number}\n")
+            cli.write("kernel.cu", '#include "v.h"\n' + store_kernel("V"))
+        return made
+
+    alone = [cli.compile("kernel.cu")["digest"] for cli in clients(new_server())]
+    started = [c.start("compile", "kernel.cu", "-t80", "--json") for c in clients(new_server())]
+    assert [json.loads(process.communicate()[0])["digest"] for process in started] == alone
+    assert len(set(alone)) == 16
+
+
+def test_each_stage_is_cached(new_server, new_cli):
+    server = new_server()
+    cli = new_cli(server)
+
+    def runs():
+        stats = server.stats()
+        return stats["nvrtc_runs"], stats["ptxas_runs"], stats["compiles"]
+
+    cli.compile(cli.write("k.cu", store_kernel(1)))
+    cli.compile(cli.write("k.cu", "// a comment\n" + store_kernel(1)))
+    assert runs() == (2, 1, 2)
+    cli.compile("k.cu", target="sm_80,sm_90")
+    assert runs() == (3, 2, 3)

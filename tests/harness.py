@@ -1,0 +1,140 @@
+"""Runs the real programs for the end-to-end tests."""
+
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+CASES = ROOT / "tests" / "cases"
+BIN = Path(os.environ.get("CUBINET_TEST_BIN", ROOT / "build" / "bin"))
+
+# Keeps NVRTC busy for far longer than any test waits.
+ENDLESS = """
+template <unsigned long N, int D> struct Tree {
+  static constexpr int size = Tree<2 * N, D - 1>::size + Tree<2 * N + 1, D - 1>::size;
+};
+template <unsigned long N> struct Tree<N, 0> { static constexpr int size = 1; };
+__global__ void k(int* out) { *out = Tree<1, DEPTH>::size; }
+"""
+
+
+def slow_source(depth):
+    """Each level doubles the time and memory that it takes to compile."""
+    return ENDLESS.replace("DEPTH", str(depth))
+
+
+def store_kernel(value):
+    return f'extern "C" __global__ void k(int* out) {{ *out = {value}; }}\n'
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+def children_of(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        found += [int(child) for child in (task / "children").read_text().split()]
+    return found
+
+
+def toolchain_folder(name):
+    return (BIN.parent / "share" / "cubinet" / "toolchains" / name).resolve()
+
+
+def toolchain_file(role, name="cuda-13.0"):
+    folder = toolchain_folder(name)
+    return folder / json.loads((folder / "toolchain.json").read_text())["files"][role][0]
+
+
+class Server:
+    """A cubinetd on a free loopback port."""
+
+    def __init__(self, folder, *arguments, env=None, prefix=(), program=BIN / "cubinetd"):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.data = folder / "data"
+        self.log = folder / "log"
+        self.command = [*prefix, program, "--data-dir", self.data, *map(str, arguments)]
+        self.env = {**os.environ, **(env or {})}
+        self.address = "127.0.0.1:0"
+        self.start()
+
+    def start(self):
+        with self.log.open("w") as log:
+            command = [*self.command, "--listen", self.address]
+            self.process = subprocess.Popen(command, stderr=log, env=self.env)
+
+        def address():
+            assert self.process.poll() is None, self.log.read_text()
+            return re.search(r"listening on (\S+)", self.log.read_text())
+
+        self.address = wait_until(address)[1]
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0, self.log.read_text()
+
+    def stats(self):
+        command = [BIN / "cubinet", "stats", "--json", "--server", self.address]
+        return json.loads(subprocess.check_output(command))
+
+    def job_processes(self):
+        """Those with a job, and the spare ones."""
+        return [job for worker in children_of(self.process.pid) for job in children_of(worker)]
+
+
+class Cli:
+    """`cubinet`, in its own folder and with its own cache."""
+
+    def __init__(self, folder, server=None, **env):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.cache = folder / ".cache"
+        self.env = {k: v for k, v in os.environ.items() if k != "CUBINET_SERVER"}
+        self.env |= {"CUBINET_CACHE_DIR": str(self.cache), "XDG_CONFIG_HOME": str(folder), **env}
+        if server:
+            self.env["CUBINET_SERVER"] = server.address
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def read(self, name):
+        return (self.folder / name).read_bytes()
+
+    def start(self, *arguments, **env):
+        return subprocess.Popen(
+            [BIN / "cubinet", *map(str, arguments)],
+            cwd=self.folder,
+            env=self.env | env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def run(self, *arguments, status=0, **env):
+        process = self.start(*arguments, **env)
+        out, err = process.communicate()
+        assert process.returncode == status, err
+        return subprocess.CompletedProcess(arguments, status, out, err)
+
+    def json(self, *arguments, **env):
+        return json.loads(self.run(*arguments, "--json", **env).stdout)
+
+    def compile(self, source, *arguments, target="sm_80", **env):
+        return self.json("compile", source, "-t", target, *arguments, **env)
+
+    def text(self, source, emit, *arguments, target="sm_80"):
+        return self.run("compile", source, "-t", target, "--emit", emit, "-o-", *arguments).stdout
+
+    def refuse(self, source, *arguments, target="sm_80", status=1, **env):
+        return self.run("compile", source, "-t", target, *arguments, status=status, **env).stderr

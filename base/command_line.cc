@@ -54,7 +54,8 @@ void CommandLine::Flag(const std::string& names, bool& value, const std::string&
 
 void CommandLine::Flag(const std::string& names, std::optional<bool>& value,
                        const std::string& help) {
-  app_->add_flag_function(names, [&value](int64_t count) { value = count > 0; }, help)
+  app_->add_flag_function(
+          names, [&value](int64_t count) { value = count > 0; }, help)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
@@ -72,7 +73,8 @@ void CommandLine::Option(const std::string& names, const std::string& kind,
                          std::vector<std::string>& values, const std::string& help) {
   const bool may_be_empty = names[0] == '[';
   CLI::Option* option = Describe(
-      app_->add_option(may_be_empty ? names.substr(1, names.size() - 2) : names, values, help), kind);
+      app_->add_option(may_be_empty ? names.substr(1, names.size() - 2) : names, values, help),
+      kind);
   option->allow_extra_args(option->get_positional());
   if (may_be_empty) option->required(false);
 }
@@ -99,9 +101,8 @@ void CommandLine::Section(const std::string& heading) { app_->option_defaults()-
 void CommandLine::Examples(const std::string& text) { app_->footer("Examples:" + text); }
 
 void CommandLine::Action(std::function<int()> action) {
-  app_->callback([program = program_.get(), action = std::move(action)] {
-    program->chosen = action;
-  });
+  app_->callback(
+      [program = program_.get(), action = std::move(action)] { program->chosen = action; });
 }
 
 int CommandLine::Run(int argc, char** argv) {

@@ -72,8 +72,8 @@ absl::Status ReplaceFile(const std::string& path, absl::string_view bytes) {
   struct stat info{};
   const bool exists = stat(path.c_str(), &info) == 0;
   absl::Status status;
-  if (exists && (!S_ISREG(info.st_mode) || path == "/dev/stdout" ||
-                 absl::StartsWith(path, "/dev/fd/"))) {
+  if (exists &&
+      (!S_ISREG(info.st_mode) || path == "/dev/stdout" || absl::StartsWith(path, "/dev/fd/"))) {
     status = WriteInto(path, O_APPEND, bytes);
   } else {
     status = WriteAndRename(exists ? RealPath(path).value_or(path) : path, bytes);

@@ -6,11 +6,11 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
-#define CUBINET_RETURN_IF_ERROR(expression)                                   \
-  do {                                                                        \
-    if (absl::Status cubinet_status = (expression); !cubinet_status.ok()) {   \
-      return cubinet_status;                                                  \
-    }                                                                         \
+#define CUBINET_RETURN_IF_ERROR(expression)                                 \
+  do {                                                                      \
+    if (absl::Status cubinet_status = (expression); !cubinet_status.ok()) { \
+      return cubinet_status;                                                \
+    }                                                                       \
   } while (false)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` may be a declaration.

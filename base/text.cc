@@ -65,7 +65,8 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
   if (absl::StrContains(text, '\r')) absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
   const size_t nul = text.find('\0');
   if (nul == std::string::npos) return text;
-  const bool only_padding = text.find_first_not_of(std::string("\0\n", 2), nul) == std::string::npos;
+  const bool only_padding =
+      text.find_first_not_of(std::string("\0\n", 2), nul) == std::string::npos;
   text.resize(nul);
   if (only_padding) return text;
   return Rejected(name, ":", std::ranges::count(text, '\n') + 1,

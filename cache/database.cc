@@ -82,8 +82,9 @@ absl::Status Database::Write(const std::vector<Change>& changes) {
   rocksdb::WriteBatch batch;
   for (const Change& change : changes) {
     rocksdb::ColumnFamilyHandle* table = tables_[static_cast<size_t>(change.table)];
-    const rocksdb::Status status = change.value.empty() ? batch.Delete(table, change.key)
-                                                        : batch.Put(table, change.key, change.value);
+    const rocksdb::Status status = change.value.empty()
+                                       ? batch.Delete(table, change.key)
+                                       : batch.Put(table, change.key, change.value);
     if (!status.ok()) return FromRocksDb(status);
   }
   return FromRocksDb(db_->Write({}, &batch));

@@ -28,9 +28,9 @@ absl::Status CheckFormat(const std::string& directory) {
   int version = 0;
   if (absl::ConsumePrefix(&number, kFormatName) && absl::SimpleAtoi(number, &version) &&
       version > kFormatVersion) {
-    return absl::FailedPreconditionError(absl::StrCat(directory, " has format ", version,
-                                                      " and needs a newer cubinetd; this one reads ",
-                                                      kFormatVersion));
+    return absl::FailedPreconditionError(
+        absl::StrCat(directory, " has format ", version,
+                     " and needs a newer cubinetd; this one reads ", kFormatVersion));
   }
   return absl::OkStatus();
 }

@@ -52,7 +52,8 @@ class Store {
  private:
   using Changes = std::vector<Database::Change>;
 
-  Store(std::string directory, Fd lock) : directory_(std::move(directory)), lock_(std::move(lock)) {}
+  Store(std::string directory, Fd lock)
+      : directory_(std::move(directory)), lock_(std::move(lock)) {}
 
   absl::Status Reopen(bool repair);
   absl::StatusOr<std::string> Read(Table table, const Digest& key);

@@ -34,7 +34,8 @@ int StageRevision(Stage stage) { return kStages[static_cast<size_t>(stage)].revi
 
 std::string AllStageRevisions() {
   std::string text = absl::StrCat("pipeline=", kPipelineRevision);
-  for (const StageEntry& stage : kStages) absl::StrAppend(&text, " ", stage.name, "=", stage.revision);
+  for (const StageEntry& stage : kStages)
+    absl::StrAppend(&text, " ", stage.name, "=", stage.revision);
   return text;
 }
 

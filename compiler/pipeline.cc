@@ -19,9 +19,8 @@ absl::Status CheckTargets(const Request& request, const Toolchain& toolchain) {
     if (std::ranges::count(toolchain.targets(), target) != 0) continue;
     return Rejected("the toolchain ", toolchain.id().name, " has no target ", target.Name(),
                     target.number() == 101 ? " (CUDA 13 calls it sm_110)" : "", "; it has ",
-                    absl::StrJoin(toolchain.targets(), " ", [](std::string* text, Target known) {
-                      *text += known.Name();
-                    }));
+                    absl::StrJoin(toolchain.targets(), " ",
+                                  [](std::string* text, Target known) { *text += known.Name(); }));
   }
   return absl::OkStatus();
 }
@@ -92,7 +91,8 @@ class Pipeline {
       failed_stage_ = (log++)->failed_stage;
       // The other futures wait for their threads as they are destroyed.
       if (!product.ok()) return product.status();
-      artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(), product->kernels.end());
+      artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(),
+                              product->kernels.end());
       if (request_.emit != Format::kFatbin) {
         artifact.content = std::move(product->output);
         continue;

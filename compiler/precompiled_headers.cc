@@ -24,12 +24,15 @@ Digest KeyOf(const Job& job, const std::string& prefix, const JobContext& contex
   KeyBuilder key("precompiled-header/1");
   key.Add("toolchain", context.toolchain->id().digest).Add("argument", job.arguments);
   // Only line info can carry the source's name out of the precompiled part.
-  const bool named = std::ranges::any_of(job.arguments, [](const std::string& argument) {
-    return argument == "-G" || argument == "-lineinfo";
-  }) || absl::StrContains(prefix, "_FILE__");
+  const bool named = std::ranges::any_of(job.arguments,
+                                         [](const std::string& argument) {
+                                           return argument == "-G" || argument == "-lineinfo";
+                                         }) ||
+                     absl::StrContains(prefix, "_FILE__");
   const std::string& path = job.inputs[0].path;
   key.Add("place", named ? path : ParentOf(path)).Add("prefix", prefix);
-  for (const File& header : job.headers) key.Add("header", header.path).Add("content", header.digest);
+  for (const File& header : job.headers)
+    key.Add("header", header.path).Add("content", header.digest);
   return key.Finish();
 }
 
@@ -79,7 +82,8 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
     Evict();
     Entry& entry = entries_[key];
     entry.last_use = ++clock_;
-    if (entry.claimed || ++entry.sightings < kSightingsBeforeBuild || !entry.slow) return entry.built;
+    if (entry.claimed || ++entry.sightings < kSightingsBeforeBuild || !entry.slow)
+      return entry.built;
     entry.claimed = true;
   }
   // Made from the prefix alone, so that nothing else in one source can reach the jobs of another.

@@ -40,7 +40,8 @@ class PrecompiledHeaders : public JobRunner {
   };
 
   std::shared_ptr<const JobResult> FindOrBuild(const Digest& key, const Job& job,
-                                               const std::string& prefix, const JobContext& context);
+                                               const std::string& prefix,
+                                               const JobContext& context);
   void Evict();
 
   JobRunner& next_;

@@ -113,7 +113,8 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target) {
   arguments.AddIf(options.restrict_pointers, "--restrict");
   arguments.AddIf(options.extra_vectorization, "--extra-device-vectorization");
   arguments.AddIf(options.no_warnings, "--disable-warnings");
-  for (const uint32_t number : options.suppressed_diagnostics) arguments.Add("--diag-suppress=", number);
+  for (const uint32_t number : options.suppressed_diagnostics)
+    arguments.Add("--diag-suppress=", number);
   for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag-error=", number);
   for (const std::string& macro : options.defines) {
     arguments.Add("--define-macro=", MacroDefinition(macro));
@@ -174,7 +175,8 @@ Job DisassembleJob(const Options& options, std::string cubin) {
   Arguments arguments;
   arguments.Add("--print-code");
   arguments.AddIf(options.line_info || options.debug, "--print-line-info");
-  return {Stage::kDisassemble, arguments.Take(), {File::FromContent("input.cubin", std::move(cubin))}};
+  return {
+      Stage::kDisassemble, arguments.Take(), {File::FromContent("input.cubin", std::move(cubin))}};
 }
 
 Job FatbinJob(const Options& options, std::vector<File> entries) {

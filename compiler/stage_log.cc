@@ -60,7 +60,8 @@ absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_
       accepted = false;
     }
     explained = explained || diagnostic.severity == Severity::kError;
-    if (diagnostic.severity != Severity::kError && request_.options.no_warnings && accepted) continue;
+    if (diagnostic.severity != Severity::kError && request_.options.no_warnings && accepted)
+      continue;
     AddAdvice(diagnostic);
     diagnostics.push_back(std::move(diagnostic));
   }

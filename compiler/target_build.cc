@@ -150,7 +150,8 @@ class TargetBuild {
       } else if (input.format == Format::kCubin) {
         const absl::StatusOr<CubinInfo> cubin = ReadCubin(*input.content);
         if (!cubin.ok()) return Refuse(input, 0, cubin.status().message());
-        if (!cubin->relocatable) return Refuse(input, 0, "not relocatable: compile it with --relocatable");
+        if (!cubin->relocatable)
+          return Refuse(input, 0, "not relocatable: compile it with --relocatable");
       } else if (input.format == Format::kFatbin) {
         const absl::Status status = ReadFatbin(*input.content).status();
         if (!status.ok()) return Refuse(input, 0, status.message());
@@ -170,7 +171,8 @@ class TargetBuild {
     CUBINET_ASSIGN_OR_RETURN(PtxInfo info, ReadPtx(*ptx.content));
     const bool portable = info.target.suffix() == Target::Suffix::kNone;
     const bool handed_out = goal == Format::kPtx || request_.targets.ptx.contains(target_);
-    if (handed_out && (portable ? info.target.number() > target_.number() : info.target != target_)) {
+    if (handed_out &&
+        (portable ? info.target.number() > target_.number() : info.target != target_)) {
       return Refuse(ptx, 0, "its .target ", info.target.Name(), " cannot stand for ",
                     target_.PtxName());
     }

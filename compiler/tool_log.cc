@@ -44,9 +44,11 @@ std::optional<Diagnostic> ParseSeverityAndMessage(absl::string_view text) {
     const auto number = absl::StripAsciiWhitespace(text.substr(word.size(), colon - word.size()));
     if (!number.empty() && number[0] != '#') break;
     const auto message = absl::StripAsciiWhitespace(text.substr(colon + 1));
-    return Diagnostic{.severity = severity,
-                      .message = number.empty() ? std::string(message)
-                                                : absl::StrCat(message, " [", absl::StripSuffix(number, "-D"), "]")};
+    return Diagnostic{
+        .severity = severity,
+        .message = number.empty()
+                       ? std::string(message)
+                       : absl::StrCat(message, " [", absl::StripSuffix(number, "-D"), "]")};
   }
   return std::nullopt;
 }
@@ -88,7 +90,8 @@ std::optional<Diagnostic> ParseHeadline(absl::string_view line, absl::string_vie
   }
   // A location is a path and two numbers.
   const absl::string_view head = line.substr(0, 2048);
-  for (size_t at = head.find_first_of(":;"); at != kNotFound; at = head.find_first_of(":;", at + 1)) {
+  for (size_t at = head.find_first_of(":;"); at != kNotFound;
+       at = head.find_first_of(":;", at + 1)) {
     if (!absl::StartsWith(line.substr(at + 1), " ")) continue;
     if (auto diagnostic = ParseSeverityAndMessage(line.substr(at + 2))) {
       SetLocation(line.substr(0, at), input_name, *diagnostic);
@@ -110,7 +113,8 @@ bool IsRoutine(const Diagnostic& diagnostic) {
 
 // As with nvcc, the toolchain's own headers do not warn: a user could not mend them.
 bool IsSystemWarning(const Diagnostic& diagnostic) {
-  return diagnostic.severity == Severity::kWarning && absl::StartsWith(diagnostic.file, "/cubinet/");
+  return diagnostic.severity == Severity::kWarning &&
+         absl::StartsWith(diagnostic.file, "/cubinet/");
 }
 
 bool IsSummary(absl::string_view line) {
@@ -155,7 +159,8 @@ std::map<std::string, uint32_t> ParseSpills(absl::string_view log) {
   absl::string_view symbol;
   for (absl::string_view line : absl::StrSplit(log, '\n')) {
     constexpr absl::string_view kStart = "Function properties for ";
-    if (const size_t at = line.find(kStart); at != kNotFound) symbol = line.substr(at + kStart.size());
+    if (const size_t at = line.find(kStart); at != kNotFound)
+      symbol = line.substr(at + kStart.size());
     line = line.substr(0, line.rfind(','));
     if (uint32_t bytes = 0; TakeNumber(line, "frame, ", " bytes spill stores", bytes)) {
       spills[std::string(symbol)] = bytes;

@@ -121,7 +121,8 @@ Includes ScanIncludes(absl::string_view source) {
     }
     if (name == "define") {
       const size_t value = std::min(rest.find_first_of(" \t"), rest.size());
-      if (auto header = ParseHeaderName(rest.substr(value))) includes.macro_values.push_back(*header);
+      if (auto header = ParseHeaderName(rest.substr(value)))
+        includes.macro_values.push_back(*header);
     }
     constexpr absl::string_view kProbe = "__has_include";
     for (size_t at = rest.find(kProbe); at != kNotFound; at = rest.find(kProbe)) {

@@ -24,9 +24,7 @@ size_t CommentOrStringLength(absl::string_view text) {
   return absl::StartsWith(text, "/*") ? through("*/", 2) : 0;
 }
 
-bool IsWordCharacter(char c) {
-  return absl::ascii_isalnum(c) || c == '_' || c == '$' || c == '%';
-}
+bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$' || c == '%'; }
 
 // Words, directives and single punctuation marks. Empty at the end.
 class Tokens {
@@ -45,7 +43,8 @@ class Tokens {
     size_t size = std::min<size_t>(1, rest_.size());
     if (size == 1 && (rest_[0] == '.' || IsWordCharacter(rest_[0]))) {
       const bool number = absl::ascii_isdigit(rest_[0]);
-      while (size < rest_.size() && (IsWordCharacter(rest_[size]) || (number && rest_[size] == '.'))) {
+      while (size < rest_.size() &&
+             (IsWordCharacter(rest_[size]) || (number && rest_[size] == '.'))) {
         ++size;
       }
     }

@@ -17,9 +17,9 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   std::vector<absl::string_view> names;
   for (const Entry& entry : entries) {
     const ToolchainId& id = entry.toolchain;
-    if (digest.ok() ? id.digest == *digest
-                    : absl::EqualsIgnoreCase(id.name, wanted) ||
-                          id.name == absl::StrCat("cuda-", wanted)) {
+    if (digest.ok()
+            ? id.digest == *digest
+            : absl::EqualsIgnoreCase(id.name, wanted) || id.name == absl::StrCat("cuda-", wanted)) {
       return id;
     }
     names.push_back(id.name);

@@ -276,10 +276,11 @@ v1::Result ToProto(const Result& result, bool with_content) {
 }
 
 absl::StatusOr<Result> FromProto(const v1::Result& message) {
-  Result result{.artifact = absl::NotFoundError("not in the cache"),
-                .hit = message.hit(),
-                .diagnostics = FromProto(message.diagnostics()),
-                .absent_headers = {message.absent_headers().begin(), message.absent_headers().end()}};
+  Result result{
+      .artifact = absl::NotFoundError("not in the cache"),
+      .hit = message.hit(),
+      .diagnostics = FromProto(message.diagnostics()),
+      .absent_headers = {message.absent_headers().begin(), message.absent_headers().end()}};
   CUBINET_ASSIGN_OR_RETURN(result.key, Digest::FromHex(message.key()));
   if (message.has_artifact()) {
     CUBINET_ASSIGN_OR_RETURN(result.artifact, FromProto(message.artifact()));

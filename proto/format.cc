@@ -52,7 +52,8 @@ absl::StatusOr<Format> ParseFormat(absl::string_view name) {
   if (const Format format = FormatOfExtension("." + lower); format != Format::kUnspecified) {
     return format;
   }
-  return Rejected("'", name, "' is no format: use cuda, mlir, llvm, ptx, ltoir, cubin, fatbin or sass");
+  return Rejected("'", name,
+                  "' is no format: use cuda, mlir, llvm, ptx, ltoir, cubin, fatbin or sass");
 }
 
 Format FormatOfPath(absl::string_view path) { return FormatOfExtension(LowerCaseExtension(path)); }

@@ -36,7 +36,8 @@ absl::Status NormalizeInside(std::string& path) {
   CUBINET_RETURN_IF_ERROR(CheckLine("the path", path, kMaxPathBytes));
   path = NormalizePath(path);
   if (path[0] == '/' || path == ".." || absl::StartsWith(path, "../")) {
-    return Rejected("the path '", path, "' leaves the request: paths in one are relative, without '..'");
+    return Rejected("the path '", path,
+                    "' leaves the request: paths in one are relative, without '..'");
   }
   return absl::OkStatus();
 }
@@ -46,7 +47,8 @@ absl::Status NormalizeFiles(Request& request) {
   if (request.sources.size() > 1 && !request.link) {
     return Rejected("a compile takes one source, not ", request.sources.size());
   }
-  if (request.sources.size() + request.headers.size() + request.include_dirs.size() > kMaxRequestFiles) {
+  if (request.sources.size() + request.headers.size() + request.include_dirs.size() >
+      kMaxRequestFiles) {
     return Rejected("the request has more than ", kMaxRequestFiles, " files");
   }
   std::set<std::string> paths;

@@ -15,7 +15,8 @@ namespace {
 constexpr uint32_t kCatalogLifetimeSeconds = 60;
 
 absl::Status MissingInput(absl::string_view what) {
-  return absl::NotFoundError(absl::StrCat("the server does not have the input ", what, "; upload it"));
+  return absl::NotFoundError(
+      absl::StrCat("the server does not have the input ", what, "; upload it"));
 }
 
 }  // namespace
@@ -43,12 +44,13 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
         if (!file.content && !store_.HasContent(file.digest)) return MissingInput(file.path);
       }
     }
-    result = flights_.Join(key, caller,
-                           [this, key, request = std::move(request), context](
-                               std::function<bool()> abandoned, const ProgressCallback& progress) mutable {
-                             context.cancelled = std::move(abandoned);
-                             return CompileAndStore(key, request, context, progress);
-                           });
+    result = flights_.Join(
+        key, caller,
+        [this, key, request = std::move(request), context](
+            std::function<bool()> abandoned, const ProgressCallback& progress) mutable {
+          context.cancelled = std::move(abandoned);
+          return CompileAndStore(key, request, context, progress);
+        });
   }
 
   const absl::Status& status = result->artifact.status();
@@ -66,7 +68,7 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
 }
 
 Result CompileService::CompileAndStore(const Digest& key, const Request& request,
- JobContext& context, const ProgressCallback& progress) {
+                                       JobContext& context, const ProgressCallback& progress) {
   // A flight for this key may have landed between the caller's look-up and this one's start.
   if (std::optional<Result> cached = FindResult(key, *context.toolchain)) return *std::move(cached);
   context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
@@ -74,8 +76,8 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
     return MissingInput(digest.Hex());
   };
   const auto start = std::chrono::steady_clock::now();
-  auto [result, targets_compiled] =
-      RunPipeline(request, stage_cache_, context, [&](absl::string_view stage, absl::string_view target) {
+  auto [result, targets_compiled] = RunPipeline(
+      request, stage_cache_, context, [&](absl::string_view stage, absl::string_view target) {
         Count(absl::StrCat(stage, "_runs"));
         progress(stage, target);
       });
@@ -167,14 +169,11 @@ ServerStats CompileService::Stats() {
   }
   const Scheduler::Load load = engine_.scheduler.load();
   const PrecompiledHeaders::Counts precompiled = engine_.precompiled_headers.counts();
-  stats.counters = {{"jobs_running", load.running},
-                    {"jobs_queued", load.queued},
-                    {"callers_waiting", flights_.waiting()},
-                    {"stage_hits", stage_cache_.hits()},
-                    {"pch_builds", precompiled.built},
-                    {"pch_uses", precompiled.used},
-                    {"pch_bytes", precompiled.bytes},
-                    {"damaged_entries", store_.damaged_entries()}};
+  stats.counters = {
+      {"jobs_running", load.running},          {"jobs_queued", load.queued},
+      {"callers_waiting", flights_.waiting()}, {"stage_hits", stage_cache_.hits()},
+      {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
+      {"pch_bytes", precompiled.bytes},        {"damaged_entries", store_.damaged_entries()}};
   const std::scoped_lock lock(counters_mutex_);
   stats.counters.insert(counters_.begin(), counters_.end());
   return stats;

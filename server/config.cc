@@ -23,7 +23,8 @@ ServerOptions::ServerOptions(CommandLine& command)
                  "Where toolchains are (as for `cubinet toolchain`)");
   command.Option("--default-toolchain", "NAME", engine.default_toolchain,
                  "For requests that name none (cuda-13.0, or the only one)");
-  command.Option("--idle-exit", "SECONDS", config_.idle_exit_seconds, "Stop after so long without a call");
+  command.Option("--idle-exit", "SECONDS", config_.idle_exit_seconds,
+                 "Stop after so long without a call");
   command.Flag("--per-user", config_.per_user, "Go into the background; `cubinet` passes this");
 
   command.Section("Jobs");
@@ -53,7 +54,8 @@ absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
   for (std::string& directory : engine.toolchain_dirs) {
     directory = JoinPath(RealPath(".").value_or("/"), directory);
   }
-  if (config.per_user && config.idle_exit_seconds == 0) config.idle_exit_seconds = kPerUserIdleSeconds;
+  if (config.per_user && config.idle_exit_seconds == 0)
+    config.idle_exit_seconds = kPerUserIdleSeconds;
   return config;
 }
 

@@ -70,7 +70,8 @@ Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
 
   for (size_t told = 0; !flight->result || told < flight->events.size();) {
     if (told == flight->events.size()) flight->changed.wait_for(lock, kCallerCheck);
-    const std::vector events(flight->events.begin() + static_cast<ptrdiff_t>(told), flight->events.end());
+    const std::vector events(flight->events.begin() + static_cast<ptrdiff_t>(told),
+                             flight->events.end());
     told = flight->events.size();
     lock.unlock();
     for (const auto& [stage, target] : events) {

@@ -18,7 +18,8 @@ struct Caller {
 };
 
 // Lets callers who ask for one key at the same time share one piece of work. It runs on a thread of
-// its own, so it outlives the caller who started it, and is told to stop when the last one has gone.
+// its own, so it outlives the caller who started it, and is told to stop when the last one has
+// gone.
 class Flights {
  public:
   using Work = std::function<Result(std::function<bool()> abandoned, ProgressCallback progress)>;

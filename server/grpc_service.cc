@@ -24,11 +24,13 @@ v1::Result ToResponse(const Result& result) {
 
 class GrpcService final : public v1::Cubinet::Service {
  public:
-  GrpcService(CompileService& service, Activity& activity) : service_(service), activity_(activity) {}
+  GrpcService(CompileService& service, Activity& activity)
+      : service_(service), activity_(activity) {}
 
   grpc::Status Compile(ServerContext* context, const v1::CompileRequest* message,
                        v1::CompileResponse* response) override {
-    return Handle([&] { return CompileInto(*context, *message, nullptr, *response->mutable_result()); });
+    return Handle(
+        [&] { return CompileInto(*context, *message, nullptr, *response->mutable_result()); });
   }
 
   grpc::Status CompileWithProgress(ServerContext* context, const v1::CompileRequest* message,
@@ -108,7 +110,8 @@ class GrpcService final : public v1::Cubinet::Service {
   grpc::Status ListToolchains(ServerContext* /*context*/, const v1::ListToolchainsRequest* message,
                               v1::ListToolchainsResponse* response) override {
     return Handle([&]() -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, service_.ListToolchains(message->identify_llvm()));
+      CUBINET_ASSIGN_OR_RETURN(const Catalog catalog,
+                               service_.ListToolchains(message->identify_llvm()));
       *response = ToProto(catalog);
       return absl::OkStatus();
     });

@@ -5,7 +5,8 @@
 #include "server/serve.h"
 
 int main(int argc, char** argv) {
-  cubinet::CommandLine command("cubinetd", "Compiles CUDA kernels for its clients and caches them.");
+  cubinet::CommandLine command("cubinetd",
+                               "Compiles CUDA kernels for its clients and caches them.");
   cubinet::ServerOptions options(command);
   command.Action([&]() -> int {
     const absl::StatusOr<cubinet::ServerConfig> config = options.Finish();

@@ -73,8 +73,9 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& shown,
     return absl::UnavailableError("cannot listen on " + shown + "; is it in use?");
   }
   server->GetHealthCheckService()->SetServingStatus(kServiceName, true);
-  spdlog::info("listening on {}",
-               address.path().empty() ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port) : shown);
+  spdlog::info("listening on {}", address.path().empty()
+                                      ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port)
+                                      : shown);
   return server;
 }
 

@@ -18,7 +18,9 @@ Digest JobKey(const Job& job, const JobContext& context) {
   key.Add("tools", RunsInLlvmWorker(job.stage) ? context.llvm : context.toolchain->id().digest);
   key.Add("argument", job.arguments).Add("name", job.names);
   for (const File& input : job.inputs) {
-    key.Add("input", input.path).Add("format", FormatName(input.format)).Add("content", input.digest);
+    key.Add("input", input.path)
+        .Add("format", FormatName(input.format))
+        .Add("content", input.digest);
   }
   return key.Finish();
 }

@@ -61,6 +61,8 @@ class Server:
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self.log = folder / "log"
+        if "--job-memory" not in arguments:
+            arguments = (*arguments, "--job-memory", "4GiB")
         self.command = [*prefix, program, "--data-dir", self.data, *map(str, arguments)]
         self.env = {**os.environ, **(env or {})}
         self.address = "127.0.0.1:0"

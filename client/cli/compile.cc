@@ -31,7 +31,8 @@ void AddCompileCommand(CommandLine& program) {
   command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
   command.Option("-D", "NAME[=VALUE]", options.defines, "Define a macro");
   command.Option("-U", "NAME", options.undefines, "Undefine a macro");
-  command.Option("--name", "EXPRESSION", task.names, "Instantiate a kernel, e.g. 'scale<float, 8>'");
+  command.Option("--name", "EXPRESSION", task.names,
+                 "Instantiate a kernel, e.g. 'scale<float, 8>'");
   command.Option("--std", "STANDARD", arguments->standard, "c++11, c++14, c++17 or c++20 (c++17)");
   command.Flag("--restrict", options.restrict_pointers, "Treat kernels' pointers as __restrict__");
   command.Flag("--extra-device-vectorization", options.extra_vectorization, "Vectorise more");

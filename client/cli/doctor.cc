@@ -21,8 +21,9 @@ using Finding = absl::StatusOr<std::string>;
 // Whether all is well. `without` is what an optional part's absence costs.
 bool Show(absl::string_view part, const Finding& finding, absl::string_view without = "") {
   const char* failure = without.empty() ? "FAIL" : "note";
-  std::cout << absl::StrFormat("%-6s%-11s%s\n", finding.ok() ? "ok" : failure, part,
-                               finding.ok() ? *finding : absl::StrCat(without, finding.status().message()));
+  std::cout << absl::StrFormat(
+      "%-6s%-11s%s\n", finding.ok() ? "ok" : failure, part,
+      finding.ok() ? *finding : absl::StrCat(without, finding.status().message()));
   return finding.ok() || !without.empty();
 }
 
@@ -63,8 +64,8 @@ Finding CheckLlvm(Connection& connection) {
 Finding CheckGpu() {
   CUBINET_ASSIGN_OR_RETURN(const Driver* driver, Driver::Get());
   CUBINET_ASSIGN_OR_RETURN(const Device device, driver->CurrentDevice());
-  return absl::StrCat("sm_", device.capability, ", driver for CUDA ", device.driver_cuda / 1000, ".",
-                      device.driver_cuda % 1000 / 10);
+  return absl::StrCat("sm_", device.capability, ", driver for CUDA ", device.driver_cuda / 1000,
+                      ".", device.driver_cuda % 1000 / 10);
 }
 
 int Doctor(const ServerArguments& arguments) {
@@ -73,7 +74,8 @@ int Doctor(const ServerArguments& arguments) {
   Connection connection(*settings);
   bool healthy = Show("cache", CheckCache(settings->cache_dir));
   const absl::StatusOr<Catalog> catalog = connection.ListToolchains(false);
-  if (Show("server", CheckServer(*settings, catalog)) && Show("toolchain", CheckToolchain(*catalog)) &&
+  if (Show("server", CheckServer(*settings, catalog)) &&
+      Show("toolchain", CheckToolchain(*catalog)) &&
       Show("compilers", CheckCompilers(connection))) {
     Show("llvm", CheckLlvm(connection), "LLVM IR and MLIR cannot be compiled: ");
   } else {

@@ -30,7 +30,8 @@ int Inspect(const InspectArguments& arguments) {
 }  // namespace
 
 void AddInspectCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("inspect", "Show the kernels in a cubin, fatbin or PTX file");
+  CommandLine command =
+      program.Subcommand("inspect", "Show the kernels in a cubin, fatbin or PTX file");
   const auto arguments = std::make_shared<InspectArguments>();
   command.Option("FILE", "", arguments->file, "Made by Cubinet or by anything else");
   command.Flag("--json", arguments->json, "Print JSON");

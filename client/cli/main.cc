@@ -12,10 +12,10 @@ int main(int argc, char** argv) {
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_TOOLCHAIN_DIR, CUBINET_OFFLINE.)");
-  for (const auto add : {cubinet::AddCompileCommand, cubinet::AddLinkCommand,
-                         cubinet::AddInspectCommand, cubinet::AddToolchainCommand,
-                         cubinet::AddStatsCommand, cubinet::AddDoctorCommand,
-                         cubinet::AddReplayCommand, cubinet::AddStopCommand}) {
+  for (const auto add :
+       {cubinet::AddCompileCommand, cubinet::AddLinkCommand, cubinet::AddInspectCommand,
+        cubinet::AddToolchainCommand, cubinet::AddStatsCommand, cubinet::AddDoctorCommand,
+        cubinet::AddReplayCommand, cubinet::AddStopCommand}) {
     add(program);
   }
   const int status = program.Run(argc, argv);

@@ -41,7 +41,8 @@ int Replay(const ReplayArguments& arguments) {
 }  // namespace
 
 void AddReplayCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("replay", "Run a crashed compile again from its reproducer");
+  CommandLine command =
+      program.Subcommand("replay", "Run a crashed compile again from its reproducer");
   const auto arguments = std::make_shared<ReplayArguments>();
   command.Option("FILE", "", arguments->file, "A .repro file");
   command.Option("-o,--output", "FILE", arguments->output, "Keep the artifact, if there is one");

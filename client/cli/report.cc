@@ -82,7 +82,8 @@ void PrintKernel(const KernelInfo& kernel) {
       }));
   if (kernel.assembled) {
     row("registers", kernel.registers);
-    row("spills", kernel.spill_bytes ? absl::StrCat(*kernel.spill_bytes, " bytes") : "not recorded");
+    row("spills",
+        kernel.spill_bytes ? absl::StrCat(*kernel.spill_bytes, " bytes") : "not recorded");
     row("stack", kernel.stack_bytes, " bytes");
     row("shared memory", kernel.static_shared_bytes, " bytes static, ", kernel.dynamic_shared_bytes,
         " dynamic");
@@ -116,7 +117,8 @@ int ReportResult(const Result& result, const std::string& output, bool json) {
   if (result.artifact.ok()) {
     PrintDiagnostics(result.artifact->warnings);
     if (!json) return kExitDone;
-    Json object = {{"key", result.key.Hex()}, {"cache", result.hit ? "hit" : "miss"}, {"output", output}};
+    Json object = {
+        {"key", result.key.Hex()}, {"cache", result.hit ? "hit" : "miss"}, {"output", output}};
     object.update(ToJson(*result.artifact));
     PrintJson(object);
     return kExitDone;
@@ -140,14 +142,16 @@ int ReportResult(const Result& result, const std::string& output, bool json) {
 void ReportArtifact(const Artifact& artifact, bool json) {
   if (json) return PrintJson(ToJson(artifact));
   const ToolchainId& toolchain = artifact.toolchain;
-  std::cout << FormatName(artifact.format) << " for " << absl::StrJoin(artifact.targets.Names(), ", ")
-            << ", " << artifact.content.size() << " bytes\ndigest " << artifact.digest.Hex() << "\n";
+  std::cout << FormatName(artifact.format) << " for "
+            << absl::StrJoin(artifact.targets.Names(), ", ") << ", " << artifact.content.size()
+            << " bytes\ndigest " << artifact.digest.Hex() << "\n";
   if (!toolchain.version.empty()) {
     std::cout << "made by CUDA " << toolchain.version
               << (toolchain.name.empty() ? "" : " (toolchain " + toolchain.name + ")") << "\n";
   }
   for (const KernelInfo& kernel : artifact.kernels) PrintKernel(kernel);
-  for (const Diagnostic& warning : artifact.warnings) std::cout << "\n" << warning.ToString() << "\n";
+  for (const Diagnostic& warning : artifact.warnings)
+    std::cout << "\n" << warning.ToString() << "\n";
 }
 
 }  // namespace cubinet

@@ -16,8 +16,8 @@ int FailUsage(absl::string_view message);
 
 void PrintJson(const nlohmann::ordered_json& value);
 
-// Prints diagnostics and any error, and with `json` one object. Returns the exit status. `output` is
-// where the artifact was written.
+// Prints diagnostics and any error, and with `json` one object. Returns the exit status. `output`
+// is where the artifact was written.
 int ReportResult(const Result& result, const std::string& output, bool json);
 
 void ReportArtifact(const Artifact& artifact, bool json);

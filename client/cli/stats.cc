@@ -31,15 +31,18 @@ int ShowStats(const StatsArguments& arguments) {
     return kExitDone;
   }
   std::cout << absl::StrFormat("%-18s%s\n%-18s%s\n", "health", health, "sandbox", stats->sandbox);
-  for (const auto& problem : stats->problems) std::cout << absl::StrFormat("%-18s%s\n", "problem", problem);
-  for (const auto& [name, value] : stats->counters) std::cout << absl::StrFormat("%-18s%d\n", name, value);
+  for (const auto& problem : stats->problems)
+    std::cout << absl::StrFormat("%-18s%s\n", "problem", problem);
+  for (const auto& [name, value] : stats->counters)
+    std::cout << absl::StrFormat("%-18s%d\n", name, value);
   return kExitDone;
 }
 
 }  // namespace
 
 void AddStatsCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("stats", "Show the server's health, and counts since it started");
+  CommandLine command =
+      program.Subcommand("stats", "Show the server's health, and counts since it started");
   const auto arguments = std::make_shared<StatsArguments>();
   command.Flag("--json", arguments->json, "Print JSON");
   arguments->server.AddTo(command);

@@ -8,7 +8,8 @@
 namespace cubinet {
 
 void AddStopCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("stop", "Stop the per-user server; the next miss starts it again");
+  CommandLine command =
+      program.Subcommand("stop", "Stop the per-user server; the next miss starts it again");
   command.Examples(R"(
   cubinet stop
   CUBINET_CACHE_DIR=ci-cache cubinet stop      before that folder is archived)");

@@ -42,9 +42,10 @@ void TaskArguments::AddOutputOptions(CommandLine& command) {
   command.Option("-t,--target", "TARGETS", targets_,
                  "Required: sm_90a, or a list such as sm_80,sm_90a or '8.0;9.0a+PTX'");
   command.Option("-o,--output", "FILE", output_, "Default: the input's name, here; - for stdout");
-  command.Option("--emit", "FORMAT", emit_,
-                 "mlir, llvm, ptx, ltoir, cubin, fatbin or sass (by the output's extension, or else "
-                 "a cubin for one target and a fatbin for more)");
+  command.Option(
+      "--emit", "FORMAT", emit_,
+      "mlir, llvm, ptx, ltoir, cubin, fatbin or sass (by the output's extension, or else "
+      "a cubin for one target and a fatbin for more)");
   command.Option("-x", "FORMAT", format, "What the input is, if its extension does not say");
   command.Option("--toolchain", "NAME", task.toolchain, "A name or digest (the server's default)");
   command.Flag("--compress", task.options.compress, "Compress a fatbin");
@@ -83,13 +84,15 @@ absl::Status TaskArguments::Resolve() {
   if (output_ == "-" && json_) return Rejected("--json and -o - would both write to stdout");
 
   // All that is wrong whatever the files hold.
-  Request outline{.names = task.names, .emit = task.emit, .options = task.options, .link = task.link};
+  Request outline{
+      .names = task.names, .emit = task.emit, .options = task.options, .link = task.link};
   CUBINET_ASSIGN_OR_RETURN(outline.targets, TargetList::Parse(task.targets));
   outline.include_dirs.assign(task.include_dirs.empty() ? 0 : 1, ".");
   for (std::string& source : task.sources) {
     if (source == "-") source = "/dev/stdin";
     const std::string folder = task.link ? absl::StrCat(outline.sources.size()) : "";
-    outline.sources.push_back({.path = JoinPath(folder, BaseName(NormalizePath(source))), .format = task.format});
+    outline.sources.push_back(
+        {.path = JoinPath(folder, BaseName(NormalizePath(source))), .format = task.format});
   }
   CUBINET_ASSIGN_OR_RETURN(outline, Normalize(std::move(outline)));
 

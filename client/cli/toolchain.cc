@@ -34,10 +34,12 @@ int Refuse(const absl::Status& status) {
 }
 
 int Add(const ToolchainArguments& arguments) {
-  const auto added = AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
+  const auto added =
+      AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
   if (!added.ok()) return Refuse(added.status());
   const ToolchainId& id = (*added)->id();
-  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex() << "\n";
+  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
+            << "\n";
   return kExitDone;
 }
 
@@ -61,8 +63,8 @@ int List(const ToolchainArguments& arguments) {
                     {"lacks", entry.lacks}});
     if (arguments.json) continue;
     std::cout << id.name << (is_default ? " (default)" : "") << "\n  CUDA     " << id.version
-              << "\n  digest   " << id.digest.Hex() << "\n  targets  " << absl::StrJoin(targets, " ")
-              << "\n";
+              << "\n  digest   " << id.digest.Hex() << "\n  targets  "
+              << absl::StrJoin(targets, " ") << "\n";
     if (!entry.lacks.empty()) std::cout << "  lacks    " << absl::StrJoin(entry.lacks, " ") << "\n";
   }
   if (arguments.json) PrintJson({{"toolchains", list}});
@@ -102,7 +104,8 @@ int Remove(const ToolchainArguments& arguments) {
 }  // namespace
 
 void AddToolchainCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("toolchain", "Add, list, verify and remove CUDA toolchains");
+  CommandLine command =
+      program.Subcommand("toolchain", "Add, list, verify and remove CUDA toolchains");
   command.Examples(R"(
   cubinet toolchain add cuda-12.9                       a shipped lock: NVIDIA's wheels, by pip
   cubinet toolchain add deploy/toolchains/cuda-13.5.lock
@@ -112,11 +115,13 @@ void AddToolchainCommand(CommandLine& program) {
   const auto arguments = std::make_shared<ToolchainArguments>();
 
   CommandLine add = command.Subcommand("add", "Add one on this machine");
-  add.Option("SOURCE", "", arguments->source, "cuda-12.9, cuda-13.0, cuda-13.5, a lock file or a CUDA folder");
+  add.Option("SOURCE", "", arguments->source,
+             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file or a CUDA folder");
   add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
   add.Action([arguments] { return Add(*arguments); });
 
-  CommandLine list = command.Subcommand("list", "List this machine's, or those of the server if one is named");
+  CommandLine list =
+      command.Subcommand("list", "List this machine's, or those of the server if one is named");
   list.Flag("--json", arguments->json, "Print JSON");
   arguments->server.AddTo(list);
   list.Action([arguments] { return List(*arguments); });
@@ -125,7 +130,8 @@ void AddToolchainCommand(CommandLine& program) {
   verify.Option("[NAME]", "", arguments->names, "Default: all on this machine");
   verify.Action([arguments] { return Verify(*arguments); });
 
-  CommandLine remove = command.Subcommand("remove", "Remove one; a CUDA folder itself is left alone");
+  CommandLine remove =
+      command.Subcommand("remove", "Remove one; a CUDA folder itself is left alone");
   remove.Option("NAME", "", arguments->name, "The toolchain");
   remove.Action([arguments] { return Remove(*arguments); });
 }

@@ -15,7 +15,8 @@ namespace {
 constexpr int kMaxRounds = 200;
 
 std::string ShellWord(const std::string& path) {
-  constexpr const char* kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
+  constexpr const char* kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
   if (path.find_first_not_of(kPlain) == std::string::npos) return path;
   return absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
 }
@@ -26,11 +27,12 @@ absl::Status WithReproducer(const absl::Status& fault, const Request& request, S
   const absl::Status written =
       toolchain.ok() ? ReplaceFile(path, WriteReproducer(request, *toolchain, fault.message()))
                      : toolchain.status();
-  return {fault.code(),
-          written.ok()
-              ? absl::StrCat(fault.message(), "\nA reproducer with all inputs was saved. To run it:\n",
-                             "  cubinet replay ", ShellWord(path))
-              : absl::StrCat(fault.message(), "\nNo reproducer was saved: ", written.message())};
+  return {
+      fault.code(),
+      written.ok()
+          ? absl::StrCat(fault.message(), "\nA reproducer with all inputs was saved. To run it:\n",
+                         "  cubinet replay ", ShellWord(path))
+          : absl::StrCat(fault.message(), "\nNo reproducer was saved: ", written.message())};
 }
 
 }  // namespace
@@ -41,7 +43,8 @@ ClientSettings ClientSettings::FromEnvironment() {
           .offline = OfflineFromEnvironment()};
 }
 
-Client::Client(ClientSettings settings) : session_(std::make_unique<Session>(std::move(settings))) {}
+Client::Client(ClientSettings settings)
+    : session_(std::make_unique<Session>(std::move(settings))) {}
 
 Client::~Client() = default;
 
@@ -59,7 +62,8 @@ Result Client::Compile(const Task& task) {
     if (!added.ok()) return {.artifact = added.status()};
     if (*added) continue;
 
-    for (Diagnostic& diagnostic : result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
+    for (Diagnostic& diagnostic :
+         result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
       diagnostic.file = tree->LocalPath(diagnostic.file);
     }
     if (!result.failed_stage.empty() && !task.reproducer.empty()) {

@@ -86,7 +86,8 @@ class Connection::Channel {
  private:
   std::unique_ptr<grpc::ClientContext> ShortCall() const {
     auto context = std::make_unique<grpc::ClientContext>();
-    context->set_deadline(std::chrono::system_clock::now() + std::min(kShortDeadline, settings_.timeout));
+    context->set_deadline(std::chrono::system_clock::now() +
+                          std::min(kShortDeadline, settings_.timeout));
     return context;
   }
 
@@ -192,7 +193,8 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
       settings_.server.empty() ? "the per-user server" : "the server at " + settings_.server;
   for (int attempt = 1;; ++attempt) {
     const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
-    decltype(call(std::declval<Channel&>())) answer = channel.ok() ? call(**channel) : channel.status();
+    decltype(call(std::declval<Channel&>())) answer =
+        channel.ok() ? call(**channel) : channel.status();
     if (absl::IsDeadlineExceeded(answer.status())) {
       return absl::DeadlineExceededError(name + " did not answer in time");
     }

@@ -35,17 +35,19 @@ bool Await(Condition done) {
 absl::Status StopListener(const SocketAddress& address) {
   const int pid = address.ListeningProcess();
   if (pid == 0) return absl::OkStatus();
-  if (pid > 0 && kill(pid, SIGTERM) == 0 && Await([&] { return address.ListeningProcess() == 0; })) {
+  if (pid > 0 && kill(pid, SIGTERM) == 0 &&
+      Await([&] { return address.ListeningProcess() == 0; })) {
     return absl::OkStatus();
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "cannot stop the cubinetd on ", address.path(), "; end it, or use another CUBINET_CACHE_DIR"));
+  return absl::FailedPreconditionError(absl::StrCat("cannot stop the cubinetd on ", address.path(),
+                                                    "; end it, or use another CUBINET_CACHE_DIR"));
 }
 
 }  // namespace
 
 LocalServer::LocalServer(const std::string& cache_dir)
-    : directory_(JoinPath(RealPath(".").value_or("/"), JoinPath(cache_dir, "server/" + HostName()))) {}
+    : directory_(
+          JoinPath(RealPath(".").value_or("/"), JoinPath(cache_dir, "server/" + HostName()))) {}
 
 std::string LocalServer::Address() const { return "unix:" + JoinPath(directory_, "cubinetd.sock"); }
 
@@ -61,8 +63,9 @@ Digest LocalServer::Identity() const {
 
 absl::Status LocalServer::Start() const {
   CUBINET_ASSIGN_OR_RETURN(const std::string program, FindOwnProgram("cubinetd"));
-  Command command{.arguments = {program, "--per-user", "--data-dir", directory_, "--listen", Address()},
-                  .environment = {{"LC_ALL=C"}}};
+  Command command{
+      .arguments = {program, "--per-user", "--data-dir", directory_, "--listen", Address()},
+      .environment = {{"LC_ALL=C"}}};
   for (const std::string& directory : DefaultToolchainDirectories()) {
     command.arguments.insert(command.arguments.end(), {"--toolchain-dir", directory});
   }
@@ -82,15 +85,17 @@ absl::Status LocalServer::Start() const {
 
 absl::StatusOr<SocketAddress> LocalServer::Connect() const {
   if (const absl::Status created = CreateDirectories(directory_); !created.ok()) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        created.message(), "; point CUBINET_CACHE_DIR at a writable folder, or set CUBINET_SERVER"));
+    return absl::FailedPreconditionError(
+        absl::StrCat(created.message(),
+                     "; point CUBINET_CACHE_DIR at a writable folder, or set CUBINET_SERVER"));
   }
   CUBINET_ASSIGN_OR_RETURN(SocketAddress address, SocketAddress::Open(Address()));
   const std::string identity = Identity().Hex();
   const std::string identity_path = JoinPath(directory_, "identity");
   const auto is_ours = [&] {
     // Without the file, which a full disk can cause, there is nothing to hold against the server.
-    return address.ListeningProcess() != 0 && ReadFile(identity_path).value_or(identity) == identity;
+    return address.ListeningProcess() != 0 &&
+           ReadFile(identity_path).value_or(identity) == identity;
   };
   if (is_ours()) return address;
 

@@ -12,7 +12,9 @@ namespace cubinet {
 namespace {
 
 // A cache that was filled from any server serves an offline client that names none.
-Digest LatestServerKey(bool with_llvm) { return KeyBuilder("latest-server/1").Add("llvm", with_llvm).Finish(); }
+Digest LatestServerKey(bool with_llvm) {
+  return KeyBuilder("latest-server/1").Add("llvm", with_llvm).Finish();
+}
 
 Result Unwrap(absl::StatusOr<Result> result) {
   return result.ok() ? *std::move(result) : Result{.artifact = result.status()};
@@ -59,8 +61,8 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
                                             bool ask_server) {
   CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, catalog.Find(request.toolchain));
   request.toolchain = toolchain.digest.Hex();
-  const Digest key =
-      RequestKey(request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
+  const Digest key = RequestKey(
+      request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
   std::optional<Result> result = cache_.GetResult(key);
   if (!result) {
     if (!ask_server) return absl::NotFoundError("");
@@ -80,7 +82,8 @@ Result Session::Compile(const Request& request) {
   const Digest server = ServerKey(with_llvm);
 
   const std::optional<ClientCache::AgedCatalog> known = KnownCatalog(server, with_llvm);
-  if (known && !known->expired && !settings_.offline && known->catalog.Find(request.toolchain).ok()) {
+  if (known && !known->expired && !settings_.offline &&
+      known->catalog.Find(request.toolchain).ok()) {
     absl::StatusOr<Result> result = CompileWith(known->catalog, *normalized, /*ask_server=*/true);
     // The server may have dropped the toolchain since.
     if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));

@@ -34,7 +34,8 @@ bool LooksLikeHeader(const std::string& path) {
 // The highest folder that a look-up of `name` in `folder` passes through.
 std::string HighestFolder(std::string folder, const std::string& name) {
   const std::string normal = NormalizePath(name);
-  for (absl::string_view rest = normal; absl::ConsumePrefix(&rest, "../");) folder = ParentOf(folder);
+  for (absl::string_view rest = normal; absl::ConsumePrefix(&rest, "../");)
+    folder = ParentOf(folder);
   return folder;
 }
 
@@ -218,7 +219,8 @@ std::string SourceTree::NameOf(const std::string& path) const {
 }
 
 std::string SourceTree::PathOf(const std::string& name) const {
-  if (tops_.empty() || NormalizePath(name) != name || name[0] == '/' || absl::StartsWith(name, "../")) {
+  if (tops_.empty() || NormalizePath(name) != name || name[0] == '/' ||
+      absl::StartsWith(name, "../")) {
     return "";
   }
   const std::pair<std::string, std::string> parts = absl::StrSplit(name, absl::MaxSplits('/', 1));

@@ -54,15 +54,15 @@ std::string CudaName(int number) { return absl::StrCat(number / 1000, ".", numbe
 
 }  // namespace
 
-absl::StatusOr<Choice> ChooseTarget(const TargetList& available, absl::string_view toolchain_version,
-                                    const Device& device) {
+absl::StatusOr<Choice> ChooseTarget(const TargetList& available,
+                                    absl::string_view toolchain_version, const Device& device) {
   const int cuda = CudaNumber(toolchain_version);
   if (cuda / 1000 > device.driver_cuda / 1000) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "this is CUDA ", CudaName(cuda), " code, and the driver runs CUDA ",
-        CudaName(device.driver_cuda), " at most. Upgrade the driver",
-        cuda / 1000 == 13 ? " to 580 or newer" : "", ", or compile with a CUDA ",
-        device.driver_cuda / 1000, " toolchain"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("this is CUDA ", CudaName(cuda), " code, and the driver runs CUDA ",
+                     CudaName(device.driver_cuda), " at most. Upgrade the driver",
+                     cuda / 1000 == 13 ? " to 580 or newer" : "", ", or compile with a CUDA ",
+                     device.driver_cuda / 1000, " toolchain"));
   }
   if (const auto cubin = Best(available.cubins, false, device.capability)) return Choice{*cubin};
   const auto ptx = Best(available.ptx, true, device.capability);
@@ -74,14 +74,14 @@ absl::StatusOr<Choice> ChooseTarget(const TargetList& available, absl::string_vi
   if (device.capability >= 100 && !IsJetson(device.capability)) {
     absl::StrAppend(&remedy, " or sm_", device.capability / 10, "0f");
   }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "there is code for ", absl::StrJoin(available.Names(), ", "),
-      ", and none of it runs on a GPU of compute capability ", device.capability / 10, ".",
-      device.capability % 10,
-      ptx ? absl::StrCat(" (the PTX is from CUDA ", CudaName(cuda), ", and the driver knows ",
-                         CudaName(device.driver_cuda), ")")
-          : "",
-      ". Compile for ", remedy));
+  return absl::FailedPreconditionError(
+      absl::StrCat("there is code for ", absl::StrJoin(available.Names(), ", "),
+                   ", and none of it runs on a GPU of compute capability ", device.capability / 10,
+                   ".", device.capability % 10,
+                   ptx ? absl::StrCat(" (the PTX is from CUDA ", CudaName(cuda),
+                                      ", and the driver knows ", CudaName(device.driver_cuda), ")")
+                       : "",
+                   ". Compile for ", remedy));
 }
 
 }  // namespace cubinet

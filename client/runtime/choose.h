@@ -19,9 +19,10 @@ struct Choice {
 };
 
 // The best of `available` for a device: its exact `a` target, its exact target, its family's `f`
-// target, an older minor version, and last PTX. `toolchain_version` is that of the CUDA that made the
-// code, e.g. "13.0.88", or empty if that is unknown. The error says what there is and what would do.
-absl::StatusOr<Choice> ChooseTarget(const TargetList& available, absl::string_view toolchain_version,
-                                    const Device& device);
+// target, an older minor version, and last PTX. `toolchain_version` is that of the CUDA that made
+// the code, e.g. "13.0.88", or empty if that is unknown. The error says what there is and what
+// would do.
+absl::StatusOr<Choice> ChooseTarget(const TargetList& available,
+                                    absl::string_view toolchain_version, const Device& device);
 
 }  // namespace cubinet

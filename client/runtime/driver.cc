@@ -57,8 +57,8 @@ absl::Status Driver::Check(int result, absl::string_view action) const {
   if (result == 0) return absl::OkStatus();
   const char* name = nullptr;
   error_name(result, &name);
-  return absl::InternalError(
-      absl::StrCat("cannot ", action, ": ", name != nullptr ? name : "CUDA error", " (", result, ")"));
+  return absl::InternalError(absl::StrCat(
+      "cannot ", action, ": ", name != nullptr ? name : "CUDA error", " (", result, ")"));
 }
 
 absl::StatusOr<Device> Driver::CurrentDevice() const {

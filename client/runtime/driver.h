@@ -27,7 +27,8 @@ struct Driver {
   int (*set_context)(void* context);
   int (*context_device)(int* device);
   int (*retain_primary_context)(void** context, int device);
-  int (*load_library)(void** library, const void* code, void*, void*, unsigned, void*, void*, unsigned);
+  int (*load_library)(void** library, const void* code, void*, void*, unsigned, void*, void*,
+                      unsigned);
   int (*unload_library)(void* library);
   int (*get_kernel)(void** kernel, void* library, const char* symbol);
   int (*set_kernel_attribute)(int attribute, int value, void* kernel, int device);

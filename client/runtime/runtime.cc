@@ -58,12 +58,13 @@ absl::StatusOr<Kernel> Kernel::Load(const Artifact& artifact, absl::string_view 
 
   const std::string action = "load " + loaded.info.name;
   void* library = nullptr;
-  CUBINET_RETURN_IF_ERROR(driver->Check(
-      driver->load_library(&library, artifact.content.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0),
-      action));
-  loaded.library.reset(library, driver->unload_library);
   CUBINET_RETURN_IF_ERROR(
-      driver->Check(driver->get_kernel(&loaded.handle, library, loaded.info.symbol.c_str()), action));
+      driver->Check(driver->load_library(&library, artifact.content.c_str(), nullptr, nullptr, 0,
+                                         nullptr, nullptr, 0),
+                    action));
+  loaded.library.reset(library, driver->unload_library);
+  CUBINET_RETURN_IF_ERROR(driver->Check(
+      driver->get_kernel(&loaded.handle, library, loaded.info.symbol.c_str()), action));
   return Kernel(std::make_shared<const Loaded>(std::move(loaded)));
 }
 
@@ -74,7 +75,8 @@ absl::Status Kernel::LaunchWith(const LaunchConfig& config,
   const Driver& driver = *loaded_->driver;
   const KernelInfo& kernel = loaded_->info;
   if (arguments.size() != kernel.params.size()) {
-    return Rejected(kernel.name, " takes ", kernel.params.size(), " arguments, not ", arguments.size());
+    return Rejected(kernel.name, " takes ", kernel.params.size(), " arguments, not ",
+                    arguments.size());
   }
   std::vector<void*> values;
   for (size_t i = 0; i < arguments.size(); ++i) {

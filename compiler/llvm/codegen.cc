@@ -44,7 +44,8 @@ void OnDiagnostic(const llvm::DiagnosticInfo* info, void* context) {
   messages.failed = messages.failed || info->getSeverity() == llvm::DS_Error;
   llvm::raw_string_ostream log(messages.log);
   llvm::DiagnosticPrinterRawOStream printer(log);
-  log << messages.input << ": " << llvm::LLVMContext::getDiagnosticMessagePrefix(info->getSeverity()) << ": ";
+  log << messages.input << ": "
+      << llvm::LLVMContext::getDiagnosticMessagePrefix(info->getSeverity()) << ": ";
   info->print(printer);
   log << "\n";
 }
@@ -91,7 +92,8 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateMachine(const CodeSet
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(GpuTriple(), error);
   if (target == nullptr) return absl::InternalError(error);
-  const std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(GpuTriple(), "", ""));
+  const std::unique_ptr<llvm::MCSubtargetInfo> known(
+      target->createMCSubtargetInfo(GpuTriple(), "", ""));
   if (!known->isCPUStringValid(settings.target)) {
     return Rejected("error: LLVM " LLVM_VERSION_STRING " cannot compile for ", settings.target);
   }
@@ -99,7 +101,8 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateMachine(const CodeSet
   for (const llvm::SubtargetFeatureKV& feature : known->getAllProcessorFeatures()) {
     llvm::StringRef name = feature.Key;
     int offered = 0;
-    if (name.consume_front("ptx") && !name.getAsInteger(10, offered) && offered <= settings.ptx_version) {
+    if (name.consume_front("ptx") && !name.getAsInteger(10, offered) &&
+        offered <= settings.ptx_version) {
       version = std::max(version, offered);
     }
   }
@@ -120,9 +123,8 @@ absl::Status LinkLibdevice(llvm::Module& module, const File& bitcode) {
   (*library)->setTargetTriple(module.getTargetTriple());
   (*library)->setDataLayout(module.getDataLayout());
   const auto hide = [](llvm::Module& linked, const llvm::StringSet<>& added) {
-    llvm::internalizeModule(linked, [&](const llvm::GlobalValue& value) {
-      return !added.contains(value.getName());
-    });
+    llvm::internalizeModule(
+        linked, [&](const llvm::GlobalValue& value) { return !added.contains(value.getName()); });
   };
   if (llvm::Linker::linkModules(module, std::move(*library), llvm::Linker::LinkOnlyNeeded, hide)) {
     return Rejected("error: cannot link libdevice");

@@ -33,7 +33,8 @@ bool RenameClashes(GPUModuleOp device, llvm::StringSet<>& taken) {
     std::string fresh = device.getName().str();
     if (!device.getName().starts_with(name)) fresh += "_" + name;
     while (symbols.lookup(fresh) != nullptr || !taken.insert(fresh).second) fresh += "_";
-    if (IsKernel(&op)) op.emitRemark() << "another kernel is called " << name << "; this one is " << fresh;
+    if (IsKernel(&op))
+      op.emitRemark() << "another kernel is called " << name << "; this one is " << fresh;
     if (mlir::failed(symbols.rename(&op, fresh))) {
       op.emitError() << "'" << name << "' is defined in more than one gpu.module";
       return false;
@@ -116,12 +117,14 @@ bool CheckFullyLowered(mlir::ModuleOp module) {
   mlir::Operation* culprit = nullptr;
   module.walk([&](mlir::Operation* op) {
     const llvm::StringRef dialect = op->getName().getDialectNamespace();
-    if (dialect == "llvm" || dialect == "nvvm" || llvm::isa<mlir::ModuleOp, GPUModuleOp>(op)) return;
+    if (dialect == "llvm" || dialect == "nvvm" || llvm::isa<mlir::ModuleOp, GPUModuleOp>(op))
+      return;
     // A leftover cast is only the trace of another operation.
     if (culprit == nullptr || llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) culprit = op;
   });
   if (culprit == nullptr) return true;
-  culprit->emitError() << "nothing lowers '" << culprit->getName() << "' with these types for NVIDIA GPUs";
+  culprit->emitError() << "nothing lowers '" << culprit->getName()
+                       << "' with these types for NVIDIA GPUs";
   return false;
 }
 

@@ -23,8 +23,8 @@ void SetLlvmOption(const char* name, const char* value) {
 }
 
 void CallLibdevice(llvm::Module& module, const CodeSettings& settings) {
-  for (const std::string name : {"acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "exp10", "log",
-                                 "log10", "log2", "pow", "sin", "sinh", "tan", "tanh"}) {
+  for (const std::string name : {"acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "exp10",
+                                 "log", "log10", "log2", "pow", "sin", "sinh", "tan", "tanh"}) {
     Redirect(module, "llvm." + name + ".f32", "__nv_" + name + "f");
     Redirect(module, "llvm." + name + ".f64", "__nv_" + name);
   }
@@ -43,7 +43,8 @@ void ApplyFloatMode(llvm::Module& module, const CodeSettings& settings) {
   SetLlvmOption("nvvm-reflect-add",
                 settings.approximate_division ? "__CUDA_PREC_DIV=0" : "__CUDA_PREC_DIV=1");
   if (settings.approximate_sqrt) SetLlvmOption("nvptx-prec-sqrtf32", "false");
-  if (settings.approximate_division) SetLlvmOption("nvptx-prec-divf32", settings.fast_math ? "0" : "1");
+  if (settings.approximate_division)
+    SetLlvmOption("nvptx-prec-divf32", settings.fast_math ? "0" : "1");
   if (settings.flush_to_zero) module.setModuleFlag(llvm::Module::Override, "nvvm-reflect-ftz", 1U);
   if (settings.no_fma) SetLlvmOption("nvptx-fma-level", "0");
 
@@ -53,7 +54,8 @@ void ApplyFloatMode(llvm::Module& module, const CodeSettings& settings) {
     }
     if (!settings.fast_math && !settings.no_fma) continue;
     for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      if (llvm::isa<llvm::FPMathOperator>(instruction)) instruction.setHasAllowContract(!settings.no_fma);
+      if (llvm::isa<llvm::FPMathOperator>(instruction))
+        instruction.setHasAllowContract(!settings.no_fma);
     }
   }
 }

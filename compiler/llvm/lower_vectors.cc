@@ -44,7 +44,8 @@ class LowerVectors : public mlir::PassWrapper<LowerVectors, mlir::OperationPass<
     vector::populateVectorStepLoweringPatterns(patterns);
     vector::populateVectorToElementsUnrollPatterns(patterns);
     vector::populateVectorTransferLoweringPatterns(patterns, /*maxTransferRank=*/1);
-    vector::populateVectorTransposeLoweringPatterns(patterns, vector::VectorTransposeLowering::EltWise);
+    vector::populateVectorTransposeLoweringPatterns(patterns,
+                                                    vector::VectorTransposeLowering::EltWise);
     // What is left over is reported, with its location, after the conversion.
     (void)mlir::applyPatternsGreedily(getOperation(), std::move(patterns));
   }

@@ -21,7 +21,8 @@ absl::StatusOr<Digest> DigestOfLibraries() {
     CUBINET_ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
     digests.push_back(Digest::Of(content));
   }
-  if (digests.empty()) return absl::FailedPreconditionError("LLVM must be linked as a shared library");
+  if (digests.empty())
+    return absl::FailedPreconditionError("LLVM must be linked as a shared library");
   std::ranges::sort(digests);
   return KeyBuilder("llvm/1").Add("library", digests).Finish();
 }

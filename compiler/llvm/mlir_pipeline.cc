@@ -25,7 +25,8 @@ void AddLoweringPasses(mlir::PassManager& passes, bool line_info) {
   passes.addPass(mlir::affine::createAffineExpandIndexOpsPass());
   passes.addPass(mlir::createLowerAffinePass());
   passes.addPass(mlir::createConvertNVGPUToNVVMPass());
-  passes.addPass(mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
+  passes.addPass(
+      mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
   passes.addPass(CreateLowerVectorsPass());
   passes.addPass(mlir::memref::createExpandStridedMetadataPass());
   passes.addPass(mlir::createLowerAffinePass());

@@ -22,11 +22,12 @@ void Print(const mlir::Diagnostic& diagnostic, const std::string& input, std::st
   const auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
   const mlir::DiagnosticSeverity severity = diagnostic.getSeverity();
   const char* word = severity == mlir::DiagnosticSeverity::Warning ? "warning" : "note";
-  absl::StrAppend(&log,
-                  place ? absl::StrCat(place.getFilename().str(), ":", place.getLine(), ":", place.getColumn())
-                        : input,
-                  ": ", severity == mlir::DiagnosticSeverity::Error ? "error" : word, ": ",
-                  diagnostic.str(), "\n");
+  absl::StrAppend(
+      &log,
+      place ? absl::StrCat(place.getFilename().str(), ":", place.getLine(), ":", place.getColumn())
+            : input,
+      ": ", severity == mlir::DiagnosticSeverity::Error ? "error" : word, ": ", diagnostic.str(),
+      "\n");
   for (const mlir::Diagnostic& note : diagnostic.getNotes()) Print(note, input, log);
 }
 
@@ -67,18 +68,22 @@ absl::StatusOr<JobResult> RunMlir(mlir::MLIRContext& context, const Job& job) {
     CUBINET_ASSIGN_OR_RETURN(source, CleanText(input.path, source));
   }
   JobResult result;
-  const mlir::ScopedDiagnosticHandler handler(
-      &context, [&](const mlir::Diagnostic& diagnostic) { Print(diagnostic, input.path, result.log); });
+  const mlir::ScopedDiagnosticHandler handler(&context, [&](const mlir::Diagnostic& diagnostic) {
+    Print(diagnostic, input.path, result.log);
+  });
 
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, input.path), llvm::SMLoc());
-  mlir::OwningOpRef<mlir::ModuleOp> module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(source, input.path),
+                             llvm::SMLoc());
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
   if (!module || !Lower(*module, settings)) return result;
 
   llvm::raw_string_ostream output(result.output);
   result.accepted = settings.emit == "mlir" || Translate(*module, input.path, output);
   if (settings.emit == "mlir") {
-    module->print(output, mlir::OpPrintingFlags().enableDebugInfo(settings.line_info || settings.debug));
+    module->print(output,
+                  mlir::OpPrintingFlags().enableDebugInfo(settings.line_info || settings.debug));
   }
   return result;
 }

@@ -1,7 +1,7 @@
-// The worker exports these C library functions, so NVIDIA's libraries call them in place of glibc's.
-// That gives the compiler one clock, process id, working directory and set of files everywhere,
-// which no sandbox that works without privileges could. Safety does not rest on it: a call that goes
-// around these meets the sandbox.
+// The worker exports these C library functions, so NVIDIA's libraries call them in place of
+// glibc's. That gives the compiler one clock, process id, working directory and set of files
+// everywhere, which no sandbox that works without privileges could. Safety does not rest on it: a
+// call that goes around these meets the sandbox.
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -30,7 +30,8 @@ std::string WholeLog(const Library& library, void* linker) {
   std::string log;
   for (const absl::string_view line : absl::StrSplit(raw, '\n', absl::SkipWhitespace())) {
     if (absl::StartsWith(line, "ERROR ") || absl::StrContains(line, "Container created")) continue;
-    absl::StrAppend(&log, absl::StrReplaceAll(line, {{"ptxas         . ", ""}, {"link error: ", ""}}), "\n");
+    absl::StrAppend(
+        &log, absl::StrReplaceAll(line, {{"ptxas         . ", ""}, {"link error: ", ""}}), "\n");
   }
   return log;
 }
@@ -65,13 +66,13 @@ absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job)
   JobResult result{.log = WholeLog(library, linker)};
   result.accepted = code == 0 && !HasError(result.log);
   if (!culprit.empty()) {
-    absl::StrAppend(&result.log, "error: ", culprit,
-                    "cannot be linked; it must be LTO-IR, PTX or relocatable code for this target\n");
+    absl::StrAppend(
+        &result.log, "error: ", culprit,
+        "cannot be linked; it must be LTO-IR, PTX or relocatable code for this target\n");
   }
   if (result.accepted) {
-    CUBINET_ASSIGN_OR_RETURN(
-        result.output,
-        library.Fetch("nvJitLinkGetLinkedCubinSize", "nvJitLinkGetLinkedCubin", linker));
+    CUBINET_ASSIGN_OR_RETURN(result.output, library.Fetch("nvJitLinkGetLinkedCubinSize",
+                                                          "nvJitLinkGetLinkedCubin", linker));
   }
   return result;
 }

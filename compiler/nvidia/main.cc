@@ -20,7 +20,8 @@ std::vector<std::string> VisibleFiles(const Toolchain& toolchain) {
   std::set<std::string> visible(libraries.begin(), libraries.end());
   if (IsFile("/etc/ld.so.cache")) visible.insert("/etc/ld.so.cache");
   for (const auto& [name, file] : toolchain.files()) {
-    const bool in_folder = absl::StartsWith(name, kHeaderFolder) && absl::EndsWith(file.path, "/" + name);
+    const bool in_folder =
+        absl::StartsWith(name, kHeaderFolder) && absl::EndsWith(file.path, "/" + name);
     visible.insert(in_folder ? file.path.substr(0, file.path.size() - name.size()) + "include"
                              : file.path);
   }

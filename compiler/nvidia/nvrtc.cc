@@ -81,7 +81,8 @@ absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolch
   if (code != 0 && code != kCompilationError && code != kInvalidOption) {
     return absl::InternalError(absl::StrCat(result.log, "NVRTC returned code ", code));
   }
-  if (job.precompile || job.precompiled) result.used_precompiled = TakePrecompiledNotice(result.log);
+  if (job.precompile || job.precompiled)
+    result.used_precompiled = TakePrecompiledNotice(result.log);
   if (job.precompile) {
     result.accepted = code == 0 && nvrtc.Call("nvrtcGetPCHCreateStatus", program) == 0 &&
                       !DependsOnSource(job, files);

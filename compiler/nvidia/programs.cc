@@ -50,7 +50,8 @@ absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int out
   for (const File& input : job.inputs) {
     CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(input));
     files.push_back(absl::StrCat("--image3=kind=", input.format == Format::kPtx ? "ptx" : "elf",
-                                 ",sm=", input.path.substr(input.path.find('_') + 1), ",file=", in));
+                                 ",sm=", input.path.substr(input.path.find('_') + 1),
+                                 ",file=", in));
   }
   return Become(toolchain, kFatbinaryFile, job, files);
 }

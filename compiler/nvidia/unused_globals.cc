@@ -15,15 +15,26 @@
 namespace cubinet {
 namespace {
 
-constexpr std::array kLibraryScopes = {
-    "cuda::std::", "cuda::ptx::", "cuda::__",  "cuda::device::__",  "cub::CUB_", "cub::_V_",
-    "thrust::THRUST_", "thrust::_V_", "std::", "nv::target::", "cooperative_groups::__", "__cccl_", "__cubinet::"};
+constexpr std::array kLibraryScopes = {"cuda::std::",
+                                       "cuda::ptx::",
+                                       "cuda::__",
+                                       "cuda::device::__",
+                                       "cub::CUB_",
+                                       "cub::_V_",
+                                       "thrust::THRUST_",
+                                       "thrust::_V_",
+                                       "std::",
+                                       "nv::target::",
+                                       "cooperative_groups::__",
+                                       "__cccl_",
+                                       "__cubinet::"};
 
 template <typename Visitor>
 void ForEachMangledName(absl::string_view text, Visitor visit) {
   for (size_t at = text.find("_Z"); at != absl::string_view::npos; at = text.find("_Z", at)) {
     const size_t start = at;
-    while (at < text.size() && (absl::ascii_isalnum(text[at]) || text[at] == '_' || text[at] == '$')) {
+    while (at < text.size() &&
+           (absl::ascii_isalnum(text[at]) || text[at] == '_' || text[at] == '$')) {
       ++at;
     }
     visit(std::string_view(text.data() + start, at - start));
@@ -48,9 +59,9 @@ bool IsLibraryConstant(absl::string_view symbol) {
   if (absl::StartsWith(name, "_INTERNAL_") && absl::StrContains(name, "::")) {
     name.remove_prefix(name.find("::") + 2);
   }
-  return IsMemberOfClassTemplate(name) || std::ranges::any_of(kLibraryScopes, [&](const char* scope) {
-           return absl::StartsWith(name, scope);
-         });
+  return IsMemberOfClassTemplate(name) ||
+         std::ranges::any_of(kLibraryScopes,
+                             [&](const char* scope) { return absl::StartsWith(name, scope); });
 }
 
 // The mangled variable that `line` defines, unless other objects may need this definition.

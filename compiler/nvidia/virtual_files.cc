@@ -33,7 +33,10 @@ ino_t NumberOf(const std::string& path) {
 }  // namespace
 
 VirtualFiles::VirtualFiles(const Toolchain& toolchain, const Job& job, int precompiled)
-    : toolchain_(toolchain), precompiled_(precompiled), precompiled_exists_(job.precompiled != nullptr), source_(Resolve(job.inputs[0].path)) {
+    : toolchain_(toolchain),
+      precompiled_(precompiled),
+      precompiled_exists_(job.precompiled != nullptr),
+      source_(Resolve(job.inputs[0].path)) {
   for (const File& file : job.headers) request_files_[file.path] = &file;
   request_files_[job.inputs[0].path] = job.inputs.data();
   current = this;
@@ -79,7 +82,8 @@ FILE* VirtualFiles::Open(const char* path, const char* mode) {
     return fd < 0 ? nullptr : fdopen(fd, mode);
   }
   // How older releases make a temporary file.
-  if (mode[0] == 'w' && PathBelow("/tmp", resolved)) return fdopen(memfd_create("scratch", 0), mode);
+  if (mode[0] == 'w' && PathBelow("/tmp", resolved))
+    return fdopen(memfd_create("scratch", 0), mode);
   errno = ENOENT;
   const Entry* entry = mode[0] == 'r' ? Find(resolved) : nullptr;
   if (entry == nullptr) return nullptr;

@@ -23,7 +23,8 @@ absl::Status RestrictWithLandlock(const std::vector<std::string>& visible) {
       syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   if (version < 1) return SystemError("use Landlock");
   const landlock_ruleset_attr handled{.handled_access_fs = AllRights(version)};
-  const Fd rules(static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+  const Fd rules(
+      static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
   if (!rules.valid()) return SystemError("create Landlock rules");
   for (const std::string& path : visible) {
     const Fd place(open(path.c_str(), O_PATH | O_CLOEXEC));
@@ -35,7 +36,8 @@ absl::Status RestrictWithLandlock(const std::vector<std::string>& visible) {
       return SystemError("add a Landlock rule for " + path);
     }
   }
-  if (syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0) return SystemError("enter Landlock");
+  if (syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0)
+    return SystemError("enter Landlock");
   return absl::OkStatus();
 }
 

@@ -50,7 +50,8 @@ absl::Status BindReadOnly(const std::string& source, const std::string& path) {
   }
   // A user namespace may not clear what the outer mount has set.
   const uint64_t kept = info.f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC);
-  if (mount(nullptr, target.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, nullptr) != 0) {
+  if (mount(nullptr, target.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, nullptr) !=
+      0) {
     return SystemError("make read-only " + path);
   }
   return absl::OkStatus();
@@ -77,7 +78,8 @@ absl::Status EnterEmptyNamespaces(const std::vector<std::string>& visible) {
   CUBINET_RETURN_IF_ERROR(BindReadOnly("/proc/self/fd", "/proc/self/fd"));
   if (chdir(kNewRoot) != 0 || syscall(SYS_pivot_root, ".", ".") != 0 ||
       umount2(".", MNT_DETACH) != 0 || chdir("/") != 0 ||
-      mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, nullptr) != 0) {
+      mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV,
+            nullptr) != 0) {
     return SystemError("change the root");
   }
   return absl::OkStatus();

@@ -61,7 +61,8 @@ scmp_arg_cmp Masked(unsigned argument, uint64_t mask, uint64_t value) {
 absl::Status FilterSystemCalls() {
   Filter filter;
   for (const auto name : absl::StrSplit(kAllowed, ' ')) filter.Add(SCMP_ACT_ALLOW, name);
-  for (const auto name : absl::StrSplit(kFindNothing, ' ')) filter.Add(SCMP_ACT_ERRNO(ENOENT), name);
+  for (const auto name : absl::StrSplit(kFindNothing, ' '))
+    filter.Add(SCMP_ACT_ERRNO(ENOENT), name);
   filter.Add(SCMP_ACT_ALLOW, "newfstatat", Masked(3, AT_EMPTY_PATH, AT_EMPTY_PATH));
   filter.Add(SCMP_ACT_ERRNO(ENOENT), "newfstatat", Masked(3, AT_EMPTY_PATH, 0));
 

@@ -124,8 +124,8 @@ std::vector<std::string> BaseFolders(const std::string& root) {
   return bases;
 }
 
-// pip notes each file's digest in PACKAGE.dist-info/RECORD, and does not notice when a later package
-// overwrites the file. `prefix` is where the RECORD's paths start, less `strip`.
+// pip notes each file's digest in PACKAGE.dist-info/RECORD, and does not notice when a later
+// package overwrites the file. `prefix` is where the RECORD's paths start, less `strip`.
 absl::Status CheckRecord(const std::string& package, const std::string& prefix,
                          absl::string_view strip, const std::string& root, const Found& found) {
   const std::string record = ReadFile(JoinPath(package, "RECORD")).value_or("");
@@ -140,8 +140,10 @@ absl::Status CheckRecord(const std::string& package, const std::string& prefix,
     const std::string path = JoinPath(prefix, absl::StripPrefix(fields[0], strip));
     const auto name = found.names.find(path);
     if (name == found.names.end()) {
-      const bool is_header = absl::StrContains(fields[0], "/include/") && !absl::StrContains(fields[0], ".py");
-      if (is_header && absl::StartsWith(fields[0], strip) && PathBelow(root, path) && !IsFile(path)) {
+      const bool is_header =
+          absl::StrContains(fields[0], "/include/") && !absl::StrContains(fields[0], ".py");
+      if (is_header && absl::StartsWith(fields[0], strip) && PathBelow(root, path) &&
+          !IsFile(path)) {
         return Rejected("incomplete install: ", path, " of ", StemOf(package), " is missing");
       }
     } else if (found.files.at(name->second).digest.bytes() != digest) {

@@ -66,9 +66,9 @@ absl::Status InstallWheels(const ToolchainLock& lock, const std::string& folder)
                            "--target", JoinPath(folder, "wheels"), "--requirement", list},
              .descriptors = {-1, STDERR_FILENO, STDERR_FILENO}}));
   if (WaitForExit(pip) == 0) return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat(
-      "pip could not install the wheels of ", lock.name,
-      "; it needs python3-pip, x86-64 Linux and access to a package index"));
+  return absl::UnavailableError(
+      absl::StrCat("pip could not install the wheels of ", lock.name,
+                   "; it needs python3-pip, x86-64 Linux and access to a package index"));
 }
 
 // Two thirds of the wheels' bytes are tools that Cubinet does not run.

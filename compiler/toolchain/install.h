@@ -9,9 +9,9 @@
 namespace cubinet {
 
 // Adds a toolchain below `directory`. `source` is a CUDA folder, which is used where it is, a lock
-// file, or the name of a shipped lock; pip fetches a lock's wheels. An empty `name` takes the lock's,
-// or "local-VERSION". A name keeps its content: adding the same again does nothing, and other
-// content under a name in use is refused. Safe beside other processes.
+// file, or the name of a shipped lock; pip fetches a lock's wheels. An empty `name` takes the
+// lock's, or "local-VERSION". A name keeps its content: adding the same again does nothing, and
+// other content under a name in use is refused. Safe beside other processes.
 absl::StatusOr<std::shared_ptr<const Toolchain>> AddToolchain(const std::string& directory,
                                                               const std::string& source,
                                                               const std::string& name);

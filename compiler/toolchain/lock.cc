@@ -18,7 +18,8 @@ constexpr int kFormatVersion = 1;
 absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::string_view> known) {
   for (const auto& [key, value] : table) {
     if (std::ranges::count(known, key.str()) == 0) {
-      return Rejected("line ", key.source().begin.line, ": unknown key '", std::string(key.str()), "'");
+      return Rejected("line ", key.source().begin.line, ": unknown key '", std::string(key.str()),
+                      "'");
     }
   }
   return absl::OkStatus();
@@ -27,8 +28,11 @@ absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::stri
 // These go into a requirements file, where other characters would be options.
 absl::StatusOr<std::string> Word(const toml::table& table, const char* key) {
   const std::string word = table[key].value_or("");
-  const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_'; };
-  if (!word.empty() && absl::ascii_isalnum(word[0]) && std::ranges::all_of(word, plain)) return word;
+  const auto plain = [](char c) {
+    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
+  };
+  if (!word.empty() && absl::ascii_isalnum(word[0]) && std::ranges::all_of(word, plain))
+    return word;
   return Rejected("line ", (table[key] ? table[key].node()->source() : table.source()).begin.line,
                   ": '", key, "' must be a string of letters, digits, '.', '-' and '_'");
 }

@@ -27,7 +27,8 @@ absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
   }
   for (const auto& [name, entry] : record.at("files").items()) {
     CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(entry.at(1).get<std::string>()));
-    description.files[name] = {JoinPath(folder, entry.at(0).get<std::string>()), digest, entry.at(2)};
+    description.files[name] = {JoinPath(folder, entry.at(0).get<std::string>()), digest,
+                               entry.at(2)};
   }
   description.id.digest = DigestOfToolchain(description.files);
   if (description.id.digest.Hex() != record.at("digest")) return Rejected("it has been altered");

@@ -27,7 +27,8 @@ void SetLimit(int resource, uint64_t value) {
 }
 
 absl::StatusOr<JobResult> RunJob(const Worker& worker, std::vector<Fd>& files) {
-  CUBINET_ASSIGN_OR_RETURN(auto order, DecodeJob(ReadFromStart(files[kOrderFile].get()).value_or("?")));
+  CUBINET_ASSIGN_OR_RETURN(auto order,
+                           DecodeJob(ReadFromStart(files[kOrderFile].get()).value_or("?")));
   auto& [job, limits] = order;
   SetLimit(RLIMIT_AS, limits.address_space_bytes);
   SetLimit(RLIMIT_FSIZE, limits.output_bytes);

@@ -39,7 +39,8 @@ absl::Status Fault(const Job& job, const Pieces&... pieces) {
 }
 
 absl::Status TooMuchOutput(const Job& job, const JobLimits& limits) {
-  return Fault(job, "wrote more than its limit of ", limits.output_bytes, " bytes (cubinetd --job-output)");
+  return Fault(job, "wrote more than its limit of ", limits.output_bytes,
+               " bytes (cubinetd --job-output)");
 }
 
 // Returns the wait status.
@@ -77,7 +78,8 @@ bool BlamesItself(absl::string_view log) {
     }
     return std::ranges::any_of(
         std::array{"out of memory", "memory allocation failure", "internal error",
-                   "internal compiler error", "could not be opened", "could not open output", "too many open files"},
+                   "internal compiler error", "could not be opened", "could not open output",
+                   "too many open files"},
         [&](const char* sign) { return absl::StrContains(lower, sign); });
   });
 }

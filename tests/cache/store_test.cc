@@ -42,10 +42,11 @@ TEST(Store, NeverServesValuesThatRocksDbTakesForWhole) {
   {
     const auto database = Unwrap(Database::Open(folder.Path("data/db"), false));
     const std::string key(second.bytes());
-    ASSERT_TRUE(database
-                    ->Write({{Table::kRecords, key, Unwrap(database->Get(Table::kRecords, first.bytes()))},
-                             {Table::kContent, key, Unwrap(Compress("forged"))}})
-                    .ok());
+    ASSERT_TRUE(
+        database
+            ->Write({{Table::kRecords, key, Unwrap(database->Get(Table::kRecords, first.bytes()))},
+                     {Table::kContent, key, Unwrap(Compress("forged"))}})
+            .ok());
   }
   const auto store = Unwrap(Store::Open(folder.Path("data")));
   EXPECT_EQ(store->GetRecord(second), std::nullopt);

@@ -29,7 +29,8 @@ TEST(ChooseTarget, TakesTheMostSpecific) {
 TEST(ChooseTarget, SaysWhatThereIsAndWhatWouldDo) {
   EXPECT_THAT(Choose("80 90a 100a", 103),
               AllOf(HasSubstr("sm_80, sm_90a, sm_100a"), HasSubstr("10.3"), HasSubstr("sm_100f")));
-  EXPECT_THAT(Choose("90", 90, 12080), AllOf(HasSubstr("13.0"), HasSubstr("12.8"), HasSubstr("580")));
+  EXPECT_THAT(Choose("90", 90, 12080),
+              AllOf(HasSubstr("13.0"), HasSubstr("12.8"), HasSubstr("580")));
   EXPECT_EQ(Choose("90", 90, 13000, "13.5.37"), "sm_90");
   EXPECT_THAT(Choose("compute_90", 90, 13000, "13.5.37"), HasSubstr("PTX is from CUDA 13.5"));
 }

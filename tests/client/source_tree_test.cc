@@ -32,7 +32,8 @@ TEST_F(Collect, NamesSayNothingOfWhereTheTreeLies) {
   folder_.Write("project/include/own.h", "#include \"own.h\"");
   folder_.Write("project/include/unused.h", "");
   folder_.Write("library/include/lib.h", "");
-  const SourceTree tree = Unwrap(Run("project/k.cu", {"library/include", "none", "project/include/"}));
+  const SourceTree tree =
+      Unwrap(Run("project/k.cu", {"library/include", "none", "project/include/"}));
   EXPECT_THAT(Paths(tree), UnorderedElementsAre("k.cu", "include/own.h", "@1/lib.h"));
   EXPECT_THAT(tree.request().include_dirs, ElementsAre("@1", "include"));
 }
@@ -70,7 +71,8 @@ TEST_F(Collect, AServerCannotAskForFilesOutside) {
   folder_.Write("src/k.cu", "");
   const std::string secret = folder_.Write("secret", "");
   SourceTree tree = Unwrap(Run("src/k.cu", {}));
-  EXPECT_FALSE(Unwrap(tree.AddIfPresent({secret, "../secret", "a/../../secret", "@0/../secret", ""})));
+  EXPECT_FALSE(
+      Unwrap(tree.AddIfPresent({secret, "../secret", "a/../../secret", "@0/../secret", ""})));
 }
 
 }  // namespace

@@ -15,13 +15,14 @@ std::vector<std::string> Parse(absl::string_view log) {
 }
 
 TEST(ToolLog, Nvrtc) {
-  EXPECT_THAT(Parse("./a (1): b.h(3): warning #177-D: unused\n  int i; // error: no\n\n"
-                    "Remark: The warnings can be suppressed with x\n\n"
-                    "/cubinet/cuda/include/x.h(1): warning: theirs\n  code\nk.cu(2): note: of theirs\n"
-                    "k.cu(9): catastrophic error: stop\n"
-                    "1 error detected in the compilation of \"k.cu\".\nCompilation terminated.\n"),
-              ElementsAre("a (1): b.h:3: warning: unused [#177]\n  int i; // error: no",
-                          "k.cu:9: error: stop"));
+  EXPECT_THAT(
+      Parse("./a (1): b.h(3): warning #177-D: unused\n  int i; // error: no\n\n"
+            "Remark: The warnings can be suppressed with x\n\n"
+            "/cubinet/cuda/include/x.h(1): warning: theirs\n  code\nk.cu(2): note: of theirs\n"
+            "k.cu(9): catastrophic error: stop\n"
+            "1 error detected in the compilation of \"k.cu\".\nCompilation terminated.\n"),
+      ElementsAre("a (1): b.h:3: warning: unused [#177]\n  int i; // error: no",
+                  "k.cu:9: error: stop"));
 }
 
 TEST(ToolLog, PtxasKeepsAdviceAndDropsFigures) {
@@ -37,8 +38,9 @@ TEST(ToolLog, PtxasKeepsAdviceAndDropsFigures) {
 }
 
 TEST(ToolLog, LlvmAndUnknownLines) {
-  EXPECT_THAT(Parse("surprise\nk.ll:2:3: error: bad: very\nk.mlir: error: nowhere"),
-              ElementsAre("note: surprise", "k.ll:2:3: error: bad: very", "k.mlir: error: nowhere"));
+  EXPECT_THAT(
+      Parse("surprise\nk.ll:2:3: error: bad: very\nk.mlir: error: nowhere"),
+      ElementsAre("note: surprise", "k.ll:2:3: error: bad: very", "k.mlir: error: nowhere"));
 }
 
 }  // namespace

@@ -14,19 +14,21 @@ using testing::ElementsAre;
 
 Artifact CompileSaxpy(Format emit, const char* targets, const char* toolchain = "") {
   static Compiler compiler;
-  return Unwrap(compiler
-                    .Compile({.sources = {File::FromContent("k.cu", Unwrap(ReadFile(CasePath("saxpy.cu"))))},
-                              .targets = Unwrap(TargetList::Parse(targets)),
-                              .emit = emit,
-                              .options = {.compress = emit == Format::kFatbin},
-                              .toolchain = toolchain})
-                    .artifact);
+  return Unwrap(
+      compiler
+          .Compile({.sources = {File::FromContent("k.cu", Unwrap(ReadFile(CasePath("saxpy.cu"))))},
+                    .targets = Unwrap(TargetList::Parse(targets)),
+                    .emit = emit,
+                    .options = {.compress = emit == Format::kFatbin},
+                    .toolchain = toolchain})
+          .artifact);
 }
 
 std::vector<Artifact> Samples() {
   return {CompileSaxpy(Format::kCubin, "100f"), CompileSaxpy(Format::kCubin, "90a", "cuda-12.9"),
           CompileSaxpy(Format::kFatbin, "80,90a+PTX"),
-          CompileSaxpy(Format::kFatbin, "80,100f+PTX", "cuda-12.9"), CompileSaxpy(Format::kPtx, "90a")};
+          CompileSaxpy(Format::kFatbin, "80,100f+PTX", "cuda-12.9"),
+          CompileSaxpy(Format::kPtx, "90a")};
 }
 
 TEST(DescribeCode, AgreesWithTheCompiler) {
@@ -43,10 +45,12 @@ TEST(DescribeCode, GivesAnAnswerOrAnErrorForDamagedFiles) {
     EXPECT_TRUE(rc::check([&] {
       std::string bytes = artifact.content;
       const auto place = rc::gen::resize(100, rc::gen::inRange<size_t>(0, bytes.size()));
-      for (int i = *rc::gen::inRange(1, 30); i > 0; --i) bytes[*place] = *rc::gen::arbitrary<char>();
+      for (int i = *rc::gen::inRange(1, 30); i > 0; --i)
+        bytes[*place] = *rc::gen::arbitrary<char>();
       const absl::Status status = DescribeCode(bytes).status();
       RC_ASSERT(status.ok() || absl::IsInvalidArgument(status));
-      if (artifact.format != Format::kPtx) RC_ASSERT(!DescribeCode(artifact.content.substr(0, *place)).ok());
+      if (artifact.format != Format::kPtx)
+        RC_ASSERT(!DescribeCode(artifact.content.substr(0, *place)).ok());
     }));
   }
 }

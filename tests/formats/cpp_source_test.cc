@@ -18,9 +18,10 @@ std::vector<std::string> HeadersOf(absl::string_view source) {
 }
 
 TEST(ScanIncludes, TakesEveryBranchAndProbe) {
-  EXPECT_THAT(HeadersOf("#if 0\n# include <a>\n#elif __has_include ( \"b\" ) || __has_include(<c>)\n"
-                        "/* */ #/**/include \\\n \"d\" // \"e\"\n#endif"),
-              ElementsAre("a", "b", "c", "d"));
+  EXPECT_THAT(
+      HeadersOf("#if 0\n# include <a>\n#elif __has_include ( \"b\" ) || __has_include(<c>)\n"
+                "/* */ #/**/include \\\n \"d\" // \"e\"\n#endif"),
+      ElementsAre("a", "b", "c", "d"));
 }
 
 TEST(ScanIncludes, IsNotMisledByLiterals) {
@@ -37,7 +38,8 @@ TEST(ScanIncludes, NoticesMacros) {
 }
 
 TEST(IncludePrefix, EndsAtTheLastIncludeOutsideAnyIf) {
-  EXPECT_EQ(IncludePrefix("// x\n#include <a>\n#define B\nint i;\n#include <c>"), " \n#include <a>\n");
+  EXPECT_EQ(IncludePrefix("// x\n#include <a>\n#define B\nint i;\n#include <c>"),
+            " \n#include <a>\n");
   EXPECT_EQ(IncludePrefix("#if A\n#include <a>\n#endif\n#if B\n#include <b>\nint i;\n#endif"),
             "#if A\n#include <a>\n#endif\n");
   EXPECT_EQ(IncludePrefix("#include __FILE__\n#include <a>"), "");
@@ -46,9 +48,11 @@ TEST(IncludePrefix, EndsAtTheLastIncludeOutsideAnyIf) {
 TEST(StripComments, KeepsEveryLine) {
   EXPECT_TRUE(rc::check([] {
     const std::string source =
-        *rc::gen::container<std::string>(rc::gen::elementOf(std::string("/*\\\n\"'R(a#"))) + "*/\n\n";
+        *rc::gen::container<std::string>(rc::gen::elementOf(std::string("/*\\\n\"'R(a#"))) +
+        "*/\n\n";
     RC_ASSERT(std::ranges::count(StripComments(source), '\n') <= std::ranges::count(source, '\n'));
-    const std::string plain = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("/*\\\na"))) + " */ \n";
+    const std::string plain =
+        *rc::gen::container<std::string>(rc::gen::elementOf(std::string("/*\\\na"))) + " */ \n";
     RC_ASSERT(std::ranges::count(StripComments(plain), '\n') == std::ranges::count(plain, '\n'));
   }));
 }

@@ -56,8 +56,9 @@ const LaunchConfig kOneBlock{.block = {kCount, 1, 1}};
 void CheckSaxpy(const Artifact& artifact) {
   const Numbers x;
   Numbers y;
-  EXPECT_EQ(Unwrap(Kernel::Load(artifact, "saxpy")).Launch(kOneBlock, kCount, 3.0F, x.get(), y.get()),
-            absl::OkStatus());
+  EXPECT_EQ(
+      Unwrap(Kernel::Load(artifact, "saxpy")).Launch(kOneBlock, kCount, 3.0F, x.get(), y.get()),
+      absl::OkStatus());
   y.Expect([](float v) { return 4 * v; });
 }
 
@@ -73,13 +74,15 @@ TEST(Gpu, FatbinWithPtxAlone) {
 
 TEST(Gpu, Ptx) {
   const ScratchFolder folder;
-  const Artifact ptx = Compile({.sources = {CasePath("saxpy.cu")}, .targets = "80", .emit = Format::kPtx});
+  const Artifact ptx =
+      Compile({.sources = {CasePath("saxpy.cu")}, .targets = "80", .emit = Format::kPtx});
   CheckSaxpy(Compile({.sources = {folder.Write("from_ptx.ptx", ptx.content)}}));
 }
 
 TEST(Gpu, LlvmIrWithLibdevice) {
   Numbers x;
-  const Kernel kernel = Unwrap(Kernel::Load(Compile({.sources = {CasePath("no_triple.ll")}}), "squash"));
+  const Kernel kernel =
+      Unwrap(Kernel::Load(Compile({.sources = {CasePath("no_triple.ll")}}), "squash"));
   EXPECT_EQ(kernel.Launch(kOneBlock, x.get()), absl::OkStatus());
   x.Expect([](float v) { return std::tanh(v); });
 }
@@ -87,12 +90,14 @@ TEST(Gpu, LlvmIrWithLibdevice) {
 TEST(Gpu, Mlir) {
   const Numbers x;
   Numbers y;
-  const Kernel kernel = Unwrap(Kernel::Load(Compile({.sources = {CasePath("softplus.mlir")}}), "softplus"));
+  const Kernel kernel =
+      Unwrap(Kernel::Load(Compile({.sources = {CasePath("softplus.mlir")}}), "softplus"));
   // A memref is two pointers, an offset, and a size and a stride for each dimension.
   const int64_t zero = 0;
   const int64_t one = 1;
   const int64_t size = kCount;
-  EXPECT_EQ(kernel.Launch(kOneBlock, x.get(), x.get(), zero, size, one, y.get(), y.get(), zero, size, one, size),
+  EXPECT_EQ(kernel.Launch(kOneBlock, x.get(), x.get(), zero, size, one, y.get(), y.get(), zero,
+                          size, one, size),
             absl::OkStatus());
   y.Expect([](float v) { return std::log1p(std::exp(v)); });
 }
@@ -102,7 +107,8 @@ TEST(Gpu, TemplateWithCubAndItsGlobalsDropped) {
   const Artifact artifact = Compile({.sources = {CasePath("rms_norm.cu")}, .names = {name}});
   const Numbers x;
   Numbers y;
-  EXPECT_EQ(Unwrap(Kernel::Load(artifact, name)).Launch({.block = {128, 1, 1}}, x.get(), x.get(), y.get()),
+  EXPECT_EQ(Unwrap(Kernel::Load(artifact, name))
+                .Launch({.block = {128, 1, 1}}, x.get(), x.get(), y.get()),
             absl::OkStatus());
   float squares = 0;
   for (uint32_t i = 0; i < kCount; ++i) squares += Numbers::Initial(i) * Numbers::Initial(i);
@@ -112,11 +118,11 @@ TEST(Gpu, TemplateWithCubAndItsGlobalsDropped) {
 TEST(Gpu, LinkedCode) {
   const ScratchFolder folder;
   Task link{.link = true};
-  for (const char* source :
-       {"__device__ float f(float); __global__ void k(float* p) { p[threadIdx.x] = f(p[threadIdx.x]); }",
-        "__device__ float f(float v) { return v + 5; }"}) {
-    const Artifact part =
-        Compile({.sources = {folder.Write("part.cu", source)}, .targets = "80", .emit = Format::kLtoIr});
+  for (const char* source : {"__device__ float f(float); __global__ void k(float* p) { "
+                             "p[threadIdx.x] = f(p[threadIdx.x]); }",
+                             "__device__ float f(float v) { return v + 5; }"}) {
+    const Artifact part = Compile(
+        {.sources = {folder.Write("part.cu", source)}, .targets = "80", .emit = Format::kLtoIr});
     link.sources.push_back(folder.Write(part.digest.Hex() + ".ltoir", part.content));
   }
   link.targets = "80,90,100,120";

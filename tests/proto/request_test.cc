@@ -24,7 +24,9 @@ Digest KeyOf(const Request& request, const CompilerIdentity& compiler = {}) {
 
 // Gives a valid value other than the default.
 void Change(absl::string_view /*field*/, bool& value) { value = true; }
-void Change(absl::string_view field, std::optional<bool>& value) { value = field == "flush_to_zero"; }
+void Change(absl::string_view field, std::optional<bool>& value) {
+  value = field == "flush_to_zero";
+}
 void Change(absl::string_view field, uint32_t& value) { value = field == "optimization" ? 0 : 20; }
 void Change(absl::string_view /*field*/, std::vector<uint32_t>& value) { value = {177}; }
 void Change(absl::string_view field, std::vector<std::string>& value) {
@@ -85,9 +87,9 @@ TEST(Key, IgnoresOrderAndSpelling) {
 TEST(Key, DiffersWheneverTheDefinesDo) {
   EXPECT_TRUE(rc::check([] {
     const auto tail = rc::gen::container<std::string>(2, rc::gen::element('A', ' ', ':'));
-    const auto macros = rc::gen::resize(
-        3, rc::gen::container<std::vector<std::string>>(
-               rc::gen::map(tail, [](const std::string& text) { return "A" + text; })));
+    const auto macros =
+        rc::gen::resize(3, rc::gen::container<std::vector<std::string>>(rc::gen::map(
+                               tail, [](const std::string& text) { return "A" + text; })));
     Request first = Plain();
     Request second = Plain();
     first.options.defines = *macros;
@@ -100,7 +102,8 @@ TEST(Reproducer, HoldsAnyBytes) {
   EXPECT_TRUE(rc::check([](const std::string& content) {
     Request request = Plain();
     request.headers[0] = File::FromContent("é.h", content);
-    RC_ASSERT(KeyOf(Unwrap(ReadReproducer(WriteReproducer(request, {}, content)))) == KeyOf(request));
+    RC_ASSERT(KeyOf(Unwrap(ReadReproducer(WriteReproducer(request, {}, content)))) ==
+              KeyOf(request));
   }));
   EXPECT_THAT(ErrorOf(ReadReproducer("format_version: 2 novel: 1")), testing::HasSubstr("newer"));
 }

@@ -16,9 +16,9 @@ struct Options {
 
   // Fast intrinsics. Also turns the defaults of the next three around.
   bool fast_math = false;
-  std::optional<bool> flush_to_zero;     // Default false.
-  std::optional<bool> precise_division;  // Default true.
-  std::optional<bool> precise_sqrt;      // Default true.
+  std::optional<bool> flush_to_zero;       // Default false.
+  std::optional<bool> precise_division;    // Default true.
+  std::optional<bool> precise_sqrt;        // Default true.
   std::optional<bool> fused_multiply_add;  // Default true.
 
   // For each thread, 16 to 255; 0 for no limit.

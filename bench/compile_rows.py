@@ -36,7 +36,9 @@ def small_miss(bench: Workbench) -> Row:
     with bench.cold_cache("cache"):
         for number in range(rounds):
             # Other code each time, so that no stage hits.
-            (bench.folder / "k.cu").write_text(SAXPY.read_text().replace("i < n", f"i < n - {number}"))
+            (bench.folder / "k.cu").write_text(
+                SAXPY.read_text().replace("i < n", f"i < n - {number}")
+            )
             row.seconds.append(bench.time([CUBINET, "compile", "k.cu", "-t", TARGET]))
             row.peer_seconds.append(bench.time(nvcc_command(bench, "k.cu", "peer.cubin")))
         require(bench.ask("stats")["ptxas_runs"] == rounds, "a stage hit")

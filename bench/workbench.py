@@ -30,7 +30,13 @@ class Row:
     def as_markdown(self) -> str:
         ours, theirs = statistics.median(self.seconds), statistics.median(self.peer_seconds)
         times = [f"{t * 1000:.1f} ms" if t < 1 else f"{t:.1f} s" for t in (ours, theirs)]
-        cells = [self.work, times[0], f"{self.peer}: {times[1]}", f"{theirs / ours:.1f}x", self.notes]
+        cells = [
+            self.work,
+            times[0],
+            f"{self.peer}: {times[1]}",
+            f"{theirs / ours:.1f}x",
+            self.notes,
+        ]
         return f"| {' | '.join(cells)} |"
 
 

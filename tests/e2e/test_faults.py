@@ -10,6 +10,7 @@ import signal
 import subprocess
 
 import pytest
+
 from harness import CASES, children_of, slow_source, store_kernel, wait_until
 
 DAMAGE = {
@@ -84,7 +85,9 @@ def test_sixty_four_callers_share_one_compile(new_server, new_cli, kill_worker):
     outputs = [json.loads(process.communicate()[0]) for process in others]
     assert server.stats()["compiles"] == 1
     if kill_worker:
-        assert {(p.returncode, out["stage"]) for p, out in zip(others, outputs, strict=True)} == {(3, "nvrtc")}
+        assert {(p.returncode, out["stage"]) for p, out in zip(others, outputs, strict=True)} == {
+            (3, "nvrtc")
+        }
         assert cli.compile("k.cu")["cache"] == "miss"
     else:
         assert len({output["digest"] for output in outputs}) == 1

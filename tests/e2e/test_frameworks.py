@@ -7,8 +7,9 @@ from importlib.metadata import distribution
 import pytest
 import triton
 import triton.language as tl
-from harness import CASES, toolchain_file
 from triton.backends.compiler import GPUTarget
+
+from harness import CASES, toolchain_file
 
 CUTLASS = distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")
 
@@ -42,7 +43,9 @@ def from_triton(request, tmp_path, monkeypatch):
 
 
 def instructions(cubin):
-    listing = subprocess.check_output([toolchain_file("bin/nvdisasm"), "-c", "-hex", cubin], text=True)
+    listing = subprocess.check_output(
+        [toolchain_file("bin/nvdisasm"), "-c", "-hex", cubin], text=True
+    )
     return re.findall(r"/\* 0x[0-9a-f]{16} \*/", listing)
 
 

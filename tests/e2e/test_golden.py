@@ -11,6 +11,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness import CASES, ROOT
 
 GOLDEN = Path(__file__).with_name("golden.json")

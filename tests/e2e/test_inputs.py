@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from harness import CASES, store_kernel
 
 TARGETS = ["sm_80", "sm_90a", "sm_100a", "sm_103a"]

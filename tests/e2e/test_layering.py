@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from harness import BIN
 
 # A symbol of the library if it is linked statically, or part of its file name.

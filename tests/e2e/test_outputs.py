@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+
 from harness import CASES, store_kernel, toolchain_file
 
 RESOURCES = """
@@ -180,11 +181,22 @@ def test_wrong_usage(cli, arguments, words):
     assert words in cli.run("compile", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("kinds", [("ltoir", "ltoir"), ("cubin", "cubin"), ("ptx", "ltoir"), ("cubin", "ptx"), ("fatbin", "fatbin")])
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        ("ltoir", "ltoir"),
+        ("cubin", "cubin"),
+        ("ptx", "ltoir"),
+        ("cubin", "ptx"),
+        ("fatbin", "fatbin"),
+    ],
+)
 def test_link(cli, kinds):
     # Two files of one name, each with a private symbol of one name.
     private = "namespace { __device__ int calls; }\n"
-    cli.write("a/k.cu", private + "__device__ int f(); __global__ void k(int* p) { *p = f() + ++calls; }")
+    cli.write(
+        "a/k.cu", private + "__device__ int f(); __global__ void k(int* p) { *p = f() + ++calls; }"
+    )
     cli.write("b/k.cu", private + "__device__ int f() { return ++calls; }")
     objects = [f"a/k.{kinds[0]}", f"b/k.{kinds[1]}"]
     for folder, output in zip("ab", objects, strict=True):

@@ -36,7 +36,9 @@ def test_make_with_sixteen_jobs(new_cli):
     for number in range(32):
         cli.write(f"k{number}.cu", store_kernel(number))
     outputs = " ".join(f"k{number}.cubin" for number in range(32))
-    cli.write("Makefile", f"all: {outputs}\n%.cubin: %.cu\n\t+{BIN}/cubinet compile $< -t80 -o $@\n")
+    cli.write(
+        "Makefile", f"all: {outputs}\n%.cubin: %.cu\n\t+{BIN}/cubinet compile $< -t80 -o $@\n"
+    )
     # Capturing the output would hang if the server kept make's pipes.
     subprocess.run(["make", "-j16"], cwd=cli.folder, env=cli.env, capture_output=True, check=True)
     assert len({cli.read(name) for name in outputs.split()}) == 32

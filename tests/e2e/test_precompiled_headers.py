@@ -1,6 +1,7 @@
 """A precompiled header changes the time and nothing else."""
 
 import pytest
+
 from harness import CASES
 
 # Slow enough to be worth precompiling.
@@ -50,7 +51,10 @@ def test_other_sources_share_it_until_a_header_changes(pair):
     server, compile_both = pair
     source = HEAVY + '#include "p.h"\n' + BODY
     for number in range(4):
-        files = {f"k{number}.cu": source + "//" * 100000 * number, "p.h": "#define VALUE 1\n" + PRIVATE}
+        files = {
+            f"k{number}.cu": source + "//" * 100000 * number,
+            "p.h": "#define VALUE 1\n" + PRIVATE,
+        }
         compile_both(files, "--name", "k<1>")
     assert server.stats()["pch_uses"] == 2
     compile_both({"k3.cu": source, "p.h": "#define VALUE 2\n" + PRIVATE}, "--name", "k<1>")

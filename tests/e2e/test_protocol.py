@@ -13,6 +13,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
+
 from harness import BIN, ROOT, store_kernel
 
 Code = grpc.StatusCode
@@ -37,7 +38,9 @@ def api(tmp_path_factory, shared_server):
 
     with grpc.insecure_channel(shared_server.address) as channel:
         stub = stubs.CubinetStub(channel)
-        yield SimpleNamespace(types=types, service=service, stub=stub, channel=channel, request=request)
+        yield SimpleNamespace(
+            types=types, service=service, stub=stub, channel=channel, request=request
+        )
 
 
 def sha256(data):
@@ -65,7 +68,10 @@ def test_one_call_compiles_and_the_cli_shares_the_result(api, cli):
 
 def test_progress_comes_before_the_result(api):
     *events, last = api.stub.CompileWithProgress(api.request(store_kernel(7002)))
-    assert [(e.progress.stage, e.progress.target) for e in events] == [("nvrtc", "sm_80"), ("ptxas", "sm_80")]
+    assert [(e.progress.stage, e.progress.target) for e in events] == [
+        ("nvrtc", "sm_80"),
+        ("ptxas", "sm_80"),
+    ]
     assert last.result.HasField("artifact")
 
 

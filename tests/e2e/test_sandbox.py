@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from harness import BIN, CASES, store_kernel, toolchain_folder
 
 # Runs a program for which the named system calls fail, as they do in a strict container.
@@ -21,7 +22,11 @@ def test_a_servers_file_cannot_be_included(new_server, new_cli, tmp_path, mode):
     cli = new_cli(new_server("--sandbox", mode))
     # The macro keeps the client from finding the file on its side.
     hide = "#define TEXT(x) #x\n"
-    for path in [secret, f"../../../../../../..{secret}", f"/cubinet/cuda/include/../../..{secret}"]:
+    for path in [
+        secret,
+        f"../../../../../../..{secret}",
+        f"/cubinet/cuda/include/../../..{secret}",
+    ]:
         cli.write("k.cu", f"{hide}#include TEXT({path})\n" + store_kernel("VALUE"))
         assert "cannot open source file" in cli.refuse("k.cu")
     cli.write("k.cu", f'#if __has_include("{secret}")\n#error seen\n#endif\n' + store_kernel(1))

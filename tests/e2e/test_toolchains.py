@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+
 from harness import CASES, ROOT, store_kernel, toolchain_file, toolchain_folder
 
 NVRTC = "lib/libnvrtc.so.13"

@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 
 import pytest
+
 from harness import BIN, CASES, ROOT
 
 
@@ -19,7 +20,9 @@ pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and i
 
 def test_launches(cli):
     env = cli.env | {"CUBINET_TEST_CASES": str(CASES)}
-    output = subprocess.run([BIN / "launch_test"], env=env, capture_output=True, text=True, check=False)
+    output = subprocess.run(
+        [BIN / "launch_test"], env=env, capture_output=True, text=True, check=False
+    )
     print(output.stdout)
     assert output.returncode == 0
     assert "SKIPPED" not in output.stdout
@@ -27,4 +30,9 @@ def test_launches(cli):
 
 def test_the_example(cli):
     command = [BIN / "compile_and_launch", ROOT / "examples" / "saxpy.cu"]
-    assert subprocess.check_output(command, env=cli.env, text=True).split() == ["11", "22", "33", "44"]
+    assert subprocess.check_output(command, env=cli.env, text=True).split() == [
+        "11",
+        "22",
+        "33",
+        "44",
+    ]

@@ -1,4 +1,4 @@
-"""Times Cubinet beside its peers, interleaved and with equal parallelism. See docs/performance.md."""
+"""Times Cubinet beside its peers, interleaved and with equal parallelism."""
 
 import argparse
 import json

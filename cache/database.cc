@@ -3,7 +3,12 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/listener.h>
 #include <rocksdb/table.h>
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <cstdio>
 
 namespace cubinet {
 namespace {
@@ -18,6 +23,27 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   return {damage ? absl::StatusCode::kDataLoss : absl::StatusCode::kUnavailable, status.ToString()};
 }
 
+// RocksDB's own logger fails an assertion on a full disk, in builds that keep them as Debian's does.
+struct ServerLog : rocksdb::Logger {
+  ServerLog() : Logger(rocksdb::WARN_LEVEL) {}
+
+  using Logger::Logv;
+  void LogHeader(const char* /*format*/, va_list /*values*/) override {}
+  void Logv(const char* format, va_list values) override {
+    std::array<char, 1024> line{};
+    std::vsnprintf(line.data(), line.size(), format, values);
+    spdlog::warn("rocksdb: {}", line.data());
+  }
+};
+
+// After a failed write the store reopens the database itself, and then repeats the write.
+struct NoAutomaticRecovery : rocksdb::EventListener {
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* recover) override {
+    *recover = false;
+  }
+};
+
 rocksdb::DBOptions DatabaseOptions() {
   rocksdb::DBOptions options;
   options.create_if_missing = true;
@@ -25,9 +51,9 @@ rocksdb::DBOptions DatabaseOptions() {
   options.allow_fallocate = false;
   options.max_open_files = 512;
   options.max_total_wal_size = 64 * kMiB;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.keep_log_file_num = 2;
+  options.info_log = std::make_shared<ServerLog>();
   options.stats_dump_period_sec = 0;
+  options.listeners.push_back(std::make_shared<NoAutomaticRecovery>());
   return options;
 }
 

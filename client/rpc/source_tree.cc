@@ -116,13 +116,16 @@ absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& inc
 
   for (const auto& [folder, disk_folder] : folders) {
     const std::string disk_path = JoinPath(disk_folder, header.name);
-    if (!tried_.insert(disk_path).second) continue;
-    if (IsFile(disk_path)) {
+    const auto [tried, is_new] = tried_.emplace(disk_path, false);
+    if (is_new && IsFile(disk_path)) {
+      tried->second = true;
       anchors_.insert(HighestFolder(folder, header.name));
       CUBINET_RETURN_IF_ERROR(Add(NormalizePath(JoinPath(folder, header.name)), disk_path));
-    } else if (absl::StrContains(header.name, "../")) {
-      failed_climbs_.emplace(folder, header.name);
     }
+    if (!absl::StrContains(header.name, "../")) continue;
+    // Climbing out of the later folders too would tie the names to where those folders lie.
+    if (tried->second) break;
+    failed_climbs_.emplace(folder, header.name);
   }
   return absl::OkStatus();
 }

@@ -58,7 +58,8 @@ class SourceTree {
   std::map<std::string, Found> files_;
   uint64_t total_bytes_ = 0;
   std::deque<std::string> unscanned_;
-  std::set<std::string> tried_;
+  // Whether there is a file.
+  std::map<std::string, bool> tried_;
   std::set<std::string> computed_includers_;
   std::vector<HeaderName> macro_values_;
   // Folders that the names must reach.

@@ -111,7 +111,7 @@ def test_a_hit_does_not_queue_behind_compiles(new_server, new_cli):
     cli = new_cli(server)
     cli.compile(CASES / "saxpy.cu")
     cli.write("k.cu", slow_source(40))
-    blocked = [cli.start("compile", "k.cu", "-t80", f"-DN={number}") for number in range(8)]
+    blocked = [cli.start("compile", "k.cu", "-t80", f"-DUNUSED={number}") for number in range(8)]
     os.kill(busy_process(server), signal.SIGSTOP)
     wait_until(lambda: server.stats()["jobs_queued"] == 7)
     assert new_cli(server).compile(CASES / "saxpy.cu")["cache"] == "hit"

@@ -22,7 +22,7 @@ PROBES = {
         ["private_names.cu", "--emit=ptx", "--rdc", "--lineinfo"],
         ["many_host_headers.cu", "--emit=ptx"],
     ],
-    "mlir": [["dialects.mlir", "--emit=llvm"], ["launch_twice.mlir", "--emit=mlir", "--lineinfo"]],
+    "mlir": [["dialects.mlir", "--emit=llvm"], ["launch_twice.mlir", "-olow.mlir", "--lineinfo"]],
     "llvm": [["no_triple.ll", "--emit=ptx"], ["dialects.mlir", "--emit=ptx", "--fast-math"]],
     "ptxas": [["saxpy.cu", "--debug"], ["saxpy.cu", "-O1", "--max-registers=32", "--lineinfo"]],
     "nvfatbin": [["saxpy.cu", "-t9.0a+PTX"], ["saxpy.cu", "--emit=fatbin", "--compress"]],

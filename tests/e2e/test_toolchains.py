@@ -88,8 +88,8 @@ def test_a_change_under_a_running_server(admin, cuda, file):
 def test_a_name_keeps_its_content(admin, cuda):
     admin.run("toolchain", "add", cuda, "--name", "mine")
     admin.run("toolchain", "add", cuda, "--name", "mine")
-    other = toolchain_folder("cuda-12.9") / "wheels"
-    assert "already called" in admin.run("toolchain", "add", other, "--name=mine", status=1).stderr
+    refusal = admin.run("toolchain", "add", "cuda-12.9", "--name=mine", status=1)
+    assert "already called" in refusal.stderr
 
 
 def test_a_toolchain_says_what_it_lacks(admin, cuda):

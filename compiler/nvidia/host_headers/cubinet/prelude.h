@@ -18,6 +18,14 @@ typedef unsigned long ulong;
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 0xffffffff
 
+// NVRTC lacks it. GCC's is the time of the file, which is no part of a request.
+#ifndef __TIMESTAMP__
+#define __TIMESTAMP__ "Thu Jan  1 00:00:00 1970"
+#endif
+
+// libcu++ would define one that is no constant expression.
+#define offsetof(type, member) ((::size_t)__INTADDR__(&((type*)0)->member))
+
 // Not macros, since libcu++ and many kernels define macros of these names without asking.
 inline namespace __cubinet {
 constexpr float INFINITY = __builtin_bit_cast(float, 0x7f800000);

@@ -32,7 +32,7 @@ absl::StatusOr<ClientSettings> ServerArguments::Settings() const {
   if (!server_.empty()) settings.server = server_;
   if (timeout_ != 0) settings.timeout = std::chrono::seconds(timeout_);
   if (!settings.server.empty()) {
-    const absl::Status address = SocketAddress::Open(settings.server).status();
+    absl::Status address = SocketAddress::Open(settings.server).status();
     if (absl::IsInvalidArgument(address)) return address;
   }
   return settings;

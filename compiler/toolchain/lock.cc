@@ -27,7 +27,7 @@ absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::stri
 
 // These go into a requirements file, where other characters would be options.
 absl::StatusOr<std::string> Word(const toml::table& table, const char* key) {
-  const std::string word = table[key].value_or("");
+  std::string word = table[key].value_or("");
   const auto plain = [](char c) {
     return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
   };

@@ -44,7 +44,7 @@ class Kernel {
   template <typename... Values>
   absl::Status Launch(const LaunchConfig& config, const Values&... values) const {
     static_assert((std::is_trivially_copyable_v<Values> && ...));
-    return LaunchWith(config, {Argument{&values, sizeof values}...});
+    return LaunchWith(config, {Argument{static_cast<const void*>(&values), sizeof values}...});
   }
 
  private:

@@ -23,7 +23,8 @@ absl::Status FromRocksDb(const rocksdb::Status& status) {
   return {damage ? absl::StatusCode::kDataLoss : absl::StatusCode::kUnavailable, status.ToString()};
 }
 
-// RocksDB's own logger fails an assertion on a full disk, in builds that keep them as Debian's does.
+// RocksDB's own logger fails an assertion on a full disk, in builds that keep them as Debian's
+// does.
 struct ServerLog : rocksdb::Logger {
   ServerLog() : Logger(rocksdb::WARN_LEVEL) {}
 

@@ -31,7 +31,8 @@ absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
                                entry.at(2)};
   }
   description.id.digest = DigestOfToolchain(description.files);
-  if (description.id.digest.Hex() != record.at("digest").get<std::string>()) return Rejected("it has been altered");
+  if (description.id.digest.Hex() != record.at("digest").get<std::string>())
+    return Rejected("it has been altered");
   return description;
 } catch (const nlohmann::json::exception& error) {
   return Rejected(error.what());

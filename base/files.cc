@@ -128,10 +128,11 @@ absl::StatusOr<std::string> RealPath(const std::string& path) {
   return std::string(resolved.get());
 }
 
-absl::StatusOr<Fd> LockFile(const std::string& path) {
+absl::StatusOr<Fd> LockFile(const std::string& path, bool wait) {
   Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
   if (!file.valid()) return SystemError(absl::StrCat("open '", path, "'"));
-  while (flock(file.get(), LOCK_EX) != 0) {
+  while (flock(file.get(), wait ? LOCK_EX : LOCK_EX | LOCK_NB) != 0) {
+    if (errno == EWOULDBLOCK) return absl::AlreadyExistsError("another process holds " + path);
     if (errno != EINTR) return SystemError(absl::StrCat("lock '", path, "'"));
   }
   return file;

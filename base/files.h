@@ -34,8 +34,9 @@ std::optional<std::vector<std::string>> ListTree(const std::string& root, size_t
 // The absolute path with every link resolved.
 absl::StatusOr<std::string> RealPath(const std::string& path);
 
-// Waits for an exclusive lock on `path`, which lasts until the result is closed.
-absl::StatusOr<Fd> LockFile(const std::string& path);
+// An exclusive lock on `path`, which lasts until the result is closed. Unless told to wait, it
+// gives AlreadyExists while another holds that.
+absl::StatusOr<Fd> LockFile(const std::string& path, bool wait = true);
 
 // Differs after every write to the file or replacement of it, whatever its mtime is set to.
 // Empty if there is no such file.

@@ -1,8 +1,6 @@
 #include "cache/store.h"
 
-#include <fcntl.h>
 #include <spdlog/spdlog.h>
-#include <sys/file.h>
 #include <sys/statvfs.h>
 
 #include "absl/strings/numbers.h"
@@ -21,6 +19,7 @@ constexpr absl::string_view kFormatName = "cubinet-store ";
 constexpr uint64_t kMaxHeldBytes = uint64_t{256} << 20;
 // Reopening writes the log's content into tables, which fails again on a disk that is nearly full.
 constexpr uint64_t kRoomToReopen = uint64_t{1} << 20;
+constexpr uint64_t kRoomToRepair = uint64_t{128} << 20;
 
 absl::Status CheckFormat(const std::string& directory) {
   const std::string text = ReadFile(JoinPath(directory, "FORMAT")).value_or("");
@@ -51,13 +50,12 @@ uint64_t SizeOf(const std::vector<Database::Change>& changes) {
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory) {
   CUBINET_RETURN_IF_ERROR(CheckFormat(directory));
   CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
-  const std::string lock_path = JoinPath(directory, "lock");
-  Fd lock(open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!lock.valid()) return SystemError("open " + lock_path);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+  absl::StatusOr<Fd> lock = LockFile(JoinPath(directory, "lock"), /*wait=*/false);
+  if (absl::IsAlreadyExists(lock.status())) {
     return absl::AlreadyExistsError("another cubinetd is using " + directory);
   }
-  std::unique_ptr<Store> store(new Store(directory, std::move(lock)));
+  CUBINET_RETURN_IF_ERROR(lock.status());
+  std::unique_ptr<Store> store(new Store(directory, *std::move(lock)));
   store->problem_ = store->Reopen(/*repair=*/false);
   if (!store->problem_.ok()) spdlog::error("the store cannot write: {}", store->Problem());
   return store;
@@ -79,7 +77,8 @@ absl::Status Store::Reopen(bool repair) {
     spdlog::error("repairing {}: {}", path, opened.status().ToString());
     if (Database::Repair(path).ok()) opened = Database::Open(path, /*read_only=*/false);
   }
-  if (absl::IsDataLoss(opened.status())) {
+  // A repair also fails for want of room, and that passes.
+  if (absl::IsDataLoss(opened.status()) && FreeBytes(directory_) >= kRoomToRepair) {
     spdlog::error("{} is beyond repair; starting with an empty cache", path);
     RemoveTree(path);
     opened = Database::Open(path, /*read_only=*/false);

@@ -14,7 +14,7 @@ Compiler::Compiler()
 Compiler::~Compiler() = default;
 
 Result Compiler::Compile(const Request& request) {
-  const absl::StatusOr<Request> normalized = Normalize(request);
+  const absl::StatusOr<Request> normalized = Normalize(WithTrueDigests(request));
   if (!normalized.ok()) return {.artifact = normalized.status()};
   const absl::StatusOr<JobContext> context = engine_->ContextFor(*normalized);
   if (!context.ok()) return {.artifact = context.status()};

@@ -1,6 +1,7 @@
 #include "compiler/pipeline.h"
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <list>
 #include <set>
@@ -35,7 +36,9 @@ class Pipeline {
  public:
   Pipeline(const Request& request, JobRunner& runner, const JobContext& context,
            const ProgressCallback& progress)
-      : request_(request), runner_(runner), context_(context), progress_(progress) {}
+      : request_(request), runner_(runner), context_(context), progress_(progress) {
+    context_.cancelled = [&] { return failed_ || context.cancelled(); };
+  }
 
   PipelineResult Run() {
     PipelineResult outcome{.result = {.artifact = MakeArtifact(), .hit = true}};
@@ -53,6 +56,12 @@ class Pipeline {
       absent.merge(log.absent_headers);
       result.hit = result.hit && !log.ran;
       outcome.targets_compiled += log.ran && &log != packing_ ? 1 : 0;
+    }
+    for (const absl::string_view flag : OptionsWithoutEffect(request_)) {
+      if (!result.artifact.ok() || request_.options.no_warnings) break;
+      result.diagnostics.push_back(
+          {.severity = Diagnostic::Severity::kWarning,
+           .message = absl::StrCat(flag, " has no effect on this output")});
     }
     BoundDiagnostics(result.diagnostics);
     if (result.artifact.ok()) result.artifact->warnings = std::exchange(result.diagnostics, {});
@@ -89,7 +98,8 @@ class Pipeline {
     for (const Target& target : targets) {
       absl::StatusOr<TargetProduct> product = (build++)->get();
       failed_stage_ = (log++)->failed_stage;
-      // The other futures wait for their threads as they are destroyed.
+      // The other targets stop, and their futures wait for that as they are destroyed.
+      failed_ = !product.ok();
       if (!product.ok()) return product.status();
       artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(),
                               product->kernels.end());
@@ -117,7 +127,8 @@ class Pipeline {
 
   const Request& request_;
   JobRunner& runner_;
-  const JobContext& context_;
+  JobContext context_;
+  std::atomic<bool> failed_ = false;
   const ProgressCallback& progress_;
   std::list<StageLog> logs_;
   StageLog* packing_ = nullptr;

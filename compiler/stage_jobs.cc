@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/cpp_source.h"
 #include "proto/key_builder.h"
+#include "proto/normalize.h"
 #include "proto/option_table.h"
 
 namespace cubinet {
@@ -43,11 +44,12 @@ std::string MacroDefinition(std::string macro) {
 }
 
 // Without a seed NVRTC names private symbols after its process id. Objects that are linked together
-// need different seeds, but a seed must not change when only a comment does.
+// need different seeds, but a seed should not change with a comment in the source.
 uint32_t Seed(const Request& request, const File& source) {
   if (!request.options.relocatable && request.emit != Format::kLtoIr) return 1;
   KeyBuilder key("seed/1");
   key.Add("path", source.path).Add("define", request.options.defines).Add("name", request.names);
+  for (const File& header : request.headers) key.Add("header", header.digest);
   const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
   for (const auto word : absl::StrSplit(code, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
     key.Add("word", word);
@@ -185,6 +187,27 @@ Job FatbinJob(const Options& options, std::vector<File> entries) {
   arguments.Add("-compress=", Word(options.compress));
   arguments.AddIf(options.compress, "-compress-all");
   return {Stage::kFatbin, arguments.Take(), std::move(entries)};
+}
+
+std::vector<absl::string_view> OptionsWithoutEffect(const Request& request) {
+  const Options& options = request.options;
+  const bool lto = request.emit == Format::kLtoIr;
+  const bool assembles = request.emit == Format::kCubin || request.emit == Format::kSass ||
+                         (request.emit == Format::kFatbin && !request.targets.cubins.empty());
+  const bool generates =
+      !request.link || std::ranges::any_of(request.sources, [](const File& file) {
+        return file.format == Format::kLtoIr || file.format == Format::kFatbin;
+      });
+  std::vector<absl::string_view> flags;
+  if (!assembles && !lto && options.max_registers != 0) flags.emplace_back("--max-registers");
+  if (!assembles && !options.ptxas.empty()) flags.emplace_back("--ptxas-option");
+  if (!assembles && options.optimization != 3 && !UsesLlvm(request)) flags.emplace_back("-O");
+  if (generates) return flags;
+  if (options.fast_math) flags.emplace_back("--fast-math");
+  if (options.flush_to_zero) flags.emplace_back("--ftz");
+  if (options.precise_division) flags.emplace_back("--prec-div");
+  if (options.precise_sqrt) flags.emplace_back("--prec-sqrt");
+  return flags;
 }
 
 }  // namespace cubinet

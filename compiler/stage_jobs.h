@@ -27,4 +27,7 @@ Job DisassembleJob(const Options& options, std::string cubin);
 // Each entry's path is its target's Name() or PtxName().
 Job FatbinJob(const Options& options, std::vector<File> entries);
 
+// The flags of the options that are set, and belong to a stage that the request does not reach.
+std::vector<absl::string_view> OptionsWithoutEffect(const Request& request);
+
 }  // namespace cubinet

@@ -230,6 +230,15 @@ absl::StatusOr<Request> Normalize(Request request) {
   return request;
 }
 
+Request WithTrueDigests(Request request) {
+  for (auto* files : {&request.sources, &request.headers}) {
+    for (File& file : *files) {
+      if (file.content) file.digest = Digest::Of(*file.content);
+    }
+  }
+  return request;
+}
+
 bool UsesLlvm(const Request& request) { return InputSetOf(request) == kForIr; }
 
 }  // namespace cubinet

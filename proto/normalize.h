@@ -21,4 +21,7 @@ absl::StatusOr<Request> Normalize(Request request);
 // Whether the LLVM worker takes part in a normalized request.
 bool UsesLlvm(const Request& request);
 
+// For a request from a program, which may have changed a file's content and not its digest.
+Request WithTrueDigests(Request request);
+
 }  // namespace cubinet

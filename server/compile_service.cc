@@ -51,6 +51,7 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
           context.cancelled = std::move(abandoned);
           return CompileAndStore(key, request, context, progress);
         });
+    if (result->artifact.ok()) result->artifact->toolchain = context.toolchain->id();
   }
 
   const absl::Status& status = result->artifact.status();

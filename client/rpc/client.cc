@@ -7,6 +7,7 @@
 #include "client/rpc/session.h"
 #include "client/rpc/source_tree.h"
 #include "proto/convert.h"
+#include "proto/normalize.h"
 
 namespace cubinet {
 namespace {
@@ -48,7 +49,9 @@ Client::Client(ClientSettings settings)
 
 Client::~Client() = default;
 
-Result Client::Compile(const Request& request) { return session_->Compile(request); }
+Result Client::Compile(const Request& request) {
+  return session_->Compile(WithTrueDigests(request));
+}
 
 Result Client::Compile(const Task& task) {
   absl::StatusOr<SourceTree> tree = SourceTree::Collect(task);

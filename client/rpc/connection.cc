@@ -208,6 +208,8 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
 }
 
 absl::StatusOr<Catalog> Connection::ListToolchains(bool identify_llvm) {
+  // The answer is kept under the per-user server's present identity, which only opening checks.
+  if (const std::scoped_lock lock(mutex_); settings_.server.empty()) channel_ = nullptr;
   return WithRetries([&](Channel& channel) { return channel.ListToolchains(identify_llvm); });
 }
 

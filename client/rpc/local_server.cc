@@ -32,6 +32,13 @@ bool Await(Condition done) {
   return true;
 }
 
+// Its holder may have been suspended.
+absl::StatusOr<Fd> LockInTime(const std::string& path) {
+  absl::StatusOr<Fd> lock;
+  Await([&] { return !absl::IsAlreadyExists((lock = LockFile(path, /*wait=*/false)).status()); });
+  return lock;
+}
+
 absl::Status StopListener(const SocketAddress& address) {
   const int pid = address.ListeningProcess();
   if (pid == 0) return absl::OkStatus();
@@ -99,7 +106,7 @@ absl::StatusOr<SocketAddress> LocalServer::Connect() const {
   };
   if (is_ours()) return address;
 
-  CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(directory_, "start.lock")));
+  CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockInTime(JoinPath(directory_, "start.lock")));
   if (is_ours()) return address;
   if (chmod(directory_.c_str(), 0700) != 0) return SystemError("protect " + directory_);
   CUBINET_RETURN_IF_ERROR(StopListener(address));
@@ -113,7 +120,7 @@ absl::StatusOr<bool> LocalServer::Stop() const {
   if (!address.ok() || address->ListeningProcess() == 0) return false;
   CUBINET_RETURN_IF_ERROR(StopListener(*address));
   // The server holds this until it has closed its data.
-  CUBINET_RETURN_IF_ERROR(LockFile(JoinPath(directory_, "lock")).status());
+  CUBINET_RETURN_IF_ERROR(LockInTime(JoinPath(directory_, "lock")).status());
   return true;
 }
 

@@ -36,7 +36,8 @@ Digest Session::ServerKey(bool with_llvm) const {
 std::optional<ClientCache::AgedCatalog> Session::KnownCatalog(const Digest& server,
                                                               bool with_llvm) const {
   std::optional<ClientCache::AgedCatalog> known = cache_.GetCatalog(server);
-  if (!known && settings_.offline) known = cache_.GetCatalog(LatestServerKey(with_llvm));
+  if (!known && settings_.offline && settings_.server.empty())
+    known = cache_.GetCatalog(LatestServerKey(with_llvm));
   if (!known) return std::nullopt;
   // All but LLVM that the per-user server could say is in its key, so a hit need not start it.
   if (settings_.server.empty() && !with_llvm) known->expired = false;

@@ -91,8 +91,7 @@ absl::Status SourceTree::CollectHeaders(const Task& task) {
   }
   CUBINET_RETURN_IF_ERROR(ScanAll());
   if (!computed_includers_.empty()) CUBINET_RETURN_IF_ERROR(AddEveryHeader());
-  AssignNames();
-  return absl::OkStatus();
+  return AssignNames();
 }
 
 absl::Status SourceTree::ScanAll() {
@@ -122,10 +121,9 @@ absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& inc
       anchors_.insert(HighestFolder(folder, header.name));
       CUBINET_RETURN_IF_ERROR(Add(NormalizePath(JoinPath(folder, header.name)), disk_path));
     }
-    if (!absl::StrContains(header.name, "../")) continue;
+    if (!tried->second) misses_.emplace(NormalizePath(JoinPath(folder, header.name)), disk_path);
     // Climbing out of the later folders too would tie the names to where those folders lie.
-    if (tried->second) break;
-    failed_climbs_.emplace(folder, header.name);
+    if (tried->second && absl::StrContains(header.name, "../")) break;
   }
   return absl::OkStatus();
 }
@@ -168,7 +166,8 @@ absl::Status SourceTree::AddEveryHeader() {
   }
   CUBINET_RETURN_IF_ERROR(ScanAll());
 
-  // The compiler cannot report a path above the tops, so those that macros hold are followed here.
+  // The compiler may not ask for a file above the tops, so those that macros hold are followed
+  // here.
   for (const HeaderName& value : std::exchange(macro_values_, {})) {
     if (!absl::StartsWith(value.name, "../")) continue;
     for (const std::string& includer : computed_includers_) {
@@ -190,19 +189,17 @@ void SourceTree::FindTops() {
   }
 }
 
-void SourceTree::AssignNames() {
-  std::set<std::string> names;
-  // "@1/../x.h" must not find the x.h beside the source. Where it would, that top moves up.
-  const auto finds_another_file = [&](const std::pair<std::string, std::string>& climb) {
-    return names.contains(NormalizePath(JoinPath(NameOf(climb.first), climb.second))) &&
-           anchors_.insert(HighestFolder(climb.first, climb.second)).second;
-  };
-  do {
-    FindTops();
-    names.clear();
-    for (auto& [path, found] : files_) names.insert(found.file.path = NameOf(path));
-  } while (std::ranges::any_of(failed_climbs_, finds_another_file));
-
+absl::Status SourceTree::AssignNames() {
+  FindTops();
+  for (auto& [path, found] : files_) {
+    found.file.path = NameOf(path);
+    for (auto miss = misses_.lower_bound({path, ""}); miss != misses_.end() && miss->first == path;
+         ++miss) {
+      if (!IsDirectory(ParentOf(miss->second))) continue;
+      return Rejected("'", found.disk_path, "' would be taken for '", miss->second,
+                      "', because '..' follows a link; include it through -I");
+    }
+  }
   request_.sources = {files_[source_].file};
   request_.headers.clear();
   for (const auto& [path, found] : files_) {
@@ -210,6 +207,7 @@ void SourceTree::AssignNames() {
   }
   request_.include_dirs.clear();
   for (const std::string& folder : include_dirs_) request_.include_dirs.push_back(NameOf(folder));
+  return absl::OkStatus();
 }
 
 std::string SourceTree::NameOf(const std::string& path) const {
@@ -222,10 +220,7 @@ std::string SourceTree::NameOf(const std::string& path) const {
 }
 
 std::string SourceTree::PathOf(const std::string& name) const {
-  if (tops_.empty() || NormalizePath(name) != name || name[0] == '/' ||
-      absl::StartsWith(name, "../")) {
-    return "";
-  }
+  if (tops_.empty() || name.empty() || name[0] == '/') return "";
   const std::pair<std::string, std::string> parts = absl::StrSplit(name, absl::MaxSplits('/', 1));
   size_t top = 0;
   if (name[0] == '@' && absl::SimpleAtoi(parts.first.substr(1), &top) && top < tops_.size()) {
@@ -237,11 +232,17 @@ std::string SourceTree::PathOf(const std::string& name) const {
 absl::StatusOr<bool> SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
   for (const std::string& name : paths) {
     const std::string path = PathOf(name);
-    if (!files_.contains(path) && IsFile(path)) CUBINET_RETURN_IF_ERROR(Add(path, path));
+    if (files_.contains(path) || !IsFile(path)) continue;
+    // A server must not be able to ask for just any file.
+    if (NormalizePath(path) != path) {
+      return Rejected("a macro names the header '", NormalizePath(path),
+                      "', which lies above the folders of this compile; add its folder with -I");
+    }
+    CUBINET_RETURN_IF_ERROR(Add(path, path));
   }
   if (unscanned_.empty()) return false;
   CUBINET_RETURN_IF_ERROR(ScanAll());
-  AssignNames();
+  CUBINET_RETURN_IF_ERROR(AssignNames());
   return true;
 }
 

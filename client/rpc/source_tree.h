@@ -25,7 +25,8 @@ class SourceTree {
 
   const Request& request() const { return request_; }
 
-  // Adds those of the request's paths that exist here. Whether there were any.
+  // Adds those of the request's paths that exist here. Whether there were any. One that lies above
+  // the tops is refused.
   absl::StatusOr<bool> AddIfPresent(const std::vector<std::string>& paths);
 
   // What to call one of the request's files in a message. Other names are left as they are.
@@ -44,10 +45,10 @@ class SourceTree {
   absl::Status LookUp(const HeaderName& header, const std::string& includer);
   absl::Status Add(const std::string& path, const std::string& disk_path);
   absl::Status AddEveryHeader();
-  void AssignNames();
+  absl::Status AssignNames();
   void FindTops();
   std::string NameOf(const std::string& path) const;
-  // Empty if the name is below no top.
+  // Keeps any "..". Empty for a name that cannot be the request's.
   std::string PathOf(const std::string& name) const;
 
   Request request_;
@@ -64,8 +65,8 @@ class SourceTree {
   std::vector<HeaderName> macro_values_;
   // Folders that the names must reach.
   std::set<std::string> anchors_;
-  // A folder, and a name with "../" that was looked up there in vain.
-  std::set<std::pair<std::string, std::string>> failed_climbs_;
+  // The lexical path and the disk path of each look-up that failed.
+  std::set<std::pair<std::string, std::string>> misses_;
   std::vector<std::string> tops_;
 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -21,6 +22,18 @@ VirtualFiles* current = nullptr;
 
 std::string Resolve(absl::string_view path) {
   return NormalizePath(JoinPath(kWorkingDirectory, path));
+}
+
+// Where a request's path climbs out of its top folder, as "../x.h" and "@1/../x.h" do, there is
+// nothing of the request: folding it would reach some other file. Gives such a path in that form.
+std::optional<std::string> Escape(absl::string_view path) {
+  absl::ConsumePrefix(&path, absl::StrCat(kWorkingDirectory, "/"));
+  while (absl::ConsumePrefix(&path, "./")) {
+  }
+  const size_t top_size = absl::StartsWith(path, "@") ? path.find('/') + 1 : 0;
+  const std::string below = NormalizePath(path.substr(top_size));
+  if (!absl::StartsWith(below, "../")) return std::nullopt;
+  return absl::StrCat(path.substr(0, top_size), below);
 }
 
 // The compiler tells files apart by inode, also across a precompiled header.
@@ -64,7 +77,13 @@ absl::StatusOr<std::string> VirtualFiles::Load(const std::string& path) {
   return absl::NotFoundError("");
 }
 
-const VirtualFiles::Entry* VirtualFiles::Find(const std::string& path) {
+const VirtualFiles::Entry* VirtualFiles::Find(const char* asked) {
+  if (const std::optional<std::string> outside = Escape(asked)) {
+    absent_.insert(*outside);
+    errno = ENOENT;
+    return nullptr;
+  }
+  const std::string path = Resolve(asked);
   if (const auto found = loaded_.find(path); found != loaded_.end()) return &found->second;
   absl::StatusOr<std::string> text = Load(path);
   if (text.ok()) return &(loaded_[path] = {*std::move(text), NumberOf(path)});
@@ -85,7 +104,7 @@ FILE* VirtualFiles::Open(const char* path, const char* mode) {
   if (mode[0] == 'w' && PathBelow("/tmp", resolved))
     return fdopen(memfd_create("scratch", 0), mode);
   errno = ENOENT;
-  const Entry* entry = mode[0] == 'r' ? Find(resolved) : nullptr;
+  const Entry* entry = mode[0] == 'r' ? Find(path) : nullptr;
   if (entry == nullptr) return nullptr;
   if (resolved == source_) reopened_source_ = true;
   FILE* stream = fmemopen(const_cast<char*>(entry->text.data()), entry->text.size(), "r");
@@ -107,7 +126,7 @@ int VirtualFiles::Stat(const char* path, struct stat* info) {
     info->st_mode = S_IFDIR | 0555;
     return 0;
   }
-  const Entry* entry = Find(resolved);
+  const Entry* entry = Find(path);
   if (entry == nullptr) return -1;
   info->st_ino = entry->number;
   info->st_mode = S_IFREG | 0444;

@@ -48,7 +48,7 @@ class VirtualFiles {
     ino_t number;
   };
 
-  const Entry* Find(const std::string& path);
+  const Entry* Find(const char* asked);
   absl::StatusOr<std::string> Load(const std::string& path);
 
   const Toolchain& toolchain_;

@@ -107,12 +107,17 @@ std::string EncodeGreeting(const Greeting& greeting) {
   message.set_refusal(greeting.refusal.substr(0, kMaxMessageBytes / 2));
   message.set_sandbox(greeting.sandbox);
   message.set_library_digest(greeting.libraries.Hex());
+  message.set_revisions(AllStageRevisions());
   return message.SerializeAsString();
 }
 
 absl::StatusOr<Greeting> DecodeGreeting(const std::string& bytes) {
   worker::Greeting message;
   if (!message.ParseFromString(bytes)) return Garbled();
+  if (message.revisions() != AllStageRevisions()) {
+    return Greeting{
+        "the worker is of another version than the server; build or install both again"};
+  }
   return Greeting{message.refusal(), message.sandbox(),
                   Digest::FromHex(message.library_digest()).value_or(Digest())};
 }

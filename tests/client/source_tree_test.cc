@@ -44,14 +44,6 @@ TEST_F(Collect, ReachesAsHighAsAnIncludeClimbs) {
   EXPECT_THAT(Paths(Unwrap(Run("a/b/k.cu", {}))), ElementsAre("b/k.cu", "b/x.h"));
 }
 
-TEST_F(Collect, AFailedClimbCannotFindAnotherFile) {
-  folder_.Write("project/k.cu", "#include \"x.h\"\n#include <lib.h>");
-  folder_.Write("project/x.h", "");
-  folder_.Write("library/include/lib.h", "#if __has_include(\"../x.h\")");
-  EXPECT_THAT(Paths(Unwrap(Run("project/k.cu", {"library/include"}))),
-              UnorderedElementsAre("k.cu", "x.h", "@1/include/lib.h"));
-}
-
 TEST_F(Collect, FollowsAClimbThatAMacroHolds) {
   folder_.Write("src/k.cu", "#define CONFIG \"../config.txt\"\n#include CONFIG");
   folder_.Write("config.txt", "");
@@ -71,8 +63,20 @@ TEST_F(Collect, AServerCannotAskForFilesOutside) {
   folder_.Write("src/k.cu", "");
   const std::string secret = folder_.Write("secret", "");
   SourceTree tree = Unwrap(Run("src/k.cu", {}));
-  EXPECT_FALSE(
-      Unwrap(tree.AddIfPresent({secret, "../secret", "a/../../secret", "@0/../secret", ""})));
+  for (const std::string& name :
+       {secret, {"../secret"}, {"a/../../secret"}, {"@0/../secret"}, {}}) {
+    EXPECT_FALSE(tree.AddIfPresent({name}).value_or(false)) << name;
+  }
+  EXPECT_THAT(Paths(tree), ElementsAre("k.cu"));
+}
+
+TEST_F(Collect, RefusesAFileThatALinkWouldPutInAnotherOnesWay) {
+  folder_.Write("src/k.cu", "#include \"link/y.h\"\n#include \"x.h\"");
+  folder_.Write("wanted/x.h", "one");
+  folder_.Write("other/x.h", "two");
+  folder_.Write("other/real/y.h", "#include \"../x.h\"");
+  ASSERT_EQ(symlink("../other/real", folder_.Path("src/link").c_str()), 0);
+  EXPECT_THAT(ErrorOf(Run("src/k.cu", {"wanted"})), testing::HasSubstr("would be taken for"));
 }
 
 }  // namespace

@@ -26,6 +26,20 @@ def test_computed_include_follows_its_header(new_server, new_cli):
     assert "0x777" in cli.text("kernel.cu", "sass", "-Iinclude")
 
 
+def test_a_climb_out_of_a_library_never_finds_the_projects_file(cli):
+    cli.write("project/config.h", "#define OWN 1\n")
+    cli.write("project/k.cu", '#include "config.h"\n#include <lib.h>\n' + store_kernel("VALUE"))
+    cli.write(
+        "library/include/lib.h",
+        "#define TEXT(x) #x\n#if __has_include(TEXT(../config.h))\n#include TEXT(../config.h)\n"
+        "#else\n#define VALUE 17\n#endif\n",
+    )
+    assert "17;" in cli.text("project/k.cu", "ptx", "-Ilibrary/include")
+    cli.write("library/config.h", "#define VALUE 29\n")
+    assert "library/config.h', which lies above" in cli.refuse("project/k.cu", "-Ilibrary/include")
+    assert "29;" in cli.text("project/k.cu", "ptx", "-Ilibrary/include", "-Ilibrary")
+
+
 def test_headers_that_no_scan_finds(cli):
     cli.write("src/deep/er/value.txt", '#include "../../../above.h"\n')
     cli.write("above.h", "#define VALUE 41\n")

@@ -221,3 +221,10 @@ def test_inspect_refuses_other_files(cli):
     cli.write("half.cubin", cli.read("saxpy.cubin")[:1000])
     assert "damaged cubin" in cli.run("inspect", "half.cubin", status=1).stderr
     assert "not a cubin" in cli.run("inspect", CASES / "saxpy.cu", status=1).stderr
+
+
+def test_an_option_for_a_stage_that_is_not_reached_gets_a_warning(cli):
+    options = [CASES / "saxpy.cu", "--max-registers=32"]
+    assert cli.compile(*options)["warnings"] == []
+    [warning] = cli.compile(*options, "--emit=ptx")["warnings"]
+    assert warning["message"] == "--max-registers has no effect on this output"

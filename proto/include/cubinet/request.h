@@ -17,6 +17,7 @@ struct File {
 
   // Relative, without "..".
   std::string path;
+  // Counts only where there is no content.
   Digest digest;
   // Null where the file is named by its digest alone.
   std::shared_ptr<const std::string> content;

@@ -30,12 +30,24 @@ cubinet_library(compiler
 target_include_directories(cubinet_compiler PUBLIC include)
 
 cubinet_library(unused_globals SOURCES nvidia/unused_globals.cc PUBLIC cubinet::formats)
+add_library(fixed_heap MODULE nvidia/fixed_heap.cc)
+_cubinet_own_code(fixed_heap)
+target_compile_definitions(fixed_heap PRIVATE CUBINET_PRELOADED=true)
+target_compile_options(fixed_heap PRIVATE -fno-exceptions -fno-sanitize=all)
+target_link_options(fixed_heap PRIVATE -fno-sanitize=all)
+set(fixed_heap_file ${CMAKE_CURRENT_BINARY_DIR}/libfixed_heap.so)
+set_source_files_properties(nvidia/fixed_heap_library.cc PROPERTIES
+  OBJECT_DEPENDS ${fixed_heap_file} COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\"")
+
 cubinet_program(cubinet-worker-nvidia
-  SOURCES nvidia/fatbin.cc nvidia/host_headers.cc nvidia/interpose.cc nvidia/jit_link.cc
+  SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/fixed_heap_library.cc
+          nvidia/host_headers.cc nvidia/interpose.cc nvidia/jit_link.cc
           nvidia/main.cc nvidia/nvrtc.cc nvidia/programs.cc nvidia/virtual_files.cc
   LINK cubinet::unused_globals cubinet::worker)
 cubinet_embed(cubinet-worker-nvidia WrittenHostHeaders nvidia/host_headers)
-foreach(function __xstat fopen fopen64 getcwd getpid mkstemp stat time)
+add_dependencies(cubinet-worker-nvidia fixed_heap)
+target_compile_definitions(cubinet-worker-nvidia PRIVATE CUBINET_PRELOADED=false)
+foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp realloc stat time)
   target_link_options(cubinet-worker-nvidia PRIVATE LINKER:--export-dynamic-symbol=${function})
 endforeach()
 

@@ -17,8 +17,8 @@ constexpr auto kStages = std::to_array<StageEntry>({
     {"nvrtc", 1},
     {"mlir", 1},
     {"llvm", 1},
-    {"ptxas", 1},
-    {"nvjitlink", 1},
+    {"ptxas", 2},
+    {"nvjitlink", 2},
     {"nvfatbin", 1},
     {"nvdisasm", 1},
 });

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/subprocess.h"
+#include "compiler/nvidia/fixed_heap.h"
 #include "compiler/nvidia/tools.h"
 #include "compiler/nvidia/virtual_files.h"
 
@@ -48,6 +49,7 @@ bool HasError(absl::string_view log) {
 absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job) {
   CUBINET_ASSIGN_OR_RETURN(const Library library, Library::Load(toolchain.PathOf(kJitLinkFile)));
   const VirtualFiles files(toolchain, job, -1);
+  UseFixedHeap();
   void* linker = nullptr;
   int code = library.Call("nvJitLinkCreate", &linker, static_cast<uint32_t>(job.arguments.size()),
                           CStrings(job.arguments).data());

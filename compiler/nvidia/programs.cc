@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/paths.h"
 #include "base/subprocess.h"
+#include "compiler/nvidia/fixed_heap.h"
 #include "compiler/nvidia/tools.h"
 
 namespace cubinet {
@@ -23,7 +25,7 @@ absl::StatusOr<std::string> Inherit(const File& input) {
 absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job,
                     const std::vector<std::string>& files) {
   CUBINET_ASSIGN_OR_RETURN(const std::string path, toolchain.PathOf(role));
-  std::vector<std::string> arguments = {path};
+  std::vector<std::string> arguments = {BaseName(path)};
   arguments.insert(arguments.end(), job.arguments.begin(), job.arguments.end());
   arguments.insert(arguments.end(), files.begin(), files.end());
   execv(path.c_str(), CStrings(arguments).data());
@@ -35,6 +37,9 @@ absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output) {
   CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(job.inputs[0]));
   CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string heap,
+                           Inherit(File::FromContent("", std::string(FixedHeapLibrary()))));
+  setenv("LD_PRELOAD", heap.c_str(), 1);
   return Become(toolchain, kPtxasFile, job, {in, "-o", out});
 }
 

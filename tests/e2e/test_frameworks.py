@@ -56,9 +56,26 @@ def test_tritons_ptx_gives_ptxas_own_machine_code(cli, from_triton):
     assert result["kernels"][0]["required_block"] == [128, 1, 1]
     direct = cli.folder / "direct.cubin"
     command = [toolchain_file("bin/ptxas"), "-lineinfo", f"--gpu-name={target}", ptx, "-o", direct]
-    subprocess.run(command, check=True)
-    assert len(instructions(direct)) > 500
-    assert instructions(cli.folder / "k.cubin") == instructions(direct)
+    ours = instructions(cli.folder / "k.cubin")
+    assert len(ours) > 500
+    # For sm_100a, ptxas alone gives one of two register choices at random.
+    for _ in range(40):
+        subprocess.run(command, check=True)
+        if instructions(direct) == ours:
+            break
+    assert instructions(direct) == ours
+
+
+@pytest.mark.parametrize("from_triton", [(100, "sm_100a")], indirect=True)
+@pytest.mark.parametrize("command", ["compile", "link"])
+def test_ptxas_gives_the_same_code_every_time(new_server, new_cli, from_triton, command):
+    kernel, target = from_triton
+    digests = set()
+    for _ in range(6):
+        cli = new_cli(new_server())
+        ptx = cli.write("k.ptx", kernel.asm["ptx"])
+        digests.add(cli.json(command, ptx, "-t", target, "-o", "k.cubin")["digest"])
+    assert len(digests) == 1
 
 
 def test_tritons_llvm_ir(cli, from_triton):

@@ -1,6 +1,7 @@
 """A compile sees its request and its toolchain, in the same way under every sandbox."""
 
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -28,7 +29,8 @@ def test_a_servers_file_cannot_be_included(new_server, new_cli, tmp_path, mode):
         f"/cubinet/cuda/include/../../..{secret}",
     ]:
         cli.write("k.cu", f"{hide}#include TEXT({path})\n" + store_kernel("VALUE"))
-        assert "cannot open source file" in cli.refuse("k.cu")
+        # The second is the client's answer when the server says that it found no such file.
+        assert re.search("cannot open source file|lies above the folders", cli.refuse("k.cu"))
     cli.write("k.cu", f'#if __has_include("{secret}")\n#error seen\n#endif\n' + store_kernel(1))
     cli.compile("k.cu")
 

@@ -4,6 +4,8 @@
 #include <iostream>
 #include <sstream>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "base/text.h"
 
 namespace cubinet {
@@ -25,6 +27,28 @@ class TolerantToml : public CLI::ConfigTOML {
     return CLI::ConfigTOML::from_config(clean);
   }
 };
+
+std::string Complaint(const CLI::App& program) {
+  const CLI::App* command = &program;
+  std::string path = program.get_name();
+  while (command->remaining().empty() && !command->get_subcommands().empty()) {
+    command = command->get_subcommands()[0];
+    path += " " + command->get_name();
+  }
+  const std::string word = command->remaining().empty() ? "" : command->remaining()[0];
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : command->get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* each : command->get_subcommands({})) known.push_back(each->get_name());
+  }
+  const std::string hint =
+      known.empty() ? "a list takes commas, and a flag's value follows an '='"
+                    : "the nearest is " + NearestWord(word.substr(0, word.find('=')), known);
+  return path + " does not take '" + word + "'; " + hint + ". See " + path + " --help\n";
+}
 
 }  // namespace
 
@@ -108,6 +132,16 @@ void CommandLine::Action(std::function<int()> action) {
 int CommandLine::Run(int argc, char** argv) {
   try {
     app_->parse(argc, argv);
+  } catch (const CLI::ExtrasError&) {
+    std::cerr << Complaint(*app_);
+    return kExitUsage;
+  } catch (const CLI::ConfigError& error) {
+    std::cerr << absl::StrCat(
+        app_->get_name(), ": ", app_->get_config_ptr()->as<std::string>(), ": ",
+        absl::StrReplaceAll(error.what(),
+                            {{"INI was not able to parse", "--help lists no option"}}),
+        "\n");
+    return kExitUsage;
   } catch (const CLI::ParseError& error) {
     return app_->exit(error) == 0 ? kExitDone : kExitUsage;
   }

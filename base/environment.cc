@@ -67,8 +67,9 @@ absl::StatusOr<std::string> FindOwnProgram(const std::string& name) {
     if (std::string path = JoinPath(directory, name); IsProgram(path)) return path;
   }
   if (auto path = FindOnPath(name); path.ok()) return path;
-  return absl::FailedPreconditionError(absl::StrCat(name, " is neither in ", OwnDirectory(),
-                                                    " nor on PATH; `./dev build` builds it"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(name, " is neither in ", OwnDirectory(),
+                   " nor on PATH; build the CMake target of that name, as `./dev build` does"));
 }
 
 absl::StatusOr<std::string> FindOnPath(const std::string& name) {

@@ -1,7 +1,11 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <numeric>
+
+#include <algorithm>
 #include <cstdint>
+#include "absl/strings/ascii.h"
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
@@ -82,6 +86,48 @@ std::string ToValidUtf8(absl::string_view bytes) {
     bytes.remove_prefix(std::max<size_t>(length, 1));
   }
   return text;
+}
+
+std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates) {
+  constexpr size_t kComparedBytes = 256;
+  const auto distance = [word = word.substr(0, kComparedBytes)](absl::string_view other) {
+    std::vector<size_t> row(word.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char c : other.substr(0, kComparedBytes)) {
+      size_t diagonal = row[0]++;
+      for (size_t i = 1; i < row.size(); ++i) {
+        const bool same = absl::ascii_tolower(c) == absl::ascii_tolower(word[i - 1]);
+        diagonal = std::exchange(row[i],
+                                 std::min({row[i] + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)}));
+      }
+    }
+    return row.back();
+  };
+  return candidates.empty() ? "" : std::ranges::min(candidates, {}, distance);
+}
+
+std::string ToPlainName(absl::string_view text) {
+  std::string name;
+  for (const char c : text) {
+    if (absl::ascii_isalnum(c)) {
+      name += c;
+    } else if (!name.empty() && name.back() != '_') {
+      name += '_';
+    }
+  }
+  if (!name.empty() && name.back() == '_') name.pop_back();
+  return name;
+}
+
+std::string PlainNames::For(absl::string_view text) {
+  constexpr size_t kLongest = 180;
+  std::string stem = ToPlainName(text).substr(0, kLongest);
+  if (stem.empty()) stem = "kernel";
+  std::string name = stem;
+  for (int number = 2; !taken_.insert(absl::AsciiStrToLower(name)).second; ++number) {
+    name = absl::StrCat(stem, "_", number);
+  }
+  return name;
 }
 
 }  // namespace cubinet

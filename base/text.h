@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -14,5 +16,22 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 
 // Replaces each byte that is not part of valid UTF-8 with '?'. Protobuf and JSON accept no other.
 std::string ToValidUtf8(absl::string_view bytes);
+
+// The candidate that takes the fewest edits to reach; empty if there is none.
+std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates);
+
+// `text` with each run of other characters than ASCII letters and digits turned into one '_', and
+// none at either end: "scale<float, 8>" gives "scale_float_8".
+std::string ToPlainName(absl::string_view text);
+
+// Hands out names for files and C functions: plain, of bounded length, and different from each
+// other in any letter case.
+class PlainNames {
+ public:
+  std::string For(absl::string_view text);
+
+ private:
+  std::set<std::string> taken_;
+};
 
 }  // namespace cubinet

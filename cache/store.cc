@@ -72,6 +72,8 @@ absl::Status Store::Reopen(bool repair) {
   if (ReadFile(format_path).value_or("") != format) {
     CUBINET_RETURN_IF_ERROR(ReplaceFile(format_path, format));
   }
+  // RocksDB would make it too, but logs an error first.
+  CreateDirectories(path).IgnoreError();
   if (!repair) opened = Database::Open(path, /*read_only=*/false);
   if (absl::IsDataLoss(opened.status())) {
     spdlog::error("repairing {}: {}", path, opened.status().ToString());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "compiler/tool_log.h"
@@ -20,6 +21,13 @@ void AddAdvice(Diagnostic& diagnostic) {
     advice = "a compile sees only the toolchain, the source's folder and the folders given with -I";
   } else if (absl::StrContains(message, "not allowed in JIT mode")) {
     advice = "host code cannot be compiled: move it out, or put it under #ifndef __CUDACC_RTC__";
+  } else if (absl::StartsWith(message, "identifier \"cuda")) {
+    advice = "if this is host code, move it out, or put it under #ifndef __CUDACC_RTC__";
+  } else if (absl::StrContains(message, "Unresolved extern")) {
+    advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
+  } else if (message == "unrecognized token" &&
+             !std::ranges::all_of(diagnostic.context, absl::ascii_isascii)) {
+    advice = "this line has a character outside ASCII, such as a no-break space or a curly quote";
   }
   if (advice.empty()) return;
   absl::StrAppend(&diagnostic.context, diagnostic.context.empty() ? "" : "\n", "  (", advice, ")");

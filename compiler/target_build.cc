@@ -133,6 +133,10 @@ class TargetBuild {
     ptx.format = Format::kPtx;
     const absl::StatusOr<PtxInfo> info = ReadPtx(*ptx.content);
     if (!info.ok()) return Refuse(source, 1, info.status().message());
+    if (info->target.number() > target_.number()) {
+      return Refuse(source, 0, "its .target ", info->target.Name(), " is newer than ",
+                    target_.Name());
+    }
     if (info->version <= toolchain_.ptx_version()) return ptx;
     const std::string release = CudaReleaseOfPtx(info->version);
     return Refuse(source, info->version_line, "PTX .version ", PtxVersionName(info->version),

@@ -16,7 +16,8 @@ void AddStopCommand(CommandLine& program) {
   command.Action([]() -> int {
     const absl::StatusOr<bool> stopped = LocalServer(DefaultCacheDirectory()).Stop();
     if (!stopped.ok()) return Fail(stopped.status());
-    std::cout << (*stopped ? "stopped\n" : "no per-user server is running\n");
+    std::cout << (*stopped ? "the per-user server has stopped\n"
+                           : "no per-user server is running\n");
     return kExitDone;
   });
 }

@@ -90,9 +90,10 @@ absl::Status TaskArguments::Resolve() {
   outline.include_dirs.assign(task.include_dirs.empty() ? 0 : 1, ".");
   for (std::string& source : task.sources) {
     if (source == "-") source = "/dev/stdin";
-    const std::string folder = task.link ? absl::StrCat(outline.sources.size()) : "";
-    outline.sources.push_back(
-        {.path = JoinPath(folder, BaseName(NormalizePath(source))), .format = task.format});
+    std::string name = BaseName(NormalizePath(source));
+    if (std::ranges::count(outline.sources, name, &File::path) != 0)
+      name = absl::StrCat(outline.sources.size(), "/", name);
+    outline.sources.push_back({.path = name, .format = task.format});
   }
   CUBINET_ASSIGN_OR_RETURN(outline, Normalize(std::move(outline)));
 

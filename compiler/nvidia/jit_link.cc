@@ -68,9 +68,9 @@ absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job)
   JobResult result{.log = WholeLog(library, linker)};
   result.accepted = code == 0 && !HasError(result.log);
   if (!culprit.empty()) {
-    absl::StrAppend(
-        &result.log, "error: ", culprit,
-        "cannot be linked; it must be LTO-IR, PTX or relocatable code for this target\n");
+    absl::StrAppend(&result.log, "error: ", culprit,
+                    "cannot be linked; it must be LTO-IR, PTX or relocatable code, compiled for "
+                    "this target and no newer one\n");
   }
   if (result.accepted) {
     CUBINET_ASSIGN_OR_RETURN(result.output, library.Fetch("nvJitLinkGetLinkedCubinSize",

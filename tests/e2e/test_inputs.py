@@ -184,3 +184,22 @@ def test_every_target_of_a_toolchain(cli, toolchain):
 @pytest.mark.parametrize("target", ["sm_75", "sm_90f", "sm_101", "sm_200"])
 def test_a_target_that_the_toolchain_lacks(cli, target):
     assert f"has no target {target}" in cli.refuse(CASES / "saxpy.cu", target=target)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("k.cu", "void f() { cudaMalloc(0, 1); }", "if this is host code"),
+        ("k.cu", "int f(); __global__ void k(int* p) { *p = f(); }", "--relocatable"),
+        ("k.cu", "__global__\u00a0void k() {}", "no-break space"),
+        ("k.ptx", ".version 8.0\n.target sm_90\n.entry k() { ret; }", "sm_90 is newer than sm_80"),
+    ],
+)
+def test_a_common_mistake_gets_advice(cli, name, text, advice):
+    assert advice in cli.refuse(cli.write(name, text))
+
+
+def test_a_mistyped_word_gets_the_nearest(cli):
+    assert "nearest is --fast-math" in cli.refuse("k.cu", "--fastmath", status=2)
+    assert "nearest is --lineinfo" in cli.refuse("k.cu", "-lineinfo", status=2)
+    assert "nearest is compile" in cli.run("compil", "k.cu", status=2).stderr

@@ -1,8 +1,12 @@
 cubinet_library(base
-  SOURCES compression.cc environment.cc fd.cc files.cc paths.cc subprocess.cc text.cc unix_socket.cc
+  SOURCES compression.cc environment.cc fd.cc files.cc paths.cc text.cc
   PUBLIC deps::absl
   PRIVATE deps::zstd)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS "CUBINET_PROGRAM_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
 
-cubinet_library(command_line SOURCES command_line.cc PUBLIC cubinet::base PRIVATE CLI11::CLI11)
+if(CUBINET_CLIENT)
+  # These need a newer glibc than the runtime may.
+  target_sources(cubinet_base PRIVATE subprocess.cc unix_socket.cc)
+  cubinet_library(command_line SOURCES command_line.cc PUBLIC cubinet::base PRIVATE CLI11::CLI11)
+endif()

@@ -2,25 +2,42 @@
 
 #include <zstd.h>
 
+#include <memory>
+
 #include "absl/strings/str_cat.h"
 
 namespace cubinet {
 
-absl::StatusOr<std::string> Compress(absl::string_view bytes) {
+absl::StatusOr<std::string> Compress(absl::string_view bytes, int level, absl::string_view base) {
+  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                     ZSTD_freeCCtx);
+  if (context == nullptr) return absl::ResourceExhaustedError("out of memory");
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_refPrefix(context.get(), base.data(), base.size());
   std::string frame(ZSTD_compressBound(bytes.size()), '\0');
   const size_t size =
-      ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
+      ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
   frame.resize(size);
   return frame;
 }
 
-absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit) {
+absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit,
+                                       absl::string_view base) {
+  // Four bytes of a frame stand for one block at most.
+  constexpr uint64_t kMaxRatio = ZSTD_BLOCKSIZE_MAX / 4;
   // The values for "unknown" and "error" are above every limit.
   const uint64_t expected = ZSTD_getFrameContentSize(frame.data(), frame.size());
-  if (expected > limit) return absl::DataLossError("damaged compressed data: impossible size");
+  if (expected > limit || expected / kMaxRatio > frame.size()) {
+    return absl::DataLossError("damaged compressed data: impossible size");
+  }
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                     ZSTD_freeDCtx);
+  if (context == nullptr) return absl::ResourceExhaustedError("out of memory");
+  ZSTD_DCtx_refPrefix(context.get(), base.data(), base.size());
   std::string bytes(expected, '\0');
-  const size_t size = ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size());
+  const size_t size =
+      ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), frame.data(), frame.size());
   if (size != expected) {
     return absl::DataLossError(absl::StrCat("damaged compressed data: ", ZSTD_getErrorName(size)));
   }

@@ -4,7 +4,7 @@ function(_cubinet_own_code target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers
     $<$<BOOL:${CUBINET_WERROR}>:-Werror>
     # GCC 12 reports these inside its own standard library.
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
+    $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 endfunction()
 
 # Defines cubinet::NAME. What it may link is what it lists.
@@ -20,7 +20,7 @@ endfunction()
 function(cubinet_program name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK")
   add_executable(${name} ${ARG_SOURCES})
-  target_link_libraries(${name} PRIVATE ${ARG_LINK})
+  target_link_libraries(${name} PRIVATE ${ARG_LINK} Threads::Threads ${CMAKE_DL_LIBS})
   _cubinet_own_code(${name})
 endfunction()
 

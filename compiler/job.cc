@@ -14,8 +14,8 @@ struct StageEntry {
 
 // In the order of Stage.
 constexpr auto kStages = std::to_array<StageEntry>({
-    {"nvrtc", 1},
-    {"mlir", 1},
+    {"nvrtc", 2},
+    {"mlir", 2},
     {"llvm", 1},
     {"ptxas", 2},
     {"nvjitlink", 2},
@@ -24,7 +24,7 @@ constexpr auto kStages = std::to_array<StageEntry>({
 });
 
 // For what joins the stages: their arguments, diagnostics and kernel metadata.
-constexpr int kPipelineRevision = 1;
+constexpr int kPipelineRevision = 2;
 
 }  // namespace
 

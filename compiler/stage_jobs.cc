@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "formats/cpp_source.h"
+#include "proto/host.h"
 #include "proto/key_builder.h"
 #include "proto/normalize.h"
 #include "proto/option_table.h"
@@ -101,6 +102,11 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target) {
   // nvcc has __int128, and lets a header hold functions that are not marked __device__.
   arguments.Add("--device-int128");
   arguments.Add("--device-as-default-execution-space");
+  if (options.host == kArmHost) {
+    // NVRTC does not document this way to its front end, so the prelude checks that it worked.
+    arguments.Add("-Xcudafe=--unsigned_chars");
+    arguments.Add("--define-macro=__CHAR_UNSIGNED__=1");
+  }
   arguments.AddIf(request.emit == Format::kLtoIr, "-dlto");
   arguments.AddIf(options.relocatable || request.emit == Format::kLtoIr, "-rdc=true");
   arguments.AddIf(options.fast_math, "--use_fast_math");

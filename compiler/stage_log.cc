@@ -83,6 +83,16 @@ absl::Status StageLog::Reject(Diagnostic error) {
   return Rejection();
 }
 
+absl::Status StageLog::Warn(Diagnostic warning) {
+  if (request_.options.warnings_as_errors) {
+    warning.severity = Severity::kError;
+    warning.message += " [--Werror]";
+    return Reject(std::move(warning));
+  }
+  if (!request_.options.no_warnings) diagnostics.push_back(std::move(warning));
+  return absl::OkStatus();
+}
+
 absl::Status StageLog::Rejection() const {
   const auto first = std::ranges::find(diagnostics, Severity::kError, &Diagnostic::severity);
   return Rejected(request_.link ? "cannot link" : "cannot compile " + request_.sources[0].path,

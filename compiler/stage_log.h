@@ -26,6 +26,9 @@ class StageLog {
   // Records an error of our own, and returns the matching Rejected status.
   absl::Status Reject(Diagnostic error);
 
+  // Records a warning of our own. Rejected where warnings are errors.
+  absl::Status Warn(Diagnostic warning);
+
   const JobContext& context() const { return context_; }
 
   std::vector<Diagnostic> diagnostics;

@@ -5,12 +5,14 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "compiler/host_abi.h"
 #include "compiler/stage_jobs.h"
 #include "compiler/tool_log.h"
 #include "formats/cubin.h"
 #include "formats/fatbin.h"
 #include "formats/kernel_name.h"
 #include "formats/ptx.h"
+#include "proto/target_limits.h"
 
 namespace cubinet {
 namespace {
@@ -19,7 +21,8 @@ absl::string_view WhyNoKernel(Format input) {
   switch (input) {
     case Format::kCuda:
       return "Usually the kernel is a template that nothing instantiates: name an instance with "
-             "--name 'kernel<float, 8>'. Or it lacks __global__, or an #if hides it";
+             "--name 'kernel<float, 8>', or with a manifest's `name`. Or it lacks __global__, or "
+             "an #if hides it";
     case Format::kMlir:
       return "Mark a gpu.func as `kernel`, or use gpu.launch";
     case Format::kLlvm:
@@ -33,6 +36,16 @@ absl::string_view WhyNoKernel(Format input) {
 bool IsDriverFunction(absl::string_view name) {
   return name == "vprintf" || name == "malloc" || name == "free" || absl::StartsWith(name, "__") ||
          absl::StartsWith(name, "cnp");
+}
+
+// What a cubin does not record.
+void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
+  kernel.dynamic_shared_bytes = declared.dynamic_shared_bytes;
+  if (declared.params.size() != kernel.params.size()) return;
+  for (size_t i = 0; i < kernel.params.size(); ++i) {
+    kernel.params[i].alignment = declared.params[i].alignment;
+    kernel.params[i].kind = declared.params[i].kind;
+  }
 }
 
 // Each step takes the code one format further.
@@ -95,6 +108,7 @@ class TargetBuild {
     for (size_t i = 0; i < job.names.size() && i < result.symbols.size(); ++i) {
       names_.emplace(result.symbols[i], job.names[i]);
     }
+    headers_read_ = std::move(result.headers_read);
     spills_.merge(ParseSpills(result.log));
     // Later diagnostics point into this text, which `--emit` gives.
     File file = File::FromContent(absl::StrCat("<generated ", FormatName(output), ">"),
@@ -104,8 +118,13 @@ class TargetBuild {
   }
 
   absl::StatusOr<File> CompileCuda(const File& source) {
-    return Step(NvrtcJob(request_, source, target_), source,
-                request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx);
+    CUBINET_ASSIGN_OR_RETURN(File code,
+                             Step(NvrtcJob(request_, source, target_), source,
+                                  request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx));
+    CUBINET_ASSIGN_OR_RETURN(std::optional<Diagnostic> doubt,
+                             FindHostMismatch(request_, headers_read_, log_.context()));
+    if (doubt) CUBINET_RETURN_IF_ERROR(log_.Warn(*std::move(doubt)));
+    return code;
   }
 
   absl::StatusOr<File> LowerMlir(const File& source) {
@@ -123,7 +142,7 @@ class TargetBuild {
   absl::StatusOr<File> Assemble(const File& ptx) {
     // Given no kernel, ptxas writes this one to a temporary file, which the sandbox forbids. It
     // leaves the kernel out of the cubin either way.
-    const char* filler = has_entry_ ? "" : "\n.entry __cuda_dummy_entry__ { ret; }\n";
+    const char* filler = !declared_.empty() ? "" : "\n.entry __cuda_dummy_entry__ { ret; }\n";
     return Step(PtxasJob(options_, *ptx.content + filler, target_), ptx, Format::kCubin);
   }
 
@@ -181,7 +200,7 @@ class TargetBuild {
                     target_.PtxName());
     }
     product_.ptx = *ptx.content;
-    has_entry_ = !info.kernels.empty();
+    for (const KernelInfo& kernel : info.kernels) declared_[kernel.symbol] = kernel;
     // Where ptxas follows, it should explain malformed PTX before we count kernels.
     return goal == Format::kPtx ? SetKernels(std::move(info.kernels)) : absl::OkStatus();
   }
@@ -205,9 +224,22 @@ class TargetBuild {
       kernel.target = target_;
       if (names_.contains(kernel.symbol)) kernel.name = names_[kernel.symbol];
       if (spills_.contains(kernel.symbol)) kernel.spill_bytes = spills_[kernel.symbol];
+      if (declared_.contains(kernel.symbol)) AddFromPtx(declared_[kernel.symbol], kernel);
+      CUBINET_RETURN_IF_ERROR(SetDynamicShared(kernel));
     }
     product_.kernels = std::move(kernels);
     return absl::OkStatus();
+  }
+
+  absl::Status SetDynamicShared(KernelInfo& kernel) {
+    const uint32_t stated = options_.dynamic_shared_bytes;
+    if (stated != 0 && stated < kernel.dynamic_shared_bytes) {
+      return Refuse(request_.sources[0], 0, kernel.name, " uses ", kernel.dynamic_shared_bytes,
+                    " bytes of dynamic shared memory, and --dynamic-shared gives it ", stated);
+    }
+    if (stated != 0) kernel.dynamic_shared_bytes = stated;
+    const absl::Status fits = CheckSharedMemoryFits(kernel, target_.number());
+    return fits.ok() ? fits : Refuse(request_.sources[0], 0, fits.message());
   }
 
   template <typename... Pieces>
@@ -221,10 +253,12 @@ class TargetBuild {
   const Target target_;
   StageLog& log_;
   const std::string source_path_;
+  // By the last step.
+  std::vector<std::string> headers_read_;
   // By symbol.
   std::map<std::string, std::string> names_;
   std::map<std::string, uint32_t> spills_;
-  bool has_entry_ = false;
+  std::map<std::string, KernelInfo> declared_;
   TargetProduct product_;
 };
 

@@ -1,4 +1,5 @@
 cubinet_library(formats
-  SOURCES cpp_source.cc cubin.cc describe.cc fatbin.cc kernel_name.cc ptx.cc
+  SOURCES cpp_source.cc cubin.cc describe.cc fatbin.cc kernel_name.cc npy.cc number_type.cc
+          ptx.cc ptx_body.cc
   PUBLIC cubinet::types
   PRIVATE deps::lz4 deps::demangler)

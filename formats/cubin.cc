@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "formats/byte_reader.h"
+#include "formats/call_graph.h"
 #include "formats/kernel_name.h"
 
 namespace cubinet {
@@ -28,6 +29,11 @@ enum Attribute : uint8_t {
   kClusterShape = 0x3d,
   kLargeParameter = 0x45,
 };
+
+// griddepcontrol.wait becomes ACQBULK. An instruction has 16 bytes, and starts with its opcode.
+constexpr uint16_t kWaitOpcode = 0x82e;
+constexpr uint16_t kOpcodeMask = 0xfff;
+constexpr size_t kInstructionBytes = 16;
 
 // From sm_90, a linked kernel's shared section starts with memory that the driver reserves.
 constexpr uint64_t kReservedSharedBytes = 1024;
@@ -139,6 +145,23 @@ absl::Status ReadKernelAttributes(absl::string_view data, KernelInfo& kernel) {
   return absl::OkStatus();
 }
 
+bool WaitsForPredecessor(absl::string_view code) {
+  for (size_t at = 0; const auto start = ReadAt<uint16_t>(code, at); at += kInstructionBytes) {
+    if ((*start & kOpcodeMask) == kWaitOpcode) return true;
+  }
+  return false;
+}
+
+// Pairs of symbol numbers. The direct calls follow (0, -1), and end at the next such marker.
+CallGraph<uint32_t> ReadCalls(absl::string_view data) {
+  CallGraph<uint32_t> calls;
+  for (size_t at = 8; const auto pair = ReadAt<std::array<int32_t, 2>>(data, at); at += 8) {
+    if ((*pair)[1] < 0) break;
+    calls.AddCall((*pair)[0], (*pair)[1]);
+  }
+  return calls;
+}
+
 // The run of letters, digits, '.' and '_' that follows `marker`.
 std::string WordAfter(absl::string_view text, absl::string_view marker) {
   const size_t at = text.find(marker);
@@ -177,7 +200,9 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
 
   std::map<uint32_t, KernelInfo> kernels;
   const Section symbols = elf.Find(".symtab");
+  CallGraph<uint32_t> calls = ReadCalls(elf.Find(".nv.callgraph").data);
   uint64_t attribute_bytes = 0;
+  uint64_t code_bytes = 0;
   for (uint32_t index = 0;; ++index) {
     const auto symbol = ReadAt<Elf64_Sym>(symbols.data, index * sizeof(Elf64_Sym));
     if (!symbol) break;
@@ -187,6 +212,10 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
       if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK) info.undefined_functions.emplace_back(name);
       continue;
     }
+    const absl::string_view code = elf.Find(absl::StrCat(".text.", name)).data;
+    code_bytes += code.size();
+    if (code_bytes > 2 * bytes.size()) return Damaged("code sections");
+    if (info.target.number() >= 90 && WaitsForPredecessor(code)) calls.Mark(index);
     if ((symbol->st_other & kEntrySymbol) == 0) continue;
     KernelInfo& kernel = kernels[index] = {.name = KernelNameOf(name),
                                            .symbol = std::string(name),
@@ -215,7 +244,10 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
           kernel.stack_bytes = std::max(kernel.stack_bytes, amount);
         }
       }));
+  const std::set<uint32_t> waiting = calls.MarkedAndTheirCallers();
   for (auto& [index, kernel] : kernels) {
+    kernel.waits_for_predecessor = waiting.contains(index);
+    TakeKindsFromSymbol(kernel);
     if (kernel.stack_bytes == 0) kernel.spill_bytes = 0;
     info.kernels.push_back(std::move(kernel));
   }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
+#include "cubinet/artifact.h"
 
 namespace cubinet {
 
@@ -12,5 +13,8 @@ std::string KernelNameOf(absl::string_view symbol);
 
 // The whole demangled form, under the same rule.
 std::string Demangle(absl::string_view symbol);
+
+// Sets the kind of each parameter whose type a mangled symbol gives away.
+void TakeKindsFromSymbol(KernelInfo& kernel);
 
 }  // namespace cubinet

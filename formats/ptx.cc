@@ -1,77 +1,19 @@
 #include "formats/ptx.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
+#include "formats/call_graph.h"
 #include "formats/kernel_name.h"
+#include "formats/ptx_body.h"
 
 namespace cubinet {
 namespace {
-
-// The length of the comment or string at the start of `text`, or 0.
-size_t CommentOrStringLength(absl::string_view text) {
-  const auto through = [&](absl::string_view end, size_t from) {
-    const size_t at = text.find(end, from);
-    return at == absl::string_view::npos ? text.size() : at + end.size();
-  };
-  if (text[0] == '"') return std::min(text.find_first_of("\"\n", 1), text.size() - 1) + 1;
-  if (text[0] != '/') return 0;
-  if (absl::StartsWith(text, "//")) return through("\n", 2);
-  return absl::StartsWith(text, "/*") ? through("*/", 2) : 0;
-}
-
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$' || c == '%'; }
-
-// Words, directives and single punctuation marks. Empty at the end.
-class Tokens {
- public:
-  explicit Tokens(absl::string_view text) : rest_(text) { Take(); }
-
-  absl::string_view Peek() const { return next_; }
-
-  absl::string_view Take() {
-    const absl::string_view taken = next_;
-    while (!rest_.empty()) {
-      const size_t skip = absl::ascii_isspace(rest_[0]) ? 1 : CommentOrStringLength(rest_);
-      if (skip == 0) break;
-      rest_.remove_prefix(skip);
-    }
-    size_t size = std::min<size_t>(1, rest_.size());
-    if (size == 1 && (rest_[0] == '.' || IsWordCharacter(rest_[0]))) {
-      const bool number = absl::ascii_isdigit(rest_[0]);
-      while (size < rest_.size() &&
-             (IsWordCharacter(rest_[size]) || (number && rest_[size] == '.'))) {
-        ++size;
-      }
-    }
-    next_ = rest_.substr(0, size);
-    rest_.remove_prefix(size);
-    return taken;
-  }
-
-  bool TakeIf(absl::string_view token) { return next_ == token && !Take().empty(); }
-
-  uint32_t TakeNumber() {
-    const absl::string_view token = Take();
-    uint32_t value = 0;
-    const bool hex = absl::StartsWith(token, "0x");
-    return (hex ? absl::SimpleHexAtoi(token, &value) : absl::SimpleAtoi(token, &value)) ? value : 0;
-  }
-
-  std::array<uint32_t, 3> TakeShape() {
-    std::array<uint32_t, 3> shape = {TakeNumber(), 1, 1};
-    for (size_t axis = 1; axis < 3 && TakeIf(","); ++axis) shape[axis] = TakeNumber();
-    return shape;
-  }
-
- private:
-  absl::string_view rest_;
-  absl::string_view next_;
-};
 
 // 4 for ".u32"; 0 if `token` is no type.
 uint32_t TypeSize(absl::string_view token) {
@@ -81,37 +23,62 @@ uint32_t TypeSize(absl::string_view token) {
   return is_type ? bits / 8 : 0;
 }
 
-std::vector<Parameter> TakeParameters(Tokens& tokens) {
-  std::vector<Parameter> parameters;
+Parameter::Kind KindOfType(absl::string_view type) {
+  if (type[1] == 'f') return Parameter::Kind::kFloat;
+  return type[1] == 'b' ? Parameter::Kind::kBytes : Parameter::Kind::kInteger;
+}
+
+// Appends to the kernel's parameters, and returns their names.
+std::vector<absl::string_view> TakeParameters(PtxTokens& tokens,
+                                              std::vector<Parameter>& parameters) {
+  std::vector<absl::string_view> names;
   uint32_t end = 0;
   while (tokens.TakeIf(".param")) {
+    Parameter parameter{.alignment = 1};
+    absl::string_view& name = names.emplace_back();
     uint32_t element = 8;
     uint32_t count = 1;
-    uint32_t alignment = 1;
     bool pointer = false;
     while (!tokens.Peek().empty() && tokens.Peek() != ")" && !tokens.TakeIf(",")) {
       const absl::string_view token = tokens.Take();
-      if (token == ".ptr") pointer = true;
-      // After .ptr, the alignment is that of what is pointed to.
-      if (token == ".align" && !pointer) alignment = tokens.TakeNumber();
-      if (token == "[") count *= tokens.TakeNumber();
-      if (TypeSize(token) != 0) element = TypeSize(token);
+      if (token == ".ptr") {
+        pointer = true;
+      } else if (token == ".align") {
+        // After .ptr, the alignment is that of what is pointed to.
+        const uint32_t alignment = tokens.TakeNumber();
+        if (!pointer) parameter.alignment = alignment;
+      } else if (token == "[") {
+        count *= tokens.TakeNumber();
+        parameter.kind = Parameter::Kind::kBytes;
+      } else if (TypeSize(token) != 0) {
+        element = TypeSize(token);
+        parameter.kind = KindOfType(token);
+      } else if (token[0] != '.' && token != "]") {
+        name = token;
+      }
     }
-    alignment = std::max(alignment, element);
-    parameters.push_back({(end + alignment - 1) / alignment * alignment, element * count});
-    end = parameters.back().offset + parameters.back().size;
+    if (pointer) parameter.kind = Parameter::Kind::kPointer;
+    parameter.alignment = std::max(parameter.alignment, element);
+    parameter.offset = (end + parameter.alignment - 1) / parameter.alignment * parameter.alignment;
+    parameter.size = element * count;
+    end = parameter.offset + parameter.size;
+    parameters.push_back(parameter);
   }
-  return parameters;
+  return names;
 }
 
-// Nothing for a declaration without a body.
-std::optional<KernelInfo> TakeEntry(Tokens& tokens) {
-  KernelInfo kernel{.symbol = std::string(tokens.Take())};
-  kernel.name = KernelNameOf(kernel.symbol);
-  if (tokens.TakeIf("(")) kernel.params = TakeParameters(tokens);
-  while (!tokens.Peek().empty() && !tokens.TakeIf(";")) {
+// Takes what follows .entry or .func. Nothing for a declaration without a body.
+std::optional<PtxBody> TakeFunction(PtxTokens& tokens, KernelInfo& kernel) {
+  // A .func has its attributes and results in front of its name.
+  while (tokens.Peek() == "(" || absl::StartsWith(tokens.Peek(), ".")) {
+    while (!tokens.Peek().empty() && !tokens.TakeIf(")")) tokens.Take();
+  }
+  kernel.symbol = std::string(tokens.Take());
+  std::vector<absl::string_view> names;
+  if (tokens.TakeIf("(")) names = TakeParameters(tokens, kernel.params);
+  while (!tokens.TakeIf("{")) {
     const absl::string_view token = tokens.Take();
-    if (token == "{") return kernel;
+    if (token.empty() || token == ";") return std::nullopt;
     if (token == ".pragma") tokens.TakeIf(";");
     if (token == ".reqntid") kernel.required_block = tokens.TakeShape();
     if (token == ".reqnctapercluster") kernel.required_cluster = tokens.TakeShape();
@@ -120,7 +87,26 @@ std::optional<KernelInfo> TakeEntry(Tokens& tokens) {
       kernel.max_threads = x * y * z;
     }
   }
-  return std::nullopt;
+  PtxBody body = TakePtxBody(tokens);
+  for (size_t i = 0; i < names.size(); ++i) {
+    Parameter& parameter = kernel.params[i];
+    if (parameter.kind == Parameter::Kind::kInteger && parameter.size == 8 &&
+        body.address_parameters.contains(names[i])) {
+      parameter.kind = Parameter::Kind::kPointer;
+    }
+  }
+  return body;
+}
+
+std::map<absl::string_view, uint32_t> DynamicSharedNotes(absl::string_view text) {
+  std::map<absl::string_view, uint32_t> notes;
+  for (size_t at = 0; (at = text.find(kDynamicSharedNote, at)) != absl::string_view::npos;) {
+    at += kDynamicSharedNote.size();
+    PtxTokens tokens(text.substr(at, text.find(kDynamicSharedNote, at) - at));
+    const absl::string_view symbol = tokens.Take();
+    notes[symbol] = tokens.TakeNumber();
+  }
+  return notes;
 }
 
 int VersionNumber(absl::string_view token) {
@@ -139,20 +125,38 @@ int VersionNumber(absl::string_view token) {
 absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text) {
   PtxInfo info;
   std::optional<Target> target;
-  for (Tokens tokens(text); !tokens.Peek().empty();) {
+  CallGraph<std::string> calls;
+  for (PtxTokens tokens(text); !tokens.Peek().empty();) {
     const absl::string_view token = tokens.Take();
     if (token == ".version" && info.version_line == 0) {
       info.version = VersionNumber(tokens.Take());
       info.version_line = 1 + std::count(text.data(), token.data(), '\n');
     } else if (token == ".target" && !target) {
       if (const auto parsed = Target::Parse(tokens.Take()); parsed.ok()) target = *parsed;
-    } else if (token == ".entry") {
-      if (auto kernel = TakeEntry(tokens)) info.kernels.push_back(*std::move(kernel));
+    } else if (token == ".entry" || token == ".func") {
+      KernelInfo function;
+      const std::optional<PtxBody> body = TakeFunction(tokens, function);
+      if (!body) continue;
+      for (const absl::string_view callee : body->callees) {
+        calls.AddCall(function.symbol, std::string(callee));
+      }
+      if (body->waits_for_predecessor) calls.Mark(function.symbol);
+      if (token == ".entry") info.kernels.push_back(std::move(function));
     }
   }
   if (info.version == 0 || !target) return Rejected("not PTX: it needs a .version and a .target");
   info.target = *target;
-  for (KernelInfo& kernel : info.kernels) kernel.target = *target;
+  const std::set<std::string> waiting = calls.MarkedAndTheirCallers();
+  const auto dynamic_shared = DynamicSharedNotes(text);
+  for (KernelInfo& kernel : info.kernels) {
+    kernel.name = KernelNameOf(kernel.symbol);
+    kernel.target = *target;
+    kernel.waits_for_predecessor = waiting.contains(kernel.symbol);
+    if (const auto note = dynamic_shared.find(kernel.symbol); note != dynamic_shared.end()) {
+      kernel.dynamic_shared_bytes = note->second;
+    }
+    TakeKindsFromSymbol(kernel);
+  }
   std::ranges::sort(info.kernels, {}, &KernelInfo::symbol);
   return info;
 }

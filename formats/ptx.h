@@ -9,6 +9,10 @@
 
 namespace cubinet {
 
+// PTX has no directive for how much dynamic shared memory a kernel needs. This comment, followed by
+// the kernel's symbol and the bytes, says so.
+inline constexpr absl::string_view kDynamicSharedNote = "// cubinet.dynamic_shared_bytes ";
+
 struct PtxInfo {
   // 87 for ".version 8.7", and the line that says so.
   int version = 0;
@@ -18,7 +22,7 @@ struct PtxInfo {
   std::vector<KernelInfo> kernels;
 };
 
-// Reads the directives and kernel signatures, and judges nothing else. Takes any bytes;
+// Describes the kernels, and does not judge their code. Takes any bytes;
 // InvalidArgument without .version and .target.
 absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text);
 

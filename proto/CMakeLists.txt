@@ -1,10 +1,14 @@
 # The value types need no protobuf, so that the runtime can use them.
 cubinet_library(types
-  SOURCES artifact.cc catalog.cc digest.cc format.cc normalize.cc ptxas_options.cc request_key.cc
-          target.cc
+  SOURCES artifact.cc catalog.cc digest.cc format.cc host.cc normalize.cc ptxas_options.cc
+          request_key.cc target.cc target_limits.cc
   PUBLIC cubinet::base
   PRIVATE deps::crypto)
 target_include_directories(cubinet_types PUBLIC include)
+
+if(NOT CUBINET_CLIENT)
+  return()
+endif()
 
 cubinet_proto(messages ROOT . FILES cubinet/v1/types.proto cubinet/v1/service.proto)
 cubinet_proto(service_stubs GRPC ROOT . FILES cubinet/v1/service.proto)

@@ -9,6 +9,12 @@ absl::string_view Diagnostic::SeverityName() const {
   return severity == Severity::kWarning ? "warning" : "error";
 }
 
+absl::string_view Parameter::KindName() const {
+  if (kind == Kind::kInteger) return "integer";
+  if (kind == Kind::kFloat) return "float";
+  return kind == Kind::kPointer ? "pointer" : "bytes";
+}
+
 std::string Diagnostic::ToString() const {
   std::string text = file;
   if (line != 0) absl::StrAppend(&text, ":", line);

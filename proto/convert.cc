@@ -37,6 +37,8 @@ void SetOption(v1::Options& message, const FieldDescriptor* field, const T& valu
   const auto* reflection = v1::Options::GetReflection();
   if constexpr (std::is_same_v<T, uint32_t>) {
     reflection->SetUInt32(&message, field, value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    reflection->SetString(&message, field, ToValidUtf8(value));
   } else if constexpr (std::is_constructible_v<bool, T>) {
     reflection->SetBool(&message, field, std::optional<bool>(value).value_or(false));
   } else {
@@ -49,6 +51,8 @@ void GetOption(const v1::Options& message, const FieldDescriptor* field, T& valu
   const auto* reflection = v1::Options::GetReflection();
   if constexpr (std::is_same_v<T, uint32_t>) {
     if (reflection->HasField(message, field)) value = reflection->GetUInt32(message, field);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = reflection->GetString(message, field);
   } else if constexpr (std::is_constructible_v<bool, T>) {
     if (reflection->HasField(message, field)) value = reflection->GetBool(message, field);
   } else {
@@ -130,6 +134,8 @@ v1::Kernel ToProto(const KernelInfo& kernel) {
     v1::Parameter& added = *message.add_params();
     added.set_offset(parameter.offset);
     added.set_size(parameter.size);
+    added.set_alignment(parameter.alignment);
+    added.set_kind(static_cast<v1::Parameter::Kind>(parameter.kind));
   }
   message.set_assembled(kernel.assembled);
   message.set_registers(kernel.registers);
@@ -140,6 +146,7 @@ v1::Kernel ToProto(const KernelInfo& kernel) {
   message.set_max_threads(kernel.max_threads);
   SetShape(kernel.required_block, *message.mutable_required_block());
   SetShape(kernel.required_cluster, *message.mutable_required_cluster());
+  message.set_waits_for_predecessor(kernel.waits_for_predecessor);
   return message;
 }
 
@@ -153,10 +160,12 @@ absl::StatusOr<KernelInfo> FromProto(const v1::Kernel& message) {
                     .dynamic_shared_bytes = message.dynamic_shared_bytes(),
                     .max_threads = message.max_threads(),
                     .required_block = GetShape(message.required_block()),
-                    .required_cluster = GetShape(message.required_cluster())};
+                    .required_cluster = GetShape(message.required_cluster()),
+                    .waits_for_predecessor = message.waits_for_predecessor()};
   CUBINET_ASSIGN_OR_RETURN(kernel.target, Target::Parse(message.target()));
   for (const v1::Parameter& parameter : message.params()) {
-    kernel.params.push_back({parameter.offset(), parameter.size()});
+    kernel.params.push_back({parameter.offset(), parameter.size(), parameter.alignment(),
+                             static_cast<Parameter::Kind>(parameter.kind())});
   }
   if (message.has_spill_bytes()) kernel.spill_bytes = message.spill_bytes();
   return kernel;

@@ -8,8 +8,8 @@
 
 namespace cubinet {
 
-// Well below the 4 MiB that a stock gRPC client receives by default.
-inline constexpr size_t kChunkBytes = size_t{1} << 20;
+// Small enough that a slow download can be told from one that has stalled.
+inline constexpr size_t kChunkBytes = size_t{64} << 10;
 
 // gRPC and Abseil number their codes alike. A status travels in a header, which holds a few KiB.
 inline grpc::Status ToGrpc(const absl::Status& status) {

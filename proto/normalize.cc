@@ -10,6 +10,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "proto/host.h"
 #include "proto/option_table.h"
 #include "proto/ptxas_options.h"
 
@@ -178,11 +179,15 @@ absl::Status NormalizeOptions(Options& options) {
 }
 
 InputSet InputSetOf(const Request& request) {
-  const Format format = request.sources[0].format;
-  if (request.link || format == Format::kLtoIr) return kForLink;
-  if (format == Format::kCuda) return kForCuda;
-  if (format == Format::kPtx) return kForPtx;
-  return format == Format::kCubin ? kForCubin : kForIr;
+  return request.link ? kForLink : cubinet::InputSetOf(request.sources[0].format);
+}
+
+absl::Status NormalizeHost(Request& request) {
+  std::string& host = request.options.host;
+  if (host.empty()) return absl::OkStatus();
+  CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host));
+  if (host == kX86Host || InputSetOf(request) != kForCuda) host.clear();
+  return absl::OkStatus();
 }
 
 absl::Status CheckAllApplies(const Request& request) {
@@ -220,6 +225,7 @@ absl::StatusOr<Request> Normalize(Request request) {
   CUBINET_RETURN_IF_ERROR(NormalizeFiles(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOutput(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOptions(request.options));
+  CUBINET_RETURN_IF_ERROR(NormalizeHost(request));
   if (request.names.size() > kMaxNames) return Rejected("more than ", kMaxNames, " kernel names");
   for (std::string& name : request.names) {
     absl::StripAsciiWhitespace(&name);

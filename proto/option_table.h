@@ -18,6 +18,13 @@ enum InputSet : uint8_t {
   kForAll = kForSources | kForLink | kForCubin,
 };
 
+inline InputSet InputSetOf(Format source) {
+  if (source == Format::kLtoIr) return kForLink;
+  if (source == Format::kCuda) return kForCuda;
+  if (source == Format::kPtx) return kForPtx;
+  return source == Format::kCubin ? kForCubin : kForIr;
+}
+
 // The one list of options. Calls `visit(field, flag, member, inputs)` for each, where `field` is
 // its name in the protocol and its tag in the key, and `flag` its name on the command line.
 template <typename Visitor>
@@ -46,6 +53,8 @@ void ForEachOption(Visitor visit) {
   visit("error_diagnostics", "--diag-error", &Options::error_diagnostics, kForCuda);
   visit("ptxas", "--ptxas-option", &Options::ptxas, kAssembles);
   visit("compress", "--compress", &Options::compress, kForAll);
+  visit("dynamic_shared_bytes", "--dynamic-shared", &Options::dynamic_shared_bytes, kForAll);
+  visit("host", "--host", &Options::host, kForAll);
 }
 
 // The values in force once `fast_math` is taken into account.

@@ -13,10 +13,12 @@ using grpc::ServerContext;
 
 constexpr size_t kMaxResponseBytes = size_t{3} << 20;
 
-v1::Result ToResponse(const Result& result) {
+v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
-  if (result.artifact.ok() &&
-      message.ByteSizeLong() + result.artifact->content.size() <= kMaxResponseBytes) {
+  if (!result.artifact.ok()) return message;
+  const size_t size = result.artifact->content.size();
+  if (message.ByteSizeLong() + size <= kMaxResponseBytes &&
+      (!request.has_max_inline_bytes() || size <= request.max_inline_bytes())) {
     message.mutable_artifact()->set_content(result.artifact->content);
   }
   return message;
@@ -54,7 +56,7 @@ class GrpcService final : public v1::Cubinet::Service {
     return Handle([&]() -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
       CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Lookup(std::move(request)));
-      *response->mutable_result() = ToResponse(result);
+      *response->mutable_result() = ToResponse(result, *message);
       return absl::OkStatus();
     });
   }
@@ -137,7 +139,7 @@ class GrpcService final : public v1::Cubinet::Service {
     CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
     const Caller caller{[&] { return context.IsCancelled(); }, std::move(progress)};
     CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Compile(std::move(request), caller));
-    response = ToResponse(result);
+    response = ToResponse(result, message);
     return absl::OkStatus();
   }
 

@@ -38,6 +38,8 @@ void AddCompileCommand(CommandLine& program) {
   command.Flag("--extra-device-vectorization", options.extra_vectorization, "Vectorise more");
   command.Option("--diag-suppress", "N,...", options.suppressed_diagnostics, "Hide these warnings");
   command.Option("--diag-error", "N,...", options.error_diagnostics, "Make these warnings errors");
+  command.Option("--host", "TRIPLE", options.host,
+                 "Where it will be launched: x86_64-linux-gnu or aarch64-linux-gnu (this machine)");
   arguments->AddCodeOptions(command);
 
   command.Examples(R"(

@@ -10,7 +10,7 @@
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/connection.h"
-#include "client/runtime/driver.h"
+#include "client/runtime/gpu.h"
 
 namespace cubinet {
 namespace {
@@ -62,10 +62,9 @@ Finding CheckLlvm(Connection& connection) {
 }
 
 Finding CheckGpu() {
-  CUBINET_ASSIGN_OR_RETURN(const Driver* driver, Driver::Get());
-  CUBINET_ASSIGN_OR_RETURN(const Device device, driver->CurrentDevice());
-  return absl::StrCat("sm_", device.capability, ", driver for CUDA ", device.driver_cuda / 1000,
-                      ".", device.driver_cuda % 1000 / 10);
+  CUBINET_ASSIGN_OR_RETURN(const Gpu gpu, Gpu::Current());
+  return absl::StrCat("sm_", gpu.device.capability, ", driver for CUDA ",
+                      CudaName(gpu.device.driver_cuda));
 }
 
 int Doctor(const ServerArguments& arguments) {

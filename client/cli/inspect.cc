@@ -17,8 +17,14 @@ struct InspectArguments {
 };
 
 int Inspect(const InspectArguments& arguments) {
+  if (Bundle::IsAt(arguments.file)) {
+    const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.file);
+    const absl::Status status =
+        bundle.ok() ? ReportBundle(*bundle, arguments.json) : bundle.status();
+    return status.ok() ? kExitDone : FailInput(status);
+  }
   absl::StatusOr<std::string> content = ReadFile(arguments.file);
-  if (!content.ok()) return Fail(Rejected(content.status().message()));
+  if (!content.ok()) return FailInput(content.status());
   // The file itself has no room for warnings, spills or the toolchain's digest.
   const auto known = ClientCache(DefaultCacheDirectory()).FindByContent(Digest::Of(*content));
   const absl::StatusOr<Artifact> artifact = known ? *known : DescribeCode(*std::move(content));
@@ -31,7 +37,7 @@ int Inspect(const InspectArguments& arguments) {
 
 void AddInspectCommand(CommandLine& program) {
   CommandLine command =
-      program.Subcommand("inspect", "Show the kernels in a cubin, fatbin or PTX file");
+      program.Subcommand("inspect", "Show the kernels in a bundle, cubin, fatbin or PTX file");
   const auto arguments = std::make_shared<InspectArguments>();
   command.Option("FILE", "", arguments->file, "Made by Cubinet or by anything else");
   command.Flag("--json", arguments->json, "Print JSON");

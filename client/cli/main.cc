@@ -8,14 +8,18 @@ int main(int argc, char** argv) {
   program.Examples(R"(
   cubinet compile saxpy.cu -t sm_80,sm_90a -o saxpy.fatbin
   cubinet inspect saxpy.fatbin
+  cubinet build kernels.toml -o kernels.bundle
   cubinet compile --help
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_TOOLCHAIN_DIR, CUBINET_OFFLINE.)");
   for (const auto add :
        {cubinet::AddCompileCommand, cubinet::AddLinkCommand, cubinet::AddInspectCommand,
-        cubinet::AddToolchainCommand, cubinet::AddStatsCommand, cubinet::AddDoctorCommand,
-        cubinet::AddReplayCommand, cubinet::AddStopCommand}) {
+        cubinet::AddRunCommand, cubinet::AddBuildCommand, cubinet::AddListCommand,
+        cubinet::AddCheckCommand, cubinet::AddSplitCommand, cubinet::AddUnpackCommand,
+        cubinet::AddPrefetchCommand, cubinet::AddExportCommand, cubinet::AddToolchainCommand,
+        cubinet::AddStatsCommand, cubinet::AddDoctorCommand, cubinet::AddReplayCommand,
+        cubinet::AddStopCommand}) {
     add(program);
   }
   const int status = program.Run(argc, argv);

@@ -6,13 +6,21 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "client/runtime/bundle/reader.h"
 #include "cubinet/artifact.h"
 
 namespace cubinet {
 
+inline constexpr const char* kClearLine = "\r\033[K";
+
 // Prints the error and returns the exit status for it.
 int Fail(const absl::Status& status);
+// For an error that the user's file is to blame for, whatever its code.
+int FailInput(const absl::Status& status);
 int FailUsage(absl::string_view message);
+
+// "1 kernel", "2 kernels".
+std::string Count(size_t count, absl::string_view noun);
 
 void PrintJson(const nlohmann::ordered_json& value);
 
@@ -21,5 +29,7 @@ void PrintJson(const nlohmann::ordered_json& value);
 int ReportResult(const Result& result, const std::string& output, bool json);
 
 void ReportArtifact(const Artifact& artifact, bool json);
+// Verifies all its code on the way.
+absl::Status ReportBundle(const Bundle& bundle, bool json);
 
 }  // namespace cubinet

@@ -14,23 +14,21 @@
 #include "proto/normalize.h"
 
 namespace cubinet {
-namespace {
-
-constexpr const char* kClearLine = "\r\033[K";
-
-}  // namespace
 
 void ServerArguments::AddTo(CommandLine& command) {
   command.Section("Server");
   command.Option("--server", "ADDRESS", server_,
                  "HOST:PORT or unix:PATH (CUBINET_SERVER, or else a per-user server)");
   command.Option("--timeout", "SECONDS", timeout_, "How long to wait for the server (3600)");
+  command.Option("--idle-timeout", "SECONDS", idle_timeout_,
+                 "How long it may be silent in a look-up or download (15)");
 }
 
 absl::StatusOr<ClientSettings> ServerArguments::Settings() const {
   ClientSettings settings = ClientSettings::FromEnvironment();
   if (!server_.empty()) settings.server = server_;
   if (timeout_ != 0) settings.timeout = std::chrono::seconds(timeout_);
+  if (idle_timeout_ != 0) settings.idle_timeout = std::chrono::seconds(idle_timeout_);
   if (!settings.server.empty()) {
     absl::Status address = SocketAddress::Open(settings.server).status();
     if (absl::IsInvalidArgument(address)) return address;
@@ -63,6 +61,8 @@ void TaskArguments::AddCodeOptions(CommandLine& command) {
   command.Flag("--prec-sqrt", options.precise_sqrt, "=false for an inexact square root");
   command.Flag("--fmad", options.fused_multiply_add, "=false never to fuse a multiply and an add");
   command.Option("--max-registers,--maxrregcount", "N", options.max_registers, "For each thread");
+  command.Option("--dynamic-shared", "BYTES", options.dynamic_shared_bytes,
+                 "The dynamic shared memory that a launch gets by default");
   command.Flag("--lineinfo", options.line_info, "Line numbers for profilers");
   command.Flag("-G,--debug", options.debug, "Debug info, and no optimisation");
   command.Option("--ptxas-option,--ptxas-options", "OPTION", options.ptxas,
@@ -101,14 +101,8 @@ absl::Status TaskArguments::Resolve() {
     output_ = JoinPath(output_, absl::StrCat(task.link ? "linked" : StemOf(task.sources[0]),
                                              FormatExtension(outline.emit)));
   }
-  for (const std::string& source : task.sources) {
-    if (IsFile(output_) && FileStamp(source) == FileStamp(output_)) {
-      return Rejected("the output would replace the input ", source, "; name another with -o");
-    }
-  }
-  if (!IsDirectory(ParentOf(output_))) {
-    return Rejected("the output's folder ", ParentOf(output_), " does not exist");
-  }
+  for (const std::string& source : task.sources)
+    CUBINET_RETURN_IF_ERROR(CheckOutput(output_, source));
   const bool to_device = output_ == "-" || absl::StartsWith(output_, "/dev/");
   task.reproducer = (to_device ? StemOf(task.sources[0]) : output_) + ".repro";
   return absl::OkStatus();
@@ -131,6 +125,15 @@ int TaskArguments::Run() {
   Result result = client.Compile(task);
   if (line_is_dirty) std::cerr << kClearLine;
   return Deliver(std::move(result), output_, json_);
+}
+
+absl::Status CheckOutput(const std::string& output, const std::string& input) {
+  if (IsFile(output) && FileStamp(input) == FileStamp(output)) {
+    return Rejected("the output would replace the input ", input, "; name another with -o");
+  }
+  if (IsDirectory(output)) return Rejected("the output ", output, " is a folder");
+  if (IsDirectory(ParentOf(output))) return absl::OkStatus();
+  return Rejected("the output's folder ", ParentOf(output), " does not exist");
 }
 
 int Deliver(Result result, const std::string& output, bool json) {

@@ -8,6 +8,8 @@
 
 namespace cubinet {
 
+inline constexpr uint32_t kMaxClientJobs = 1024;
+
 // How to reach the server.
 class ServerArguments {
  public:
@@ -17,6 +19,7 @@ class ServerArguments {
  private:
   std::string server_;
   uint32_t timeout_ = 0;
+  uint32_t idle_timeout_ = 0;
 };
 
 // What `compile` and `link` share.
@@ -42,6 +45,9 @@ class TaskArguments {
   std::string emit_;
   bool json_ = false;
 };
+
+// Whether a file can be made there, without losing the input.
+absl::Status CheckOutput(const std::string& output, const std::string& input);
 
 // Writes a result's artifact to `output` ("-" for stdout, empty for nowhere) and reports it.
 int Deliver(Result result, const std::string& output, bool json);

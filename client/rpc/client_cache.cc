@@ -6,27 +6,39 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "client/runtime/code_cache.h"
 #include "proto/convert.h"
 #include "proto/sealed.h"
 
 namespace cubinet {
 
-ClientCache::ClientCache(const std::string& cache_dir) : root_(JoinPath(cache_dir, "client/v1")) {}
-
-std::string ClientCache::PathOf(absl::string_view kind, const Digest& key) const {
-  const std::string hex = key.Hex();
-  return absl::StrCat(root_, "/", kind, "/", hex.substr(0, 2), "/", hex);
-}
-
 std::optional<std::string> ClientCache::Get(absl::string_view kind, const Digest& key) const {
-  absl::StatusOr<std::string> value = ReadFile(PathOf(kind, key));
+  absl::StatusOr<std::string> value = ReadFile(ClientCachePath(cache_dir_, kind, key));
   if (!value.ok() || !Unseal(key, *value)) return std::nullopt;
   return std::move(value->erase(0, Digest::kSize));
 }
 
+void ClientCache::Write(absl::string_view kind, const Digest& key, absl::string_view bytes) const {
+  const std::string path = ClientCachePath(cache_dir_, kind, key);
+  if (CreateDirectories(ParentOf(path)).ok()) ReplaceFile(path, bytes).IgnoreError();
+}
+
 void ClientCache::Put(absl::string_view kind, const Digest& key, absl::string_view payload) const {
-  const std::string path = PathOf(kind, key);
-  if (CreateDirectories(ParentOf(path)).ok()) ReplaceFile(path, Seal(key, payload)).IgnoreError();
+  Write(kind, key, Seal(key, payload));
+}
+
+void ClientCache::PutCode(const Digest& digest, absl::string_view code) const {
+  Write(kCachedCode, digest, code);
+}
+
+std::optional<ClientCache::Clock::time_point> ClientCache::GetOutage(const Digest& server) const {
+  int64_t milliseconds = 0;
+  if (!absl::SimpleAtoi(Get("outages", server).value_or(""), &milliseconds)) return std::nullopt;
+  return Clock::time_point(std::chrono::milliseconds(milliseconds));
+}
+
+void ClientCache::PutOutage(const Digest& server, Clock::time_point when) const {
+  Put("outages", server, absl::StrCat(when.time_since_epoch() / std::chrono::milliseconds(1)));
 }
 
 std::optional<Result> ClientCache::GetResult(const Digest& key) const {
@@ -34,12 +46,16 @@ std::optional<Result> ClientCache::GetResult(const Digest& key) const {
   if (!payload) return std::nullopt;
   absl::StatusOr<Result> result = ParseResult(*payload);
   if (!result.ok() || !result->artifact.ok()) return std::nullopt;
+  absl::StatusOr<std::string> code = ReadCachedCode(cache_dir_, result->artifact->digest);
+  if (!code.ok()) return std::nullopt;
+  result->artifact->content = *std::move(code);
   result->hit = true;
   return *std::move(result);
 }
 
 void ClientCache::PutResult(const Result& result) const {
-  Put("results", result.key, SerializeResult(result, /*with_content=*/true));
+  PutCode(result.artifact->digest, result.artifact->content);
+  Put("results", result.key, SerializeResult(result, /*with_content=*/false));
   Put("origins", result.artifact->digest, result.key.Hex());
 }
 

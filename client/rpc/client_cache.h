@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 
@@ -9,22 +10,28 @@
 namespace cubinet {
 
 // Results on the client's disk. Any number of processes may share it: a file appears whole by a
-// rename, there are no locks, and every read is verified. What is damaged reads as absent. A write
+// rename, nobody needs a lock, and every read is verified. What is damaged reads as absent. A write
 // that fails is forgotten, since the caller still holds the result.
 //
-// Format 1 is CACHE_DIR/client/v1/KIND/XX/KEY, where KEY is in hexadecimal and XX starts it. Each
-// file is Seal(KEY, payload), and by KIND:
-//   results   request digest -> cubinet.v1.Result, with its content
+// Format 1 is CACHE_DIR/client/v1/KIND/XX/KEY, where KEY is a digest in hexadecimal and XX starts
+// it.
+//   code      content digest -> the content
+//   locks     what is being downloaded -> an empty file, held with flock
+// The other files are Seal(KEY, payload):
+//   results   request digest -> cubinet.v1.Result, without its content
 //   origins   content digest -> the digest, in hexadecimal, of a request that gave it
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
+//   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
 class ClientCache {
  public:
+  using Clock = std::chrono::system_clock;
+
   struct AgedCatalog {
     Catalog catalog;
     bool expired = false;
   };
 
-  explicit ClientCache(const std::string& cache_dir);
+  explicit ClientCache(std::string cache_dir) : cache_dir_(std::move(cache_dir)) {}
 
   std::optional<Result> GetResult(const Digest& key) const;
   // `result` has an artifact.
@@ -32,15 +39,21 @@ class ClientCache {
   // All that is known about content that was compiled here.
   std::optional<Artifact> FindByContent(const Digest& digest) const;
 
+  // `digest` is that of `code`.
+  void PutCode(const Digest& digest, absl::string_view code) const;
+
+  std::optional<Clock::time_point> GetOutage(const Digest& server) const;
+  void PutOutage(const Digest& server, Clock::time_point when) const;
+
   std::optional<AgedCatalog> GetCatalog(const Digest& server) const;
   void PutCatalog(const Digest& server, const Catalog& catalog) const;
 
  private:
-  std::string PathOf(absl::string_view kind, const Digest& key) const;
+  void Write(absl::string_view kind, const Digest& key, absl::string_view bytes) const;
   std::optional<std::string> Get(absl::string_view kind, const Digest& key) const;
   void Put(absl::string_view kind, const Digest& key, absl::string_view payload) const;
 
-  const std::string root_;
+  const std::string cache_dir_;
 };
 
 }  // namespace cubinet

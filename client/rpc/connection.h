@@ -1,36 +1,60 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
 #include "absl/status/statusor.h"
+#include "client/rpc/client_cache.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
 
 namespace cubinet {
 
-// The server's calls, in native types. Each has a deadline, and is tried again while the server is
-// unavailable. gRPC starts with the first. Thread-safe.
+class Channel;
+
+// The server's calls, tried again while it is unavailable. gRPC starts with the first. `route`
+// keeps all the calls of one request on one node of a fleet. Thread-safe.
 class Connection {
  public:
-  // `settings` must outlive this.
-  explicit Connection(const ClientSettings& settings) : settings_(settings) {}
+  // `settings` must outlive this. After a call has timed out or found no server, calls fail at once
+  // for the time of `pause`, also in other processes that pause and share the cache.
+  explicit Connection(const ClientSettings& settings, std::chrono::seconds pause = {})
+      : settings_(settings), pause_(pause) {}
+
+  ~Connection();
+
+  // "the server at HOST:PORT".
+  std::string Name() const;
+  // Forgets an earlier failure, for a caller who asks for another try.
+  void EndPause();
 
   absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
 
-  // Uploads the inputs that the server lacks, and returns an artifact whole and verified. `route`
-  // keeps all the calls on one node of a fleet.
+  // These return an artifact whole and verified. Compile uploads the inputs that the server lacks.
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route);
+  absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+
+  // Verified. Resumes a download that stalls or breaks, for as long as that gains bytes.
+  absl::StatusOr<std::string> Fetch(const Digest& digest, const Digest& route);
 
  private:
-  class Channel;
+  using Clock = ClientCache::Clock;
 
   template <typename Call>
   auto WithRetries(Call call) -> decltype(call(std::declval<Channel&>()));
+  template <typename Call>
+  absl::StatusOr<Result> WithArtifact(const Digest& route, Call call);
   absl::StatusOr<std::shared_ptr<Channel>> Open();
+  absl::Status CheckMayAsk() const;
+  absl::Status StartPause(absl::Status failure);
+  void RecordFailure(Clock::time_point when);
 
   const ClientSettings& settings_;
+  const std::chrono::seconds pause_;
+  // The cache has it too, unless that cannot be written.
+  std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
   std::mutex mutex_;
   std::shared_ptr<Channel> channel_;
 };

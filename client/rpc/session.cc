@@ -58,16 +58,16 @@ absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
   return catalog.Find(name);
 }
 
-absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request,
-                                            bool ask_server) {
+absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request, Reach reach) {
   CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, catalog.Find(request.toolchain));
   request.toolchain = toolchain.digest.Hex();
   const Digest key = RequestKey(
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
   std::optional<Result> result = cache_.GetResult(key);
   if (!result) {
-    if (!ask_server) return absl::NotFoundError("");
-    CUBINET_ASSIGN_OR_RETURN(result, connection_.Compile(request, key));
+    if (reach == Reach::kClientCache) return absl::NotFoundError("it is not there");
+    CUBINET_ASSIGN_OR_RETURN(result, reach == Reach::kCompiler ? connection_.Compile(request, key)
+                                                               : connection_.LookUp(request, key));
     // Under the server's key, which differs from ours if it was upgraded since the catalog.
     if (result->artifact.ok()) cache_.PutResult(*result);
   }
@@ -76,7 +76,7 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
   return *std::move(result);
 }
 
-Result Session::Compile(const Request& request) {
+Result Session::Compile(const Request& request, Reach reach) {
   const absl::StatusOr<Request> normalized = Normalize(request);
   if (!normalized.ok()) return {.artifact = normalized.status()};
   const bool with_llvm = UsesLlvm(*normalized);
@@ -85,16 +85,22 @@ Result Session::Compile(const Request& request) {
   const std::optional<ClientCache::AgedCatalog> known = KnownCatalog(server, with_llvm);
   if (known && !known->expired && !settings_.offline &&
       known->catalog.Find(request.toolchain).ok()) {
-    absl::StatusOr<Result> result = CompileWith(known->catalog, *normalized, /*ask_server=*/true);
+    absl::StatusOr<Result> result = CompileWith(known->catalog, *normalized, reach);
     // The server may have dropped the toolchain since.
     if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));
   }
+  if (reach == Reach::kClientCache && !settings_.offline) {
+    // A program that has its kernels must not wait for a server, so here an old catalog will do.
+    if (known) return Unwrap(CompileWith(known->catalog, *normalized, reach));
+    return {.artifact = absl::NotFoundError("it is not there")};
+  }
   const absl::StatusOr<Catalog> fresh = FetchCatalog(server, with_llvm);
-  if (fresh.ok()) return Unwrap(CompileWith(*fresh, *normalized, /*ask_server=*/true));
+  if (fresh.ok()) return Unwrap(CompileWith(*fresh, *normalized, reach));
 
   // Without a server, what it said last still finds results in the client cache.
   if (known) {
-    if (auto result = CompileWith(known->catalog, *normalized, false); result.ok()) return *result;
+    if (auto result = CompileWith(known->catalog, *normalized, Reach::kClientCache); result.ok())
+      return *result;
   }
   if (!settings_.offline) return {.artifact = fresh.status()};
   return {.artifact = absl::UnavailableError(absl::StrCat(

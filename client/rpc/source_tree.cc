@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "proto/host.h"
 #include "proto/normalize.h"
 
 namespace cubinet {
@@ -49,6 +50,7 @@ absl::StatusOr<SourceTree> SourceTree::Collect(const Task& task) {
                    .options = task.options,
                    .toolchain = task.toolchain,
                    .link = task.link};
+  if (task.options.host.empty()) tree.request_.options.host = kThisHost;
   CUBINET_ASSIGN_OR_RETURN(tree.request_.targets, TargetList::Parse(task.targets));
   CUBINET_RETURN_IF_ERROR(tree.ReadSources(task));
   const std::vector<File>& sources = tree.request_.sources;

@@ -1,2 +1,47 @@
-cubinet_library(runtime SOURCES choose.cc driver.cc runtime.cc PUBLIC cubinet::types)
-target_include_directories(cubinet_runtime PUBLIC include)
+set(index_header ${PROJECT_BINARY_DIR}/generated/bundle_generated.h)
+add_custom_command(OUTPUT ${index_header}
+  COMMAND ${FLATC_PROGRAM} --cpp -o ${PROJECT_BINARY_DIR}/generated
+          ${CMAKE_CURRENT_SOURCE_DIR}/bundle/bundle.fbs
+  DEPENDS bundle/bundle.fbs VERBATIM)
+
+# All that needs no GPU.
+cubinet_library(bundle
+  SOURCES bundle/entry.cc bundle/index.cc bundle/reader.cc bundle/writer.cc choose.cc code_cache.cc
+          discover.cc shelf.cc ${index_header}
+  PUBLIC cubinet::types
+  PRIVATE cubinet::formats)
+target_include_directories(cubinet_bundle PUBLIC include)
+target_include_directories(cubinet_bundle SYSTEM PRIVATE
+  ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
+
+cubinet_library(launch
+  SOURCES c_api.cc driver.cc function.cc gpu.cc kernel.cc launch_plan.cc loader.cc tensor_map.cc
+  PUBLIC cubinet::bundle)
+
+# What users link.
+cubinet_joined_object(cubinet_runtime_object API include/cubinet/runtime_c.h MARK CUBINET_API
+  PARTS launch bundle formats types base)
+set(object ${CMAKE_CURRENT_BINARY_DIR}/cubinet_runtime_object.o)
+add_library(cubinet_runtime STATIC ${object})
+add_library(cubinet_runtime_shared SHARED ${object})
+foreach(name runtime runtime_shared)
+  add_library(cubinet::${name} ALIAS cubinet_${name})
+  add_dependencies(cubinet_${name} cubinet_runtime_object)
+  target_include_directories(cubinet_${name} INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+  target_link_libraries(cubinet_${name} PRIVATE m pthread ${CMAKE_DL_LIBS})
+  set_target_properties(cubinet_${name} PROPERTIES
+    LINKER_LANGUAGE C OUTPUT_NAME cubinet_runtime EXPORT_NAME ${name}
+    ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endforeach()
+set_target_properties(cubinet_runtime_shared PROPERTIES SOVERSION 1)
+# It is never unloaded, since it has a fork handler and the driver holds its code.
+target_link_options(cubinet_runtime_shared PRIVATE -s
+  LINKER:--no-undefined,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+install(TARGETS cubinet_runtime cubinet_runtime_shared EXPORT cubinet DESTINATION lib
+  COMPONENT runtime)
+install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
+install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-config.cmake DESTINATION lib/cmake/cubinet
+  COMPONENT runtime)

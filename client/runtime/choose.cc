@@ -1,11 +1,13 @@
 #include "client/runtime/choose.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
+#include "proto/target_limits.h"
 
 namespace cubinet {
 namespace {
@@ -32,11 +34,15 @@ std::optional<int> Rank(const Target& target, bool ptx, int capability) {
   }
 }
 
-std::optional<Target> Best(const std::set<Target>& targets, bool ptx, int capability) {
-  std::optional<Target> best;
-  for (const Target& target : targets) {
-    const std::optional<int> rank = Rank(target, ptx, capability);
-    if (rank && (!best || rank > Rank(*best, ptx, capability))) best = target;
+const Variant* Best(const Entry& entry, bool ptx, int capability) {
+  const Variant* best = nullptr;
+  std::optional<int> best_rank;
+  for (const Variant& variant : entry.variants) {
+    const std::optional<int> rank = Rank(variant.kernel.target, ptx, capability);
+    if (variant.kernel.assembled == ptx || rank <= best_rank) continue;
+    if (!CheckSharedMemoryFits(variant.kernel, capability).ok()) continue;
+    best = &variant;
+    best_rank = rank;
   }
   return best;
 }
@@ -50,38 +56,99 @@ int CudaNumber(absl::string_view version) {
   return ok && major < 1000 && minor < 100 ? 1000 * major + 10 * minor : 0;
 }
 
-std::string CudaName(int number) { return absl::StrCat(number / 1000, ".", number % 1000 / 10); }
+// The first driver of each CUDA release.
+constexpr auto kDrivers = std::to_array<std::pair<int, int>>({
+    {450, 11000},
+    {525, 12000},
+    {530, 12010},
+    {535, 12020},
+    {545, 12030},
+    {550, 12040},
+    {555, 12050},
+    {560, 12060},
+    {565, 12070},
+    {570, 12080},
+    {575, 12090},
+    {580, 13000},
+    {590, 13010},
+    {595, 13020},
+});
+
+std::string DriverFor(int cuda) {
+  const auto* row = std::ranges::find(kDrivers, cuda, &std::pair<int, int>::second);
+  return row == kDrivers.end() ? absl::StrCat("one of CUDA ", CudaName(cuda))
+                               : absl::StrCat(row->first, " or newer");
+}
+
+template <typename... Pieces>
+absl::Status Unfit(const Pieces&... pieces) {
+  return absl::FailedPreconditionError(absl::StrCat(pieces...));
+}
+
+std::string TargetsThatWouldDo(int capability) {
+  const std::string exact = absl::StrCat("sm_", capability);
+  std::string targets = exact;
+  if (capability >= 90) absl::StrAppend(&targets, " or ", exact, "a");
+  if (capability >= 100 && !IsJetson(capability)) {
+    absl::StrAppend(&targets, " or sm_", capability / 10, "0f");
+  }
+  return targets;
+}
 
 }  // namespace
 
-absl::StatusOr<Choice> ChooseTarget(const TargetList& available,
-                                    absl::string_view toolchain_version, const Device& device) {
-  const int cuda = CudaNumber(toolchain_version);
-  if (cuda / 1000 > device.driver_cuda / 1000) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("this is CUDA ", CudaName(cuda), " code, and the driver runs CUDA ",
-                     CudaName(device.driver_cuda), " at most. Upgrade the driver",
-                     cuda / 1000 == 13 ? " to 580 or newer" : "", ", or compile with a CUDA ",
-                     device.driver_cuda / 1000, " toolchain"));
-  }
-  if (const auto cubin = Best(available.cubins, false, device.capability)) return Choice{*cubin};
-  const auto ptx = Best(available.ptx, true, device.capability);
-  if (ptx && cuda <= device.driver_cuda) return Choice{*ptx, true};
+std::string CudaName(int number) { return absl::StrCat(number / 1000, ".", number % 1000 / 10); }
 
-  const std::string wanted = absl::StrCat("sm_", device.capability);
-  std::string remedy = wanted;
-  if (device.capability >= 90) absl::StrAppend(&remedy, " or ", wanted, "a");
-  if (device.capability >= 100 && !IsJetson(device.capability)) {
-    absl::StrAppend(&remedy, " or sm_", device.capability / 10, "0f");
+std::string Device::Name() const { return absl::StrCat(capability / 10, ".", capability % 10); }
+
+absl::StatusOr<Device> ParseDevice(absl::string_view capability, absl::string_view driver) {
+  const absl::StatusOr<Target> target = Target::Parse(capability);
+  if (!target.ok())
+    return Rejected("'", capability, "' is no compute capability: write one like 10.3");
+  Device device{.capability = target->number()};
+  if (driver.empty()) return device;
+  int major = 0;
+  if (absl::SimpleAtoi(driver.substr(0, driver.find('.')), &major) && major >= 11 && major < 100) {
+    device.driver_cuda = std::max(CudaNumber(driver), 1000 * major);
   }
-  return absl::FailedPreconditionError(
-      absl::StrCat("there is code for ", absl::StrJoin(available.Names(), ", "),
-                   ", and none of it runs on a GPU of compute capability ", device.capability / 10,
-                   ".", device.capability % 10,
-                   ptx ? absl::StrCat(" (the PTX is from CUDA ", CudaName(cuda),
-                                      ", and the driver knows ", CudaName(device.driver_cuda), ")")
-                       : "",
-                   ". Compile for ", remedy));
+  for (const auto& [first, cuda] : kDrivers) {
+    if (major >= first) device.driver_cuda = cuda;
+  }
+  // As cuDriverGetVersion writes it.
+  if (major >= 10000) device.driver_cuda = major;
+  if (device.driver_cuda != 0) return device;
+  return Rejected("'", driver,
+                  "' is no driver: give its version, such as 580, or its CUDA, such as 13.0");
+}
+
+absl::StatusOr<const Variant*> ChooseVariant(const Entry& entry, const Device& device,
+                                             bool allow_ptx) {
+  const int cuda = CudaNumber(entry.toolchain.version);
+  const int driver = device.driver_cuda != 0 ? device.driver_cuda : cuda;
+  if (cuda / 1000 > driver / 1000) {
+    return Unfit("this is CUDA ", CudaName(cuda), " code, and the driver runs CUDA ",
+                 CudaName(driver), " at most. Upgrade the driver to ",
+                 DriverFor(cuda / 1000 * 1000), ", or compile with a CUDA ", driver / 1000,
+                 " toolchain");
+  }
+  if (const Variant* cubin = Best(entry, false, device.capability)) return cubin;
+  const Variant* ptx = Best(entry, true, device.capability);
+  if (ptx != nullptr && allow_ptx && cuda <= driver) return ptx;
+
+  for (const Variant& variant : entry.variants) {
+    if (!Rank(variant.kernel.target, !variant.kernel.assembled, device.capability)) continue;
+    const absl::Status fits = CheckSharedMemoryFits(variant.kernel, device.capability);
+    if (!fits.ok()) return Unfit(fits.message());
+  }
+  std::string other_way;
+  if (ptx != nullptr) {
+    other_way = cuda <= driver ? ", or allow PTX, which the driver then compiles at start-up"
+                               : absl::StrCat(". The PTX is from CUDA ", CudaName(cuda),
+                                              ", and the driver knows ", CudaName(driver));
+  }
+  return Unfit("there is code for ", absl::StrJoin(entry.Targets().Names(), ", "),
+               ", and none of it runs on a GPU of compute capability ", device.Name(),
+               ". Compile for ", TargetsThatWouldDo(device.capability), other_way);
 }
 
 }  // namespace cubinet

@@ -1,14 +1,24 @@
 #include "client/runtime/driver.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+
+#include <atomic>
 
 #include "base/status.h"
+#include "client/runtime/status_codes.h"
 
 namespace cubinet {
 namespace {
 
-constexpr int kCapabilityMajor = 75;
-constexpr int kCapabilityMinor = 76;
+constexpr int kNotInitialized = 3;
+
+absl::Status ForkedError() {
+  return absl::FailedPreconditionError(
+      "CUDA cannot be used in a child of fork() once the parent has initialised it. Fork before "
+      "the "
+      "first use of the GPU, or start the child with exec (in Python: the 'spawn' start method)");
+}
 
 absl::StatusOr<Driver> Load() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -24,16 +34,26 @@ absl::StatusOr<Driver> Load() {
   find(driver.init, "cuInit");
   find(driver.driver_version, "cuDriverGetVersion");
   find(driver.error_name, "cuGetErrorName");
+  find(driver.error_text, "cuGetErrorString");
   find(driver.device_attribute, "cuDeviceGetAttribute");
   find(driver.current_context, "cuCtxGetCurrent");
   find(driver.set_context, "cuCtxSetCurrent");
+  find(driver.context_id, "cuCtxGetId");
   find(driver.context_device, "cuCtxGetDevice");
+  find(driver.priority_range, "cuCtxGetStreamPriorityRange");
   find(driver.retain_primary_context, "cuDevicePrimaryCtxRetain");
+  find(driver.stream_context, "cuStreamGetCtx");
+  find(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
   find(driver.load_library, "cuLibraryLoadData");
-  find(driver.unload_library, "cuLibraryUnload");
   find(driver.get_kernel, "cuLibraryGetKernel");
-  find(driver.set_kernel_attribute, "cuKernelSetAttribute");
-  find(driver.launch, "cuLaunchKernel");
+  find(driver.get_variable, "cuLibraryGetGlobal");
+  find(driver.get_function, "cuKernelGetFunction");
+  find(driver.function_attribute, "cuFuncGetAttribute");
+  find(driver.set_function_attribute, "cuFuncSetAttribute");
+  find(driver.resident_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
+  find(driver.launch, "cuLaunchKernelEx");
+  find(driver.record_event, "cuEventRecord");
+  find(driver.encode_tensor_map, "cuTensorMapEncodeTiled");
   find(driver.allocate, "cuMemAlloc_v2");
   find(driver.free, "cuMemFree_v2");
   find(driver.copy, "cuMemcpy");
@@ -41,14 +61,24 @@ absl::StatusOr<Driver> Load() {
     return absl::FailedPreconditionError(
         absl::StrCat("the NVIDIA driver lacks ", missing, "; version 525 or newer is needed"));
   }
-  CUBINET_RETURN_IF_ERROR(driver.Check(driver.init(0), "initialise CUDA"));
+  const int result = driver.init(0);
+  // That is the driver's answer in a child whose parent used CUDA through another library.
+  if (result == kNotInitialized) return ForkedError();
+  if (result != 0)
+    return absl::FailedPreconditionError(driver.Check(result, "initialise CUDA").message());
   return driver;
 }
 
 }  // namespace
 
 absl::StatusOr<const Driver*> Driver::Get() {
-  static const auto& driver = *new absl::StatusOr<Driver>(Load());
+  // A child may have inherited a held lock, the one of `driver` included, so this comes first.
+  static std::atomic<bool> forked = false;
+  if (forked.load(std::memory_order_relaxed)) return ForkedError();
+  static const auto& driver = *[] {
+    pthread_atfork(nullptr, nullptr, [] { forked = true; });
+    return new absl::StatusOr<Driver>(Load());
+  }();
   if (!driver.ok()) return driver.status();
   return &*driver;
 }
@@ -56,28 +86,12 @@ absl::StatusOr<const Driver*> Driver::Get() {
 absl::Status Driver::Check(int result, absl::string_view action) const {
   if (result == 0) return absl::OkStatus();
   const char* name = nullptr;
+  const char* text = nullptr;
   error_name(result, &name);
-  return absl::InternalError(absl::StrCat(
-      "cannot ", action, ": ", name != nullptr ? name : "CUDA error", " (", result, ")"));
-}
-
-absl::StatusOr<Device> Driver::CurrentDevice() const {
-  void* context = nullptr;
-  int result = current_context(&context);
-  if (result == 0 && context == nullptr) {
-    result = retain_primary_context(&context, 0);
-    if (result == 0) result = set_context(context);
-  }
-  Device device;
-  int major = 0;
-  int minor = 0;
-  if (result == 0) result = context_device(&device.ordinal);
-  if (result == 0) result = device_attribute(&major, kCapabilityMajor, device.ordinal);
-  if (result == 0) result = device_attribute(&minor, kCapabilityMinor, device.ordinal);
-  if (result == 0) result = driver_version(&device.driver_cuda);
-  CUBINET_RETURN_IF_ERROR(Check(result, "find the current GPU"));
-  device.capability = 10 * major + minor;
-  return device;
+  error_text(result, &text);
+  return {kDriverErrorCode,
+          absl::StrCat("cannot ", action, ": ", name != nullptr ? name : "CUDA error", " (", result,
+                       text != nullptr ? ", " : "", text != nullptr ? text : "", ")")};
 }
 
 }  // namespace cubinet

@@ -9,8 +9,8 @@ if(NOT (MLIR_INCLUDE_DIR AND LLVM_INCLUDE_DIR AND MLIR_LIBRARY AND LLVM_LIBRARY)
 endif()
 
 cubinet_program(cubinet-worker-llvm
-  SOURCES codegen.cc device_module.cc float_mode.cc lower_vectors.cc main.cc mlir_dialects.cc
-          mlir_pipeline.cc mlir_stage.cc settings.cc
+  SOURCES codegen.cc device_module.cc dynamic_shared.cc float_mode.cc lower_vectors.cc main.cc
+          mlir_dialects.cc mlir_pipeline.cc mlir_stage.cc settings.cc
   LINK cubinet::worker ${MLIR_LIBRARY} ${LLVM_LIBRARY})
 target_include_directories(cubinet-worker-llvm SYSTEM PRIVATE ${MLIR_INCLUDE_DIR} ${LLVM_INCLUDE_DIR})
 # MLIR tells types apart by the addresses of symbols, which must be shared with its library.

@@ -10,6 +10,12 @@ class PassManager;
 
 namespace cubinet {
 
+// On a kernel: the bytes of dynamic shared memory that it needs.
+inline constexpr const char* kDynamicSharedAttribute = "cubinet.dynamic_shared_bytes";
+
+// Sets that attribute from a launch's constant size and from constant views of the memory.
+void InferDynamicShared(mlir::ModuleOp module);
+
 // Those that return bool have emitted a located error when they return false.
 
 // Leaves only gpu.modules in `module`, with distinct names for all that they define.

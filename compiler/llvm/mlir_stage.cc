@@ -14,6 +14,7 @@
 #include "compiler/llvm/mlir_passes.h"
 #include "compiler/llvm/settings.h"
 #include "compiler/llvm/stages.h"
+#include "formats/ptx.h"
 
 namespace cubinet {
 namespace {
@@ -36,9 +37,10 @@ bool Lower(mlir::ModuleOp module, const CodeSettings& settings) {
   AddOutliningPasses(outlining);
   mlir::PassManager lowering(module.getContext());
   AddLoweringPasses(lowering, settings.line_info || settings.debug);
-  return mlir::succeeded(outlining.run(module)) && KeepDeviceModules(module) &&
-         CheckDeviceCode(module) && mlir::succeeded(lowering.run(module)) &&
-         CheckFullyLowered(module);
+  if (mlir::failed(outlining.run(module))) return false;
+  InferDynamicShared(module);
+  return KeepDeviceModules(module) && CheckDeviceCode(module) &&
+         mlir::succeeded(lowering.run(module)) && CheckFullyLowered(module);
 }
 
 bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream& output) {
@@ -54,6 +56,14 @@ bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream
     std::unique_ptr<llvm::Module> part = mlir::translateModuleToLLVMIR(&device, context, name);
     if (part == nullptr || llvm::Linker::linkModules(whole, std::move(part))) return false;
   }
+  // As a comment in the module's own assembly, the size survives every later stage.
+  module.walk([&](mlir::Operation* kernel) {
+    const auto bytes = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute);
+    const auto symbol = kernel->getAttrOfType<mlir::StringAttr>("sym_name");
+    if (!bytes || !symbol || symbol.strref().contains('\n')) return;
+    whole.appendModuleInlineAsm(
+        absl::StrCat(kDynamicSharedNote, symbol.str(), " ", bytes.getInt()));
+  });
   whole.print(output, nullptr);
   return true;
 }

@@ -103,25 +103,25 @@ extern "C" void* malloc(size_t size) noexcept {
   return in_use ? Allocate(size, false) : __libc_malloc(size);
 }
 
-extern "C" void* calloc(size_t count, size_t size) noexcept {
+extern "C" void* calloc(size_t nmemb, size_t size) noexcept {
   size_t total = 0;
-  return in_use && !__builtin_mul_overflow(count, size, &total) ? Allocate(total, true)
-                                                                : __libc_calloc(count, size);
+  return in_use && !__builtin_mul_overflow(nmemb, size, &total) ? Allocate(total, true)
+                                                                : __libc_calloc(nmemb, size);
 }
 
-extern "C" void free(void* block) noexcept {
-  IndexOf(block) < kSizeCount ? Release(block) : __libc_free(block);
+extern "C" void free(void* ptr) noexcept {
+  IndexOf(ptr) < kSizeCount ? Release(ptr) : __libc_free(ptr);
 }
 
-extern "C" void* realloc(void* block, size_t size) noexcept {
-  if (block == nullptr) return malloc(size);
-  if (IndexOf(block) >= kSizeCount) return __libc_realloc(block, size);
-  const size_t room = SizeOf(IndexOf(block));
-  if (size <= room) return block;
+extern "C" void* realloc(void* ptr, size_t size) noexcept {
+  if (ptr == nullptr) return malloc(size);
+  if (IndexOf(ptr) >= kSizeCount) return __libc_realloc(ptr, size);
+  const size_t room = SizeOf(IndexOf(ptr));
+  if (size <= room) return ptr;
   void* larger = Allocate(size, false);
   if (larger == nullptr) return nullptr;
-  std::memcpy(larger, block, room);
-  Release(block);
+  std::memcpy(larger, ptr, room);
+  Release(ptr);
   return larger;
 }
 

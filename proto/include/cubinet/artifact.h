@@ -34,8 +34,17 @@ struct Diagnostic {
 };
 
 struct Parameter {
+  // The values are those of the protocol. kBytes is a struct, or a type that is not known.
+  enum class Kind : uint8_t { kBytes, kInteger, kFloat, kPointer };
+
   uint32_t offset = 0;
   uint32_t size = 0;
+  // 0 if it is not known.
+  uint32_t alignment = 0;
+  Kind kind = Kind::kBytes;
+
+  // "bytes", "integer", "float" or "pointer".
+  absl::string_view KindName() const;
 
   friend bool operator==(const Parameter&, const Parameter&) = default;
 };
@@ -55,13 +64,15 @@ struct KernelInfo {
   std::optional<uint32_t> spill_bytes;
   uint32_t stack_bytes = 0;
   uint32_t static_shared_bytes = 0;
-  // What a launch must provide, where the compiler knows it; otherwise 0.
+  // What a launch must provide, as the request states it or MLIR shows it; otherwise 0.
   uint32_t dynamic_shared_bytes = 0;
 
   // Launch bounds: the most threads in a block; 0 for no bound.
   uint32_t max_threads = 0;
   std::optional<std::array<uint32_t, 3>> required_block;
   std::optional<std::array<uint32_t, 3>> required_cluster;
+  // Whether it has griddepcontrol.wait, as a programmatic dependent launch needs.
+  bool waits_for_predecessor = false;
 
   friend bool operator==(const KernelInfo&, const KernelInfo&) = default;
 };

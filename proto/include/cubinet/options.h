@@ -46,6 +46,12 @@ struct Options {
   // Compresses a fatbin's entries.
   bool compress = false;
 
+  // What a launch of each kernel must provide. It goes into the metadata, not into the code.
+  uint32_t dynamic_shared_bytes = 0;
+  // The machine that will launch CUDA C++: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty is the
+  // first in a Request, and this machine in a Task. Other inputs are the same for all hosts.
+  std::string host;
+
   friend bool operator==(const Options&, const Options&) = default;
 };
 

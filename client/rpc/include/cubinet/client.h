@@ -23,6 +23,8 @@ struct ClientSettings {
   bool offline = false;
   // The deadline of one compile, its time in the queue included, or of one transfer.
   std::chrono::seconds timeout{3600};
+  // How long the server may be silent in a look-up or a download. A download is then resumed.
+  std::chrono::seconds idle_timeout{15};
   // Called on the compiling thread as each stage starts on the server.
   std::function<void(absl::string_view stage, absl::string_view target)> progress;
 };
@@ -49,7 +51,7 @@ struct Task {
 class Session;
 
 // Compiles through the client cache and a server. Thread-safe. It connects only when the cache
-// cannot answer; from then on it must not be used in a child of fork().
+// cannot answer; from then on, a child of fork() gets only what the cache has.
 class Client {
  public:
   explicit Client(ClientSettings settings = ClientSettings::FromEnvironment());
@@ -64,5 +66,9 @@ class Client {
  private:
   std::unique_ptr<Session> session_;
 };
+
+// A compile's kernels under their names, with their metadata, as a runtime loader takes them. Gives
+// the compile's own error if it failed.
+absl::StatusOr<std::string> ToBundle(const Result& result);
 
 }  // namespace cubinet

@@ -2,6 +2,10 @@
 // libcu++ spells them under NVRTC, because it declares them again.
 #pragma once
 
+#ifdef __CHAR_UNSIGNED__
+static_assert((char)-1 > (char)0, "this NVRTC cannot make char unsigned, as it is on that --host");
+#endif
+
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;

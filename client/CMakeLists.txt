@@ -1,3 +1,0 @@
-add_subdirectory(runtime)
-add_subdirectory(rpc)
-add_subdirectory(cli)

@@ -1,0 +1,105 @@
+#include <iostream>
+#include <memory>
+
+#include "absl/strings/ascii.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "client/cli/commands.h"
+#include "client/cli/export/elf_object.h"
+#include "client/cli/export/launchers.h"
+#include "client/cli/report.h"
+#include "proto/host.h"
+
+namespace cubinet {
+namespace {
+
+using Files = std::map<std::string, std::string>;
+
+struct ExportArguments {
+  std::string bundle;
+  std::string host = kThisHost;
+  std::string folder;
+  std::string name;
+};
+
+absl::Status Resolve(ExportArguments& arguments) {
+  CUBINET_ASSIGN_OR_RETURN(arguments.host, ParseHost(arguments.host));
+  if (arguments.folder.empty()) return Rejected("name the folder to write with -o");
+  std::string& name = arguments.name;
+  const auto usable = [&] {
+    return !name.empty() && name == ToPlainName(name) && !absl::ascii_isdigit(name[0]) &&
+           absl::AsciiStrToLower(name) != "cubinet";
+  };
+  if (!name.empty() && !usable())
+    return Rejected("--name '", name,
+                    "' must be a C identifier other than cubinet, such as my_kernels");
+  if (name.empty()) name = ToPlainName(StemOf(arguments.bundle));
+  if (!usable()) name = ToPlainName("kernels_" + name);
+  return absl::OkStatus();
+}
+
+absl::Status WarnOfOtherHost(const Bundle& bundle, const std::string& host) {
+  std::string other;
+  CUBINET_RETURN_IF_ERROR(bundle.ForEach([&](const Entry& entry) {
+    if (!entry.host.empty() && entry.host != host) other = entry.host;
+    return absl::OkStatus();
+  }));
+  if (!other.empty()) {
+    std::cerr << absl::StrCat(
+        "cubinet: warning: ", bundle.name(), " was built for ", other,
+        ", where plain char and wchar_t differ in sign; build it with --host ", host, "\n");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Files> FilesOf(const ExportArguments& arguments) {
+  const std::string& name = arguments.name;
+  CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(arguments.bundle));
+  CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::View(bytes, arguments.bundle));
+  Files files = RuntimeHeaders();
+  CUBINET_ASSIGN_OR_RETURN(files[name + ".h"], LauncherHeader(bundle, name));
+  CUBINET_RETURN_IF_ERROR(WarnOfOtherHost(bundle, arguments.host));
+  files["lib" + name + ".a"] =
+      ArchiveOf(ElfObjectOf(bytes, BundleSymbol(name), arguments.host), BundleSymbol(name));
+  files[name + "Config.cmake"] = CMakePackage(name);
+  return files;
+}
+
+int Export(ExportArguments& arguments) {
+  if (const absl::Status usage = Resolve(arguments); !usage.ok()) return FailUsage(usage.message());
+  const absl::StatusOr<Files> files = FilesOf(arguments);
+  if (!files.ok()) return FailInput(files.status());
+  for (const auto& [name, content] : *files) {
+    const std::string path = JoinPath(arguments.folder, name);
+    absl::Status written = CreateDirectories(ParentOf(path));
+    if (written.ok()) written = ReplaceFile(path, content);
+    if (!written.ok()) return Fail(written);
+    std::cout << path << "\n";
+  }
+  return kExitDone;
+}
+
+}  // namespace
+
+void AddExportCommand(CommandLine& program) {
+  CommandLine command = program.Subcommand(
+      "export", "Turn a bundle into a static library, a C header and a CMake package");
+  const auto arguments = std::make_shared<ExportArguments>();
+  command.Option("BUNDLE", "", arguments->bundle, "");
+  command.Option("-o,--output", "DIR", arguments->folder, "Required");
+  command.Option("--host", "TRIPLE", arguments->host,
+                 "x86_64-linux-gnu or aarch64-linux-gnu (this machine)");
+  command.Option("--name", "NAME", arguments->name,
+                 "Of the files, and the launchers' prefix (the bundle's)");
+  command.Examples(R"(
+  cubinet build ops.toml --host aarch64-linux-gnu -o ops.bundle
+  cubinet export ops.bundle --host aarch64-linux-gnu -o ops
+
+  find_package(ops)
+  target_link_libraries(app PRIVATE ops::kernels))");
+  command.Action([arguments] { return Export(*arguments); });
+}
+
+}  // namespace cubinet

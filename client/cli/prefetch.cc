@@ -1,0 +1,187 @@
+#include <iostream>
+#include <memory>
+
+#include "base/in_order.h"
+#include "base/status.h"
+#include "client/cli/commands.h"
+#include "client/cli/device_arguments.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+#include "client/rpc/fetcher.h"
+#include "client/rpc/manifest_entries.h"
+#include "client/runtime/code_cache.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kDownloadsAtOnce = 8;
+
+struct PrefetchArguments {
+  std::string file;
+  std::vector<std::string> ids;
+  DeviceArguments device;
+  bool allow_compile = false;
+  ServerArguments server;
+};
+
+// One piece of code to bring into the cache.
+struct Errand {
+  std::string subject;
+  std::function<absl::Status(Fetcher&)> run;
+};
+
+// Turns what was asked for into errands. What cannot be had is an errand that fails.
+class Errands {
+ public:
+  Errands(const PrefetchArguments& arguments, std::optional<Device> device)
+      : arguments_(arguments), device_(device) {}
+
+  // The argument must outlive the errands.
+  absl::Status AddFrom(const Bundle& bundle) {
+    const auto add = [&](const Entry& entry) {
+      Add(bundle, entry);
+      return absl::OkStatus();
+    };
+    if (arguments_.ids.empty()) return bundle.ForEach(add);
+    for (const std::string& id : arguments_.ids) {
+      CUBINET_ASSIGN_OR_RETURN(const std::optional<Entry> entry, bundle.Find(id));
+      entry ? Add(bundle, *entry) : AddUnknown(id);
+    }
+    return absl::OkStatus();
+  }
+
+  void AddFrom(const Manifest& manifest) {
+    for (const std::string& id : arguments_.ids) {
+      const ManifestKernel* kernel = manifest.Find(id);
+      kernel != nullptr ? Add(*kernel) : AddUnknown(id);
+    }
+    if (!arguments_.ids.empty()) return;
+    for (const ManifestKernel& kernel : manifest.kernels) Add(kernel);
+  }
+
+  int Run(Fetcher& fetcher) const {
+    fetcher.session().connection().EndPause();
+    int exit_status = kExitDone;
+    size_t done = 0;
+    const auto run = [&](size_t index) { return errands_[index].run(fetcher); };
+    ProduceInOrder(
+        errands_.size(), kDownloadsAtOnce, run, [&](size_t index, const absl::Status& status) {
+          done += status.ok() ? 1 : 0;
+          const auto fail =
+              absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ? FailInput : Fail;
+          if (!status.ok())
+            exit_status = std::max(exit_status, fail(WithContext(status, errands_[index].subject)));
+          return true;
+        });
+    std::cerr << absl::StrCat(done, " of ", errands_.size(), " are in ",
+                              fetcher.session().settings().cache_dir, "\n");
+    return exit_status;
+  }
+
+ private:
+  void AddFailure(const std::string& id, absl::string_view reason) {
+    errands_.push_back({id, [error = Rejected(reason)](Fetcher&) { return error; }});
+  }
+  void AddUnknown(const std::string& id) {
+    AddFailure(id, arguments_.file + " has no such kernel");
+  }
+
+  // A cache write that fails is otherwise forgotten.
+  static absl::Status CheckKept(Fetcher& fetcher, const Digest& digest) {
+    const std::string& folder = fetcher.session().settings().cache_dir;
+    if (ReadCachedCode(folder, digest).ok()) return absl::OkStatus();
+    return absl::UnavailableError("it cannot be written to " + folder +
+                                  ": that is full or read-only");
+  }
+
+  void Add(const Bundle& bundle, const Entry& entry) {
+    const Variant* only = nullptr;
+    if (device_) {
+      const auto chosen = ChooseVariant(entry, *device_, arguments_.device.allow_ptx);
+      if (!chosen.ok()) return AddFailure(entry.id, chosen.status().message());
+      only = *chosen;
+    }
+    for (const Variant& variant : entry.variants) {
+      if (only != nullptr && only != &variant) continue;
+      errands_.push_back(
+          {entry.id + " for " + variant.TargetName(), [&bundle, variant](Fetcher& fetcher) {
+             absl::StatusOr<std::string> code = bundle.ReadCode(variant);
+             if (code.ok()) fetcher.session().cache().PutCode(variant.digest, *code);
+             if (!code.ok())
+               CUBINET_RETURN_IF_ERROR(fetcher.FetchCode(variant.digest, variant.key).status());
+             return CheckKept(fetcher, variant.digest);
+           }});
+    }
+  }
+
+  void Add(const ManifestKernel& kernel) {
+    if (device_) {
+      errands_.push_back({kernel.id, [this, &kernel](Fetcher& fetcher) {
+                            const auto entries =
+                                fetcher.FetchEntries(kernel, "", *device_,
+                                                     arguments_.device.allow_ptx, /*refresh=*/true);
+                            return entries.ok()
+                                       ? CheckKept(fetcher, entries->front().variants[0].digest)
+                                       : entries.status();
+                          }});
+      return;
+    }
+    for (const std::string& target : kernel.targets.Names()) {
+      errands_.push_back({kernel.id + " for " + target, [&kernel, target](Fetcher& fetcher) {
+                            const Result result =
+                                fetcher.FetchResult(kernel, target, /*refresh=*/true);
+                            return result.artifact.ok()
+                                       ? CheckKept(fetcher, result.artifact->digest)
+                                       : result.artifact.status();
+                          }});
+    }
+  }
+
+  const PrefetchArguments& arguments_;
+  const std::optional<Device> device_;
+  std::vector<Errand> errands_;
+};
+
+int Prefetch(const PrefetchArguments& arguments) {
+  const absl::StatusOr<ClientSettings> client = arguments.server.Settings();
+  if (!client.ok()) return FailUsage(client.status().message());
+  const auto device = arguments.device.Resolve(/*or_present=*/false);
+  if (!device.ok()) return FailUsage(device.status().message());
+  const FetcherSettings settings{.client = *client, .allow_compile = arguments.allow_compile};
+  Errands errands(arguments, *device);
+
+  if (Bundle::IsAt(arguments.file)) {
+    if (arguments.allow_compile)
+      return FailUsage("--allow-compile needs a manifest: a bundle has no sources");
+    const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.file);
+    const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
+    Fetcher fetcher(settings, {});
+    return read.ok() ? errands.Run(fetcher) : FailInput(read);
+  }
+  absl::StatusOr<Manifest> manifest = ReadManifest(arguments.file);
+  if (!manifest.ok()) return FailInput(manifest.status());
+  Fetcher fetcher(settings, *std::move(manifest));
+  errands.AddFrom(fetcher.manifest());
+  return errands.Run(fetcher);
+}
+
+}  // namespace
+
+void AddPrefetchCommand(CommandLine& program) {
+  CommandLine command =
+      program.Subcommand("prefetch", "Fill the client cache, for an image or an air gap");
+  const auto arguments = std::make_shared<PrefetchArguments>();
+  command.Option("FILE", "", arguments->file,
+                 "A bundle, usually from `build --index-only`, or a manifest");
+  command.Option("[ID]", "", arguments->ids, "Only these kernels (all)");
+  arguments->device.AddTo(command, "any: all targets");
+  command.Flag("--allow-compile", arguments->allow_compile,
+               "Let the server compile what a manifest lacks");
+  arguments->server.AddTo(command);
+  command.Examples(R"(
+  CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0
+  cubinet prefetch kernels.toml --allow-compile)");
+  command.Action([arguments] { return Prefetch(*arguments); });
+}
+
+}  // namespace cubinet

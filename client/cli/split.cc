@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <iostream>
+#include <memory>
+
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "client/cli/commands.h"
+#include "client/cli/report.h"
+#include "client/runtime/bundle/writer.h"
+
+namespace cubinet {
+namespace {
+
+struct SplitArguments {
+  std::string bundle;
+  std::string folder = ".";
+  std::vector<std::string> targets;
+};
+
+absl::StatusOr<std::string> PartFor(const Bundle& bundle, std::vector<Entry> entries,
+                                    const std::string& target) {
+  BundleWriter writer;
+  for (Entry& entry : entries) {
+    std::erase_if(entry.variants,
+                  [&](const Variant& variant) { return variant.TargetName() != target; });
+    for (Variant& variant : entry.variants) {
+      if (variant.frame.size == 0) continue;
+      CUBINET_ASSIGN_OR_RETURN(std::string code, bundle.ReadCode(variant));
+      variant.code = std::make_shared<const std::string>(std::move(code));
+    }
+    if (!entry.variants.empty()) CUBINET_RETURN_IF_ERROR(writer.Add(std::move(entry)));
+  }
+  return std::move(writer).Finish();
+}
+
+int Split(const SplitArguments& arguments) {
+  const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle);
+  if (!bundle.ok()) return FailInput(bundle.status());
+  std::vector<Entry> entries;
+  std::set<std::string> present;
+  const absl::Status read = bundle->ForEach([&](Entry entry) {
+    for (const Variant& variant : entry.variants) present.insert(variant.TargetName());
+    entries.push_back(std::move(entry));
+    return absl::OkStatus();
+  });
+  if (!read.ok()) return FailInput(read);
+  std::ranges::stable_sort(entries, {}, &Entry::source);
+
+  std::vector<std::string> targets(present.begin(), present.end());
+  if (!arguments.targets.empty()) {
+    const absl::StatusOr<TargetList> wanted =
+        TargetList::Parse(absl::StrJoin(arguments.targets, ","));
+    if (!wanted.ok()) return FailUsage(wanted.status().message());
+    targets = wanted->Names();
+  }
+  for (const std::string& target : targets) {
+    if (present.contains(target)) continue;
+    return Fail(Rejected(arguments.bundle, " has no code for ", target, ", only for ",
+                         absl::StrJoin(present, ", ")));
+  }
+  for (const std::string& target : targets) {
+    const absl::StatusOr<std::string> part = PartFor(*bundle, entries, target);
+    if (!part.ok()) return FailInput(part.status());
+    const std::string path =
+        JoinPath(arguments.folder, absl::StrCat(StemOf(arguments.bundle), ".", target, ".bundle"));
+    absl::Status written = CreateDirectories(arguments.folder);
+    if (written.ok()) written = ReplaceFile(path, *part);
+    if (!written.ok()) return Fail(written);
+    std::cout << path << "\n";
+  }
+  return kExitDone;
+}
+
+}  // namespace
+
+void AddSplitCommand(CommandLine& program) {
+  CommandLine command = program.Subcommand("split", "Split a bundle into one for each target");
+  const auto arguments = std::make_shared<SplitArguments>();
+  command.Option("BUNDLE", "", arguments->bundle, "");
+  command.Option("-o,--output", "DIR", arguments->folder, "Where NAME.TARGET.bundle goes (here)");
+  command.Option("-t,--target", "TARGETS", arguments->targets, "Only these (all)");
+  command.Examples(R"(
+  cubinet split kernels.bundle -o parts       writes parts/kernels.sm_80.bundle, ...)");
+  command.Action([arguments] { return Split(*arguments); });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,191 @@
+#include "client/rpc/channel.h"
+
+#include <grpcpp/grpcpp.h>
+
+#include <atomic>
+#include <map>
+
+#include "base/files.h"
+#include "base/status.h"
+#include "base/ticker.h"
+#include "cubinet/v1/service.grpc.pb.h"
+#include "proto/convert.h"
+#include "proto/grpc_status.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kUploadRounds = 4;
+constexpr size_t kMaxInlineBytes = size_t{256} << 10;
+constexpr int kMaxReceiveBytes = 256 << 20;
+
+// Headers go by digest, since most are on the server already. A small source goes along.
+v1::CompileRequest ToMessage(Request request) {
+  for (File& header : request.headers) header.content = nullptr;
+  for (File& source : request.sources) {
+    if (request.link || (source.content && source.content->size() > kMaxInlineBytes)) {
+      source.content = nullptr;
+    }
+  }
+  v1::CompileRequest message;
+  *message.mutable_request() = ToProto(request);
+  message.set_max_inline_bytes(kChunkBytes);
+  return message;
+}
+
+grpc::ChannelArguments ChannelSettings() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(kMaxReceiveBytes);
+  // http_proxy is usually set for package downloads, and such a proxy cannot carry these calls.
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  // A new channel must not inherit the back-off of the one that it replaces.
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // Pings tell a dead server from a long compile.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  return arguments;
+}
+
+absl::StatusOr<Result> ReadResult(const v1::Result& message) {
+  absl::StatusOr<Result> result = FromProto(message);
+  if (!result.ok()) return absl::DataLossError(result.status().message());
+  return result;
+}
+
+}  // namespace
+
+struct Channel::Calls {
+  using Context = std::unique_ptr<grpc::ClientContext>;
+
+  static Context Within(std::chrono::seconds limit, const Digest* route) {
+    auto context = std::make_unique<grpc::ClientContext>();
+    context->set_deadline(std::chrono::system_clock::now() + limit);
+    if (route != nullptr) context->AddMetadata("x-route", route->Hex());
+    return context;
+  }
+  Context Short(const Digest* route = nullptr) const {
+    return Within(std::min(settings.idle_timeout, settings.timeout), route);
+  }
+  Context Long(const Digest& route) const { return Within(settings.timeout, &route); }
+
+  absl::StatusOr<Result> Compile(const v1::CompileRequest& message, const Digest& route) {
+    const Context context = Long(route);
+    const auto events = stub.CompileWithProgress(context.get(), message);
+    v1::CompileEvent event;
+    v1::Result last;
+    while (events->Read(&event)) {
+      if (event.has_result()) last.Swap(event.mutable_result());
+      if (event.has_progress() && settings.progress) {
+        settings.progress(event.progress().stage(), event.progress().target());
+      }
+    }
+    CUBINET_RETURN_IF_ERROR(FromGrpc(events->Finish()));
+    return ReadResult(last);
+  }
+
+  const ClientSettings& settings;
+  v1::Cubinet::Stub stub;
+};
+
+Channel::Channel(SocketAddress address, const ClientSettings& settings)
+    : address_(std::move(address)),
+      calls_(new Calls{settings, v1::Cubinet::Stub(grpc::CreateCustomChannel(
+                                     address_.for_grpc(), grpc::InsecureChannelCredentials(),
+                                     ChannelSettings()))}) {}
+
+Channel::~Channel() = default;
+
+absl::StatusOr<Catalog> Channel::ListToolchains(bool identify_llvm) {
+  v1::ListToolchainsRequest message;
+  message.set_identify_llvm(identify_llvm);
+  v1::ListToolchainsResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.ListToolchains(calls_->Short().get(), message, &response)));
+  return FromProto(response);
+}
+
+absl::StatusOr<ServerStats> Channel::GetStats() {
+  v1::GetStatsResponse response;
+  CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.GetStats(calls_->Short().get(), {}, &response)));
+  return FromProto(response);
+}
+
+absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& route) {
+  const v1::CompileRequest message = ToMessage(request);
+  absl::StatusOr<Result> result = calls_->Compile(message, route);
+  // Inputs can be evicted, or found damaged, between one call and the next.
+  for (int round = 0; round < kUploadRounds && absl::IsNotFound(result.status()); ++round) {
+    CUBINET_RETURN_IF_ERROR(UploadMissing(request, route, /*all=*/round > 1));
+    result = calls_->Compile(message, route);
+  }
+  return result;
+}
+
+absl::StatusOr<Result> Channel::LookUp(const Request& request, const Digest& route) {
+  v1::CompileResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.Lookup(calls_->Short(&route).get(), ToMessage(request), &response)));
+  return ReadResult(response.result());
+}
+
+absl::Status Channel::Fetch(const Digest& digest, const Digest& route, std::string& content) {
+  using Clock = std::chrono::steady_clock;
+  v1::FetchRequest message;
+  message.set_digest(digest.Hex());
+  message.set_offset(content.size());
+  const auto context = calls_->Long(route);
+
+  const std::chrono::milliseconds idle_limit = calls_->settings.idle_timeout;
+  std::atomic<Clock::time_point> last_chunk = Clock::now();
+  std::atomic<bool> stalled = false;
+  const Ticker watchdog(idle_limit / 8, [&] {
+    if (Clock::now() - last_chunk.load() < idle_limit) return;
+    stalled = true;
+    context->TryCancel();
+  });
+  const auto chunks = calls_->stub.Fetch(context.get(), message);
+  for (v1::FetchResponse response; chunks->Read(&response);) {
+    last_chunk = Clock::now();
+    content += response.chunk();
+    if (content.size() <= kMaxFileBytes) continue;
+    context->TryCancel();
+    return absl::DataLossError("the server sends more than any artifact holds");
+  }
+  absl::Status status = FromGrpc(chunks->Finish());
+  if (status.ok() || !stalled) return status;
+  return content.size() > message.offset() ? absl::UnavailableError("a download stalled")
+                                           : absl::DeadlineExceededError("");
+}
+
+// The server finds damaged inputs one at a time, as it reads them; `all` mends them at once.
+absl::Status Channel::UploadMissing(const Request& request, const Digest& route, bool all) {
+  std::map<std::string, const File*> files;
+  v1::FindMissingRequest question;
+  for (const auto* list : {&request.sources, &request.headers}) {
+    for (const File& file : *list) {
+      if (files.emplace(file.digest.Hex(), &file).second) question.add_digests(file.digest.Hex());
+    }
+  }
+  v1::FindMissingResponse missing;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.FindMissing(calls_->Long(route).get(), question, &missing)));
+
+  const auto context = calls_->Long(route);
+  v1::UploadResponse response;
+  const auto upload = calls_->stub.Upload(context.get(), &response);
+  for (const std::string& digest : all ? question.digests() : missing.digests()) {
+    const auto file = files.find(digest);
+    if (file == files.end() || !file->second->content) continue;
+    const std::string& content = *file->second->content;
+    for (size_t at = 0; at == 0 || at < content.size(); at += kChunkBytes) {
+      v1::UploadRequest message;
+      if (at == 0) message.set_digest(digest);
+      message.set_chunk(content.substr(at, kChunkBytes));
+      if (!upload->Write(message)) return FromGrpc(upload->Finish());
+    }
+  }
+  upload->WritesDone();
+  return FromGrpc(upload->Finish());
+}
+
+}  // namespace cubinet

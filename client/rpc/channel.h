@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/unix_socket.h"
+#include "cubinet/client.h"
+#include "proto/catalog.h"
+
+namespace cubinet {
+
+// One gRPC connection, and one attempt at each call, in native types. Each has a deadline.
+// Thread-safe.
+class Channel {
+ public:
+  // `settings` must outlive this.
+  Channel(SocketAddress address, const ClientSettings& settings);
+  ~Channel();
+
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
+  absl::StatusOr<ServerStats> GetStats();
+
+  // An artifact's content is not verified, and is empty if it is large.
+  absl::StatusOr<Result> Compile(const Request& request, const Digest& route);
+  absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+
+  // Appends what `content` lacks. Unavailable if that stalls midway, and DeadlineExceeded if it
+  // never starts.
+  absl::Status Fetch(const Digest& digest, const Digest& route, std::string& content);
+
+ private:
+  struct Calls;
+
+  absl::Status UploadMissing(const Request& request, const Digest& route, bool all);
+
+  const SocketAddress address_;
+  const std::unique_ptr<Calls> calls_;
+};
+
+}  // namespace cubinet

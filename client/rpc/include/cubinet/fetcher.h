@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cubinet/client.h"
+#include "cubinet/runtime_c.h"
+
+namespace cubinet {
+
+struct FetcherSettings {
+  ClientSettings client = ClientSettings::FromEnvironment();
+  // The path of a manifest, whose kernels are then found by id. Without one, only code that a
+  // bundle lists can be fetched.
+  std::string manifest;
+  // Whether the server may compile a manifest's kernel that it does not have.
+  bool allow_compile = false;
+  // How long no process that shares the cache asks a server that timed out or could not be reached.
+  std::chrono::seconds pause{30};
+};
+
+// For a runtime loader, which takes ownership: gets code from the client cache or the server, and
+// leaves it in that cache. Processes that share the cache share each download.
+absl::StatusOr<cubinet_fetcher> CreateFetcher(FetcherSettings settings);
+
+}  // namespace cubinet

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/rpc/rule.h"
+#include "client/runtime/bundle/entry.h"
+#include "cubinet/client.h"
+
+namespace cubinet {
+
+// One point of a [[kernel]]'s matrix.
+struct ManifestKernel {
+  std::string id;
+  // "FILE:LINE", for messages.
+  std::string place;
+  // As the manifest writes it.
+  std::string source;
+  // Which of the source's kernels; empty for all.
+  std::string name;
+  // Without its targets.
+  Task task;
+  TargetList targets;
+  Tags tags;
+  std::vector<Rule> rules;
+
+  // `target` is one of targets.Names().
+  Task TaskFor(const std::string& target) const;
+};
+
+// docs/bundles.md gives the format.
+struct Manifest {
+  // The one that gives the entry `id`, or null.
+  const ManifestKernel* Find(absl::string_view id) const;
+
+  std::string path;
+  std::vector<ManifestKernel> kernels;
+  // Into `kernels`.
+  std::map<std::string, size_t, std::less<>> by_id;
+};
+
+// What the command line says in place of the manifest; empty where it says nothing.
+struct ManifestOverrides {
+  std::string targets;
+  std::string toolchain;
+  std::string host;
+};
+
+// An error starts with the file and line.
+absl::StatusOr<Manifest> ReadManifest(std::string path, const ManifestOverrides& overrides = {});
+
+}  // namespace cubinet

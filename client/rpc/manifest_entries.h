@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/rpc/manifest.h"
+#include "client/runtime/choose.h"
+
+namespace cubinet {
+
+// What a manifest's kernel puts into a bundle, from its results for some of its targets: one entry,
+// or one called ID/NAME for each kernel of a source that has several and no `name`. InvalidArgument
+// if a rule is broken.
+absl::StatusOr<std::vector<Entry>> EntriesOf(const ManifestKernel& kernel,
+                                             const std::vector<Result>& results);
+
+// The name of the one of its targets that a device would run.
+absl::StatusOr<std::string> ChooseTarget(const ManifestKernel& kernel, const Device& device,
+                                         bool allow_ptx);
+
+}  // namespace cubinet

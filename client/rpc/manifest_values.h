@@ -1,0 +1,52 @@
+#pragma once
+
+// The values in a manifest's TOML, as text with the matrix's placeholders filled in.
+
+#define TOML_EXCEPTIONS 0
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+
+namespace cubinet {
+
+class ManifestValues {
+ public:
+  using Variables = std::map<std::string, std::string>;
+
+  // Without variables, braces are left as they are. Both must outlive this.
+  ManifestValues(const std::string& path, const Variables* variables)
+      : path_(path), variables_(variables) {}
+
+  std::string Place(const toml::source_region& where) const {
+    return absl::StrCat(path_, ":", where.begin.line);
+  }
+
+  template <typename... Pieces>
+  absl::Status Error(const toml::node& node, const Pieces&... pieces) const {
+    return Rejected(Place(node.source()), ": ", pieces...);
+  }
+
+  // The table, if it is one and has no other keys than `known`. With none known, it may have any.
+  absl::StatusOr<const toml::table*> Table(const toml::node& node, absl::string_view what,
+                                           const std::vector<std::string>& known = {}) const;
+  // A string, number or boolean.
+  absl::StatusOr<std::string> Text(const toml::node& node, absl::string_view what) const;
+  // A list of those, or one of them.
+  absl::StatusOr<std::vector<std::string>> Texts(const toml::node& node,
+                                                 absl::string_view what) const;
+  // A table of those.
+  absl::StatusOr<Variables> TextTable(const toml::node& node, absl::string_view what) const;
+
+ private:
+  absl::StatusOr<std::string> Fill(const toml::node& node, absl::string_view text) const;
+
+  const std::string& path_;
+  const Variables* variables_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,83 @@
+#include "client/runtime/bundle/entry.h"
+
+#include <algorithm>
+
+#include "base/status.h"
+#include "formats/describe.h"
+#include "formats/fatbin.h"
+
+namespace cubinet {
+namespace {
+
+// A fatbin's cubins and PTX as artifacts of their own, so that we choose among them, not the
+// driver.
+absl::StatusOr<std::vector<Artifact>> PiecesOf(const Artifact& whole) {
+  if (whole.format == Format::kCubin || whole.format == Format::kPtx) return std::vector{whole};
+  if (whole.format != Format::kFatbin) {
+    return Rejected("a GPU loads a cubin, a fatbin or PTX, not ", FormatName(whole.format));
+  }
+  std::map<std::pair<Target, std::string>, const KernelInfo*> known;
+  for (const KernelInfo& kernel : whole.kernels) known[{kernel.target, kernel.symbol}] = &kernel;
+
+  CUBINET_ASSIGN_OR_RETURN(std::vector<FatbinEntry> entries, ReadFatbin(whole.content));
+  std::vector<Artifact> pieces;
+  for (FatbinEntry& entry : entries) {
+    if (entry.format == Format::kLtoIr) continue;
+    CUBINET_ASSIGN_OR_RETURN(Artifact piece, DescribeCode(std::move(entry.content)));
+    for (KernelInfo& kernel : piece.kernels) {
+      kernel.target = entry.target;
+      const auto found = known.find({entry.target, kernel.symbol});
+      if (found == known.end()) continue;
+      if (found->second->assembled == kernel.assembled) kernel = *found->second;
+      kernel.name = found->second->name;
+      kernel.dynamic_shared_bytes = found->second->dynamic_shared_bytes;
+    }
+    pieces.push_back(std::move(piece));
+  }
+  return pieces;
+}
+
+}  // namespace
+
+std::string Variant::TargetName() const {
+  return kernel.assembled ? kernel.target.Name() : kernel.target.PtxName();
+}
+
+TargetList Entry::Targets() const {
+  TargetList targets;
+  for (const Variant& variant : variants) {
+    (variant.kernel.assembled ? targets.cubins : targets.ptx).insert(variant.kernel.target);
+  }
+  return targets;
+}
+
+absl::StatusOr<std::vector<Entry>> EntriesOf(const std::vector<Result>& results) {
+  std::map<std::string, Entry> by_symbol;
+  for (const Result& result : results) {
+    CUBINET_ASSIGN_OR_RETURN(const Artifact& artifact, result.artifact);
+    // The driver takes no length, and would read past the end of damaged code.
+    if (Digest::Of(artifact.content) != artifact.digest) {
+      return absl::DataLossError("the artifact's content does not match its digest");
+    }
+    CUBINET_ASSIGN_OR_RETURN(std::vector<Artifact> pieces, PiecesOf(artifact));
+    for (Artifact& piece : pieces) {
+      const auto code = std::make_shared<const std::string>(std::move(piece.content));
+      for (const KernelInfo& kernel : piece.kernels) {
+        Entry& entry = by_symbol[kernel.symbol];
+        entry.id = kernel.name;
+        entry.toolchain = artifact.toolchain;
+        entry.variants.push_back({kernel, result.key, piece.digest, code->size(), code});
+      }
+    }
+  }
+  std::map<std::string, size_t> uses;
+  for (const auto& [symbol, entry] : by_symbol) ++uses[entry.id];
+  std::vector<Entry> entries;
+  for (auto& [symbol, entry] : by_symbol) {
+    if (uses[entry.id] > 1) entry.id = symbol;
+    entries.push_back(std::move(entry));
+  }
+  return entries;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,77 @@
+#include "client/runtime/bundle/writer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/compression.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+// Finding a kernel decompresses one page.
+constexpr size_t kEntriesPerPage = 64;
+constexpr int kLevel = 7;
+
+}  // namespace
+
+Extent BundleWriter::Append(absl::string_view bytes) {
+  const Extent extent{bytes_.size(), bytes.size()};
+  bytes_.append(bytes.data(), bytes.size());
+  return extent;
+}
+
+absl::Status BundleWriter::Store(Variant& variant) {
+  const std::shared_ptr<const std::string> code = std::move(variant.code);
+  variant.frame = variant.base = {};
+  if (code == nullptr) return absl::OkStatus();
+  if (code->size() > kMaxCodeBytes) {
+    return Rejected("the code of ", variant.kernel.name, " is larger than ", kMaxCodeBytes >> 20,
+                    " MiB");
+  }
+  if (!stored_.contains(variant.digest)) {
+    Base& base = bases_[variant.TargetName()];
+    CUBINET_ASSIGN_OR_RETURN(
+        const std::string frame,
+        Compress(*code, kLevel, base.code ? absl::string_view(*base.code) : ""));
+    const Extent extent = Append(frame);
+    stored_[variant.digest] = {extent, base.frame};
+    if (!base.code) base = {code, extent};
+  }
+  std::tie(variant.frame, variant.base) = stored_[variant.digest];
+  return absl::OkStatus();
+}
+
+absl::Status BundleWriter::Add(Entry entry) {
+  if (!entries_.empty() && entries_.back().source != entry.source) bases_.clear();
+  for (Variant& variant : entry.variants) CUBINET_RETURN_IF_ERROR(Store(variant));
+  entries_.push_back(std::move(entry));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> BundleWriter::Finish() && {
+  std::ranges::sort(entries_, {}, &Entry::id);
+  const auto twice = std::ranges::adjacent_find(entries_, {}, &Entry::id);
+  if (twice != entries_.end()) return Rejected("two kernels have the id '", twice->id, "'");
+
+  BundleRoot root{.entry_count = entries_.size()};
+  for (std::span<const Entry> rest = entries_; !rest.empty();) {
+    const auto entries = rest.first(std::min(kEntriesPerPage, rest.size()));
+    rest = rest.subspan(entries.size());
+    const std::string page = EncodePage(entries);
+    if (page.size() > kMaxIndexPartBytes) {
+      return Rejected("the metadata around '", entries[0].id, "' is larger than ",
+                      kMaxIndexPartBytes >> 20, " MiB");
+    }
+    CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(page, kLevel));
+    root.pages.push_back({entries[0].id, Append(frame), Digest::Of(frame)});
+  }
+  const std::string encoded = EncodeRoot(root);
+  BundleHeader header{
+      .format = kBundleFormat, .root = Append(encoded), .root_digest = Digest::Of(encoded)};
+  kBundleMagic.copy(header.magic.data(), header.magic.size());
+  std::memcpy(bytes_.data(), &header, sizeof header);
+  return std::move(bytes_);
+}
+
+}  // namespace cubinet

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <atomic>
+#include <forward_list>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "client/runtime/function.h"
+#include "client/runtime/loader.h"
+
+namespace cubinet {
+
+// A kernel's id, and its code in each context where it was used. Errors start with the id.
+// Thread-safe.
+class Kernel {
+ public:
+  struct Loaded {
+    Function function;
+    std::vector<cubinet_type> params;
+    // Points into the two above.
+    cubinet_kernel_info info;
+    const Loaded* next;
+  };
+
+  Kernel(std::shared_ptr<Loader> loader, std::string id)
+      : loader_(std::move(loader)), id_(std::move(id)) {}
+
+  // Loads it there if need be. Valid while this object lives.
+  absl::StatusOr<const Loaded*> InCurrentContext(void* stream = nullptr);
+
+  absl::Status Launch(const cubinet_launch_config& config, const void* const* values,
+                      std::span<const cubinet_type> types);
+
+  absl::Status FindVariable(const char* symbol, void** address, size_t* size);
+
+ private:
+  const Loaded* Find(uint64_t context_id) const;
+  absl::StatusOr<const Loaded*> Load(void* stream);
+  absl::Status LaunchLoaded(const Function& function, const cubinet_launch_config& config,
+                            const void* const* values, std::span<const cubinet_type> types);
+  absl::Status Named(const absl::Status& status) const;
+
+  const std::shared_ptr<Loader> loader_;
+  const std::string id_;
+  std::mutex load_mutex_;
+  std::forward_list<Loaded> storage_;
+  // The same as a list that launches walk without a lock.
+  std::atomic<const Loaded*> newest_ = nullptr;
+  std::atomic<int> first_ordinal_ = 0;
+  std::atomic<bool> warned_ = false;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,230 @@
+#include "client/runtime/loader.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "base/environment.h"
+#include "base/status.h"
+#include "client/runtime/code_cache.h"
+#include "client/runtime/status_codes.h"
+#include "proto/host.h"
+
+namespace cubinet {
+namespace {
+
+struct PendingFetch : cubinet_fetch {
+  std::string* answer;
+};
+
+// Of the reasons for one miss, that which says most about the remedy gives the status.
+int Weight(const absl::Status& reason) {
+  if (absl::IsNotFound(reason)) return 0;
+  return absl::IsFailedPrecondition(reason) ? 1 : 2;
+}
+
+}  // namespace
+
+// One look for one kernel, through the places in their order.
+class Loader::Search {
+ public:
+  Search(Loader& loader, const std::string& id, const Device& device)
+      : loader_(loader), id_(id), device_(device) {}
+
+  absl::StatusOr<Variant> Run() {
+    for (const auto& shelf : loader_.Shelves()) {
+      if (Look(*shelf)) return Found();
+    }
+    if (chosen_ && Take(ReadCachedCode(loader_.cache_dir_, chosen_->digest),
+                        "the client cache in " + loader_.cache_dir_))
+      return Found();
+    if (loader_.options_.fetcher.fetch == nullptr)
+      return Miss("\n  no server was asked: the loader has no fetcher");
+    if (chosen_ && Take(Fetch(&*chosen_), "")) return Found();
+    return LookInFetchedBundle() ? Found() : Miss("");
+  }
+
+ private:
+  // Each of these says whether the chosen variant has its code now.
+  bool Look(const Shelf& shelf) {
+    const absl::StatusOr<std::optional<Entry>> entry = shelf.Find(id_);
+    if (!entry.ok()) return Note("", entry.status());
+    if (!*entry) {
+      const std::string nearest = shelf.NearestId(id_);
+      return Note(shelf.name(),
+                  absl::NotFoundError(absl::StrCat(
+                      "no such kernel", nearest.empty() ? "" : "; the nearest is ", nearest)));
+    }
+    const auto best = ChooseVariant(**entry, device_, loader_.options_.allow_ptx != 0);
+    if (!best.ok()) return Note(shelf.name(), best.status());
+    if (!chosen_) chosen_ = **best;
+    if (chosen_->digest != (*best)->digest)
+      return Note(shelf.name(), absl::NotFoundError("it has other code under that id"));
+
+    static std::atomic<bool> warned = false;
+    if (const std::string& host = (*entry)->host;
+        !host.empty() && host != kThisHost && !warned.exchange(true)) {
+      loader_.Warn(absl::StrCat(shelf.name(), " was built for the host ", host,
+                                "; build it with --host ", kThisHost));
+    }
+    if (!chosen_->code) chosen_->code = loader_.CodeInMemory(chosen_->digest);
+    return chosen_->code || Take(shelf.ReadCode(**best), "");
+  }
+
+  bool LookInFetchedBundle() {
+    // What came for another driver may do, and a child of fork() cannot ask the server.
+    if (const auto earlier = loader_.Fetched(id_, device_.capability); earlier && Look(*earlier))
+      return true;
+    absl::StatusOr<std::string> bytes = Fetch(nullptr);
+    if (!bytes.ok()) return Note("", bytes.status());
+    absl::StatusOr<Shelf> fetched = Shelf::Own(*std::move(bytes), "what was fetched");
+    if (!fetched.ok()) return Note("", fetched.status());
+    const auto shelf = std::make_shared<const Shelf>(*std::move(fetched));
+    if (!Look(*shelf)) return false;
+    const std::scoped_lock lock(loader_.mutex_);
+    loader_.fetched_[{id_, device_.capability}] = shelf;
+    return true;
+  }
+
+  absl::StatusOr<std::string> Fetch(const Variant* listed) const {
+    const std::string digest = listed != nullptr ? listed->digest.Hex() : "";
+    const std::string key = listed != nullptr ? listed->key.Hex() : "";
+    const auto reply = [](const cubinet_fetch* fetch, const void* bytes, size_t size) {
+      static_cast<const PendingFetch*>(fetch)->answer->assign(static_cast<const char*>(bytes),
+                                                              size);
+    };
+    std::string answer;
+    const PendingFetch fetch{{.struct_size = sizeof(cubinet_fetch),
+                              .id = id_.c_str(),
+                              .device = {device_.capability, device_.driver_cuda},
+                              .allow_ptx = loader_.options_.allow_ptx,
+                              .digest = listed != nullptr ? digest.c_str() : nullptr,
+                              .key = listed != nullptr ? key.c_str() : nullptr,
+                              .reply = reply},
+                             &answer};
+    const cubinet_fetcher& fetcher = loader_.options_.fetcher;
+    const cubinet_status status = fetcher.fetch(fetcher.user, &fetch);
+    if (status != CUBINET_OK) return absl::Status(FromRuntimeCode(status), answer);
+    if (listed != nullptr && Digest::Of(answer) != listed->digest) {
+      return absl::DataLossError("the fetched code does not match its digest");
+    }
+    return answer;
+  }
+
+  bool Take(absl::StatusOr<std::string> code, const std::string& place) {
+    if (!code.ok()) return Note(place, code.status());
+    chosen_->code = std::make_shared<const std::string>(*std::move(code));
+    return true;
+  }
+
+  // `place` is empty if the reason names it.
+  bool Note(const std::string& place, const absl::Status& reason) {
+    if (!reason.message().empty())
+      reasons_.push_back(place.empty() ? reason : WithContext(reason, place));
+    return false;
+  }
+
+  absl::StatusOr<Variant> Found() const {
+    for (const absl::Status& reason : reasons_) {
+      if (!absl::IsDataLoss(reason)) continue;
+      loader_.Warn(absl::StrCat("kernel ", id_, " was found elsewhere, but ", reason.message()));
+    }
+    return *chosen_;
+  }
+
+  absl::Status Miss(absl::string_view last_line) const {
+    std::string message = absl::StrCat("no code for sm_", device_.capability, " was found. Tried:");
+    absl::Status weightiest = absl::NotFoundError("");
+    if (reasons_.empty()) message += "\n  nothing: no bundle was added";
+    for (const absl::Status& reason : reasons_) {
+      absl::StrAppend(&message, "\n  ", reason.message());
+      if (Weight(reason) > Weight(weightiest)) weightiest = reason;
+    }
+    return {weightiest.code(), absl::StrCat(message, last_line)};
+  }
+
+  Loader& loader_;
+  const std::string& id_;
+  const Device device_;
+  // By the first place that lists a suitable one. Later places may supply only that very code.
+  std::optional<Variant> chosen_;
+  std::vector<absl::Status> reasons_;
+};
+
+Loader::Loader(const cubinet_loader_options& options)
+    : options_(options),
+      cache_dir_(options.cache_dir != nullptr && *options.cache_dir != '\0'
+                     ? options.cache_dir
+                     : DefaultCacheDirectory()) {}
+
+Loader::~Loader() {
+  if (options_.fetcher.release != nullptr) options_.fetcher.release(options_.fetcher.user);
+}
+
+void Loader::Add(Shelf shelf) {
+  const std::scoped_lock lock(mutex_);
+  shelves_.push_back(std::make_shared<const Shelf>(std::move(shelf)));
+}
+
+std::vector<std::shared_ptr<const Shelf>> Loader::Shelves() const {
+  const std::scoped_lock lock(mutex_);
+  return shelves_;
+}
+
+std::shared_ptr<const Shelf> Loader::Fetched(const std::string& id, int capability) const {
+  const std::scoped_lock lock(mutex_);
+  const auto shelf = fetched_.find({id, capability});
+  return shelf == fetched_.end() ? nullptr : shelf->second;
+}
+
+Loader::Code Loader::CodeInMemory(const Digest& digest) const {
+  const std::scoped_lock lock(mutex_);
+  const auto code = code_.find(digest);
+  return code == code_.end() ? nullptr : code->second;
+}
+
+absl::StatusOr<Variant> Loader::Resolve(const std::string& id, const Device& device) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = resolved_.find({id, device.capability, device.driver_cuda});
+        known != resolved_.end()) {
+      return known->second;
+    }
+  }
+  CUBINET_ASSIGN_OR_RETURN(Variant variant, Search(*this, id, device).Run());
+  const std::scoped_lock lock(mutex_);
+  variant.code = code_.emplace(variant.digest, variant.code).first->second;
+  return resolved_
+      .emplace(std::tuple(id, device.capability, device.driver_cuda), std::move(variant))
+      .first->second;
+}
+
+absl::StatusOr<std::vector<Candidate>> Loader::Discover(const Tags& tags,
+                                                        const Device& device) const {
+  const Query query{tags, device, options_.allow_ptx != 0};
+  std::vector<Candidate> candidates;
+  // An id stands for the first of its entries that has code for the device, as in Resolve.
+  std::map<std::string, size_t> undecided;
+  std::set<std::string> decided;
+  for (const auto& shelf : Shelves()) {
+    CUBINET_RETURN_IF_ERROR(shelf->ForEach([&](const Entry& entry) {
+      if (decided.contains(entry.id)) return absl::OkStatus();
+      const size_t index = undecided.emplace(entry.id, candidates.size()).first->second;
+      if (index == candidates.size()) candidates.emplace_back();
+      candidates[index] = Judge(entry, query);
+      if (ChooseVariant(entry, device, query.allow_ptx).ok()) decided.insert(entry.id);
+      return absl::OkStatus();
+    }));
+  }
+  SortBestFirst(candidates);
+  return candidates;
+}
+
+void Loader::Warn(const std::string& message) const {
+  if (options_.warn != nullptr) return options_.warn(options_.warn_user, message.c_str());
+  WriteAll(STDERR_FILENO, absl::StrCat("cubinet: warning: ", message, "\n")).IgnoreError();
+}
+
+}  // namespace cubinet

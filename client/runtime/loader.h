@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/runtime/discover.h"
+#include "client/runtime/shelf.h"
+#include "cubinet/runtime_c.h"
+
+namespace cubinet {
+
+// Finds kernels' code, and never touches CUDA. Thread-safe; a slow fetch holds up no other kernel.
+class Loader {
+ public:
+  explicit Loader(const cubinet_loader_options& options);
+  ~Loader();
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+
+  void Add(Shelf shelf);
+
+  // With its code, verified. An error names the device and each place that was tried.
+  absl::StatusOr<Variant> Resolve(const std::string& id, const Device& device);
+
+  absl::StatusOr<std::vector<Candidate>> Discover(const Tags& tags, const Device& device) const;
+
+  void Warn(const std::string& message) const;
+
+ private:
+  class Search;
+  using Code = std::shared_ptr<const std::string>;
+
+  std::vector<std::shared_ptr<const Shelf>> Shelves() const;
+  std::shared_ptr<const Shelf> Fetched(const std::string& id, int capability) const;
+  Code CodeInMemory(const Digest& digest) const;
+
+  const cubinet_loader_options options_;
+  const std::string cache_dir_;
+
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<const Shelf>> shelves_;
+  // By id, capability and driver.
+  std::map<std::tuple<std::string, int, int>, Variant> resolved_;
+  // By id and capability.
+  std::map<std::pair<std::string, int>, std::shared_ptr<const Shelf>> fetched_;
+  std::map<Digest, Code> code_;
+};
+
+}  // namespace cubinet

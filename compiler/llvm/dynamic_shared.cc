@@ -1,0 +1,76 @@
+// Works out how much dynamic shared memory each kernel needs.
+
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
+#include <mlir/Dialect/MemRef/IR/MemRef.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Interfaces/DataLayoutInterfaces.h>
+
+#include "compiler/llvm/mlir_passes.h"
+
+namespace cubinet {
+namespace {
+
+using mlir::gpu::GPUFuncOp;
+
+void NeedAtLeast(GPUFuncOp kernel, uint64_t bytes) {
+  if (auto known = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute)) {
+    bytes = std::max<uint64_t>(bytes, known.getInt());
+  }
+  if (bytes == 0) return;
+  const auto bounded = static_cast<int64_t>(std::min<uint64_t>(bytes, UINT32_MAX));
+  kernel->setAttr(kDynamicSharedAttribute, mlir::Builder(kernel).getI64IntegerAttr(bounded));
+}
+
+// Where a view ends, if constants say so.
+std::optional<uint64_t> EndOf(mlir::memref::ViewOp view) {
+  const mlir::MemRefType type = view.getType();
+  const std::optional<int64_t> shift = mlir::getConstantIntValue(view.getByteShift());
+  const mlir::Type element = type.getElementType();
+  if (!shift || !(element.isIntOrIndexOrFloat() || llvm::isa<mlir::VectorType>(element))) {
+    return std::nullopt;
+  }
+  uint64_t bytes = mlir::DataLayout::closest(view).getTypeSize(element).getKnownMinValue();
+  auto dynamic = view.getSizes().begin();
+  for (const int64_t size : type.getShape()) {
+    const std::optional<int64_t> known =
+        mlir::ShapedType::isDynamic(size) ? mlir::getConstantIntValue(*dynamic++) : size;
+    if (!known) return std::nullopt;
+    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, *known);
+  }
+  return llvm::SaturatingAdd<uint64_t>(bytes, *shift);
+}
+
+void InferFromViews(GPUFuncOp kernel) {
+  mlir::Operation* unknown = nullptr;
+  const bool stated = kernel->hasAttr(kDynamicSharedAttribute);
+  kernel.walk([&](mlir::gpu::DynamicSharedMemoryOp memory) {
+    for (mlir::Operation* user : memory->getUsers()) {
+      auto view = llvm::dyn_cast<mlir::memref::ViewOp>(user);
+      const std::optional<uint64_t> end = view ? EndOf(view) : std::nullopt;
+      NeedAtLeast(kernel, end.value_or(0));
+      if (!end) unknown = user;
+    }
+  });
+  if (unknown != nullptr && !stated) {
+    mlir::emitRemark(unknown->getLoc())
+        << "the extent of this use of dynamic shared memory is not constant, so it is not counted: "
+           "give the size with --dynamic-shared, or at the launch";
+  }
+}
+
+}  // namespace
+
+void InferDynamicShared(mlir::ModuleOp module) {
+  module.walk([](mlir::gpu::LaunchFuncOp launch) {
+    auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<GPUFuncOp>(launch, launch.getKernel());
+    if (!kernel || !launch.getDynamicSharedMemorySize()) return;
+    const auto bytes = mlir::getConstantIntValue(launch.getDynamicSharedMemorySize());
+    if (bytes && *bytes > 0) NeedAtLeast(kernel, *bytes);
+  });
+  module.walk([](GPUFuncOp function) {
+    if (function.isKernel()) InferFromViews(function);
+  });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "cubinet/artifact.h"
+
+namespace cubinet {
+
+// What GPUs of one compute capability allow, for decisions that are made without one.
+struct TargetLimits {
+  // `capability` is 103 for 10.3. One that is not in the table gets the most that any allows, and
+  // its driver has the last word.
+  static TargetLimits Of(int capability);
+
+  uint32_t shared_bytes_per_block;
+  // 1 where there are no clusters.
+  uint32_t blocks_per_cluster;
+};
+
+// InvalidArgument if the kernel's static and declared dynamic shared memory cannot fit a block.
+absl::Status CheckSharedMemoryFits(const KernelInfo& kernel, int capability);
+
+}  // namespace cubinet

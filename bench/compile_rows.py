@@ -39,11 +39,11 @@ def small_miss(bench: Workbench) -> Row:
             (bench.folder / "k.cu").write_text(
                 SAXPY.read_text().replace("i < n", f"i < n - {number}")
             )
-            row.seconds.append(bench.time([CUBINET, "compile", "k.cu", "-t", TARGET]))
-            row.peer_seconds.append(bench.time(nvcc_command(bench, "k.cu", "peer.cubin")))
+            row.ours.append(bench.time([CUBINET, "compile", "k.cu", "-t", TARGET]))
+            row.theirs.append(bench.time(nvcc_command(bench, "k.cu", "peer.cubin")))
         require(bench.ask("stats")["ptxas_runs"] == rounds, "a stage hit")
         bench.require_same_kernels("k.cubin", "peer.cubin")
-    row.notes = f"the first, which starts the server: {row.seconds[0] * 1000:.0f} ms"
+    row.notes = f"the first, which starts the server: {row.ours[0] * 1000:.0f} ms"
     return row
 
 
@@ -53,9 +53,9 @@ def variants(bench: Workbench) -> Row:
     ours, theirs = zip(*(variant_commands(bench, number) for number in numbers), strict=True)
     for attempt in range(3):
         with bench.cold_cache(f"cache{attempt}"):
-            row.seconds.append(bench.time(*ours))
+            row.ours.append(bench.time(*ours))
             require(bench.ask("stats")["compiles"] == len(VARIANTS), "a variant hit")
-        row.peer_seconds.append(bench.time(*theirs))
+        row.theirs.append(bench.time(*theirs))
     ratios = []
     for number in numbers:
         files = f"ours{number}.cubin", f"peer{number}.cubin"
@@ -77,8 +77,8 @@ def hit(bench: Workbench) -> Row:
         bench.run(ours)
         bench.run(theirs)
         for _ in range(rounds):
-            row.seconds.append(bench.time(ours))
-            row.peer_seconds.append(bench.time(theirs))
+            row.ours.append(bench.time(ours))
+            row.theirs.append(bench.time(theirs))
         require(bench.ask("stats")["compiles"] == 1, "Cubinet missed")
         counts = bench.run(["ccache", "--print-stats"])
         require(f"direct_cache_hit\t{rounds}\n" in counts, "ccache missed")

@@ -14,12 +14,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 import compile_rows
+import runtime_rows
 from workbench import BUILD, Row, Workbench
 
 ROWS: dict[str, Callable[[Workbench], Row]] = {
     "miss": compile_rows.small_miss,
     "variants": compile_rows.variants,
     "hit": compile_rows.hit,
+    "size": runtime_rows.bundle_size,
+}
+GPU_ROWS: dict[str, Callable[[Workbench], Row]] = {
+    "launch": runtime_rows.launch,
+    "open": runtime_rows.first_result,
 }
 # The release of the default toolchain.
 NVCC_WHEELS = [
@@ -43,25 +49,37 @@ def install_nvcc() -> Path:
 
 def describe_machine(jobs: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{jobs} cores of {model[1] if model else platform.machine()}"
+    return ", ".join([f"{jobs} cores of {model[1] if model else platform.machine()}", *gpus()[:1]])
+
+
+def gpus() -> list[str]:
+    if not shutil.which("nvidia-smi"):
+        return []
+    command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return done.stdout.splitlines() if done.returncode == 0 else []
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; by default all")
+    known = ROWS | GPU_ROWS
+    parser.add_argument(
+        "rows", nargs="*", help=f"of {', '.join(known)}; by default all that can run"
+    )
+    parser.add_argument("--nvcc", type=Path, help="by default one is installed from PyPI")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json")
     arguments = parser.parse_args()
-    if unknown := set(arguments.rows) - set(ROWS):
+    if unknown := set(arguments.rows) - set(known):
         parser.error(f"there is no row {unknown.pop()}")
 
-    nvcc = install_nvcc()
+    nvcc = arguments.nvcc or install_nvcc()
     machine = describe_machine(arguments.jobs)
     print(f"{machine}\n\n| Work | Cubinet | Peer | Ratio | Notes |\n|---|---|---|---|---|")
     rows = []
-    for name in arguments.rows or ROWS:
+    for name in arguments.rows or (known if gpus() else ROWS):
         with tempfile.TemporaryDirectory() as folder:
-            rows.append(ROWS[name](Workbench(Path(folder), nvcc, arguments.jobs)))
+            rows.append(known[name](Workbench(Path(folder), nvcc, arguments.jobs)))
         print(rows[-1].as_markdown(), flush=True)
     report = {"machine": machine, "rows": [asdict(row) for row in rows]}
     arguments.json.write_text(json.dumps(report, indent=2) + "\n")

@@ -14,7 +14,8 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-CUBINET = BUILD / "bin" / "cubinet"
+BIN = Path(os.environ.get("CUBINET_TEST_BIN", BUILD / "bin"))
+CUBINET = BIN / "cubinet"
 
 Command = Sequence[str | Path]
 
@@ -23,21 +24,27 @@ Command = Sequence[str | Path]
 class Row:
     work: str
     peer: str
-    seconds: list[float]
-    peer_seconds: list[float]
+    ours: list[float]
+    theirs: list[float]
     notes: str = ""
+    unit: str = "s"
 
     def as_markdown(self) -> str:
-        ours, theirs = statistics.median(self.seconds), statistics.median(self.peer_seconds)
-        times = [f"{t * 1000:.1f} ms" if t < 1 else f"{t:.1f} s" for t in (ours, theirs)]
+        ours, theirs = statistics.median(self.ours), statistics.median(self.theirs)
         cells = [
             self.work,
-            times[0],
-            f"{self.peer}: {times[1]}",
-            f"{theirs / ours:.1f}x",
+            with_unit(ours, self.unit),
+            f"{self.peer}: {with_unit(theirs, self.unit)}",
+            f"{theirs / ours:.3g}x",
             self.notes,
         ]
         return f"| {' | '.join(cells)} |"
+
+
+def with_unit(value: float, unit: str) -> str:
+    scales = [("M", 1e6), ("k", 1e3), ("", 1.0), ("m", 1e-3)]
+    prefix, scale = next((pair for pair in scales if value >= pair[1]), ("u", 1e-6))
+    return f"{value / scale:.3g} {prefix}{unit}"
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -86,7 +93,10 @@ class Workbench:
 
     def require_same_kernels(self, ours: str, theirs: str) -> None:
         found = [
-            [(k["symbol"], k["target"], k["params"]) for k in self.ask("inspect", file)["kernels"]]
+            [
+                (k["symbol"], k["target"], [(p["offset"], p["size"]) for p in k["params"]])
+                for k in self.ask("inspect", file)["kernels"]
+            ]
             for file in (ours, theirs)
         ]
         require(bool(found[0]) and found[0] == found[1], f"{ours} and {theirs} differ in kernels")

@@ -1,3 +1,21 @@
+# What the aarch64 build and the fuzzer's need too.
+cubinet_library(fake_driver SOURCES support/fake_cuda.cc PRIVATE cubinet::formats)
+cubinet_joined_object(fake_cuda_object API support/fake_cuda.cc MARK ENTRY
+  PARTS fake_driver formats types base)
+add_library(fake_cuda SHARED ${CMAKE_CURRENT_BINARY_DIR}/fake_cuda_object.o)
+add_dependencies(fake_cuda fake_cuda_object)
+target_link_libraries(fake_cuda PRIVATE m)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LANGUAGE C
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
+cubinet_library(fuzz_readers SOURCES fuzz/fuzz_readers.cc PUBLIC cubinet::bundle PRIVATE cubinet::formats)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  cubinet_program(fuzz_readers SOURCES fuzz/fuzz_readers.cc LINK cubinet::bundle cubinet::formats)
+  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
+endif()
+if(NOT CUBINET_SERVER)
+  return()
+endif()
+
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 
@@ -23,9 +41,16 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/tool_log_te
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
 cubinet_test(client_test SOURCES client/source_tree_test.cc LINK cubinet::client)
-cubinet_test(runtime_test SOURCES client/choose_test.cc LINK cubinet::runtime)
+cubinet_test(runtime_test
+  SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
+  LINK cubinet::fuzz_readers cubinet::runtime)
 
 # pytest runs these.
-cubinet_program(launch_test SOURCES gpu/launch_test.cc
-  LINK cubinet::client cubinet::formats cubinet::runtime cubinet::test_support)
+add_library(launch_checks OBJECT client/runtime/launch_checks_test.cc)
+target_link_libraries(launch_checks PUBLIC cubinet::runtime_shared cubinet::test_support)
+_cubinet_own_code(launch_checks)
+cubinet_program(fake_launch_test SOURCES client/runtime/fake_launch_test.cc LINK launch_checks fake_cuda)
+cubinet_program(gpu_launch_test SOURCES gpu/launch_effects_test.cc LINK launch_checks)
+cubinet_program(fetch_kernels SOURCES support/fetch_kernels.cc LINK cubinet::client cubinet::runtime)
+cubinet_program(read_only_disk SOURCES support/read_only_disk.cc)
 cubinet_program(without_syscalls SOURCES support/without_syscalls.cc LINK deps::seccomp)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -140,3 +141,62 @@ class Cli:
 
     def refuse(self, source, *arguments, target="sm_80", status=1, **env):
         return self.run("compile", source, "-t", target, *arguments, status=status, **env).stderr
+
+    def launch(self, *command, status=0, **env):
+        """Runs another program as `cubinet` is run, and gives its output."""
+        done = subprocess.run(
+            [*map(str, command)],
+            cwd=self.folder,
+            env=self.env | env,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def build(self, manifest, *arguments):
+        """Makes k.bundle from the text of a manifest."""
+        return self.json("build", self.write("k.toml", manifest).name, *arguments)
+
+    def use_fake_driver(self, folder=BIN.parent / "fake_cuda"):
+        self.env |= {"LD_LIBRARY_PATH": str(folder), "FAKE_CUDA_LOG": str(self.folder / "driver")}
+
+    def driver_log(self):
+        return [line.split() for line in (self.folder / "driver").read_text().splitlines()]
+
+
+def run_launch_tests(cli, program):
+    """Runs the tests of a program that uses tests/client/runtime/launch_fixture.h."""
+    cli.run("build", CASES / "launches.toml")
+    env = {"CUBINET_TEST_BUNDLE": "launches.bundle"}
+    listed = cli.launch(program, "--gtest_list_tests", "--gtest_filter=FirstUse.*")
+    alone = [f"FirstUse.{name}" for name in re.findall(r"^  (\w+)$", listed, re.MULTILINE)]
+    assert alone
+    for selection in ["-FirstUse.*", *alone]:
+        output = cli.launch(program, f"--gtest_filter={selection}", **env)
+        print(output)
+        assert "[       OK ]" in output
+        assert "SKIPPED" not in output
+
+
+def run_bundle_example_offline(cli, server):
+    cli.run("build", ROOT / "examples" / "kernels.toml")
+    server.stop()
+    shutil.rmtree(cli.cache)
+    cli.launch(BIN / "read_only_disk", "touch", "file", status=1)
+    return cli.launch(BIN / "read_only_disk", BIN / "launch_from_bundle", "kernels.bundle").split()
+
+
+def numbered_kernels(count):
+    """A manifest of k0, k1, ... for sm_90, whose source is NUMBERED in k.cu."""
+    return f"""targets = ["sm_90"]
+[[kernel]]
+id = "k{{n}}"
+source = "k.cu"
+defines = {{ N = "{{n}}" }}
+matrix = {{ n = {list(range(count))} }}
+"""
+
+
+NUMBERED = store_kernel("N")

@@ -153,10 +153,11 @@ def test_a_restart_keeps_the_cache(new_server, new_cli, stop):
 
 
 @pytest.mark.parametrize("how", DAMAGE)
-def test_a_damaged_client_cache(cli, how):
+@pytest.mark.parametrize("kind", ["results", "code"])
+def test_a_damaged_client_cache(cli, kind, how):
     first = cli.compile(CASES / "saxpy.cu")
     assert cli.compile(CASES / "saxpy.cu", CUBINET_OFFLINE="1")["digest"] == first["digest"]
-    (entry,) = cli.cache.glob("client/v1/results/*/*")
+    (entry,) = cli.cache.glob(f"client/v1/{kind}/*/*")
     entry.write_bytes(DAMAGE[how](entry.read_bytes()))
     error = cli.refuse(CASES / "saxpy.cu", status=3, CUBINET_OFFLINE="1")
     assert "damaged" in error

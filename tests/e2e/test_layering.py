@@ -11,7 +11,7 @@ SIGNS = {
     "grpc": ["grpc_init", "libgrpc"],
     "rocksdb": ["rocksdb"],
     "llvm": ["libLLVM", "libMLIR", "_ZN4llvm"],
-    "cuda": ["libcuda", "libnvrtc", "libnvJitLink", " cuInit", " nvrtcCreateProgram"],
+    "cuda": ["[libcuda", "libnvrtc", "libnvJitLink", " cuInit", " nvrtcCreateProgram"],
 }
 
 

@@ -35,6 +35,15 @@ gpu.module @m { gpu.func @k(%x: memref<f32>, %y: f32) kernel {
 """
 
 
+def as_a_cubin_says(report):
+    """It has the places of parameters, and not their types."""
+    return [
+        kernel
+        | {"params": [(p["offset"], p["size"]) for p in kernel["params"]], "instructions": None}
+        for kernel in report["kernels"]
+    ]
+
+
 @pytest.mark.parametrize(
     ("case", "stages"),
     [
@@ -63,7 +72,7 @@ def test_kernel_metadata(cli, new_cli, toolchain):
         assert kernel["spill_bytes"] == 0
     # The file says the same to a machine that never compiled it.
     foreign = new_cli().json("inspect", cli.folder / "k.fatbin")
-    assert foreign["kernels"] == result["kernels"]
+    assert as_a_cubin_says(foreign) == as_a_cubin_says(result)
     assert foreign["toolchain"]["version"] == result["toolchain"]["version"]
     from_ptx = cli.compile("k.cu", "--emit", "ptx")["kernels"][0]
     assert (from_ptx["params"], from_ptx["max_threads"]) == (result["kernels"][0]["params"], 128)
@@ -86,7 +95,7 @@ def test_fatbin_with_ptx_and_compression(cli, new_cli):
     assert packed["size"] < plain["size"] / 2
     found = new_cli().json("inspect", cli.folder / "saxpy.fatbin")
     assert found["targets"] == ["sm_80", "sm_90a", "compute_90a", "compute_120"]
-    assert found["kernels"] == packed["kernels"]
+    assert as_a_cubin_says(found) == as_a_cubin_says(packed)
 
 
 def test_sass_is_nvdisasms(cli):

@@ -32,8 +32,14 @@ std::vector<Artifact> Samples() {
 }
 
 TEST(DescribeCode, AgreesWithTheCompiler) {
-  for (const Artifact& artifact : Samples()) {
-    const Artifact read = Unwrap(DescribeCode(artifact.content));
+  for (Artifact& artifact : Samples()) {
+    Artifact read = Unwrap(DescribeCode(artifact.content));
+    // A cubin has only the places of its parameters.
+    for (Artifact* each : {&read, &artifact}) {
+      for (KernelInfo& kernel : each->kernels) {
+        for (Parameter& parameter : kernel.params) parameter = {parameter.offset, parameter.size};
+      }
+    }
     EXPECT_EQ(read.format, artifact.format);
     EXPECT_EQ(read.targets.Names(), artifact.targets.Names());
     EXPECT_EQ(read.kernels, artifact.kernels);
@@ -56,6 +62,7 @@ TEST(DescribeCode, GivesAnAnswerOrAnErrorForDamagedFiles) {
 }
 
 TEST(ReadPtx, LaysOutParameters) {
+  using enum Parameter::Kind;
   const PtxInfo info = Unwrap(ReadPtx(R"(
     .version 8.7 // .entry commented()
     .target sm_90a, debug
@@ -66,7 +73,8 @@ TEST(ReadPtx, LaysOutParameters) {
   EXPECT_EQ(info.version, 87);
   ASSERT_EQ(info.kernels.size(), 1);
   EXPECT_THAT(info.kernels[0].params,
-              ElementsAre(Parameter{0, 1}, Parameter{8, 8}, Parameter{64, 128}, Parameter{192, 4}));
+              ElementsAre(Parameter{0, 1, 1, kInteger}, Parameter{8, 8, 8, kPointer},
+                          Parameter{64, 128, 64}, Parameter{192, 4, 4, kFloat}));
   EXPECT_EQ(info.kernels[0].max_threads, 128);
   EXPECT_THAT(*info.kernels[0].required_cluster, ElementsAre(2, 1, 1));
 }

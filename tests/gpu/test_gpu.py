@@ -1,11 +1,20 @@
-"""Launches on a real GPU, from source through a running cubinetd."""
+"""Launches on a real GPU, from source through a running cubinetd.
+
+CUBINET_TEST_PRECOMPILED may name a folder with CASE.fatbin for each LLVM IR and MLIR case, for a
+machine that has no LLVM worker.
+"""
 
 import ctypes
-import subprocess
+import os
+from pathlib import Path
 
+import numpy as np
 import pytest
 
-from harness import BIN, CASES, ROOT
+from harness import BIN, CASES, ROOT, run_bundle_example_offline, run_launch_tests
+
+TARGETS = "8.0;9.0;10.0;12.0+PTX"
+X = np.linspace(-2, 2, 256, dtype=np.float32)
 
 
 def has_gpu():
@@ -18,21 +27,89 @@ def has_gpu():
 pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and its driver")
 
 
-def test_launches(cli):
-    env = cli.env | {"CUBINET_TEST_CASES": str(CASES)}
-    output = subprocess.run(
-        [BIN / "launch_test"], env=env, capture_output=True, text=True, check=False
+def compiled(cli, source, *options, target=TARGETS):
+    ready = Path(os.environ.get("CUBINET_TEST_PRECOMPILED", "/none")) / f"{source.stem}.fatbin"
+    return ready if ready.exists() else cli.compile(source, *options, target=target)["output"]
+
+
+def result_of(cli, code, *arguments, block=256):
+    """Of a kernel that reads x.npy and writes y.npy."""
+    np.save(cli.folder / "x.npy", X)
+    cli.run("run", code, "--block", block, *arguments)
+    return np.load(cli.folder / "y.npy")
+
+
+def check_saxpy(cli, code, *options):
+    y = result_of(cli, code, *options, 256, 3, "x.npy", "inout:x.npy=y.npy")
+    np.testing.assert_allclose(y, 4 * X, rtol=1e-6)
+
+
+def test_launch_checks_and_effects(cli):
+    run_launch_tests(cli, BIN / "gpu_launch_test")
+
+
+@pytest.mark.parametrize("options", [[], ["--compress"]])
+def test_cuda(cli, options):
+    fatbin = compiled(cli, CASES / "saxpy.cu", *options)
+    check_saxpy(cli, fatbin)
+    # The runtime hands the driver one cubin; other programs hand it the whole file.
+    cuda, library, kernel = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_void_p()
+    content = cli.read(fatbin)
+    assert cuda.cuLibraryLoadData(ctypes.byref(library), content, None, None, 0, None, None, 0) == 0
+    assert cuda.cuLibraryGetKernel(ctypes.byref(kernel), library, b"saxpy") == 0
+
+
+def test_ptx(cli):
+    ptx = cli.write("from_ptx.ptx", cli.text(CASES / "saxpy.cu", "ptx"))
+    check_saxpy(cli, compiled(cli, ptx))
+    check_saxpy(cli, ptx, "--allow-ptx")
+
+
+def test_llvm_ir_with_libdevice(cli):
+    y = result_of(cli, compiled(cli, CASES / "no_triple.ll"), "inout:x.npy=y.npy")
+    np.testing.assert_allclose(y, np.tanh(X), atol=1e-6)
+
+
+def test_mlir(cli):
+    code = compiled(cli, CASES / "softplus.mlir")
+    y = result_of(cli, code, "memref:x.npy", "memref:out:f32:256=y.npy", 256)
+    np.testing.assert_allclose(y, np.log1p(np.exp(X)), atol=1e-6)
+
+
+def test_a_template_with_cub_and_its_globals_dropped(cli):
+    code = compiled(cli, CASES / "rms_norm.cu", "--name", "rms_norm<float, 128, 256>")
+    y = result_of(cli, code, "x.npy", "x.npy", "out:f32:256=y.npy", block=128)
+    np.testing.assert_allclose(y, X * X / np.sqrt(np.mean(X * X) + 1e-6), atol=1e-5)
+
+
+def test_linked_code(cli):
+    cli.write(
+        "a.cu", "float f(float); __global__ void k(float* p) { p += threadIdx.x; *p = f(*p); }"
     )
-    print(output.stdout)
-    assert output.returncode == 0
-    assert "SKIPPED" not in output.stdout
+    cli.write("b.cu", "__device__ float f(float v) { return v + 5; }")
+    parts = [cli.compile(name, "--emit=ltoir")["output"] for name in ["a.cu", "b.cu"]]
+    cli.run("link", *parts, "-t", "80,90,100,120", "-o", "k.fatbin")
+    np.testing.assert_allclose(result_of(cli, "k.fatbin", "inout:x.npy=y.npy"), X + 5)
 
 
-def test_the_example(cli):
-    command = [BIN / "compile_and_launch", ROOT / "examples" / "saxpy.cu"]
-    assert subprocess.check_output(command, env=cli.env, text=True).split() == [
-        "11",
-        "22",
-        "33",
-        "44",
-    ]
+def test_plain_char_follows_the_host(cli):
+    source = cli.write("char.cu", "__global__ void k(int* out, int v) { *out = char(v); }")
+    for host, value in [("x86_64-linux-gnu", -1), ("aarch64-linux-gnu", 255)]:
+        assert (
+            result_of(cli, compiled(cli, source, "--host", host), "out:i32:1=y.npy", 255) == value
+        )
+
+
+def test_a_kernel_that_faults_is_an_error(cli):
+    code = compiled(cli, CASES / "saxpy.cu")
+    error = cli.run("run", code, "--block=1", 1, 1, "null", "null", status=3).stderr
+    assert "kernel saxpy failed" in error
+    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in error
+
+
+def test_the_examples(new_server, new_cli):
+    server = new_server()
+    cli = new_cli(server)
+    numbers = ["11", "22", "33", "44"]
+    assert cli.launch(BIN / "compile_and_launch", ROOT / "examples" / "saxpy.cu").split() == numbers
+    assert run_bundle_example_offline(cli, server) == numbers

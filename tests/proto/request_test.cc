@@ -24,6 +24,7 @@ Digest KeyOf(const Request& request, const CompilerIdentity& compiler = {}) {
 
 // Gives a valid value other than the default.
 void Change(absl::string_view /*field*/, bool& value) { value = true; }
+void Change(absl::string_view /*field*/, std::string& value) { value = "aarch64-linux-gnu"; }
 void Change(absl::string_view field, std::optional<bool>& value) {
   value = field == "flush_to_zero";
 }

@@ -1,0 +1,105 @@
+#include "base/files.h"
+#include "base/paths.h"
+#include "client/runtime/code_cache.h"
+#include "cubinet/runtime.h"
+#include "tests/client/runtime/sample_entries.h"
+#include "tests/support/test_support.h"
+
+namespace cubinet {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr cubinet_device kHopper{90, 13000};
+
+// A loader whose bundle lists `k` without its code, and whose fetcher answers with `served`.
+class Places : public testing::Test {
+ protected:
+  runtime::Loader NewLoader() {
+    const auto fetch = [](void* user, const cubinet_fetch* asked) {
+      auto& test = *static_cast<Places*>(user);
+      ++test.fetches;
+      const std::string answer = test.served.value_or("the server: it is down");
+      asked->reply(asked, answer.data(), answer.size());
+      return test.served ? CUBINET_OK : CUBINET_UNAVAILABLE;
+    };
+    const runtime::Loader loader(
+        {.cache_dir = folder.Path(""), .fetcher = {.fetch = fetch, .user = this}});
+    EXPECT_TRUE(loader.AddFile(folder.Write("index.bundle", BundleOf({WithoutCode(entry)}))).ok());
+    return loader;
+  }
+
+  void Cache(const std::string& bytes) const {
+    folder.Write(ClientCachePath("", kCachedCode, entry.variants[0].digest), bytes);
+  }
+
+  const ScratchFolder folder;
+  const Entry entry = SampleEntry("k");
+  const std::string code = *entry.variants[0].code;
+  std::optional<std::string> served;
+  int fetches = 0;
+};
+
+TEST_F(Places, ABundleAndTheCacheComeBeforeTheServer) {
+  const runtime::Loader loader = NewLoader();
+  ASSERT_TRUE(loader.AddBytes(BundleOf({entry})).ok());
+  EXPECT_TRUE(loader.Fetch("k", kHopper).ok());
+  Cache(code);
+  EXPECT_TRUE(NewLoader().Fetch("k", kHopper).ok());
+  EXPECT_EQ(fetches, 0);
+}
+
+TEST_F(Places, WhatWasFetchedStaysInMemory) {
+  served = code;
+  Cache(code.substr(1));
+  const runtime::Loader loader = NewLoader();
+  EXPECT_TRUE(loader.Fetch("k", kHopper).ok());
+  EXPECT_TRUE(loader.Fetch("k", kHopper).ok());
+  EXPECT_EQ(fetches, 1);
+}
+
+TEST_F(Places, AMissNamesThemAll) {
+  EXPECT_THAT(NewLoader().Fetch("k", kHopper).message(),
+              AllOf(HasSubstr("kernel k"), HasSubstr("sm_90"), HasSubstr("index.bundle"),
+                    HasSubstr("client cache"), HasSubstr("it is down")));
+}
+
+TEST_F(Places, ALaterBundleCannotPutOtherCodeUnderTheId) {
+  Entry other = SampleEntry("other");
+  other.id = "k";
+  const runtime::Loader loader = NewLoader();
+  ASSERT_TRUE(loader.AddBytes(BundleOf({other})).ok());
+  EXPECT_THAT(loader.Fetch("k", kHopper).message(), HasSubstr("other code under that id"));
+}
+
+TEST_F(Places, OtherCodeIsNeverTaken) {
+  served = "other";
+  Cache("other");
+  EXPECT_EQ(NewLoader().Fetch("k", kHopper).code(), CUBINET_DAMAGED);
+}
+
+TEST(Discover, RanksAndGivesReasons) {
+  const runtime::Loader loader;
+  const auto gemm = [](const char* alignment) {
+    return Tags{{"op", "gemm"}, {"alignment", alignment}};
+  };
+  ASSERT_TRUE(
+      loader
+          .AddBytes(BundleOf(
+              {SampleEntry("any", "90", {{"op", "gemm"}}), SampleEntry("by16", "90", gemm("16")),
+               SampleEntry("by128", "90", gemm("128")), SampleEntry("old", "80", gemm("16")),
+               SampleEntry("norm", "90", {{"op", "norm"}})}))
+          .ok());
+  std::vector<std::string> lines;
+  for (const runtime::Candidate& found : *loader.Discover(gemm("32"), kHopper))
+    lines.push_back(found.id + ":" + found.rejection);
+  EXPECT_THAT(
+      lines,
+      ElementsAre("by16:", "any:", "by128:it needs data aligned to 128 bytes, not 32",
+                  "norm:its op is norm, not gemm", HasSubstr("old:there is code for sm_80")));
+}
+
+}  // namespace
+}  // namespace cubinet

@@ -108,6 +108,13 @@ void CommandLine::Option(const std::string& names, const std::string& kind,
   Describe(app_->add_option(names, values, help), kind)->allow_extra_args(false)->delimiter(',');
 }
 
+void CommandLine::NonEmptyOption(const std::string& names, const std::string& kind,
+                                 std::string& value, const std::string& help) {
+  Describe(app_->add_option(names, value, help), kind)->check([](const std::string& text) {
+    return text.empty() ? "its value is empty" : "";
+  });
+}
+
 void CommandLine::SizeOption(const std::string& names, uint64_t& bytes, const std::string& help) {
   app_->add_option(names, bytes, help)
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))

@@ -39,6 +39,9 @@ class CommandLine {
   // May be repeated, and takes lists with commas.
   void Option(const std::string& names, const std::string& kind, std::vector<uint32_t>& values,
               const std::string& help);
+  // Refuses an empty value, as an unset shell variable gives.
+  void NonEmptyOption(const std::string& names, const std::string& kind, std::string& value,
+                      const std::string& help);
   // Takes a unit: 512MiB, 8GiB.
   void SizeOption(const std::string& names, uint64_t& bytes, const std::string& help);
   // Names a TOML file whose keys are the long options.

@@ -8,15 +8,18 @@
 
 namespace cubinet {
 
-absl::StatusOr<std::string> Compress(absl::string_view bytes, int level, absl::string_view base) {
-  const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                     ZSTD_freeCCtx);
-  if (context == nullptr) return absl::ResourceExhaustedError("out of memory");
-  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, level);
-  ZSTD_CCtx_refPrefix(context.get(), base.data(), base.size());
+absl::StatusOr<std::string> Compressor::Compress(absl::string_view bytes) {
+  if (context_ == nullptr) {
+    context_.reset(ZSTD_createCCtx(), ZSTD_freeCCtx);
+    if (context_ == nullptr) return absl::ResourceExhaustedError("out of memory");
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level_);
+    // Cubins and PTX never start as a trained dictionary does, so this takes them as plain content.
+    const std::string base = std::move(base_);
+    ZSTD_CCtx_loadDictionary(context_.get(), base.data(), base.size());
+  }
   std::string frame(ZSTD_compressBound(bytes.size()), '\0');
   const size_t size =
-      ZSTD_compress2(context.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
+      ZSTD_compress2(context_.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_isError(size) != 0) return absl::InternalError(ZSTD_getErrorName(size));
   frame.resize(size);
   return frame;

@@ -1,17 +1,35 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
+struct ZSTD_CCtx_s;  // NOLINT(readability-identifier-naming)
+
 namespace cubinet {
 
-// One zstd frame that records its content's size. It may refer to `base`, which must then be given
-// to decompress it.
-absl::StatusOr<std::string> Compress(absl::string_view bytes, int level = 3,
-                                     absl::string_view base = "");
+// Makes zstd frames that record their content's size. They may refer to `base`, which must then be
+// given to decompress them. Not thread-safe.
+class Compressor {
+ public:
+  explicit Compressor(int level = 3, std::string base = "")
+      : level_(level), base_(std::move(base)) {}
+
+  absl::StatusOr<std::string> Compress(absl::string_view bytes);
+
+ private:
+  int level_;
+  // Until the first frame, when it is digested into the context.
+  std::string base_;
+  std::shared_ptr<ZSTD_CCtx_s> context_;
+};
+
+inline absl::StatusOr<std::string> Compress(absl::string_view bytes) {
+  return Compressor().Compress(bytes);
+}
 
 // DataLoss if the frame is damaged or claims more than `limit` bytes.
 absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit,

@@ -37,6 +37,13 @@ bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_s
 
 std::string ServerFromEnvironment() { return Variable("CUBINET_SERVER"); }
 
+std::string ToolchainFromEnvironment() { return Variable("CUBINET_TOOLCHAIN"); }
+
+std::string RecordFromEnvironment() {
+  const std::string folder = Variable("CUBINET_RECORD");
+  return folder.empty() ? "" : Absolute(folder);
+}
+
 bool OfflineFromEnvironment() {
   const std::string value = absl::AsciiStrToLower(Variable("CUBINET_OFFLINE"));
   return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";

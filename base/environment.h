@@ -12,6 +12,12 @@ namespace cubinet {
 // CUBINET_SERVER; empty for the per-user server.
 std::string ServerFromEnvironment();
 
+// CUBINET_TOOLCHAIN; empty for the server's default.
+std::string ToolchainFromEnvironment();
+
+// CUBINET_RECORD, absolute; empty for no record.
+std::string RecordFromEnvironment();
+
 // CUBINET_OFFLINE.
 bool OfflineFromEnvironment();
 

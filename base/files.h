@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,12 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit = k
 // Readers see the old content or the new, never a part. Symbolic links are followed, and devices
 // and pipes such as /dev/stdout are written in place.
 absl::Status ReplaceFile(const std::string& path, absl::string_view bytes);
+
+// The same, for content that `write` puts into a descriptor.
+using FileWriter = std::function<absl::Status(int descriptor)>;
+absl::Status ReplaceFileBy(const std::string& path, const FileWriter& write);
+// The same, and the new file survives a power cut.
+absl::Status ReplaceFileDurably(const std::string& path, absl::string_view bytes);
 
 absl::Status CreateDirectories(const std::string& path);
 void RemoveTree(const std::string& path);

@@ -88,6 +88,16 @@ std::string ToValidUtf8(absl::string_view bytes) {
   return text;
 }
 
+std::string EscapeMarkup(absl::string_view text) {
+  std::string escaped;
+  for (const char c : ToValidUtf8(text)) {
+    const bool forbidden = static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t';
+    const bool special = absl::string_view("&<>\"'").find(c) != absl::string_view::npos;
+    escaped += special ? absl::StrCat("&#", int{c}, ";") : std::string(1, forbidden ? '?' : c);
+  }
+  return escaped;
+}
+
 std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates) {
   constexpr size_t kComparedBytes = 256;
   const auto distance = [word = word.substr(0, kComparedBytes)](absl::string_view other) {

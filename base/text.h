@@ -17,6 +17,9 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 // Replaces each byte that is not part of valid UTF-8 with '?'. Protobuf and JSON accept no other.
 std::string ToValidUtf8(absl::string_view bytes);
 
+// For the text or an attribute of HTML or XML. Control characters that XML forbids become '?'.
+std::string EscapeMarkup(absl::string_view text);
+
 // The candidate that takes the fewest edits to reach; empty if there is none.
 std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates);
 

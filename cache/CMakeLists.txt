@@ -1,4 +1,4 @@
 cubinet_library(cache
-  SOURCES database.cc store.cc
+  SOURCES database.cc pins.cc store.cc
   PUBLIC cubinet::types
   PRIVATE PkgConfig::rocksdb spdlog::spdlog)

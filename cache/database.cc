@@ -117,4 +117,6 @@ absl::Status Database::Write(const std::vector<Change>& changes) {
   return FromRocksDb(db_->Write({}, &batch));
 }
 
+absl::Status Database::Sync() { return FromRocksDb(db_->SyncWAL()); }
+
 }  // namespace cubinet

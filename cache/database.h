@@ -36,6 +36,8 @@ class Database {
   absl::StatusOr<std::string> Get(Table table, absl::string_view key) const;
   // All or nothing. Survives the end of this process, though not of the machine.
   absl::Status Write(const std::vector<Change>& changes);
+  // Makes all writes so far survive the end of the machine too.
+  absl::Status Sync();
 
  private:
   Database() = default;

@@ -149,6 +149,13 @@ void Store::Recover() {
   spdlog::info("the store writes again");
 }
 
+absl::Status Store::Sync() {
+  const std::shared_lock lock(database_mutex_);
+  const std::string problem = Problem();
+  return problem.empty() ? database_->Sync()
+                         : absl::UnavailableError("the server cannot write: " + problem);
+}
+
 std::string Store::Problem() const {
   const std::scoped_lock lock(held_mutex_);
   return problem_.ok() ? "" : problem_.ToString();

@@ -24,6 +24,7 @@ namespace cubinet {
 // On disk, format 1:
 //   FORMAT   the text "cubinet-store 1"
 //   lock     held by the one process that has the store open
+//   pins/    see pins.h
 //   db/      RocksDB, with raw digests as keys, and three column families:
 //     default   key -> Seal(key, zstd(record))
 //     content   digest -> zstd(content)
@@ -41,6 +42,9 @@ class Store {
   std::optional<std::string> GetContent(const Digest& digest);
   // `digest` is that of `content`.
   void PutContent(const Digest& digest, absl::string_view content);
+
+  // Unavailable unless all that was put would survive a power cut.
+  absl::Status Sync();
 
   // Why writes do not reach the disk; empty while they do.
   std::string Problem() const;

@@ -20,7 +20,7 @@ function(cubinet_joined_object name)
     add_dependencies(${name}_linked cubinet_${part})
   endforeach()
   target_link_libraries(${name}_linked PRIVATE
-    deps::absl_without_cord deps::crypto deps::demangler deps::lz4 deps::zstd deps::stdcxx)
+    deps::absl_without_cord deps::crypto deps::demangler deps::lz4 deps::sodium deps::zstd deps::stdcxx)
   target_link_options(${name}_linked PRIVATE -r -nostdlib ${roots}
     LINKER:-d,--force-group-allocation,-T,${PROJECT_SOURCE_DIR}/cmake/joined.ld)
   set_target_properties(${name}_linked PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

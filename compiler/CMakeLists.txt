@@ -23,8 +23,8 @@ cubinet_library(worker
   PRIVATE cubinet::worker_messages)
 
 cubinet_library(compiler
-  SOURCES compiler.cc engine.cc host_abi.cc pipeline.cc precompiled_headers.cc scheduler.cc
-          stage_jobs.cc stage_log.cc target_build.cc tool_log.cc
+  SOURCES compiler.cc engine.cc host_abi.cc job_memory.cc pipeline.cc precompiled_headers.cc
+          scheduler.cc stage_jobs.cc stage_log.cc target_build.cc tool_log.cc
   PUBLIC cubinet::worker
   PRIVATE cubinet::formats)
 target_include_directories(cubinet_compiler PUBLIC include)

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/job_memory.h"
 #include "compiler/precompiled_headers.h"
 #include "compiler/scheduler.h"
 #include "compiler/toolchain/registry.h"
@@ -18,6 +19,8 @@ struct EngineSettings {
   SandboxMode sandbox = SandboxMode::kAuto;
   // 0 for one on each core.
   uint32_t jobs = 0;
+  // For all jobs together.
+  uint64_t memory_bytes = DefaultMemoryBudget();
   JobLimits limits;
   uint64_t precompiled_header_bytes = uint64_t{2} << 30;
 };
@@ -27,9 +30,11 @@ class Engine {
  public:
   explicit Engine(const EngineSettings& settings)
       : toolchains(settings.toolchain_dirs, settings.default_toolchain),
-        pool(settings.sandbox, settings.limits),
+        pool(settings.sandbox,
+             {settings.limits.time, std::min(settings.limits.memory_bytes, settings.memory_bytes),
+              settings.limits.output_bytes}),
         precompiled_headers(pool, settings.precompiled_header_bytes),
-        scheduler(precompiled_headers, settings.jobs) {}
+        scheduler(precompiled_headers, settings.jobs, settings.memory_bytes) {}
 
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);

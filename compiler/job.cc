@@ -24,7 +24,7 @@ constexpr auto kStages = std::to_array<StageEntry>({
 });
 
 // For what joins the stages: their arguments, diagnostics and kernel metadata.
-constexpr int kPipelineRevision = 2;
+constexpr int kPipelineRevision = 3;
 
 }  // namespace
 

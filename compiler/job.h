@@ -63,6 +63,9 @@ struct JobResult {
   std::shared_ptr<const PrecompiledHeader> precompiled;
 };
 
+// With kOnly, a job that is not cached gives NotFound. kNever also rules out precompiled headers.
+enum class CacheUse : uint8_t { kFirst, kOnly, kNever };
+
 // What the jobs of one request share. The callbacks are called from several threads.
 struct JobContext {
   std::shared_ptr<const Toolchain> toolchain;
@@ -73,7 +76,13 @@ struct JobContext {
   std::function<bool()> cancelled = [] { return false; };
   // Called when a tool really starts.
   std::function<void()> on_start = [] {};
-  // Among jobs that wait, the lowest goes first.
+  // Told now and then how much memory of its own a running tool has.
+  std::function<void(uint64_t bytes)> on_memory = [](uint64_t) {};
+  CacheUse cache_use = CacheUse::kFirst;
+
+  // These decide among jobs that wait. The priority rises when a more urgent caller joins.
+  std::function<Priority()> priority = [] { return Priority::kNormal; };
+  std::string client;
   uint64_t order = 0;
 };
 

@@ -43,6 +43,7 @@ class Pipeline {
   PipelineResult Run() {
     PipelineResult outcome{.result = {.artifact = MakeArtifact(), .hit = true}};
     Result& result = outcome.result;
+    const bool only_reads_code = !request_.link && request_.sources[0].format == Format::kCubin;
     std::set<std::string> absent;
     std::set<std::string> seen;
     for (StageLog& log : logs_) {
@@ -55,7 +56,7 @@ class Pipeline {
       seen.merge(own);
       absent.merge(log.absent_headers);
       result.hit = result.hit && !log.ran;
-      outcome.targets_compiled += log.ran && &log != packing_ ? 1 : 0;
+      outcome.targets_compiled += log.ran && &log != packing_ && !only_reads_code ? 1 : 0;
     }
     for (const absl::string_view flag : OptionsWithoutEffect(request_)) {
       if (!result.artifact.ok() || request_.options.no_warnings) break;

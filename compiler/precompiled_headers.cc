@@ -45,7 +45,8 @@ void Merge(const std::vector<std::string>& from, std::vector<std::string>& into)
 }  // namespace
 
 absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobContext& context) {
-  if (job.stage != Stage::kNvrtc || budget_ == 0) return next_.Run(job, context);
+  if (job.stage != Stage::kNvrtc || budget_ == 0 || context.cache_use == CacheUse::kNever)
+    return next_.Run(job, context);
   const std::string prefix = IncludePrefix(CleanText("", *job.inputs[0].content).value_or(""));
   if (prefix.empty()) return next_.Run(job, context);
   const Digest key = KeyOf(job, prefix, context);

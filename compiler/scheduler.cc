@@ -2,7 +2,10 @@
 
 #include <sched.h>
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <condition_variable>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -10,6 +13,8 @@ namespace cubinet {
 namespace {
 
 constexpr std::chrono::milliseconds kCancelCheck{100};
+constexpr int kMaxOvertakes = 8;
+constexpr uint64_t kRememberedClients = 4096;
 
 uint32_t UsableCores() {
   cpu_set_t cores;
@@ -18,40 +23,122 @@ uint32_t UsableCores() {
 
 }  // namespace
 
-Scheduler::Scheduler(JobRunner& next, uint32_t slots)
-    : next_(next), slots_(slots != 0 ? slots : UsableCores()) {}
+struct Scheduler::Ticket {
+  const Job& job;
+  const JobContext& context;
+  uint64_t arrival = 0;
+  // What an earlier attempt showed that it needs.
+  uint64_t floor = 0;
+  uint64_t reserved = 0;
+  uint64_t resident = 0;
+  uint64_t peak = 0;
+  bool admitted = false;
+  std::atomic<bool> stopped = false;
+  std::condition_variable turn;
+};
 
-void Scheduler::WakeFirst() {
-  if (!waiting_.empty()) waiting_.begin()->second->notify_one();
+Scheduler::Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes)
+    : next_(next), slots_(slots != 0 ? slots : UsableCores()), budget_(memory_bytes) {}
+
+Scheduler::Ticket& Scheduler::Next() const {
+  return **std::ranges::min_element(waiting_, {}, [&](const Ticket* ticket) {
+    const JobContext& context = ticket->context;
+    const int urgency = overtakes_ < kMaxOvertakes ? static_cast<int>(context.priority()) : 0;
+    const auto last = last_admission_.find(context.client);
+    return std::tuple(-urgency, last != last_admission_.end() ? last->second : ticket->arrival,
+                      context.order);
+  });
 }
 
-bool Scheduler::Enter(const JobContext& context) {
-  std::condition_variable turn;
-  std::unique_lock lock(mutex_);
-  const auto place = waiting_.emplace(context.order, &turn);
-  while (!context.cancelled() && (running_ == slots_ || place != waiting_.begin())) {
-    turn.wait_for(lock, kCancelCheck);
+void Scheduler::Admit() {
+  while (running_.size() < slots_ && !waiting_.empty()) {
+    Ticket& ticket = Next();
+    ticket.reserved = std::max(ticket.floor, estimates_.Of(ticket.job));
+    uint64_t needed = ticket.reserved;
+    for (const Ticket* other : running_) needed += std::max(other->reserved, other->resident);
+    // Letting smaller jobs pass could keep a large one waiting for ever.
+    if (!running_.empty() && needed > budget_) return;
+
+    waiting_.remove(&ticket);
+    running_.push_back(&ticket);
+    const Priority priority = ticket.context.priority();
+    const bool overtakes = std::ranges::any_of(
+        waiting_, [&](const Ticket* other) { return other->context.priority() < priority; });
+    overtakes_ = overtakes && overtakes_ < kMaxOvertakes ? overtakes_ + 1 : 0;
+    last_admission_[ticket.context.client] = ++clock_;
+    if (last_admission_.size() > 2 * kRememberedClients) {
+      std::erase_if(last_admission_, [&](const auto& client) {
+        return client.second + kRememberedClients < clock_;
+      });
+    }
+    ticket.admitted = true;
+    ticket.turn.notify_one();
   }
-  waiting_.erase(place);
-  const bool admitted = !context.cancelled();
-  if (admitted) ++running_;
-  WakeFirst();
-  return admitted;
+}
+
+bool Scheduler::Enter(Ticket& ticket) {
+  std::unique_lock lock(mutex_);
+  ticket.admitted = ticket.stopped = false;
+  ticket.resident = 0;
+  ticket.arrival = ++clock_;
+  waiting_.push_back(&ticket);
+  Admit();
+  while (!ticket.admitted && !ticket.context.cancelled()) ticket.turn.wait_for(lock, kCancelCheck);
+  if (ticket.admitted) return true;
+  waiting_.remove(&ticket);
+  Admit();
+  return false;
+}
+
+void Scheduler::Leave(Ticket& ticket, bool finished) {
+  const std::scoped_lock lock(mutex_);
+  running_.remove(&ticket);
+  // One that was cut short would have grown further.
+  ticket.floor = 2 * ticket.peak;
+  if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.job, ticket.peak);
+  Admit();
+}
+
+void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  ticket.resident = bytes;
+  ticket.peak = std::max(ticket.peak, bytes);
+  uint64_t total = 0;
+  std::vector<std::pair<Priority, Ticket*>> dearest_first;
+  dearest_first.reserve(running_.size());
+  for (Ticket* job : running_) dearest_first.emplace_back(job->context.priority(), job);
+  std::ranges::stable_sort(dearest_first, std::greater(), &std::pair<Priority, Ticket*>::first);
+  for (const auto& [priority, job] : dearest_first) {
+    if (job->stopped) continue;
+    const bool is_first = total == 0;
+    total += job->resident + 1;
+    if (is_first || total <= budget_) continue;
+    job->stopped = true;
+    total -= job->resident;
+    ++requeued_;
+  }
 }
 
 absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& context) {
-  if (!Enter(context)) return absl::CancelledError("nobody waits for this compile");
-  const absl::Cleanup leave = [this] {
-    const std::scoped_lock lock(mutex_);
-    --running_;
-    WakeFirst();
-  };
-  return next_.Run(job, context);
+  Ticket ticket{job, context};
+  JobContext watched = context;
+  watched.cancelled = [&] { return ticket.stopped || context.cancelled(); };
+  watched.on_memory = [&](uint64_t bytes) { OnMemory(ticket, bytes); };
+  while (!context.cancelled() && Enter(ticket)) {
+    bool finished = false;
+    const absl::Cleanup leave = [&] { Leave(ticket, finished); };
+    absl::StatusOr<JobResult> result = next_.Run(job, watched);
+    finished = result.ok();
+    if (!ticket.stopped || !absl::IsCancelled(result.status())) return result;
+  }
+  return absl::CancelledError("nobody waits for this compile");
 }
 
 Scheduler::Load Scheduler::load() const {
   const std::scoped_lock lock(mutex_);
-  return {running_, waiting_.size()};
+  Load load{.running = running_.size(), .queued = waiting_.size(), .requeued = requeued_};
+  for (const Ticket* job : running_) load.memory_bytes += job->resident;
+  return load;
 }
 
 }  // namespace cubinet

@@ -41,6 +41,7 @@ bool IsDriverFunction(absl::string_view name) {
 // What a cubin does not record.
 void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
   kernel.dynamic_shared_bytes = declared.dynamic_shared_bytes;
+  kernel.ptx_instructions = declared.ptx_instructions;
   if (declared.params.size() != kernel.params.size()) return;
   for (size_t i = 0; i < kernel.params.size(); ++i) {
     kernel.params[i].alignment = declared.params[i].alignment;

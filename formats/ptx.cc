@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "formats/call_graph.h"
@@ -109,6 +110,23 @@ std::map<absl::string_view, uint32_t> DynamicSharedNotes(absl::string_view text)
   return notes;
 }
 
+// With the functions that it may call, each once.
+std::string InstructionsOf(const std::string& kernel,
+                           const std::map<std::string, PtxBody, std::less<>>& bodies) {
+  std::map<absl::string_view, uint64_t> counts;
+  std::set<absl::string_view> seen = {kernel};
+  for (std::vector<absl::string_view> pending = {kernel}; !pending.empty();) {
+    const auto body = bodies.find(pending.back());
+    pending.pop_back();
+    if (body == bodies.end()) continue;
+    for (const auto& [opcode, count] : body->second.instructions) counts[opcode] += count;
+    for (const absl::string_view callee : body->second.callees) {
+      if (seen.insert(callee).second) pending.push_back(callee);
+    }
+  }
+  return absl::StrJoin(counts, " ", absl::PairFormatter("="));
+}
+
 int VersionNumber(absl::string_view token) {
   const size_t dot = token.find('.');
   uint32_t major = 0;
@@ -126,6 +144,7 @@ absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text) {
   PtxInfo info;
   std::optional<Target> target;
   CallGraph<std::string> calls;
+  std::map<std::string, PtxBody, std::less<>> bodies;
   for (PtxTokens tokens(text); !tokens.Peek().empty();) {
     const absl::string_view token = tokens.Take();
     if (token == ".version" && info.version_line == 0) {
@@ -135,12 +154,13 @@ absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text) {
       if (const auto parsed = Target::Parse(tokens.Take()); parsed.ok()) target = *parsed;
     } else if (token == ".entry" || token == ".func") {
       KernelInfo function;
-      const std::optional<PtxBody> body = TakeFunction(tokens, function);
+      std::optional<PtxBody> body = TakeFunction(tokens, function);
       if (!body) continue;
       for (const absl::string_view callee : body->callees) {
         calls.AddCall(function.symbol, std::string(callee));
       }
       if (body->waits_for_predecessor) calls.Mark(function.symbol);
+      bodies[function.symbol] = *std::move(body);
       if (token == ".entry") info.kernels.push_back(std::move(function));
     }
   }
@@ -155,6 +175,7 @@ absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text) {
     if (const auto note = dynamic_shared.find(kernel.symbol); note != dynamic_shared.end()) {
       kernel.dynamic_shared_bytes = note->second;
     }
+    kernel.ptx_instructions = InstructionsOf(kernel.symbol, bodies);
     TakeKindsFromSymbol(kernel);
   }
   std::ranges::sort(info.kernels, {}, &KernelInfo::symbol);

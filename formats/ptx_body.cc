@@ -11,15 +11,27 @@ using Statement = std::span<const absl::string_view>;
 
 Statement WithoutLabelsAndGuard(Statement statement) {
   while (statement.size() > 2 && statement[1] == ":") statement = statement.subspan(2);
-  if (statement.size() > 3 && statement[0] == "@") {
+  if (statement.size() > 2 && statement[0] == "@") {
     statement = statement.subspan(statement[1] == "!" ? 3 : 2);
   }
   return statement;
 }
 
+// Its tokens lie side by side in the text: "ld", ".shared", ":", ":", "cluster", ".b32".
+absl::string_view WholeOpcode(Statement statement) {
+  const char* end = statement[0].end();
+  for (size_t i = 1; i < statement.size() && statement[i].begin() == end; ++i) {
+    if (statement[i][0] != '.' && statement[i] != ":" && statement[i - 1] != ":") break;
+    end = statement[i].end();
+  }
+  return {statement[0].data(), static_cast<size_t>(end - statement[0].data())};
+}
+
 class BodyReader {
  public:
   void Read(Statement statement) {
+    if (!statement.empty() && absl::ascii_isalpha(statement[0][0]))
+      ++body.instructions[WholeOpcode(statement)];
     if (statement.size() < 2) return;
     const absl::string_view opcode = statement[0];
     if (opcode == "griddepcontrol" && statement[1] == ".wait") body.waits_for_predecessor = true;

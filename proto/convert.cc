@@ -1,13 +1,11 @@
 #include "proto/convert.h"
 
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/reflection.h>
-#include <google/protobuf/text_format.h>
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "cubinet/v1/service.pb.h"
+#include "cubinet/v1/types.pb.h"
 #include "proto/option_table.h"
 
 namespace cubinet {
@@ -17,8 +15,6 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::RepeatedField;
 using google::protobuf::RepeatedPtrField;
-
-constexpr uint32_t kReproducerVersion = 1;
 
 absl::Status CheckAllKnown(const Message& message) {
   const auto& unknown = message.GetReflection()->GetUnknownFields(message);
@@ -147,6 +143,7 @@ v1::Kernel ToProto(const KernelInfo& kernel) {
   SetShape(kernel.required_block, *message.mutable_required_block());
   SetShape(kernel.required_cluster, *message.mutable_required_cluster());
   message.set_waits_for_predecessor(kernel.waits_for_predecessor);
+  message.set_ptx_instructions(ToValidUtf8(kernel.ptx_instructions));
   return message;
 }
 
@@ -161,7 +158,8 @@ absl::StatusOr<KernelInfo> FromProto(const v1::Kernel& message) {
                     .max_threads = message.max_threads(),
                     .required_block = GetShape(message.required_block()),
                     .required_cluster = GetShape(message.required_cluster()),
-                    .waits_for_predecessor = message.waits_for_predecessor()};
+                    .waits_for_predecessor = message.waits_for_predecessor(),
+                    .ptx_instructions = message.ptx_instructions()};
   CUBINET_ASSIGN_OR_RETURN(kernel.target, Target::Parse(message.target()));
   for (const v1::Parameter& parameter : message.params()) {
     kernel.params.push_back({parameter.offset(), parameter.size(), parameter.alignment(),
@@ -170,6 +168,34 @@ absl::StatusOr<KernelInfo> FromProto(const v1::Kernel& message) {
   if (message.has_spill_bytes()) kernel.spill_bytes = message.spill_bytes();
   return kernel;
 }
+
+v1::Artifact ToProto(const Artifact& artifact, bool with_content) {
+  v1::Artifact message;
+  message.set_format(static_cast<v1::Format>(artifact.format));
+  message.set_digest(artifact.digest.Hex());
+  message.set_size(artifact.content.size());
+  if (with_content) message.set_content(artifact.content);
+  AddStrings(artifact.targets.Names(), *message.mutable_targets());
+  for (const KernelInfo& kernel : artifact.kernels) *message.add_kernels() = ToProto(kernel);
+  *message.mutable_toolchain() = cubinet::ToProto(artifact.toolchain);
+  AddDiagnostics(artifact.warnings, *message.mutable_warnings());
+  return message;
+}
+
+absl::StatusOr<Artifact> FromProto(const v1::Artifact& message) {
+  Artifact artifact{.content = message.content(), .warnings = FromProto(message.warnings())};
+  CUBINET_ASSIGN_OR_RETURN(artifact.format, FromProto(message.format()));
+  CUBINET_ASSIGN_OR_RETURN(artifact.digest, Digest::FromHex(message.digest()));
+  CUBINET_ASSIGN_OR_RETURN(artifact.targets,
+                           TargetList::Parse(absl::StrJoin(message.targets(), ",")));
+  CUBINET_ASSIGN_OR_RETURN(artifact.toolchain, cubinet::FromProto(message.toolchain()));
+  for (const v1::Kernel& kernel : message.kernels()) {
+    CUBINET_ASSIGN_OR_RETURN(artifact.kernels.emplace_back(), FromProto(kernel));
+  }
+  return artifact;
+}
+
+}  // namespace
 
 v1::Toolchain ToProto(const ToolchainId& toolchain) {
   v1::Toolchain message;
@@ -183,50 +209,6 @@ absl::StatusOr<ToolchainId> FromProto(const v1::Toolchain& message) {
   CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
   return ToolchainId{message.name(), digest, message.version()};
 }
-
-v1::Artifact ToProto(const Artifact& artifact, bool with_content) {
-  v1::Artifact message;
-  message.set_format(static_cast<v1::Format>(artifact.format));
-  message.set_digest(artifact.digest.Hex());
-  message.set_size(artifact.content.size());
-  if (with_content) message.set_content(artifact.content);
-  AddStrings(artifact.targets.Names(), *message.mutable_targets());
-  for (const KernelInfo& kernel : artifact.kernels) *message.add_kernels() = ToProto(kernel);
-  *message.mutable_toolchain() = ToProto(artifact.toolchain);
-  AddDiagnostics(artifact.warnings, *message.mutable_warnings());
-  return message;
-}
-
-absl::StatusOr<Artifact> FromProto(const v1::Artifact& message) {
-  Artifact artifact{.content = message.content(), .warnings = FromProto(message.warnings())};
-  CUBINET_ASSIGN_OR_RETURN(artifact.format, FromProto(message.format()));
-  CUBINET_ASSIGN_OR_RETURN(artifact.digest, Digest::FromHex(message.digest()));
-  CUBINET_ASSIGN_OR_RETURN(artifact.targets,
-                           TargetList::Parse(absl::StrJoin(message.targets(), ",")));
-  CUBINET_ASSIGN_OR_RETURN(artifact.toolchain, FromProto(message.toolchain()));
-  for (const v1::Kernel& kernel : message.kernels()) {
-    CUBINET_ASSIGN_OR_RETURN(artifact.kernels.emplace_back(), FromProto(kernel));
-  }
-  return artifact;
-}
-
-template <typename T>
-auto Parse(absl::string_view bytes) -> decltype(cubinet::FromProto(T())) {
-  T message;
-  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    return absl::DataLossError("a stored record is damaged");
-  }
-  return cubinet::FromProto(message);
-}
-
-struct FirstError : google::protobuf::io::ErrorCollector {
-  void AddError(int line, int /*column*/, const std::string& message) override {
-    if (text.empty()) text = absl::StrCat("line ", line + 1, ": ", message);
-  }
-  std::string text;
-};
-
-}  // namespace
 
 v1::Request ToProto(const Request& request) {
   v1::Request message;
@@ -302,94 +284,10 @@ absl::StatusOr<Result> FromProto(const v1::Result& message) {
   return result;
 }
 
-v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
-  v1::ListToolchainsResponse message;
-  for (const Catalog::Entry& entry : catalog.entries) {
-    auto& added = *message.add_entries();
-    *added.mutable_toolchain() = ToProto(entry.toolchain);
-    for (const Target& target : entry.targets) added.add_targets(target.Name());
-    AddStrings(entry.lacks, *added.mutable_lacks());
-  }
-  message.set_default_name(catalog.default_name);
-  message.set_lifetime_seconds(catalog.lifetime_seconds);
-  message.set_stage_revisions(catalog.stage_revisions);
-  if (catalog.llvm) message.set_llvm_digest(catalog.llvm->Hex());
-  message.set_server_version(catalog.server_version);
-  return message;
-}
-
-absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
-  Catalog catalog{.default_name = message.default_name(),
-                  .lifetime_seconds = message.lifetime_seconds(),
-                  .stage_revisions = message.stage_revisions(),
-                  .server_version = message.server_version()};
-  for (const auto& entry : message.entries()) {
-    Catalog::Entry& added = catalog.entries.emplace_back();
-    CUBINET_ASSIGN_OR_RETURN(added.toolchain, FromProto(entry.toolchain()));
-    for (const std::string& target : entry.targets()) {
-      CUBINET_ASSIGN_OR_RETURN(added.targets.emplace_back(), Target::Parse(target));
-    }
-    added.lacks = {entry.lacks().begin(), entry.lacks().end()};
-  }
-  if (!message.llvm_digest().empty()) {
-    CUBINET_ASSIGN_OR_RETURN(catalog.llvm, Digest::FromHex(message.llvm_digest()));
-  }
-  return catalog;
-}
-
-v1::GetStatsResponse ToProto(const ServerStats& stats) {
-  v1::GetStatsResponse message;
-  message.mutable_counters()->insert(stats.counters.begin(), stats.counters.end());
-  AddStrings(stats.problems, *message.mutable_problems());
-  message.set_sandbox(stats.sandbox);
-  return message;
-}
-
-ServerStats FromProto(const v1::GetStatsResponse& message) {
-  ServerStats stats{.problems = {message.problems().begin(), message.problems().end()},
-                    .sandbox = message.sandbox()};
-  for (const auto& counter : message.counters()) stats.counters[counter.first] = counter.second;
-  return stats;
-}
-
 std::string SerializeResult(const Result& result, bool with_content) {
   return ToProto(result, with_content).SerializeAsString();
 }
 
-absl::StatusOr<Result> ParseResult(absl::string_view bytes) { return Parse<v1::Result>(bytes); }
-
-std::string SerializeCatalog(const Catalog& catalog) {
-  return ToProto(catalog).SerializeAsString();
-}
-
-absl::StatusOr<Catalog> ParseCatalog(absl::string_view bytes) {
-  return Parse<v1::ListToolchainsResponse>(bytes);
-}
-
-std::string WriteReproducer(const Request& request, const ToolchainId& toolchain,
-                            absl::string_view failure) {
-  v1::Reproducer message;
-  message.set_format_version(kReproducerVersion);
-  message.set_failure(ToValidUtf8(failure));
-  *message.mutable_toolchain() = ToProto(toolchain);
-  *message.mutable_request() = ToProto(request);
-  message.mutable_request()->set_toolchain(toolchain.digest.Hex());
-  std::string text;
-  google::protobuf::TextFormat::PrintToString(message, &text);
-  return "# A Cubinet reproducer. Run it again with: cubinet replay THIS_FILE\n" + text;
-}
-
-absl::StatusOr<Request> ReadReproducer(const std::string& text) {
-  v1::Reproducer message;
-  FirstError error;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&error);
-  const bool parsed = parser.ParseFromString(text, &message);
-  if (message.format_version() > kReproducerVersion) {
-    return Rejected("reproducer format ", message.format_version(), " needs a newer Cubinet");
-  }
-  if (!parsed || !message.has_request()) return Rejected("not a reproducer. ", error.text);
-  return FromProto(message.request());
-}
+absl::StatusOr<Result> ParseResult(absl::string_view bytes) { return ParseAs<v1::Result>(bytes); }
 
 }  // namespace cubinet

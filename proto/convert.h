@@ -8,6 +8,8 @@
 #include "cubinet/artifact.h"
 #include "cubinet/request.h"
 #include "proto/catalog.h"
+#include "proto/explanation.h"
+#include "proto/release.h"
 
 namespace cubinet {
 
@@ -16,6 +18,11 @@ class Request;
 class Result;
 class ListToolchainsResponse;
 class GetStatsResponse;
+class CompileRequest;
+class ExplainResponse;
+class Release;
+class ReleaseName;
+class Toolchain;
 }  // namespace v1
 
 // A file goes with its content where it has some, otherwise by digest.
@@ -34,15 +41,33 @@ absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message);
 v1::GetStatsResponse ToProto(const ServerStats& stats);
 ServerStats FromProto(const v1::GetStatsResponse& message);
 
+v1::Toolchain ToProto(const ToolchainId& toolchain);
+absl::StatusOr<ToolchainId> FromProto(const v1::Toolchain& message);
+
+v1::ExplainResponse ToProto(const Explanation& explanation);
+absl::StatusOr<Explanation> FromProto(const v1::ExplainResponse& message);
+
+v1::ReleaseName ToProto(const ReleaseName& name);
+absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message);
+v1::Release ToProto(const Release& release);
+absl::StatusOr<Release> FromProto(const v1::Release& message);
+
+void SetPriority(Priority priority, v1::CompileRequest& message);
+Priority PriorityOf(const v1::CompileRequest& message);
+
+template <typename Message>
+auto ParseAs(absl::string_view bytes) -> decltype(FromProto(std::declval<Message>())) {
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    return absl::DataLossError("a stored record is damaged");
+  }
+  return FromProto(message);
+}
+
 // The same messages as bytes, for storing.
 std::string SerializeResult(const Result& result, bool with_content);
 absl::StatusOr<Result> ParseResult(absl::string_view bytes);
 std::string SerializeCatalog(const Catalog& catalog);
 absl::StatusOr<Catalog> ParseCatalog(absl::string_view bytes);
-
-// A text file that holds a whole request, and the way back.
-std::string WriteReproducer(const Request& request, const ToolchainId& toolchain,
-                            absl::string_view failure);
-absl::StatusOr<Request> ReadReproducer(const std::string& text);
 
 }  // namespace cubinet

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "absl/strings/str_cat.h"
 #include "cubinet/format.h"
 #include "cubinet/options.h"
 
@@ -70,5 +71,25 @@ struct FloatMode {
   bool precise_sqrt;
   bool fused_multiply_add;
 };
+
+// "FIELD=VALUE" for each option that is not at its default, and for each item of a list.
+inline std::vector<std::string> OptionTexts(const Options& options) {
+  std::vector<std::string> texts;
+  const Options defaults;
+  ForEachOption([&](absl::string_view field, absl::string_view, auto member, int) {
+    const auto& value = options.*member;
+    using Value = std::remove_cvref_t<decltype(value)>;
+    if (value == defaults.*member) return;
+    if constexpr (std::is_same_v<Value, uint32_t> || std::is_same_v<Value, std::string>) {
+      texts.push_back(absl::StrCat(field, "=", value));
+    } else if constexpr (std::ranges::range<Value>) {
+      for (const auto& item : value) texts.push_back(absl::StrCat(field, "=", item));
+    } else {
+      texts.push_back(
+          absl::StrCat(field, "=", std::optional<bool>(value).value_or(false) ? "true" : "false"));
+    }
+  });
+  return texts;
+}
 
 }  // namespace cubinet

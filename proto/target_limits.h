@@ -16,6 +16,8 @@ struct TargetLimits {
   uint32_t shared_bytes_per_block;
   // 1 where there are no clusters.
   uint32_t blocks_per_cluster;
+  uint32_t warps_per_sm;
+  uint32_t blocks_per_sm;
 };
 
 // InvalidArgument if the kernel's static and declared dynamic shared memory cannot fit a block.

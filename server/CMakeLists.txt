@@ -1,5 +1,5 @@
 cubinet_library(server
-  SOURCES compile_service.cc flights.cc stage_cache.cc
+  SOURCES compile_service.cc flights.cc history.cc stage_cache.cc
   PUBLIC cubinet::cache cubinet::compiler
   PRIVATE cubinet::convert spdlog::spdlog)
 

@@ -7,6 +7,7 @@
 #include "base/status.h"
 #include "compiler/pipeline.h"
 #include "proto/convert.h"
+#include "proto/key_builder.h"
 #include "proto/normalize.h"
 
 namespace cubinet {
@@ -22,7 +23,7 @@ absl::Status MissingInput(absl::string_view what) {
 }  // namespace
 
 CompileService::CompileService(const EngineSettings& settings, Store& store)
-    : store_(store), engine_(settings), stage_cache_(engine_.scheduler, store) {
+    : store_(store), engine_(settings), stage_cache_(engine_.scheduler, store), history_(store) {
   for (const char* counter : {"requests", "hits", "misses", "compiles", "rejections", "faults",
                               "uploads", "uploaded_bytes"}) {
     counters_[counter] = 0;
@@ -32,24 +33,35 @@ CompileService::CompileService(const EngineSettings& settings, Store& store)
   }
 }
 
-absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& caller) {
+absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& caller,
+                                               bool rebuild) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
   CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
   const Digest key = KeyFor(request, context);
 
-  std::optional<Result> result = FindResult(key, *context.toolchain);
+  context.client = caller.client;
+  if (rebuild) context.cache_use = CacheUse::kNever;
+
+  std::optional<Result> result = rebuild ? std::nullopt : FindResult(key, *context.toolchain);
   if (!result) {
     for (const auto* files : {&request.sources, &request.headers}) {
       for (const File& file : *files) {
         if (!file.content && !store_.HasContent(file.digest)) return MissingInput(file.path);
       }
     }
+    const Digest flight =
+        rebuild ? KeyBuilder("rebuild/1").Add("order", context.order).Finish() : key;
     result = flights_.Join(
-        key, caller,
-        [this, key, request = std::move(request), context](
-            std::function<bool()> abandoned, const ProgressCallback& progress) mutable {
-          context.cancelled = std::move(abandoned);
-          return CompileAndStore(key, request, context, progress);
+        flight, caller,
+        [=, this, request = std::move(request)](const Flights::Audience& audience) mutable {
+          // A flight for this key may have landed between the caller's look-up and this one's
+          // start.
+          std::optional<Result> landed =
+              rebuild ? std::nullopt : FindResult(key, *context.toolchain);
+          context.cancelled = audience.gone;
+          context.priority = audience.priority;
+          return landed ? *std::move(landed)
+                        : CompileAndStore(key, request, context, audience.progress);
         });
     if (result->artifact.ok()) result->artifact->toolchain = context.toolchain->id();
   }
@@ -70,8 +82,6 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
 
 Result CompileService::CompileAndStore(const Digest& key, const Request& request,
                                        JobContext& context, const ProgressCallback& progress) {
-  // A flight for this key may have landed between the caller's look-up and this one's start.
-  if (std::optional<Result> cached = FindResult(key, *context.toolchain)) return *std::move(cached);
   context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
     if (auto content = store_.GetContent(digest)) return *std::move(content);
     return MissingInput(digest.Hex());
@@ -84,10 +94,13 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
       });
   Count("compiles", targets_compiled);
   result.key = key;
-  if (result.artifact.ok()) {
-    store_.PutContent(result.artifact->digest, result.artifact->content);
+  // A rebuild's content is stored too, since a large one is fetched.
+  if (result.artifact.ok()) store_.PutContent(result.artifact->digest, result.artifact->content);
+  if (result.artifact.ok() && context.cache_use != CacheUse::kNever) {
     store_.PutRecord(key, SerializeResult(result, /*with_content=*/false));
+    history_.Remember(key, request, context);
   }
+  if (context.cache_use == CacheUse::kOnly) return result;
 
   const absl::string_view failure = result.artifact.status().message();
   spdlog::log(result.failed_stage.empty() ? spdlog::level::info : spdlog::level::err,
@@ -111,12 +124,34 @@ std::optional<Result> CompileService::FindResult(const Digest& key, const Toolch
   return *std::move(result);
 }
 
+Result CompileService::FromCaches(const Request& request, JobContext& context) {
+  const Digest key = KeyFor(request, context);
+  if (std::optional<Result> cached = FindResult(key, *context.toolchain)) return *std::move(cached);
+  // It may differ from an earlier request only in what no stage reads.
+  context.cache_use = CacheUse::kOnly;
+  Result result = CompileAndStore(key, request, context, nullptr);
+  return result.artifact.ok() ? result : Result{.artifact = absl::NotFoundError(""), .key = key};
+}
+
 absl::StatusOr<Result> CompileService::Lookup(Request request) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  CUBINET_ASSIGN_OR_RETURN(const JobContext context, engine_.ContextFor(request));
-  const Digest key = KeyFor(request, context);
-  return FindResult(key, *context.toolchain)
-      .value_or(Result{.artifact = absl::NotFoundError(""), .key = key});
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  return FromCaches(request, context);
+}
+
+absl::StatusOr<Explanation> CompileService::Explain(Request request) {
+  CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  const Result result = FromCaches(request, context);
+  Explanation explanation = history_.Explain(result.key, request, context);
+  explanation.cached = result.artifact.ok();
+  return explanation;
+}
+
+absl::StatusOr<Request> CompileService::GetRequest(const Digest& key) {
+  std::optional<StoredRequest> stored = history_.Find(key);
+  if (stored) return std::move(stored->request);
+  return absl::NotFoundError("the server knows no request with the key " + key.Hex());
 }
 
 absl::Status CompileService::StoreInput(const Digest& digest, absl::string_view content) {
@@ -173,6 +208,7 @@ ServerStats CompileService::Stats() {
   stats.counters = {
       {"jobs_running", load.running},          {"jobs_queued", load.queued},
       {"callers_waiting", flights_.waiting()}, {"stage_hits", stage_cache_.hits()},
+      {"jobs_requeued", load.requeued},        {"job_memory_bytes", load.memory_bytes},
       {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
       {"pch_bytes", precompiled.bytes},        {"damaged_entries", store_.damaged_entries()}};
   const std::scoped_lock lock(counters_mutex_);

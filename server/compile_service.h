@@ -8,6 +8,7 @@
 #include "cache/store.h"
 #include "compiler/engine.h"
 #include "server/flights.h"
+#include "server/history.h"
 #include "server/stage_cache.h"
 
 namespace cubinet {
@@ -18,8 +19,10 @@ class CompileService {
   CompileService(const EngineSettings& settings, Store& store);
 
   // An error is a failure of the call; rejections and compiler faults are in the Result.
-  absl::StatusOr<Result> Compile(Request request, const Caller& caller);
+  absl::StatusOr<Result> Compile(Request request, const Caller& caller, bool rebuild);
   absl::StatusOr<Result> Lookup(Request request);
+  absl::StatusOr<Explanation> Explain(Request request);
+  absl::StatusOr<Request> GetRequest(const Digest& key);
 
   bool HasInput(const Digest& digest) { return store_.HasContent(digest); }
   absl::Status StoreInput(const Digest& digest, absl::string_view content);
@@ -33,6 +36,7 @@ class CompileService {
 
  private:
   std::optional<Result> FindResult(const Digest& key, const Toolchain& toolchain);
+  Result FromCaches(const Request& request, JobContext& context);
   Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
                          const ProgressCallback& progress);
   absl::StatusOr<std::string> PrepareDefaultWorker();
@@ -41,6 +45,7 @@ class CompileService {
   Store& store_;
   Engine engine_;
   StageCache stage_cache_;
+  History history_;
   std::mutex counters_mutex_;
   std::map<std::string, uint64_t> counters_;
   // Last, since its threads use all of the above.

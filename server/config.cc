@@ -29,6 +29,8 @@ ServerOptions::ServerOptions(CommandLine& command)
 
   command.Section("Jobs");
   command.Option("--jobs", "N", engine.jobs, "Compilers at once (one for each core)");
+  command.SizeOption("--memory", engine.memory_bytes,
+                     "Memory for all compilers (3/4 of the machine's or container's)");
   command.Option("--job-timeout", "SECONDS", job_timeout_, "Time for one compiler (600)");
   command.SizeOption("--job-memory", engine.limits.memory_bytes, "Memory for one compiler (16GiB)");
   command.SizeOption("--job-output", engine.limits.output_bytes, "Output of one compiler (512MiB)");
@@ -44,8 +46,9 @@ absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
   ServerConfig config = config_;
   EngineSettings& engine = config.engine;
   if (config.data_dir.empty()) return Rejected("--data-dir is required; see cubinetd --help");
-  if (job_timeout_ == 0 || engine.limits.memory_bytes == 0 || engine.limits.output_bytes == 0) {
-    return Rejected("--job-timeout, --job-memory and --job-output must be above 0");
+  if (job_timeout_ == 0 || engine.limits.memory_bytes == 0 || engine.limits.output_bytes == 0 ||
+      engine.memory_bytes == 0) {
+    return Rejected("--memory, --job-timeout, --job-memory and --job-output must be above 0");
   }
   engine.limits.time = std::chrono::seconds(job_timeout_);
   CUBINET_ASSIGN_OR_RETURN(engine.sandbox, ParseSandboxMode(sandbox_));

@@ -15,6 +15,7 @@ constexpr std::chrono::milliseconds kCallerCheck{50};
 
 struct Flights::Flight {
   std::atomic<int> callers = 0;
+  std::atomic<Priority> priority = Priority::kBatch;
   std::condition_variable changed;
   // Stage and target.
   std::vector<std::pair<std::string, std::string>> events;
@@ -34,12 +35,12 @@ void Flights::Forget(const Digest& key, const std::shared_ptr<Flight>& flight) {
 void Flights::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work) {
   Result result;
   try {
-    result = work([&] { return flight->callers == 0; },
-                  [&](absl::string_view stage, absl::string_view target) {
-                    const std::scoped_lock lock(mutex_);
-                    flight->events.emplace_back(stage, target);
-                    flight->changed.notify_all();
-                  });
+    result = work({[&] { return flight->callers == 0; }, [&] { return flight->priority.load(); },
+                   [&](absl::string_view stage, absl::string_view target) {
+                     const std::scoped_lock lock(mutex_);
+                     flight->events.emplace_back(stage, target);
+                     flight->changed.notify_all();
+                   }});
   } catch (const std::exception& error) {
     // Out of threads or memory: this request fails, and the server goes on.
     result.artifact = absl::UnavailableError(error.what());
@@ -58,6 +59,7 @@ Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
   const bool starts = !flights_.contains(key);
   const std::shared_ptr<Flight> flight = starts ? std::make_shared<Flight>() : flights_[key];
   ++flight->callers;
+  flight->priority = std::max(flight->priority.load(), caller.priority);
   if (starts) {
     try {
       std::thread(&Flights::Fly, this, key, flight, std::move(work)).detach();

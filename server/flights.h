@@ -15,6 +15,8 @@ namespace cubinet {
 struct Caller {
   std::function<bool()> gone = [] { return false; };
   ProgressCallback progress;
+  Priority priority = Priority::kNormal;
+  std::string client;
 };
 
 // Lets callers who ask for one key at the same time share one piece of work. It runs on a thread of
@@ -22,7 +24,13 @@ struct Caller {
 // gone.
 class Flights {
  public:
-  using Work = std::function<Result(std::function<bool()> abandoned, ProgressCallback progress)>;
+  // The callers as one: gone once all are, and as urgent as the most urgent.
+  struct Audience {
+    std::function<bool()> gone;
+    std::function<Priority()> priority;
+    ProgressCallback progress;
+  };
+  using Work = std::function<Result(const Audience&)>;
 
   // Waits for all work to end.
   ~Flights();

@@ -12,6 +12,7 @@ namespace {
 using grpc::ServerContext;
 
 constexpr size_t kMaxResponseBytes = size_t{3} << 20;
+constexpr size_t kMaxClientBytes = 128;
 
 v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
@@ -26,8 +27,8 @@ v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
 
 class GrpcService final : public v1::Cubinet::Service {
  public:
-  GrpcService(CompileService& service, Activity& activity)
-      : service_(service), activity_(activity) {}
+  GrpcService(CompileService& service, Pins& pins, Activity& activity)
+      : service_(service), pins_(pins), activity_(activity) {}
 
   grpc::Status Compile(ServerContext* context, const v1::CompileRequest* message,
                        v1::CompileResponse* response) override {
@@ -57,6 +58,26 @@ class GrpcService final : public v1::Cubinet::Service {
       CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
       CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Lookup(std::move(request)));
       *response->mutable_result() = ToResponse(result, *message);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status Explain(ServerContext* /*context*/, const v1::CompileRequest* message,
+                       v1::ExplainResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
+      CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, service_.Explain(std::move(request)));
+      *response = ToProto(explanation);
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status GetRequest(ServerContext* /*context*/, const v1::GetRequestRequest* message,
+                          v1::GetRequestResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(message->key()));
+      CUBINET_ASSIGN_OR_RETURN(const Request request, service_.GetRequest(key));
+      *response->mutable_request() = ToProto(request);
       return absl::OkStatus();
     });
   }
@@ -127,6 +148,39 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
+  grpc::Status Pin(ServerContext* /*context*/, const v1::PinRequest* message,
+                   v1::PinResponse* /*response*/) override {
+    return Handle([&]() -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(const Release release, FromProto(message->release()));
+      std::vector<Digest> code;
+      for (const std::string& hex : message->code()) {
+        CUBINET_ASSIGN_OR_RETURN(code.emplace_back(), Digest::FromHex(hex));
+      }
+      return pins_.Add(release, std::move(code));
+    });
+  }
+
+  grpc::Status Unpin(ServerContext* /*context*/, const v1::UnpinRequest* message,
+                     v1::UnpinResponse* /*response*/) override {
+    return Handle([&]() -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, FromProto(message->name()));
+      return pins_.Remove(name);
+    });
+  }
+
+  grpc::Status ListReleases(ServerContext* /*context*/, const v1::ListReleasesRequest* message,
+                            v1::ListReleasesResponse* response) override {
+    return Handle([&]() -> absl::Status {
+      std::optional<ReleaseName> only;
+      if (message->has_name()) {
+        CUBINET_ASSIGN_OR_RETURN(only, FromProto(message->name()));
+      }
+      CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, pins_.List(only));
+      for (const Release& release : releases) *response->add_releases() = ToProto(release);
+      return absl::OkStatus();
+    });
+  }
+
  private:
   template <typename Handler>
   grpc::Status Handle(Handler handler) {
@@ -137,20 +191,25 @@ class GrpcService final : public v1::Cubinet::Service {
   absl::Status CompileInto(const ServerContext& context, const v1::CompileRequest& message,
                            ProgressCallback progress, v1::Result& response) {
     CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
-    const Caller caller{[&] { return context.IsCancelled(); }, std::move(progress)};
-    CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Compile(std::move(request), caller));
+    const Caller caller{
+        [&] { return context.IsCancelled(); }, std::move(progress), PriorityOf(message),
+        message.client().empty() ? context.peer() : message.client().substr(0, kMaxClientBytes)};
+    CUBINET_ASSIGN_OR_RETURN(const Result result,
+                             service_.Compile(std::move(request), caller, message.rebuild()));
     response = ToResponse(result, message);
     return absl::OkStatus();
   }
 
   CompileService& service_;
+  Pins& pins_;
   Activity& activity_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> CreateGrpcService(CompileService& service, Activity& activity) {
-  return std::make_unique<GrpcService>(service, activity);
+std::unique_ptr<grpc::Service> CreateGrpcService(CompileService& service, Pins& pins,
+                                                 Activity& activity) {
+  return std::make_unique<GrpcService>(service, pins, activity);
 }
 
 }  // namespace cubinet

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "cache/pins.h"
 #include "server/compile_service.h"
 
 namespace grpc {
@@ -45,6 +46,7 @@ class Activity {
 };
 
 // Each handler converts, calls `service`, and converts back.
-std::unique_ptr<grpc::Service> CreateGrpcService(CompileService& service, Activity& activity);
+std::unique_ptr<grpc::Service> CreateGrpcService(CompileService& service, Pins& pins,
+                                                 Activity& activity);
 
 }  // namespace cubinet

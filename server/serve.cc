@@ -92,8 +92,9 @@ absl::Status Serve(const ServerConfig& config) {
   CompileService service(config.engine, *store);
   // A per-user server may never see MLIR, and its first caller is waiting.
   const std::jthread warm_up([&] { service.WarmUp(/*with_llvm=*/!config.per_user); });
+  Pins pins(config.data_dir, *store);
   Activity activity;
-  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(service, activity);
+  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(service, pins, activity);
   CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config.listen, address, *handlers));
   const std::string socket_stamp = FileStamp(address.path());
   if (config.per_user) AnnounceReady(std::move(parent), JoinPath(config.data_dir, "cubinetd.log"));

@@ -90,11 +90,13 @@ void StageCache::Remember(const Digest& key, const Job& job, JobResult result) {
 }
 
 absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& context) {
+  if (context.cache_use == CacheUse::kNever) return next_.Run(job, context);
   const Digest key = JobKey(job, context);
   if (std::optional<JobResult> cached = Find(key, job)) {
     ++hits_;
     return *std::move(cached);
   }
+  if (context.cache_use == CacheUse::kOnly) return absl::NotFoundError("");
   absl::StatusOr<JobResult> result = next_.Run(job, context);
   if (result.ok() && result->accepted) Remember(key, job, *result);
   return result;

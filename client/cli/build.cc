@@ -1,175 +1,188 @@
-#include <unistd.h>
-
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/files.h"
-#include "base/in_order.h"
 #include "base/paths.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "client/cli/commands.h"
+#include "client/cli/farm/build_report.h"
+#include "client/cli/farm/bundle_file.h"
+#include "client/cli/farm/lock_file.h"
+#include "client/cli/farm/subject.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
-#include "client/rpc/manifest_entries.h"
-#include "client/runtime/bundle/writer.h"
-#include "proto/host.h"
 
 namespace cubinet {
 namespace {
 
-using Json = nlohmann::ordered_json;
+constexpr size_t kMostDriftShown = 20;
 
 struct BuildArguments {
   std::string manifest;
   std::string output;
-  std::vector<std::string> targets;
-  ManifestOverrides overrides;
-  uint32_t jobs = std::max(8U, 2 * std::thread::hardware_concurrency());
-  bool keep_going = false;
+  TaskOptions options;
+  BatchSettings batch;
+  bool dry_run = false;
   bool index_only = false;
+  std::string key;
+  bool write_lock = false;
+  bool locked = false;
+  std::string lock_file;
   bool json = false;
+  std::string junit;
+  std::string depfile;
   ServerArguments server;
 };
 
-// Takes the results of a manifest in its order, and makes the bundle.
-class Assembly {
+std::string DepfileOf(const std::string& output, const std::set<std::string>& inputs) {
+  const auto word = [](const std::string& path) {
+    return absl::StrReplaceAll(JoinPath(RealPath(".").value_or("/"), path),
+                               {{" ", "\\ "}, {"#", "\\#"}, {"$", "$$"}});
+  };
+  std::string text = word(output) + ":";
+  for (const std::string& input : inputs) absl::StrAppend(&text, " \\\n  ", word(input));
+  return text + "\n";
+}
+
+class Build {
  public:
-  explicit Assembly(const BuildArguments& arguments) : arguments_(arguments) {}
+  Build(const BuildArguments& arguments, const ClientSettings& settings)
+      : arguments_(arguments),
+        session_(settings),
+        sources_(session_.KeepSources()),
+        report_(arguments.dry_run),
+        bundle_(arguments.output, arguments.index_only) {}
 
-  // Whether the build goes on.
-  bool Take(const ManifestKernel& kernel, const std::string& target, Result result) {
-    if (result.artifact.ok()) ++(result.hit ? hits_ : misses_);
-    // Variants of one source repeat each other's warnings.
-    for (const Diagnostic& diagnostic :
-         result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
-      if (shown_.insert(diagnostic.ToString()).second) std::cerr << diagnostic.ToString() + "\n";
-    }
-    const absl::Status status = result.artifact.status();
-    if (!status.ok()) Record(kernel, target, status, !result.diagnostics.empty());
-    // With no server, the other kernels would only fail in the same way.
-    const bool hopeless =
-        !status.ok() && !absl::IsInvalidArgument(status) && result.failed_stage.empty();
-    results_.push_back(std::move(result));
-    if (results_.size() == kernel.targets.Names().size()) Add(kernel, std::exchange(results_, {}));
-    stopped_ = hopeless || (!failures_.empty() && !arguments_.keep_going);
-    return !stopped_;
-  }
+  int Run() {
+    const absl::Status ready = Prepare();
+    if (!ready.ok()) Record(arguments_.manifest, Rejected(ready.message()));
+    BatchEnd end{.complete = false};
+    if (ready.ok() && drift_.empty())
+      end = RunBatch(session_, manifest_, arguments_.batch,
+                     [&](KernelOutcome& outcome) { return Take(outcome); });
+    exit_status_ = std::max(exit_status_, end.exit_status);
+    if (!drift_.empty()) RecordDrift();
+    if (end.complete && drift_.empty() && !bundle_.empty())
+      Record(arguments_.output, WriteOutputs());
 
-  int Finish() && {
-    const size_t count = writer_.entry_count();
-    const bool writes = !stopped_ && count > 0;
-    Json report = {{"output", nullptr},
-                   {"kernels", count},
-                   {"hits", hits_},
-                   {"misses", misses_},
-                   {"failures", failures_}};
-    if (writes) {
-      const absl::StatusOr<std::string> bytes = std::move(writer_).Finish();
-      const absl::Status written =
-          bytes.ok() ? ReplaceFile(arguments_.output, *bytes) : bytes.status();
-      if (!written.ok()) return Fail(written);
-      report.update({{"output", arguments_.output}, {"size", bytes->size()}});
-      std::cerr << absl::StrCat(
-          arguments_.output, ": ", Count(count, "kernel"), ", ", bytes->size(), " bytes (", misses_,
-          " compiled, ", hits_, " cached",
-          failures_.empty() ? "" : absl::StrCat(", ", failures_.size(), " FAILED"), ")\n");
-    } else {
-      std::cerr << "cubinet: " << arguments_.output << " was not written\n";
-    }
-    if (arguments_.json) PrintJson(report);
+    if (!arguments_.junit.empty())
+      Record(arguments_.junit, ReplaceFile(arguments_.junit, report_.JUnit(arguments_.manifest)));
+    (arguments_.dry_run && !arguments_.json ? std::cout : std::cerr) << report_.Summary() + "\n";
+    if (arguments_.json) report_.PrintAsJson();
     return exit_status_;
   }
 
  private:
-  // A kernel goes in for all its targets or for none.
-  void Add(const ManifestKernel& kernel, const std::vector<Result>& results) {
-    if (!std::ranges::all_of(results, [](const Result& result) { return result.artifact.ok(); }))
-      return;
-    absl::StatusOr<std::vector<Entry>> entries = EntriesOf(kernel, results);
-    if (!entries.ok()) return Record(kernel, "", entries.status(), false);
-    for (Entry& entry : *entries) {
-      for (Variant& variant : entry.variants) {
-        if (arguments_.index_only) variant.code = nullptr;
-      }
-      if (const absl::Status added = writer_.Add(std::move(entry)); !added.ok())
-        Record(kernel, "", added, false);
+  absl::Status Prepare() {
+    CUBINET_ASSIGN_OR_RETURN(key_, ReadSigningKey(arguments_.key));
+    const Task& task = arguments_.options.task;
+    CUBINET_ASSIGN_OR_RETURN(
+        manifest_,
+        ReadManifest(arguments_.manifest, {task.targets, task.toolchain, task.options.host}));
+    const std::vector<Rule>& rules = arguments_.options.rules;
+    for (ManifestKernel& kernel : manifest_.kernels) {
+      kernel.rules.insert(kernel.rules.end(), rules.begin(), rules.end());
     }
+    if (const auto old = BuildLock::Read(
+            arguments_.write_lock && !task.targets.empty() ? arguments_.lock_file : "");
+        old.ok()) {
+      const std::vector<std::string> built = manifest_.kernels[0].targets.Names();
+      for (const std::string& target : old->Targets()) {
+        if (std::ranges::count(built, target) == 0)
+          return Rejected(arguments_.lock_file, " would lose ", target,
+                          "; lock all targets at once, or delete it first");
+      }
+    }
+    if (arguments_.locked) {
+      CUBINET_ASSIGN_OR_RETURN(lock_, BuildLock::Read(arguments_.lock_file));
+      drift_ = lock_.ApplyTo(manifest_, /*some_targets=*/!task.targets.empty());
+    }
+    return absl::OkStatus();
   }
 
-  void Record(const ManifestKernel& kernel, const std::string& target, const absl::Status& status,
-              bool explained) {
-    const std::string message(status.message());
-    failures_.push_back({{"id", kernel.id},
-                         {"target", target.empty() ? Json() : Json(target)},
-                         {"error", message}});
-    const std::string subject =
-        absl::StrCat(kernel.place, ": ", kernel.id, target.empty() ? "" : " for ", target);
-    const bool brief = explained && absl::IsInvalidArgument(status);
-    exit_status_ =
-        std::max(exit_status_,
-                 Fail(WithContext(brief ? Rejected(message.substr(0, message.find('\n'))) : status,
-                                  subject)));
+  absl::Status Take(KernelOutcome& outcome) {
+    report_.Add(outcome);
+    if (arguments_.locked) std::ranges::move(lock_.DriftOf(outcome), std::back_inserter(drift_));
+    if (arguments_.dry_run || outcome.entries.empty()) return absl::OkStatus();
+    if (arguments_.write_lock) lock_.Add(outcome);
+    for (Entry& entry : outcome.entries) CUBINET_RETURN_IF_ERROR(bundle_.Add(std::move(entry)));
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteOutputs() {
+    // What lacks kernels must not pass for a release.
+    const bool whole = exit_status_ == kExitDone;
+    if (!whole) bundle_.MarkIncomplete();
+    CUBINET_ASSIGN_OR_RETURN(const BundleFile::Written written,
+                             bundle_.Finish(whole ? key_ : std::nullopt));
+    report_.SetOutput(arguments_.output, written.size, written.digest);
+    if (!whole && (key_ || arguments_.write_lock))
+      std::cerr << "cubinet: a build with failures is neither signed nor locked\n";
+    if (whole && arguments_.write_lock)
+      CUBINET_RETURN_IF_ERROR(ReplaceFile(arguments_.lock_file, lock_.Text()));
+    if (arguments_.depfile.empty()) return absl::OkStatus();
+    std::set<std::string> inputs = sources_.paths();
+    if (arguments_.manifest != "-") inputs.insert(arguments_.manifest);
+    if (arguments_.locked) inputs.insert(arguments_.lock_file);
+    if (key_) inputs.insert(arguments_.key);
+    return ReplaceFile(arguments_.depfile, DepfileOf(arguments_.output, inputs));
+  }
+
+  void RecordDrift() {
+    if (const size_t count = drift_.size(); count > kMostDriftShown) {
+      drift_.resize(kMostDriftShown);
+      drift_.push_back(absl::StrCat("and ", count - kMostDriftShown, " more"));
+    }
+    Record(arguments_.lock_file,
+           Rejected("the build has drifted from ", arguments_.lock_file,
+                    "; --lock would accept that:\n  ", absl::StrJoin(drift_, "\n  ")));
+    exit_status_ = kExitRejected;
+  }
+
+  void Record(const std::string& subject, const absl::Status& status) {
+    if (status.ok()) return;
+    report_.AddFailure(subject, status);
+    exit_status_ = std::max(exit_status_, Fail(status));
   }
 
   const BuildArguments& arguments_;
-  BundleWriter writer_;
-  // Of the kernel at hand.
-  std::vector<Result> results_;
-  std::set<std::string> shown_;
-  Json failures_ = Json::array();
-  size_t hits_ = 0;
-  size_t misses_ = 0;
-  bool stopped_ = false;
+  Session session_;
+  SourceCache& sources_;
+  Manifest manifest_;
+  std::optional<SigningKey> key_;
+  BuildLock lock_;
+  std::vector<std::string> drift_;
+  BuildReport report_;
+  BundleFile bundle_;
   int exit_status_ = kExitDone;
 };
 
 absl::Status Resolve(BuildArguments& arguments) {
-  ManifestOverrides& overrides = arguments.overrides;
-  overrides.targets = absl::StrJoin(arguments.targets, ",");
-  if (!arguments.targets.empty())
-    CUBINET_RETURN_IF_ERROR(TargetList::Parse(overrides.targets).status());
-  if (!overrides.host.empty()) CUBINET_RETURN_IF_ERROR(ParseHost(overrides.host).status());
-  if (arguments.jobs == 0 || arguments.jobs > kMaxClientJobs)
+  CUBINET_RETURN_IF_ERROR(arguments.options.Resolve());
+  if (arguments.batch.jobs == 0 || arguments.batch.jobs > kMaxClientJobs)
     return Rejected("--jobs must be from 1 to ", kMaxClientJobs);
-  if (arguments.output.empty() || IsDirectory(arguments.output)) {
-    arguments.output = JoinPath(arguments.output, StemOf(arguments.manifest) + ".bundle");
+  if (arguments.write_lock && (arguments.locked || arguments.dry_run))
+    return Rejected("--lock writes the lock file, and so cannot go with --locked or --dry-run");
+  if (!arguments.lock_file.empty() && !arguments.write_lock && !arguments.locked)
+    return Rejected("--lock-file needs --lock, to write it, or --locked, to check it");
+  const std::string path =
+      arguments.manifest == "-" ? "kernels" : NormalizePath(arguments.manifest);
+  if (arguments.lock_file.empty())
+    arguments.lock_file = NormalizePath(JoinPath(ParentOf(path), StemOf(path) + ".lock"));
+  if (arguments.output.empty() || IsDirectory(arguments.output))
+    arguments.output = JoinPath(arguments.output, StemOf(path) + ".bundle");
+  arguments.batch.reproducer_prefix = arguments.output;
+  if (arguments.dry_run) arguments.batch.reach = Reach::kServerCache;
+  for (const std::string& output : {arguments.output, arguments.junit, arguments.depfile,
+                                    arguments.write_lock ? arguments.lock_file : ""}) {
+    for (const std::string& input :
+         {arguments.manifest, arguments.key, arguments.locked ? arguments.lock_file : ""}) {
+      if (!output.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(output, input));
+    }
   }
-  return CheckOutput(arguments.output, arguments.manifest);
-}
-
-int Build(BuildArguments& arguments) {
-  const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
-  const absl::Status usage = settings.ok() ? Resolve(arguments) : settings.status();
-  if (!usage.ok()) return FailUsage(usage.message());
-  const absl::StatusOr<Manifest> manifest = ReadManifest(arguments.manifest, arguments.overrides);
-  if (!manifest.ok()) return FailInput(manifest.status());
-
-  std::vector<std::pair<const ManifestKernel*, std::string>> jobs;
-  for (const ManifestKernel& kernel : manifest->kernels) {
-    for (std::string& target : kernel.targets.Names())
-      jobs.emplace_back(&kernel, std::move(target));
-  }
-  Client client(*settings);
-  Assembly assembly(arguments);
-  const bool on_terminal = isatty(STDERR_FILENO) != 0;
-  const auto compile = [&](size_t index) {
-    const auto& [kernel, target] = jobs[index];
-    Task task = kernel->TaskFor(target);
-    task.reproducer =
-        absl::StrCat(arguments.output, ".", PlainNames().For(kernel->id), ".", target, ".repro");
-    return client.Compile(task);
-  };
-  ProduceInOrder(jobs.size(), arguments.jobs, compile, [&](size_t index, Result result) {
-    if (on_terminal) std::cerr << kClearLine;
-    const bool more = assembly.Take(*jobs[index].first, jobs[index].second, std::move(result));
-    if (on_terminal && more) std::cerr << absl::StrCat("[", index + 1, "/", jobs.size(), "]");
-    return more;
-  });
-  if (on_terminal) std::cerr << kClearLine;
-  return std::move(assembly).Finish();
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -177,22 +190,38 @@ int Build(BuildArguments& arguments) {
 void AddBuildCommand(CommandLine& program) {
   CommandLine command = program.Subcommand("build", "Compile a manifest's kernels into one bundle");
   const auto arguments = std::make_shared<BuildArguments>();
-  command.Option("MANIFEST", "", arguments->manifest, "A TOML file; see below");
+  Task& task = arguments->options.task;
+  command.Option("MANIFEST", "", arguments->manifest,
+                 "TOML, JSON Lines (- for stdin), or a folder that CUBINET_RECORD filled");
   command.Option("-o,--output", "BUNDLE", arguments->output, "Default: the manifest's name, here");
-  command.Option("-t,--target", "TARGETS", arguments->targets, "In place of the manifest's");
-  command.Option("--toolchain", "NAME", arguments->overrides.toolchain,
-                 "In place of the manifest's");
-  command.Option("--host", "TRIPLE", arguments->overrides.host,
-                 "Where it will be launched: x86_64-linux-gnu or aarch64-linux-gnu (this machine)");
-  command.Option("-j,--jobs", "N", arguments->jobs,
-                 "Requests in flight (twice the cores, at least 8)");
-  command.Flag("-k,--keep-going", arguments->keep_going,
+  arguments->options.AddTargetOption(command, "In place of the manifest's");
+  command.Option("--toolchain", "NAME", task.toolchain, "In place of the manifest's");
+  arguments->options.AddHostOption(command);
+  arguments->options.AddRuleOption(command);
+  command.Option("-j,--jobs", "N", arguments->batch.jobs,
+                 "Requests in flight (twice the cores, at least 16)");
+  command.Flag("-k,--keep-going", arguments->batch.keep_going,
                "Bundle the kernels that compile, and still fail");
+  command.Flag("-n,--dry-run", arguments->dry_run, "Only count hits and misses");
   command.Flag("--index-only", arguments->index_only, "Leave the code out, for a loader to fetch");
-  command.Flag("--json", arguments->json, "Print a summary as JSON");
+  command.Section("Releases");
+  command.Flag("--lock", arguments->write_lock,
+               "Write the digests of toolchains and code to the lock file");
+  command.Flag("--locked", arguments->locked,
+               "Use the lock file's toolchains, and fail on any drift");
+  command.Option("--lock-file", "FILE", arguments->lock_file,
+                 "Default: beside the manifest, as NAME.lock");
+  command.NonEmptyOption("--sign", "KEY", arguments->key, "A private key from `cubinet keygen`");
+  command.Section("Reports");
+  command.Flag("--json", arguments->json, "Print the outcome of each kernel and target");
+  command.Option("--junit", "FILE", arguments->junit, "Write them as JUnit XML");
+  command.Option("--depfile", "FILE", arguments->depfile,
+                 "Write the files that it read, for make or Ninja");
   arguments->server.AddTo(command);
   command.Examples(R"(
   cubinet build kernels.toml -o kernels.bundle
+  cubinet build kernels.toml --locked --keep-going --junit report.xml --sign release.key
+  python generate.py | cubinet build - -t sm_90a -o kernels.bundle
 
   targets = ["sm_80", "sm_90a"]
   [[kernel]]
@@ -201,7 +230,12 @@ void AddBuildCommand(CommandLine& program) {
   name = "rms_norm<{dtype}, 256, 4096>"
   tags = { op = "rms_norm", dtype = "{dtype}" }
   matrix = { dtype = ["float", "__half"] })");
-  command.Action([arguments] { return Build(*arguments); });
+  command.Action([arguments] {
+    const absl::StatusOr<ClientSettings> settings = arguments->server.Settings(Priority::kBatch);
+    const absl::Status usage = settings.ok() ? Resolve(*arguments) : settings.status();
+    // Never destroyed: freeing all that it holds would only delay the exit.
+    return usage.ok() ? (new Build(*arguments, *settings))->Run() : FailUsage(usage.message());
+  });
 }
 
 }  // namespace cubinet

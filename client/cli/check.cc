@@ -51,6 +51,8 @@ int Check(const CheckArguments& arguments) {
     return absl::OkStatus();
   });
   if (!read.ok()) return FailInput(read);
+  if (shelf->bundle() != nullptr && shelf->bundle()->incomplete())
+    std::cerr << "cubinet: warning: it lacks kernels that failed in its --keep-going build\n";
   if (lacks_code)
     std::cerr << "cubinet: this is an index; its code must come from a server, or from `cubinet "
                  "prefetch`\n";

@@ -10,6 +10,7 @@
 #include "client/cli/export/elf_object.h"
 #include "client/cli/export/launchers.h"
 #include "client/cli/report.h"
+#include "client/runtime/bundle/reader.h"
 #include "proto/host.h"
 
 namespace cubinet {
@@ -58,6 +59,7 @@ absl::StatusOr<Files> FilesOf(const ExportArguments& arguments) {
   const std::string& name = arguments.name;
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(arguments.bundle));
   CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::View(bytes, arguments.bundle));
+  CUBINET_RETURN_IF_ERROR(bundle.CheckFitForRelease());
   Files files = RuntimeHeaders();
   CUBINET_ASSIGN_OR_RETURN(files[name + ".h"], LauncherHeader(bundle, name));
   CUBINET_RETURN_IF_ERROR(WarnOfOtherHost(bundle, arguments.host));

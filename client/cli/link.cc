@@ -10,8 +10,7 @@ void AddLinkCommand(CommandLine& program) {
   const auto arguments = std::make_shared<TaskArguments>();
   arguments->task.link = true;
   command.Option("FILE", "", arguments->task.sources, ".ltoir, .cubin, .fatbin or .ptx");
-  arguments->AddOutputOptions(command);
-  arguments->AddCodeOptions(command);
+  arguments->AddLinkOptions(command);
   command.Examples(R"(
   cubinet compile kernel.cu -t sm_90a --emit ltoir
   cubinet compile library.cu -t sm_90a --emit ltoir

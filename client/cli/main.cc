@@ -12,14 +12,17 @@ int main(int argc, char** argv) {
   cubinet compile --help
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
-Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_TOOLCHAIN_DIR, CUBINET_OFFLINE.)");
+Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN,
+CUBINET_TOOLCHAIN_DIR.)");
   for (const auto add :
-       {cubinet::AddCompileCommand, cubinet::AddLinkCommand, cubinet::AddInspectCommand,
-        cubinet::AddRunCommand, cubinet::AddBuildCommand, cubinet::AddListCommand,
-        cubinet::AddCheckCommand, cubinet::AddSplitCommand, cubinet::AddUnpackCommand,
-        cubinet::AddPrefetchCommand, cubinet::AddExportCommand, cubinet::AddToolchainCommand,
-        cubinet::AddStatsCommand, cubinet::AddDoctorCommand, cubinet::AddReplayCommand,
-        cubinet::AddStopCommand}) {
+       {cubinet::AddCompileCommand,   cubinet::AddLinkCommand,    cubinet::AddInspectCommand,
+        cubinet::AddRunCommand,       cubinet::AddBuildCommand,   cubinet::AddListCommand,
+        cubinet::AddCheckCommand,     cubinet::AddSplitCommand,   cubinet::AddUnpackCommand,
+        cubinet::AddPrefetchCommand,  cubinet::AddExportCommand,  cubinet::AddDiffCommand,
+        cubinet::AddBisectCommand,    cubinet::AddExplainCommand, cubinet::AddVerifyCommand,
+        cubinet::AddKeygenCommand,    cubinet::AddSignCommand,    cubinet::AddPinCommand,
+        cubinet::AddToolchainCommand, cubinet::AddStatsCommand,   cubinet::AddDoctorCommand,
+        cubinet::AddReplayCommand,    cubinet::AddStopCommand}) {
     add(program);
   }
   const int status = program.Run(argc, argv);

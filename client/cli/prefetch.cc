@@ -9,6 +9,7 @@
 #include "client/cli/task_arguments.h"
 #include "client/rpc/fetcher.h"
 #include "client/rpc/manifest_entries.h"
+#include "client/runtime/bundle/reader.h"
 #include "client/runtime/code_cache.h"
 
 namespace cubinet {
@@ -17,8 +18,10 @@ namespace {
 constexpr size_t kDownloadsAtOnce = 8;
 
 struct PrefetchArguments {
-  std::string file;
+  // The file comes first, unless there is a release.
   std::vector<std::string> ids;
+  std::string file;
+  std::string release;
   DeviceArguments device;
   bool allow_compile = false;
   ServerArguments server;
@@ -108,7 +111,8 @@ class Errands {
              absl::StatusOr<std::string> code = bundle.ReadCode(variant);
              if (code.ok()) fetcher.session().cache().PutCode(variant.digest, *code);
              if (!code.ok())
-               CUBINET_RETURN_IF_ERROR(fetcher.FetchCode(variant.digest, variant.key).status());
+               CUBINET_RETURN_IF_ERROR(
+                   FetchCode(fetcher.session(), variant.digest, variant.key).status());
              return CheckKept(fetcher, variant.digest);
            }});
     }
@@ -142,17 +146,37 @@ class Errands {
   std::vector<Errand> errands_;
 };
 
-int Prefetch(const PrefetchArguments& arguments) {
-  const absl::StatusOr<ClientSettings> client = arguments.server.Settings();
+int PrefetchRelease(const FetcherSettings& settings, const std::string& text, Errands& errands) {
+  const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(text);
+  if (!name.ok()) return FailUsage(name.status().message());
+  Fetcher fetcher(settings, {});
+  fetcher.session().connection().EndPause();
+  absl::StatusOr<std::string> index = fetcher.FetchRelease(*name, /*refresh=*/true);
+  if (!index.ok())
+    return (absl::IsNotFound(index.status()) ? FailInput : Fail)(
+        WithContext(index.status(), "release " + text));
+  const absl::StatusOr<Bundle> bundle = Bundle::Own(*std::move(index), text);
+  const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
+  return read.ok() ? errands.Run(fetcher) : FailInput(read);
+}
+
+int Prefetch(PrefetchArguments& arguments) {
+  if (arguments.release.empty() && arguments.ids.empty())
+    return FailUsage("name a bundle, a manifest or a --release");
+  arguments.file = arguments.release.empty() ? arguments.ids[0] : arguments.release;
+  if (arguments.release.empty()) arguments.ids.erase(arguments.ids.begin());
+  const absl::StatusOr<ClientSettings> client = arguments.server.Settings(Priority::kBatch);
   if (!client.ok()) return FailUsage(client.status().message());
   const auto device = arguments.device.Resolve(/*or_present=*/false);
   if (!device.ok()) return FailUsage(device.status().message());
   const FetcherSettings settings{.client = *client, .allow_compile = arguments.allow_compile};
   Errands errands(arguments, *device);
 
-  if (Bundle::IsAt(arguments.file)) {
-    if (arguments.allow_compile)
-      return FailUsage("--allow-compile needs a manifest: a bundle has no sources");
+  const bool is_bundle = !arguments.release.empty() || Bundle::IsAt(arguments.file);
+  if (is_bundle && arguments.allow_compile)
+    return FailUsage("--allow-compile needs a manifest: a bundle has no sources");
+  if (!arguments.release.empty()) return PrefetchRelease(settings, arguments.release, errands);
+  if (is_bundle) {
     const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.file);
     const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
     Fetcher fetcher(settings, {});
@@ -171,15 +195,17 @@ void AddPrefetchCommand(CommandLine& program) {
   CommandLine command =
       program.Subcommand("prefetch", "Fill the client cache, for an image or an air gap");
   const auto arguments = std::make_shared<PrefetchArguments>();
-  command.Option("FILE", "", arguments->file,
-                 "A bundle, usually from `build --index-only`, or a manifest");
-  command.Option("[ID]", "", arguments->ids, "Only these kernels (all)");
+  command.Option(
+      "[FILE_AND_IDS]", "", arguments->ids,
+      "An index from `build --index-only`, or a manifest; then some of its kernels (all)");
+  command.Option("--release", "NAME", arguments->release, "A pinned release, in place of the file");
   arguments->device.AddTo(command, "any: all targets");
   command.Flag("--allow-compile", arguments->allow_compile,
                "Let the server compile what a manifest lacks");
   arguments->server.AddTo(command);
   command.Examples(R"(
   CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0
+  cubinet prefetch --release ops-1.4.0 rms_norm_float_128
   cubinet prefetch kernels.toml --allow-compile)");
   command.Action([arguments] { return Prefetch(*arguments); });
 }

@@ -7,7 +7,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
-#include "proto/convert.h"
+#include "proto/stored_request.h"
 
 namespace cubinet {
 namespace {

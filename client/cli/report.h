@@ -6,7 +6,6 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "client/runtime/bundle/reader.h"
 #include "cubinet/artifact.h"
 
 namespace cubinet {
@@ -27,9 +26,5 @@ void PrintJson(const nlohmann::ordered_json& value);
 // Prints diagnostics and any error, and with `json` one object. Returns the exit status. `output`
 // is where the artifact was written.
 int ReportResult(const Result& result, const std::string& output, bool json);
-
-void ReportArtifact(const Artifact& artifact, bool json);
-// Verifies all its code on the way.
-absl::Status ReportBundle(const Bundle& bundle, bool json);
 
 }  // namespace cubinet

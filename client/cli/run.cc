@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
+#include "client/cli/farm/bundle_file.h"
 #include "client/cli/kernel_arguments.h"
 #include "client/cli/report.h"
 #include "client/rpc/client_cache.h"
@@ -23,6 +24,7 @@ struct RunArguments {
   std::vector<uint32_t> cluster;
   runtime::LaunchConfig config;
   bool allow_ptx = false;
+  std::vector<std::string> keys;
 };
 
 absl::Status SetShape(const char* option, std::vector<uint32_t> axes, runtime::Dim3& shape) {
@@ -49,9 +51,12 @@ absl::StatusOr<std::string> OnlyKernel(const std::string& file) {
 
 // A plain file has no room for its parameters' types or its dynamic shared memory. The cache may
 // have them.
-absl::Status AddFile(const runtime::Loader& loader, const std::string& file) {
+absl::Status AddFile(const runtime::Loader& loader, const std::string& file,
+                     const std::vector<std::string>& key_files) {
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<PublicKey> keys, ReadPublicKeys(key_files));
+  for (const PublicKey& key : keys) CUBINET_RETURN_IF_ERROR(FromRuntime(loader.Trust(key.Pem())));
   const ClientCache cache(DefaultCacheDirectory());
-  if (auto known = Bundle::IsAt(file)
+  if (auto known = Bundle::IsAt(file) || !keys.empty()
                        ? std::nullopt
                        : cache.FindByContent(Digest::Of(ReadFile(file).value_or("")))) {
     if (const auto bundle = ToBundle({.artifact = *std::move(known)});
@@ -71,7 +76,7 @@ int Run(RunArguments& arguments) {
   const runtime::Loader loader({.allow_ptx = arguments.allow_ptx});
   const absl::StatusOr<std::string> id =
       arguments.kernel.empty() ? OnlyKernel(arguments.file) : arguments.kernel;
-  status = id.ok() ? AddFile(loader, arguments.file) : id.status();
+  status = id.ok() ? AddFile(loader, arguments.file, arguments.keys) : id.status();
   if (!status.ok()) return FailInput(status);
   const auto kernel = loader.Get(*id);
   if (!kernel.ok()) return FailInput(FromRuntime(kernel.status()));
@@ -99,6 +104,8 @@ void AddRunCommand(CommandLine& program) {
                  "(what the kernel declares)");
   command.Flag("--cooperative", arguments->config.cooperative, "All blocks run at once");
   command.Flag("--allow-ptx", arguments->allow_ptx, "Let the driver compile PTX");
+  command.Option("--trust", "KEY", arguments->keys,
+                 "Refuse all but a bundle that one of these public keys signed");
   command.Examples(R"(
   cubinet run saxpy.fatbin --grid 4 --block 256 1000 2.5 x.npy inout:y.npy=result.npy
 

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "client/runtime/bundle/reader.h"
 #include "client/runtime/bundle/writer.h"
 
 namespace cubinet {
@@ -22,11 +23,12 @@ struct SplitArguments {
 absl::StatusOr<std::string> PartFor(const Bundle& bundle, std::vector<Entry> entries,
                                     const std::string& target) {
   BundleWriter writer;
+  if (bundle.incomplete()) writer.MarkIncomplete();
   for (Entry& entry : entries) {
     std::erase_if(entry.variants,
                   [&](const Variant& variant) { return variant.TargetName() != target; });
     for (Variant& variant : entry.variants) {
-      if (variant.frame.size == 0) continue;
+      if (!bundle.HasCode(variant)) continue;
       CUBINET_ASSIGN_OR_RETURN(std::string code, bundle.ReadCode(variant));
       variant.code = std::make_shared<const std::string>(std::move(code));
     }
@@ -46,6 +48,8 @@ int Split(const SplitArguments& arguments) {
     return absl::OkStatus();
   });
   if (!read.ok()) return FailInput(read);
+  if (!bundle->signatures().empty())
+    std::cerr << "cubinet: the parts are not signed; `cubinet sign` does that\n";
   std::ranges::stable_sort(entries, {}, &Entry::source);
 
   std::vector<std::string> targets(present.begin(), present.end());

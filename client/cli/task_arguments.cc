@@ -10,6 +10,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/unix_socket.h"
+#include "client/cli/farm/disassembler.h"
 #include "client/cli/report.h"
 #include "proto/normalize.h"
 
@@ -24,8 +25,9 @@ void ServerArguments::AddTo(CommandLine& command) {
                  "How long it may be silent in a look-up or download (15)");
 }
 
-absl::StatusOr<ClientSettings> ServerArguments::Settings() const {
+absl::StatusOr<ClientSettings> ServerArguments::Settings(Priority priority) const {
   ClientSettings settings = ClientSettings::FromEnvironment();
+  settings.priority = priority;
   if (!server_.empty()) settings.server = server_;
   if (timeout_ != 0) settings.timeout = std::chrono::seconds(timeout_);
   if (idle_timeout_ != 0) settings.idle_timeout = std::chrono::seconds(idle_timeout_);
@@ -37,51 +39,40 @@ absl::StatusOr<ClientSettings> ServerArguments::Settings() const {
 }
 
 void TaskArguments::AddOutputOptions(CommandLine& command) {
-  command.Option("-t,--target", "TARGETS", targets_,
-                 "Required: sm_90a, or a list such as sm_80,sm_90a or '8.0;9.0a+PTX'");
+  AddInputOptions(command, "Required: sm_90a, or a list such as sm_80,sm_90a or '8.0;9.0a+PTX'");
   command.Option("-o,--output", "FILE", output_, "Default: the input's name, here; - for stdout");
   command.Option(
       "--emit", "FORMAT", emit_,
       "mlir, llvm, ptx, ltoir, cubin, fatbin or sass (by the output's extension, or else "
       "a cubin for one target and a fatbin for more)");
-  command.Option("-x", "FORMAT", format, "What the input is, if its extension does not say");
-  command.Option("--toolchain", "NAME", task.toolchain, "A name or digest (the server's default)");
+  command.Option("--toolchain", "NAME", task.toolchain,
+                 "A name or digest (CUBINET_TOOLCHAIN, or else the server's default)");
+  AddRuleOption(command);
   command.Flag("--compress", task.options.compress, "Compress a fatbin");
-  command.Flag("--json", json_, "Print the result and each kernel's resources as JSON");
+  command.Flag("--json", json, "Print the result and each kernel's resources as JSON");
 }
 
-void TaskArguments::AddCodeOptions(CommandLine& command) {
-  Options& options = task.options;
-  command.Section("Code");
-  command.Option("-O", "LEVEL", options.optimization, "0 to 3 (3)");
-  command.Flag("--fast-math,--use_fast_math", options.fast_math,
-               "Fast intrinsics, --ftz, and inexact division and square root");
-  command.Flag("--ftz", options.flush_to_zero, "Flush denormals to zero");
-  command.Flag("--prec-div", options.precise_division, "=false for inexact division");
-  command.Flag("--prec-sqrt", options.precise_sqrt, "=false for an inexact square root");
-  command.Flag("--fmad", options.fused_multiply_add, "=false never to fuse a multiply and an add");
-  command.Option("--max-registers,--maxrregcount", "N", options.max_registers, "For each thread");
-  command.Option("--dynamic-shared", "BYTES", options.dynamic_shared_bytes,
-                 "The dynamic shared memory that a launch gets by default");
-  command.Flag("--lineinfo", options.line_info, "Line numbers for profilers");
-  command.Flag("-G,--debug", options.debug, "Debug info, and no optimisation");
-  command.Option("--ptxas-option,--ptxas-options", "OPTION", options.ptxas,
-                 "Tuning, e.g. --ptxas-option=--register-usage-level=10");
-  command.Flag("-w,--no-warnings", options.no_warnings, "Hide warnings");
-  command.Flag("--Werror", options.warnings_as_errors, "Make warnings errors");
-  server_.AddTo(command);
+void TaskArguments::AddCompileOptions(CommandLine& command) {
+  AddOutputOptions(command);
+  command.Flag("--relocatable,--rdc", task.options.relocatable, "Make code for `cubinet link`");
+  AddCudaOptions(command);
+  AddCodeOptions(command);
+  server.AddTo(command);
 }
 
-absl::Status TaskArguments::Resolve() {
-  task.targets = absl::StrJoin(targets_, ",");
-  if (!format.empty()) {
-    CUBINET_ASSIGN_OR_RETURN(task.format, ParseFormat(format));
-  }
+void TaskArguments::AddLinkOptions(CommandLine& command) {
+  AddOutputOptions(command);
+  AddCodeOptions(command);
+  server.AddTo(command);
+}
+
+absl::Status TaskArguments::ResolveWithOutput() {
+  CUBINET_RETURN_IF_ERROR(Resolve());
   task.emit = FormatOfPath(output_);
   if (!emit_.empty()) {
     CUBINET_ASSIGN_OR_RETURN(task.emit, ParseFormat(emit_));
   }
-  if (output_ == "-" && json_) return Rejected("--json and -o - would both write to stdout");
+  if (output_ == "-" && json) return Rejected("--json and -o - would both write to stdout");
 
   // All that is wrong whatever the files hold.
   Request outline{
@@ -96,6 +87,12 @@ absl::Status TaskArguments::Resolve() {
     outline.sources.push_back({.path = name, .format = task.format});
   }
   CUBINET_ASSIGN_OR_RETURN(outline, Normalize(std::move(outline)));
+  if (!rules.empty() &&
+      !std::set{Format::kCubin, Format::kFatbin, Format::kPtx}.contains(outline.emit)) {
+    return Rejected("--expect judges a cubin, a fatbin or PTX, not ", FormatName(outline.emit));
+  }
+  CUBINET_RETURN_IF_ERROR(
+      CheckRulesApply(rules, outline.emit != Format::kPtx && !outline.targets.cubins.empty()));
 
   if (output_.empty() || IsDirectory(output_)) {
     output_ = JoinPath(output_, absl::StrCat(task.link ? "linked" : StemOf(task.sources[0]),
@@ -109,8 +106,8 @@ absl::Status TaskArguments::Resolve() {
 }
 
 int TaskArguments::Run() {
-  absl::StatusOr<ClientSettings> settings = server_.Settings();
-  const absl::Status usage = settings.ok() ? Resolve() : settings.status();
+  absl::StatusOr<ClientSettings> settings = server.Settings();
+  const absl::Status usage = settings.ok() ? ResolveWithOutput() : settings.status();
   if (!usage.ok()) return FailUsage(usage.message());
 
   bool line_is_dirty = false;
@@ -121,15 +118,21 @@ int TaskArguments::Run() {
     };
   }
   // Never destroyed: closing the connection takes longer than ending the process does.
-  static Client& client = *new Client(*std::move(settings));
-  Result result = client.Compile(task);
+  static Session& session = *new Session(*std::move(settings));
+  Result result = session.Compile(task);
+  if (result.artifact.ok() && !rules.empty()) {
+    const absl::StatusOr<std::vector<Entry>> entries = EntriesOf({result});
+    const absl::Status kept =
+        entries.ok() ? Disassembler(session).CheckRules(rules, *entries) : entries.status();
+    if (!kept.ok()) result.artifact = kept;
+  }
   if (line_is_dirty) std::cerr << kClearLine;
-  return Deliver(std::move(result), output_, json_);
+  return Deliver(std::move(result), output_, json);
 }
 
 absl::Status CheckOutput(const std::string& output, const std::string& input) {
   if (IsFile(output) && FileStamp(input) == FileStamp(output)) {
-    return Rejected("the output would replace the input ", input, "; name another with -o");
+    return Rejected("the output would replace the input ", input, "; name another");
   }
   if (IsDirectory(output)) return Rejected("the output ", output, " is a folder");
   if (IsDirectory(ParentOf(output))) return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/command_line.h"
+#include "client/cli/task_options.h"
 #include "cubinet/client.h"
 
 namespace cubinet {
@@ -14,7 +15,7 @@ inline constexpr uint32_t kMaxClientJobs = 1024;
 class ServerArguments {
  public:
   void AddTo(CommandLine& command);
-  absl::StatusOr<ClientSettings> Settings() const;
+  absl::StatusOr<ClientSettings> Settings(Priority priority = Priority::kNormal) const;
 
  private:
   std::string server_;
@@ -23,27 +24,24 @@ class ServerArguments {
 };
 
 // What `compile` and `link` share.
-class TaskArguments {
+class TaskArguments : public TaskOptions {
  public:
-  // The options that say what to make, and those that shape machine code.
-  void AddOutputOptions(CommandLine& command);
-  void AddCodeOptions(CommandLine& command);
+  void AddCompileOptions(CommandLine& command);
+  void AddLinkOptions(CommandLine& command);
 
-  // Compiles, writes the output, reports, and returns the exit status.
+  // In place of Resolve, once the task has its sources.
+  absl::Status ResolveWithOutput();
+  // Compiles, checks the rules, writes the output, reports, and returns the exit status.
   int Run();
 
-  Task task;
-  std::string format;
+  ServerArguments server;
+  bool json = false;
 
  private:
-  // An error is wrong usage.
-  absl::Status Resolve();
+  void AddOutputOptions(CommandLine& command);
 
-  ServerArguments server_;
-  std::vector<std::string> targets_;
   std::string output_;
   std::string emit_;
-  bool json_ = false;
 };
 
 // Whether a file can be made there, without losing the input.

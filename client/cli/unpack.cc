@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "client/runtime/bundle/reader.h"
 
 namespace cubinet {
 namespace {

@@ -1,10 +1,12 @@
 #include "client/rpc/channel.h"
 
 #include <grpcpp/grpcpp.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <map>
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/ticker.h"
@@ -70,12 +72,17 @@ struct Channel::Calls {
 
   absl::StatusOr<Result> Compile(const v1::CompileRequest& message, const Digest& route) {
     const Context context = Long(route);
+    if (!settings.progress) {
+      v1::CompileResponse response;
+      CUBINET_RETURN_IF_ERROR(FromGrpc(stub.Compile(context.get(), message, &response)));
+      return ReadResult(response.result());
+    }
     const auto events = stub.CompileWithProgress(context.get(), message);
     v1::CompileEvent event;
     v1::Result last;
     while (events->Read(&event)) {
       if (event.has_result()) last.Swap(event.mutable_result());
-      if (event.has_progress() && settings.progress) {
+      if (event.has_progress()) {
         settings.progress(event.progress().stage(), event.progress().target());
       }
     }
@@ -85,6 +92,8 @@ struct Channel::Calls {
 
   const ClientSettings& settings;
   v1::Cubinet::Stub stub;
+  // Behind a proxy, the server cannot tell clients apart by their connections.
+  const std::string client = absl::StrCat(HostName(), ":", getpid());
 };
 
 Channel::Channel(SocketAddress address, const ClientSettings& settings)
@@ -110,12 +119,19 @@ absl::StatusOr<ServerStats> Channel::GetStats() {
   return FromProto(response);
 }
 
-absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& route) {
-  const v1::CompileRequest message = ToMessage(request);
+absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& route, bool rebuild) {
+  v1::CompileRequest message = ToMessage(request);
+  message.set_rebuild(rebuild);
+  message.set_client(calls_->client);
+  SetPriority(calls_->settings.priority, message);
   absl::StatusOr<Result> result = calls_->Compile(message, route);
   // Inputs can be evicted, or found damaged, between one call and the next.
   for (int round = 0; round < kUploadRounds && absl::IsNotFound(result.status()); ++round) {
-    CUBINET_RETURN_IF_ERROR(UploadMissing(request, route, /*all=*/round > 1));
+    std::vector<File> files = request.headers;
+    files.insert(files.end(), request.sources.begin(), request.sources.end());
+    // The server finds damaged inputs one at a time, as it reads them; sending all mends them at
+    // once.
+    CUBINET_RETURN_IF_ERROR(Upload(files, route, /*all=*/round > 1));
     result = calls_->Compile(message, route);
   }
   return result;
@@ -157,14 +173,56 @@ absl::Status Channel::Fetch(const Digest& digest, const Digest& route, std::stri
                                            : absl::DeadlineExceededError("");
 }
 
-// The server finds damaged inputs one at a time, as it reads them; `all` mends them at once.
-absl::Status Channel::UploadMissing(const Request& request, const Digest& route, bool all) {
+absl::StatusOr<Explanation> Channel::Explain(const Request& request, const Digest& route) {
+  v1::ExplainResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.Explain(calls_->Long(route).get(), ToMessage(request), &response)));
+  return FromProto(response);
+}
+
+absl::StatusOr<Request> Channel::GetRequest(const Digest& key) {
+  v1::GetRequestRequest message;
+  message.set_key(key.Hex());
+  v1::GetRequestResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.GetRequest(calls_->Short(&key).get(), message, &response)));
+  return FromProto(response.request());
+}
+
+absl::Status Channel::Pin(const Release& release, const std::vector<Digest>& code) {
+  v1::PinRequest message;
+  *message.mutable_release() = ToProto(release);
+  for (const Digest& digest : code) message.add_code(digest.Hex());
+  v1::PinResponse response;
+  return FromGrpc(calls_->stub.Pin(calls_->Long(release.index).get(), message, &response));
+}
+
+absl::Status Channel::Unpin(const ReleaseName& name) {
+  v1::UnpinRequest message;
+  *message.mutable_name() = ToProto(name);
+  v1::UnpinResponse response;
+  return FromGrpc(calls_->stub.Unpin(calls_->Short().get(), message, &response));
+}
+
+absl::StatusOr<std::vector<Release>> Channel::ListReleases(const std::optional<ReleaseName>& only) {
+  v1::ListReleasesRequest message;
+  if (only) *message.mutable_name() = ToProto(*only);
+  v1::ListReleasesResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.ListReleases(calls_->Short().get(), message, &response)));
+  std::vector<Release> releases;
+  for (const v1::Release& each : response.releases()) {
+    CUBINET_ASSIGN_OR_RETURN(Release release, FromProto(each));
+    releases.push_back(std::move(release));
+  }
+  return releases;
+}
+
+absl::Status Channel::Upload(const std::vector<File>& offered, const Digest& route, bool all) {
   std::map<std::string, const File*> files;
   v1::FindMissingRequest question;
-  for (const auto* list : {&request.sources, &request.headers}) {
-    for (const File& file : *list) {
-      if (files.emplace(file.digest.Hex(), &file).second) question.add_digests(file.digest.Hex());
-    }
+  for (const File& file : offered) {
+    if (files.emplace(file.digest.Hex(), &file).second) question.add_digests(file.digest.Hex());
   }
   v1::FindMissingResponse missing;
   CUBINET_RETURN_IF_ERROR(

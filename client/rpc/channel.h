@@ -7,6 +7,8 @@
 #include "base/unix_socket.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
+#include "proto/explanation.h"
+#include "proto/release.h"
 
 namespace cubinet {
 
@@ -22,8 +24,18 @@ class Channel {
   absl::StatusOr<ServerStats> GetStats();
 
   // An artifact's content is not verified, and is empty if it is large.
-  absl::StatusOr<Result> Compile(const Request& request, const Digest& route);
+  absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
   absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+
+  absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
+  absl::StatusOr<Request> GetRequest(const Digest& key);
+
+  absl::Status Pin(const Release& release, const std::vector<Digest>& code);
+  absl::Status Unpin(const ReleaseName& name);
+  absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
+
+  // Those that have their content and that the server lacks; with `all`, also those that it has.
+  absl::Status Upload(const std::vector<File>& offered, const Digest& route, bool all);
 
   // Appends what `content` lacks. Unavailable if that stalls midway, and DeadlineExceeded if it
   // never starts.
@@ -31,8 +43,6 @@ class Channel {
 
  private:
   struct Calls;
-
-  absl::Status UploadMissing(const Request& request, const Digest& route, bool all);
 
   const SocketAddress address_;
   const std::unique_ptr<Calls> calls_;

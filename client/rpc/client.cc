@@ -11,7 +11,9 @@ namespace cubinet {
 ClientSettings ClientSettings::FromEnvironment() {
   return {.server = ServerFromEnvironment(),
           .cache_dir = DefaultCacheDirectory(),
-          .offline = OfflineFromEnvironment()};
+          .offline = OfflineFromEnvironment(),
+          .toolchain = ToolchainFromEnvironment(),
+          .record_dir = RecordFromEnvironment()};
 }
 
 Client::Client(ClientSettings settings)
@@ -20,7 +22,10 @@ Client::Client(ClientSettings settings)
 Client::~Client() = default;
 
 Result Client::Compile(const Request& request) {
-  return session_->Compile(WithTrueDigests(request));
+  const Request checked = WithTrueDigests(request);
+  Result result = session_->Compile(checked);
+  session_->Record({checked}, result);
+  return result;
 }
 
 Result Client::Compile(const Task& task) { return session_->Compile(task); }

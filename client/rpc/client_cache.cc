@@ -20,7 +20,8 @@ std::optional<std::string> ClientCache::Get(absl::string_view kind, const Digest
 
 void ClientCache::Write(absl::string_view kind, const Digest& key, absl::string_view bytes) const {
   const std::string path = ClientCachePath(cache_dir_, kind, key);
-  if (CreateDirectories(ParentOf(path)).ok()) ReplaceFile(path, bytes).IgnoreError();
+  if (!ReplaceFile(path, bytes).ok() && CreateDirectories(ParentOf(path)).ok())
+    ReplaceFile(path, bytes).IgnoreError();
 }
 
 void ClientCache::Put(absl::string_view kind, const Digest& key, absl::string_view payload) const {
@@ -56,7 +57,18 @@ std::optional<Result> ClientCache::GetResult(const Digest& key) const {
 void ClientCache::PutResult(const Result& result) const {
   PutCode(result.artifact->digest, result.artifact->content);
   Put("results", result.key, SerializeResult(result, /*with_content=*/false));
+}
+
+void ClientCache::PutOrigin(const Result& result) const {
   Put("origins", result.artifact->digest, result.key.Hex());
+}
+
+void ClientCache::PutRelease(const std::string& server, const ReleaseName& name,
+                             absl::string_view index) const {
+  const Digest digest = Digest::Of(index);
+  PutCode(digest, index);
+  Put(kCachedReleases, CachedReleaseKey(server, name), digest.Hex());
+  Put(kCachedReleases, CachedReleaseKey(kAnyServer, name), digest.Hex());
 }
 
 std::optional<Artifact> ClientCache::FindByContent(const Digest& digest) const {

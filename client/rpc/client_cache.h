@@ -6,6 +6,7 @@
 
 #include "cubinet/artifact.h"
 #include "proto/catalog.h"
+#include "proto/release.h"
 
 namespace cubinet {
 
@@ -21,6 +22,7 @@ namespace cubinet {
 //   results   request digest -> cubinet.v1.Result, without its content
 //   origins   content digest -> the digest, in hexadecimal, of a request that gave it
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
+//   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
 class ClientCache {
  public:
@@ -36,11 +38,15 @@ class ClientCache {
   std::optional<Result> GetResult(const Digest& key) const;
   // `result` has an artifact.
   void PutResult(const Result& result) const;
-  // All that is known about content that was compiled here.
+  // Lets FindByContent give all that is known about that result's content.
+  void PutOrigin(const Result& result) const;
   std::optional<Artifact> FindByContent(const Digest& digest) const;
 
   // `digest` is that of `code`.
   void PutCode(const Digest& digest, absl::string_view code) const;
+
+  void PutRelease(const std::string& server, const ReleaseName& name,
+                  absl::string_view index) const;
 
   std::optional<Clock::time_point> GetOutage(const Digest& server) const;
   void PutOutage(const Digest& server, Clock::time_point when) const;

@@ -14,6 +14,12 @@ namespace {
 constexpr int kAttempts = 5;
 constexpr std::chrono::milliseconds kFirstBackOff{50};
 
+const absl::Status& StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& value) {
+  return value.status();
+}
+
 // The process in which gRPC was started.
 std::atomic<pid_t> grpc_owner = 0;
 
@@ -82,7 +88,7 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
     const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
     decltype(call(std::declval<Channel&>())) answer =
         channel.ok() ? call(**channel) : channel.status();
-    const absl::Status& status = answer.status();
+    const absl::Status& status = StatusOf(answer);
     // A server that is shut down cancels its calls.
     const bool broken = absl::IsUnavailable(status) || absl::IsCancelled(status);
     if (!broken && !absl::IsDeadlineExceeded(status)) return answer;
@@ -142,9 +148,10 @@ absl::StatusOr<Result> Connection::WithArtifact(const Digest& route, Call call) 
   }
 }
 
-absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest& route) {
+absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest& route,
+                                           bool rebuild) {
   return WithArtifact(route, [&](Channel& channel) {
-    absl::StatusOr<Result> result = channel.Compile(request, route);
+    absl::StatusOr<Result> result = channel.Compile(request, route, rebuild);
     // A long compile says nothing against the server, so this must start no pause.
     if (absl::IsDeadlineExceeded(result.status()))
       result = Result{.artifact = absl::DeadlineExceededError(Name() + " did not answer in time")};
@@ -154,6 +161,31 @@ absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest&
 
 absl::StatusOr<Result> Connection::LookUp(const Request& request, const Digest& route) {
   return WithArtifact(route, [&](Channel& channel) { return channel.LookUp(request, route); });
+}
+
+absl::StatusOr<Explanation> Connection::Explain(const Request& request, const Digest& route) {
+  return WithRetries([&](Channel& channel) { return channel.Explain(request, route); });
+}
+
+absl::StatusOr<Request> Connection::GetRequest(const Digest& key) {
+  return WithRetries([&](Channel& channel) { return channel.GetRequest(key); });
+}
+
+absl::Status Connection::Upload(const std::vector<File>& files, const Digest& route, bool all) {
+  return WithRetries([&](Channel& channel) { return channel.Upload(files, route, all); });
+}
+
+absl::Status Connection::Pin(const Release& release, const std::vector<Digest>& code) {
+  return WithRetries([&](Channel& channel) { return channel.Pin(release, code); });
+}
+
+absl::Status Connection::Unpin(const ReleaseName& name) {
+  return WithRetries([&](Channel& channel) { return channel.Unpin(name); });
+}
+
+absl::StatusOr<std::vector<Release>> Connection::ListReleases(
+    const std::optional<ReleaseName>& only) {
+  return WithRetries([&](Channel& channel) { return channel.ListReleases(only); });
 }
 
 }  // namespace cubinet

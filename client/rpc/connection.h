@@ -8,6 +8,7 @@
 #include "client/rpc/client_cache.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
+#include "proto/explanation.h"
 
 namespace cubinet {
 
@@ -33,8 +34,17 @@ class Connection {
   absl::StatusOr<ServerStats> GetStats();
 
   // These return an artifact whole and verified. Compile uploads the inputs that the server lacks.
-  absl::StatusOr<Result> Compile(const Request& request, const Digest& route);
+  absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
   absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+
+  absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
+  absl::StatusOr<Request> GetRequest(const Digest& key);
+
+  // What a release needs goes under the route of its index.
+  absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
+  absl::Status Pin(const Release& release, const std::vector<Digest>& code);
+  absl::Status Unpin(const ReleaseName& name);
+  absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
   // Verified. Resumes a download that stalls or breaks, for as long as that gains bytes.
   absl::StatusOr<std::string> Fetch(const Digest& digest, const Digest& route);

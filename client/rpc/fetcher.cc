@@ -12,43 +12,63 @@ namespace cubinet {
 namespace {
 
 absl::StatusOr<std::string> Answer(Fetcher& fetcher, const cubinet_fetch& fetch) try {
+  if (fetch.release != nullptr) {
+    CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, ReleaseName::Parse(fetch.release));
+    return fetcher.FetchRelease(name, fetch.refresh != 0);
+  }
   if (fetch.digest == nullptr) {
     return fetcher.FetchBundle(fetch.id, {fetch.device.capability, fetch.device.driver_cuda},
                                fetch.allow_ptx != 0);
   }
   CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(fetch.digest));
   CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(fetch.key));
-  return fetcher.FetchCode(digest, key);
+  return FetchCode(fetcher.session(), digest, key);
 } catch (const std::exception& error) {
   return absl::InternalError(error.what());
 }
 
 }  // namespace
 
-absl::StatusOr<std::string> Fetcher::FetchCode(const Digest& digest, const Digest& key) {
-  const std::string& cache_dir = session_.settings().cache_dir;
+absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, const Digest& key) {
+  const std::string& cache_dir = session.settings().cache_dir;
   if (auto code = ReadCachedCode(cache_dir, digest); code.ok()) return code;
   const DownloadTurn turn(cache_dir, digest);
   if (auto code = ReadCachedCode(cache_dir, digest); code.ok()) return code;
 
-  absl::StatusOr<std::string> code = session_.connection().Fetch(digest, key);
-  if (code.ok()) session_.cache().PutCode(digest, *code);
+  absl::StatusOr<std::string> code = session.connection().Fetch(digest, key);
+  if (code.ok()) session.cache().PutCode(digest, *code);
   if (!absl::IsNotFound(code.status())) return code;
-  return absl::NotFoundError(session_.connection().Name() + " does not have it");
+  return absl::NotFoundError(session.connection().Name() + " does not have it");
+}
+
+absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool refresh) {
+  const ClientSettings& settings = session_.settings();
+  absl::StatusOr<std::string> index = ReadCachedRelease(
+      settings.cache_dir,
+      settings.offline && settings.server.empty() ? kAnyServer : settings.server, name);
+  if (index.ok() && (!refresh || settings.offline)) return index;
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found,
+                           session_.connection().ListReleases(name));
+  if (found.empty())
+    return absl::NotFoundError(
+        session_.connection().Name() +
+        " has no such release; `cubinet pin --list` shows those that it has");
+  index = FetchCode(session_, found[0].index, found[0].index);
+  if (index.ok()) session_.cache().PutRelease(settings.server, name, *index);
+  return index;
 }
 
 Result Fetcher::FetchResult(const ManifestKernel& kernel, const std::string& target, bool refresh) {
-  const Task task = kernel.TaskFor(target);
-  Result result = refresh ? Result() : session_.Compile(task, Reach::kClientCache);
+  Result result = refresh ? Result() : session_.Compile(kernel, target, Reach::kClientCache);
   if (result.artifact.ok()) return result;
 
   const std::string& cache_dir = session_.settings().cache_dir;
   const DownloadTurn turn(cache_dir,
                           KeyBuilder("turn/1").Add("id", kernel.id).Add("target", target).Finish());
   // A look-up comes first even where compiling is allowed: its short deadline finds a dead server.
-  result = session_.Compile(task, Reach::kServerCache);
+  result = session_.Compile(kernel, target, Reach::kServerCache);
   if (absl::IsNotFound(result.artifact.status())) {
-    if (allow_compile_) return session_.Compile(task, Reach::kCompiler);
+    if (allow_compile_) return session_.Compile(kernel, target, Reach::kCompiler);
     result.artifact = absl::NotFoundError(session_.connection().Name() +
                                           " does not have it, and compiling is not allowed");
   }
@@ -69,7 +89,7 @@ absl::StatusOr<std::vector<Entry>> Fetcher::FetchEntries(ManifestKernel kernel,
     const absl::StatusOr<std::string> target = ChooseTarget(kernel, device, allow_ptx);
     if (!target.ok()) return WithContext(refusal.ok() ? target.status() : refusal, manifest_.path);
     CUBINET_ASSIGN_OR_RETURN(std::vector<Entry> entries,
-                             EntriesOf(kernel, {FetchResult(kernel, *target, refresh)}));
+                             EntriesOf(kernel, {FetchResult(kernel, *target, refresh)}, {}));
     // Only the code shows which driver and how much shared memory it needs.
     absl::Status fits;
     for (const Entry& entry : entries) {
@@ -96,6 +116,7 @@ absl::StatusOr<std::string> Fetcher::FetchBundle(absl::string_view id, const Dev
 }
 
 absl::StatusOr<cubinet_fetcher> CreateFetcher(FetcherSettings settings) {
+  if (settings.client.priority == Priority::kNormal) settings.client.priority = Priority::kUrgent;
   Manifest manifest;
   if (!settings.manifest.empty()) {
     CUBINET_ASSIGN_OR_RETURN(manifest, ReadManifest(std::move(settings.manifest)));

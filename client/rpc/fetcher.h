@@ -9,6 +9,10 @@
 
 namespace cubinet {
 
+// From the client cache, or else from the server into that cache. `key` is that of the request that
+// made it.
+absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, const Digest& key);
+
 // Gets code from the client cache or else the server, and leaves it in that cache. An error has a
 // line for each place that was tried. Thread-safe.
 class Fetcher {
@@ -18,8 +22,8 @@ class Fetcher {
         manifest_(std::move(manifest)),
         allow_compile_(settings.allow_compile) {}
 
-  // `key` is that of the request that made it.
-  absl::StatusOr<std::string> FetchCode(const Digest& digest, const Digest& key);
+  // Its index. With `refresh`, the server is asked even if the cache has it.
+  absl::StatusOr<std::string> FetchRelease(const ReleaseName& name, bool refresh);
   // One of the manifest's kernels, for one of its targets. Without `refresh`, the cache may answer
   // for a toolchain that the server has since replaced under its name.
   Result FetchResult(const ManifestKernel& kernel, const std::string& target, bool refresh);

@@ -1,236 +1,39 @@
 #include "client/rpc/manifest.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/status.h"
 #include "base/text.h"
-#include "client/rpc/manifest_values.h"
-#include "client/runtime/discover.h"
-#include "proto/option_table.h"
+#include "client/rpc/manifest_tables.h"
+#include "client/rpc/record.h"
 
 namespace cubinet {
 namespace {
 
-using Variables = ManifestValues::Variables;
+constexpr uint64_t kMaxManifestBytes = uint64_t{256} << 20;
 
-constexpr int64_t kFormatVersion = 1;
-constexpr size_t kMaxKernels = 1'000'000;
-constexpr uint64_t kMaxManifestBytes = uint64_t{64} << 20;
-constexpr size_t kMaxIdBytes = 1024;
-
-std::vector<std::string> WithSharedKeys(std::vector<std::string> keys) {
-  keys.insert(keys.end(),
-              {"targets", "toolchain", "include", "defines", "options", "tags", "expect"});
-  return keys;
-}
-
-std::vector<std::string> OptionKeys() {
-  std::vector<std::string> keys;
-  ForEachOption([&](const char* field, absl::string_view, auto, int) { keys.emplace_back(field); });
-  // Macros have a key of their own, and a bundle is always compressed.
-  std::erase(keys, "defines");
-  std::erase(keys, "compress");
-  return keys;
-}
-
-bool Convert(const std::string& text, std::string& value) { return !(value = text).empty(); }
-bool Convert(const std::string& text, uint32_t& value) {
-  return absl::SimpleAtoi(absl::StripPrefix(text, "c++"), &value);
-}
-bool Convert(const std::string& text, bool& value) { return absl::SimpleAtob(text, &value); }
-bool Convert(const std::string& text, std::optional<bool>& value) {
-  return Convert(text, value.emplace());
-}
-template <typename T>
-bool Convert(const std::string& text, std::vector<T>& values) {
-  return Convert(text, values.emplace_back());
-}
-
-// Fills in one ManifestKernel from the top level and then from its own table.
-class KernelReader {
- public:
-  KernelReader(const std::string& path, std::string folder, const Variables& variables)
-      : values_(path, &variables), folder_(std::move(folder)) {}
-
-  absl::StatusOr<ManifestKernel> Read(const toml::table& top, const toml::table& own) {
-    kernel_.place = values_.Place(own.source());
-    CUBINET_ASSIGN_OR_RETURN(kernel_.id, Required(own, "id"));
-    CUBINET_ASSIGN_OR_RETURN(kernel_.source, Required(own, "source"));
-    if (kernel_.id.size() > kMaxIdBytes)
-      return values_.Error(own, "the id is longer than ", kMaxIdBytes, " bytes");
-    kernel_.task.sources = {JoinPath(folder_, kernel_.source)};
-    input_ = InputSetOf(FormatOfPath(kernel_.source));
-    if (own.contains("name")) {
-      CUBINET_ASSIGN_OR_RETURN(kernel_.name, Required(own, "name"));
-      if (input_ == kForCuda) kernel_.task.names = {kernel_.name};
-    }
-    CUBINET_RETURN_IF_ERROR(ReadSettings(top, /*is_default=*/true));
-    CUBINET_RETURN_IF_ERROR(ReadSettings(own, /*is_default=*/false));
-    for (const auto& [name, value] : macros_)
-      kernel_.task.options.defines.push_back(absl::StrCat(name, "=", value));
-    return std::move(kernel_);
-  }
-
- private:
-  absl::StatusOr<std::string> Required(const toml::table& table, const char* key) const {
-    if (!table.contains(key)) return values_.Error(table, "this [[kernel]] has no '", key, "'");
-    CUBINET_ASSIGN_OR_RETURN(std::string text, values_.Text(*table.get(key), key));
-    absl::StripAsciiWhitespace(&text);
-    if (text.empty()) return values_.Error(*table.get(key), key, " is empty");
-    return text;
-  }
-
-  // A default reaches only the kernels to which it can apply.
-  absl::Status ReadSettings(const toml::table& table, bool is_default) {
-    for (const auto& [key, node] : table) {
-      const bool for_cuda_alone = key == "include" || key == "defines";
-      if (is_default && for_cuda_alone && input_ != kForCuda) continue;
-      CUBINET_RETURN_IF_ERROR(key == "options" ? ReadOptions(node, is_default)
-                                               : ReadSetting(std::string(key.str()), node));
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ReadSetting(const std::string& key, const toml::node& node) {
-    if (key == "toolchain") {
-      CUBINET_ASSIGN_OR_RETURN(kernel_.task.toolchain, values_.Text(node, key));
-    } else if (key == "defines" || key == "tags") {
-      CUBINET_ASSIGN_OR_RETURN(Variables added, values_.TextTable(node, key));
-      if (key == "tags" && added.contains(kAlignmentTag) &&
-          ParseAlignment(added[kAlignmentTag]) == 0) {
-        return values_.Error(node, "the alignment '", added[kAlignmentTag],
-                             "' is not a power of two");
-      }
-      for (auto& [name, value] : added)
-        (key == "tags" ? kernel_.tags : macros_)[name] = std::move(value);
-    } else if (key == "targets" || key == "include" || key == "expect") {
-      CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> texts, values_.Texts(node, key));
-      const absl::Status status = ReadList(key, texts);
-      if (!status.ok()) return values_.Error(node, status.message());
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ReadList(const std::string& key, const std::vector<std::string>& texts) {
-    if (key == "targets") {
-      CUBINET_ASSIGN_OR_RETURN(kernel_.targets, TargetList::Parse(absl::StrJoin(texts, ",")));
-    } else if (key == "include") {
-      // A kernel's own folders are searched before the defaults.
-      auto at = kernel_.task.include_dirs.begin();
-      for (const std::string& text : texts)
-        at = kernel_.task.include_dirs.insert(at, JoinPath(folder_, text)) + 1;
-    } else {
-      for (const std::string& text : texts) {
-        CUBINET_ASSIGN_OR_RETURN(Rule rule, Rule::Parse(text));
-        kernel_.rules.push_back(std::move(rule));
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ReadOptions(const toml::node& node, bool is_default) {
-    static const auto& keys = *new std::vector(OptionKeys());
-    CUBINET_ASSIGN_OR_RETURN(const toml::table* table, values_.Table(node, "options", keys));
-    absl::Status status;
-    ForEachOption([&](const char* field, absl::string_view, auto member, int inputs) {
-      const toml::node* given = table->get(field);
-      if (given == nullptr || (is_default && (inputs & input_) == 0)) return;
-      auto& value = kernel_.task.options.*member = {};
-      using Value = std::remove_reference_t<decltype(value)>;
-      constexpr bool kIsList = !std::is_same_v<Value, std::string> && std::ranges::range<Value>;
-      status.Update(kIsList ? absl::OkStatus() : values_.Text(*given, field).status());
-      const absl::StatusOr<std::vector<std::string>> texts = values_.Texts(*given, field);
-      status.Update(texts.status());
-      for (const std::string& text : texts.value_or(std::vector<std::string>())) {
-        if (!Convert(text, value))
-          status.Update(values_.Error(*given, "'", text, "' is no value for ", field));
-      }
-    });
-    return status;
-  }
-
-  const ManifestValues values_;
-  const std::string folder_;
-  InputSet input_ = kForCuda;
-  Variables macros_;
-  ManifestKernel kernel_;
-};
-
-absl::StatusOr<std::vector<Variables>> Product(const ManifestValues& values,
-                                               const toml::node& node) {
-  CUBINET_ASSIGN_OR_RETURN(const toml::table* matrix, values.Table(node, "matrix"));
-  std::map<std::string, std::vector<std::string>> axes;
-  size_t count = 1;
-  for (const auto& [key, list] : *matrix) {
-    const std::string name(key.str());
-    CUBINET_ASSIGN_OR_RETURN(axes[name], values.Texts(list, name));
-    if (axes[name].empty()) return values.Error(list, name, " has no values");
-    count *= axes[name].size();
-    if (count > kMaxKernels)
-      return values.Error(list, "the matrix has more than ", kMaxKernels, " points");
-  }
-  std::vector<Variables> points(count);
-  for (const auto& [name, texts] : axes) {
-    count /= texts.size();
-    for (size_t i = 0; i < points.size(); ++i) points[i][name] = texts[i / count % texts.size()];
-  }
-  return points;
-}
-
-absl::StatusOr<std::vector<Variables>> PointsOf(const ManifestValues& values,
-                                                const toml::table& kernel) {
-  std::vector<Variables> points(1);
-  if (kernel.contains("matrix")) {
-    CUBINET_ASSIGN_OR_RETURN(points, Product(values, *kernel.get("matrix")));
-  }
-  const toml::node* exclusions = kernel.get("exclude");
-  if (exclusions == nullptr) return points;
-  if (!exclusions->is_array()) return values.Error(*exclusions, "exclude must be a list of tables");
-  std::vector<bool> excluded(points.size());
-  for (const toml::node& node : *exclusions->as_array()) {
-    CUBINET_ASSIGN_OR_RETURN(const Variables pattern, values.TextTable(node, "each of exclude"));
-    bool matched = false;
-    for (size_t i = 0; i < points.size(); ++i) {
-      if (!pattern.empty() && std::ranges::includes(points[i], pattern))
-        excluded[i] = matched = true;
-    }
-    if (!matched) return values.Error(node, "this exclusion matches no point of the matrix");
-  }
-  std::vector<Variables> kept;
-  for (size_t i = 0; i < points.size(); ++i) {
-    if (!excluded[i]) kept.push_back(std::move(points[i]));
-  }
-  return kept;
-}
-
-absl::Status Add(ManifestKernel kernel, const ManifestOverrides& overrides, Manifest& manifest) {
-  if (!overrides.targets.empty()) {
-    CUBINET_ASSIGN_OR_RETURN(kernel.targets, TargetList::Parse(overrides.targets));
-  }
-  if (!overrides.toolchain.empty()) kernel.task.toolchain = overrides.toolchain;
-  if (!overrides.host.empty()) kernel.task.options.host = overrides.host;
-  if (kernel.targets.All().empty()) {
-    return Rejected(kernel.place, ": ", kernel.id,
-                    " has no targets: add targets = [\"sm_90a\"] at the top");
-  }
-  if (manifest.kernels.size() == kMaxKernels)
-    return Rejected(kernel.place, ": more than ", kMaxKernels, " kernels");
-  const auto [first, is_new] = manifest.by_id.emplace(kernel.id, manifest.kernels.size());
-  if (!is_new) {
-    const std::string& other = manifest.kernels[first->second].place;
-    return Rejected(kernel.place, ": the id '", kernel.id, "' ",
-                    other == kernel.place
-                        ? "is the same for two points of the matrix: put each {variable} into it"
-                        : "is already used at " + other);
-  }
-  manifest.kernels.push_back(std::move(kernel));
-  return absl::OkStatus();
+absl::Status ReadText(const ManifestOverrides& overrides, Manifest& manifest) {
+  const bool is_stdin = manifest.path == "-";
+  const absl::StatusOr<std::string> bytes =
+      is_stdin ? ReadAll(0, kMaxManifestBytes) : ReadFile(manifest.path, kMaxManifestBytes);
+  if (!bytes.ok()) return Rejected(bytes.status().message());
+  ManifestText text{.overrides = overrides};
+  CUBINET_ASSIGN_OR_RETURN(text.text, CleanText(manifest.path, *bytes));
+  // A program may change its working folder before it asks for a kernel.
+  CUBINET_ASSIGN_OR_RETURN(
+      text.folder, RealPath(IsFile(manifest.path) && !absl::StartsWith(manifest.path, "/dev/")
+                                ? ParentOf(manifest.path)
+                                : "."));
+  if (is_stdin) manifest.path = "stdin";
+  if (absl::StripAsciiWhitespace(text.text).empty()) return Rejected(manifest.path, " is empty");
+  if (FormatOfPath(manifest.path) != Format::kUnspecified)
+    return Rejected(manifest.path, " is no manifest; `cubinet compile` takes a source");
+  // No TOML file starts with a brace.
+  const bool is_json = absl::StartsWith(absl::StripLeadingAsciiWhitespace(text.text), "{") ||
+                       LowerCaseExtension(manifest.path).starts_with(".json");
+  return is_json ? ReadJsonLines(text, manifest) : ReadToml(text, manifest);
 }
 
 }  // namespace
@@ -252,41 +55,41 @@ const ManifestKernel* Manifest::Find(absl::string_view id) const {
   return nullptr;
 }
 
-absl::StatusOr<Manifest> ReadManifest(std::string path, const ManifestOverrides& overrides) {
-  const absl::StatusOr<std::string> bytes = ReadFile(path, kMaxManifestBytes);
-  if (!bytes.ok()) return Rejected(bytes.status().message());
-  CUBINET_ASSIGN_OR_RETURN(const std::string text, CleanText(path, *bytes));
-  // A program may change its working folder before it asks for a kernel.
-  CUBINET_ASSIGN_OR_RETURN(const std::string folder, RealPath(ParentOf(path)));
-  Manifest manifest{.path = std::move(path)};
-  const ManifestValues values(manifest.path, nullptr);
-  const toml::parse_result parsed = toml::parse(text);
-  if (!parsed)
-    return Rejected(values.Place(parsed.error().source()), ": ",
-                    std::string(parsed.error().description()));
+absl::Status Manifest::Add(ManifestKernel kernel, const ManifestOverrides& overrides) {
+  if (!overrides.targets.empty()) {
+    CUBINET_ASSIGN_OR_RETURN(kernel.targets, TargetList::Parse(overrides.targets));
+  }
+  if (!overrides.toolchain.empty()) kernel.task.toolchain = overrides.toolchain;
+  if (!overrides.host.empty()) kernel.task.options.host = overrides.host;
+  if (kernel.targets.All().empty()) {
+    return Rejected(kernel.place, ": ", kernel.id,
+                    " has no targets: give them in the manifest, or with -t");
+  }
+  if (kernels.size() == kMaxManifestKernels)
+    return Rejected(kernel.place, ": more than ", kMaxManifestKernels, " kernels");
+  const auto [first, is_new] = by_id.emplace(kernel.id, kernels.size());
+  if (!is_new) {
+    const std::string& other = kernels[first->second].place;
+    return Rejected(kernel.place, ": the id '", kernel.id, "' ",
+                    other == kernel.place
+                        ? "is the same for two points of the matrix: put each {variable} into it"
+                        : "is already used at " + other);
+  }
+  kernels.push_back(std::move(kernel));
+  return absl::OkStatus();
+}
 
-  const toml::table& top = parsed.table();
-  if (const toml::node* format = top.get("format");
-      format != nullptr && format->value<int64_t>() != kFormatVersion) {
-    return values.Error(*format, "this Cubinet reads manifests of format ", kFormatVersion);
-  }
-  CUBINET_RETURN_IF_ERROR(
-      values.Table(top, "a manifest", WithSharedKeys({"format", "kernel"})).status());
-  const toml::array* tables = top["kernel"].as_array();
-  if (tables == nullptr || tables->empty()) {
-    return Rejected(manifest.path, ": it has no kernel; each starts with a line [[kernel]]");
-  }
-  const std::vector<std::string> keys =
-      WithSharedKeys({"id", "source", "name", "matrix", "exclude"});
-  for (const toml::node& node : *tables) {
-    CUBINET_ASSIGN_OR_RETURN(const toml::table* own, values.Table(node, "a [[kernel]]", keys));
-    CUBINET_ASSIGN_OR_RETURN(const std::vector<Variables> points, PointsOf(values, *own));
-    for (const Variables& point : points) {
-      CUBINET_ASSIGN_OR_RETURN(ManifestKernel kernel,
-                               KernelReader(manifest.path, folder, point).Read(top, *own));
-      CUBINET_RETURN_IF_ERROR(Add(std::move(kernel), overrides, manifest));
-    }
-  }
+bool IsManifestPath(const std::string& path) {
+  const std::string extension = LowerCaseExtension(path);
+  return extension == ".toml" || extension == ".jsonl" || extension == ".ndjson" ||
+         IsDirectory(path);
+}
+
+absl::StatusOr<Manifest> ReadManifest(std::string path, const ManifestOverrides& overrides) {
+  Manifest manifest{.path = std::move(path)};
+  CUBINET_RETURN_IF_ERROR(IsDirectory(manifest.path) ? ReadRecord(overrides, manifest)
+                                                     : ReadText(overrides, manifest));
+  if (manifest.kernels.empty()) return Rejected(manifest.path, ": it has no kernel");
   return manifest;
 }
 

@@ -28,6 +28,12 @@ std::string FloatText(double value) {
 
 }  // namespace
 
+absl::StatusOr<toml::table> ManifestValues::Parse(const std::string& text) const {
+  toml::parse_result parsed = toml::parse(text);
+  if (parsed) return std::move(parsed).table();
+  return Rejected(Place(parsed.error().source()), ": ", std::string(parsed.error().description()));
+}
+
 absl::StatusOr<const toml::table*> ManifestValues::Table(
     const toml::node& node, absl::string_view what, const std::vector<std::string>& known) const {
   const toml::table* table = node.as_table();

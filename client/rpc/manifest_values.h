@@ -18,18 +18,28 @@ class ManifestValues {
  public:
   using Variables = std::map<std::string, std::string>;
 
-  // Without variables, braces are left as they are. Both must outlive this.
-  ManifestValues(const std::string& path, const Variables* variables)
-      : path_(path), variables_(variables) {}
+  // `json_line` is that of a table that was made from JSON. `path` must outlive this.
+  explicit ManifestValues(const std::string& path, uint32_t json_line = 0)
+      : path_(path), json_line_(json_line) {}
 
+  // Until this, braces are left as they are. `variables` must outlive the result.
+  ManifestValues With(const Variables& variables) const {
+    ManifestValues filled = *this;
+    filled.variables_ = &variables;
+    return filled;
+  }
+
+  bool is_json() const { return json_line_ != 0; }
   std::string Place(const toml::source_region& where) const {
-    return absl::StrCat(path_, ":", where.begin.line);
+    return absl::StrCat(path_, ":", is_json() ? json_line_ : where.begin.line);
   }
 
   template <typename... Pieces>
   absl::Status Error(const toml::node& node, const Pieces&... pieces) const {
     return Rejected(Place(node.source()), ": ", pieces...);
   }
+
+  absl::StatusOr<toml::table> Parse(const std::string& text) const;
 
   // The table, if it is one and has no other keys than `known`. With none known, it may have any.
   absl::StatusOr<const toml::table*> Table(const toml::node& node, absl::string_view what,
@@ -46,7 +56,8 @@ class ManifestValues {
   absl::StatusOr<std::string> Fill(const toml::node& node, absl::string_view text) const;
 
   const std::string& path_;
-  const Variables* variables_;
+  uint32_t json_line_;
+  const Variables* variables_ = nullptr;
 };
 
 }  // namespace cubinet

@@ -11,6 +11,8 @@
 namespace cubinet {
 namespace {
 
+constexpr std::chrono::milliseconds kRecent{200};
+
 // A cache that was filled from any server serves an offline client that names none.
 Digest LatestServerKey(bool with_llvm) {
   return KeyBuilder("latest-server/1").Add("llvm", with_llvm).Finish();
@@ -55,7 +57,7 @@ absl::StatusOr<Catalog> Session::FetchCatalog(const Digest& server, bool with_ll
 
 absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
   CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, connection_.ListToolchains(false));
-  return catalog.Find(name);
+  return catalog.Find(name.empty() ? settings_.toolchain : name);
 }
 
 absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request, Reach reach) {
@@ -63,42 +65,62 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
   request.toolchain = toolchain.digest.Hex();
   const Digest key = RequestKey(
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
-  std::optional<Result> result = cache_.GetResult(key);
+  std::optional<Result> result = reach == Reach::kRebuild ? std::nullopt : cache_.GetResult(key);
   if (!result) {
     if (reach == Reach::kClientCache) return absl::NotFoundError("it is not there");
-    CUBINET_ASSIGN_OR_RETURN(result, reach == Reach::kCompiler ? connection_.Compile(request, key)
-                                                               : connection_.LookUp(request, key));
-    // Under the server's key, which differs from ours if it was upgraded since the catalog.
-    if (result->artifact.ok()) cache_.PutResult(*result);
+    CUBINET_ASSIGN_OR_RETURN(result,
+                             reach == Reach::kServerCache
+                                 ? connection_.LookUp(request, key)
+                                 : connection_.Compile(request, key, reach == Reach::kRebuild));
+    if (result->artifact.ok() && reach != Reach::kRebuild) {
+      // Under the server's key, which differs from ours if it was upgraded since the catalog.
+      cache_.PutResult(*result);
+      // A bundle keeps all that is known of its code itself.
+      if (settings_.priority != Priority::kBatch) cache_.PutOrigin(*result);
+    }
   }
   // The name is not in the key, and the same files can go by several.
   if (result->artifact.ok()) result->artifact->toolchain = toolchain;
   return *std::move(result);
 }
 
-Result Session::Compile(const Request& request, Reach reach) {
-  const absl::StatusOr<Request> normalized = Normalize(request);
-  if (!normalized.ok()) return {.artifact = normalized.status()};
-  const bool with_llvm = UsesLlvm(*normalized);
-  const Digest server = ServerKey(with_llvm);
+std::shared_ptr<const Catalog> Session::RecentCatalog(bool with_llvm) {
+  const std::scoped_lock lock(recent_mutex_);
+  auto& [when, catalog] = recent_[with_llvm ? 1 : 0];
+  if (const auto now = std::chrono::steady_clock::now();
+      catalog == nullptr || now - when > kRecent) {
+    const auto known = KnownCatalog(ServerKey(with_llvm), with_llvm);
+    catalog = known && !known->expired ? std::make_shared<const Catalog>(known->catalog) : nullptr;
+    when = now;
+  }
+  return catalog;
+}
 
-  const std::optional<ClientCache::AgedCatalog> known = KnownCatalog(server, with_llvm);
-  if (known && !known->expired && !settings_.offline &&
-      known->catalog.Find(request.toolchain).ok()) {
-    absl::StatusOr<Result> result = CompileWith(known->catalog, *normalized, reach);
+Result Session::Compile(const Request& request, Reach reach) {
+  absl::StatusOr<Request> normalized = Normalize(request);
+  if (!normalized.ok()) return {.artifact = normalized.status()};
+  if (normalized->toolchain.empty()) normalized->toolchain = settings_.toolchain;
+  const bool with_llvm = UsesLlvm(*normalized);
+
+  const std::shared_ptr<const Catalog> recent =
+      settings_.offline ? nullptr : RecentCatalog(with_llvm);
+  if (recent && recent->Find(normalized->toolchain).ok()) {
+    absl::StatusOr<Result> result = CompileWith(*recent, *normalized, reach);
     // The server may have dropped the toolchain since.
     if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));
   }
   if (reach == Reach::kClientCache && !settings_.offline) {
     // A program that has its kernels must not wait for a server, so here an old catalog will do.
-    if (known) return Unwrap(CompileWith(known->catalog, *normalized, reach));
+    if (const auto known = KnownCatalog(ServerKey(with_llvm), with_llvm))
+      return Unwrap(CompileWith(known->catalog, *normalized, reach));
     return {.artifact = absl::NotFoundError("it is not there")};
   }
+  const Digest server = ServerKey(with_llvm);
   const absl::StatusOr<Catalog> fresh = FetchCatalog(server, with_llvm);
   if (fresh.ok()) return Unwrap(CompileWith(*fresh, *normalized, reach));
 
   // Without a server, what it said last still finds results in the client cache.
-  if (known) {
+  if (const auto known = KnownCatalog(server, with_llvm); known && reach != Reach::kRebuild) {
     if (auto result = CompileWith(known->catalog, *normalized, Reach::kClientCache); result.ok())
       return *result;
   }

@@ -2,12 +2,14 @@
 
 #include "client/rpc/client_cache.h"
 #include "client/rpc/connection.h"
+#include "client/rpc/manifest.h"
+#include "client/rpc/source_cache.h"
 #include "cubinet/client.h"
 
 namespace cubinet {
 
-// How far a request may go. One that stops short gives NotFound.
-enum class Reach : uint8_t { kClientCache, kServerCache, kCompiler };
+// How far a request may go. One that stops short gives NotFound. kRebuild passes every cache.
+enum class Reach : uint8_t { kClientCache, kServerCache, kCompiler, kRebuild };
 
 // A request's way through the client: key, client cache, server. Thread-safe.
 class Session {
@@ -18,8 +20,20 @@ class Session {
         cache_(settings_.cache_dir),
         connection_(settings_, pause) {}
 
-  Result Compile(const Task& task, Reach reach = Reach::kCompiler);
   Result Compile(const Request& request, Reach reach = Reach::kCompiler);
+  // These two also keep the record, if the settings ask for one. `target` is one of the kernel's.
+  Result Compile(const Task& task, Reach reach = Reach::kCompiler,
+                 const ManifestKernel* of = nullptr);
+  Result Compile(const ManifestKernel& kernel, const std::string& target, Reach reach,
+                 const std::string& reproducer = "");
+  void Record(StoredRequest stored, const Result& result);
+
+  absl::StatusOr<Explanation> Explain(const Task& task);
+  absl::StatusOr<Digest> SourceDigest(const ManifestKernel& kernel);
+
+  // From now on each file is read once, as suits a build. Call it before any other thread calls.
+  SourceCache& KeepSources() { return *(sources_ = std::make_shared<SourceCache>()); }
+
   absl::StatusOr<ToolchainId> FindToolchain(const std::string& name);
 
   const ClientSettings& settings() const { return settings_; }
@@ -28,6 +42,12 @@ class Session {
 
  private:
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, Request request, Reach reach);
+  std::shared_ptr<SourceCache> Sources() const {
+    return sources_ ? sources_ : std::make_shared<SourceCache>();
+  }
+  Result WithReproducer(Result result, const Request& request, const std::string& path);
+  // Null unless one was good a moment ago.
+  std::shared_ptr<const Catalog> RecentCatalog(bool with_llvm);
   // Under which the server's catalog is cached.
   Digest ServerKey(bool with_llvm) const;
   absl::StatusOr<Catalog> FetchCatalog(const Digest& server, bool with_llvm);
@@ -36,6 +56,13 @@ class Session {
   const ClientSettings settings_;
   const ClientCache cache_;
   Connection connection_;
+  std::shared_ptr<SourceCache> sources_;
+  std::atomic<bool> warned_of_record_ = false;
+
+  std::mutex recent_mutex_;
+  // Without and with LLVM.
+  std::array<std::pair<std::chrono::steady_clock::time_point, std::shared_ptr<const Catalog>>, 2>
+      recent_;
 };
 
 }  // namespace cubinet

@@ -1,11 +1,15 @@
 // The part of Session that works on local files.
 
+#include <unistd.h>
+
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "client/rpc/record.h"
 #include "client/rpc/session.h"
 #include "client/rpc/source_tree.h"
-#include "proto/convert.h"
+#include "proto/normalize.h"
+#include "proto/stored_request.h"
 
 namespace cubinet {
 namespace {
@@ -20,46 +24,100 @@ std::string ShellWord(const std::string& path) {
   return absl::StrCat("'", absl::StrReplaceAll(path, {{"'", "'\\''"}}), "'");
 }
 
-absl::Status WithReproducer(const absl::Status& fault, const Request& request, Session& session,
-                            const std::string& path) {
-  const absl::StatusOr<ToolchainId> toolchain = session.FindToolchain(request.toolchain);
+}  // namespace
+
+Result Session::WithReproducer(Result result, const Request& request, const std::string& path) {
+  if (result.failed_stage.empty() || path.empty()) return result;
+  const absl::Status fault = result.artifact.status();
+  const absl::StatusOr<ToolchainId> toolchain = FindToolchain(request.toolchain);
   const absl::Status written =
       toolchain.ok() ? ReplaceFile(path, WriteReproducer(request, *toolchain, fault.message()))
                      : toolchain.status();
-  return {
+  result.artifact = absl::Status(
       fault.code(),
       written.ok()
-          ? absl::StrCat(fault.message(), "\nA reproducer with all inputs was saved. To run it:\n",
-                         "  cubinet replay ", ShellWord(path))
-          : absl::StrCat(fault.message(), "\nNo reproducer was saved: ", written.message())};
+          ? absl::StrCat(fault.message(),
+                         "\nA reproducer with all inputs was saved. To run it:\n  cubinet replay ",
+                         ShellWord(path))
+          : absl::StrCat(fault.message(), "\nNo reproducer was saved: ", written.message()));
+  return result;
 }
 
-}  // namespace
+void Session::Record(StoredRequest stored, const Result& result) {
+  if (settings_.record_dir.empty() || !result.artifact.ok()) return;
+  if (stored.request.toolchain.empty()) stored.request.toolchain = settings_.toolchain;
+  const absl::Status status = AddToRecord(settings_.record_dir, std::move(stored));
+  // A full disk must not stop the program that is being recorded.
+  if (!status.ok() && !warned_of_record_.exchange(true)) {
+    WriteAll(STDERR_FILENO,
+             absl::StrCat("cubinet: warning: the record is not whole: ", status.message(), "\n"))
+        .IgnoreError();
+  }
+}
 
-Result Session::Compile(const Task& task, Reach reach) {
-  absl::StatusOr<SourceTree> tree = SourceTree::Collect(task);
-  if (!tree.ok()) return {.artifact = tree.status()};
+Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of) {
+  const std::shared_ptr<SourceCache> sources = Sources();
+  absl::StatusOr<std::shared_ptr<const SourceTree>> tree = sources->TreeOf(task);
 
   // The server says where the compiler looked in vain. If one of those files is here after all, the
   // scan missed it, and the result is not that of this tree.
   for (int round = 0; round < kMaxRounds; ++round) {
-    Result result = Compile(tree->request(), reach);
-    const absl::StatusOr<bool> added = tree->AddIfPresent(result.absent_headers);
-    if (!added.ok()) return {.artifact = added.status()};
-    if (*added) continue;
-
+    absl::StatusOr<Request> request = tree.ok() ? (*tree)->RequestFor(task) : tree.status();
+    if (!request.ok()) return {.artifact = request.status()};
+    Result result = Compile(*request, reach);
+    if ((*tree)->LacksAny(result.absent_headers)) {
+      // Other tasks must start from the plain tree, or their keys would depend on the order of a
+      // build.
+      const auto grown = std::make_shared<SourceTree>(**tree);
+      const absl::Status added = grown->AddIfPresent(result.absent_headers);
+      if (!added.ok()) return {.artifact = added};
+      tree = grown;
+      continue;
+    }
     for (Diagnostic& diagnostic :
          result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
-      diagnostic.file = tree->LocalPath(diagnostic.file);
+      diagnostic.file = (*tree)->LocalPath(diagnostic.file);
+      for (const std::string& folder : task.include_dirs) {
+        if (!diagnostic.message.starts_with("cannot open source file") || IsDirectory(folder))
+          continue;
+        absl::StrAppend(&diagnostic.context, "\n  (the include folder ", folder,
+                        " does not exist)");
+      }
     }
-    if (!result.failed_stage.empty() && !task.reproducer.empty()) {
-      result.artifact =
-          WithReproducer(result.artifact.status(), tree->request(), *this, task.reproducer);
-    }
+    result = WithReproducer(std::move(result), *request, task.reproducer);
+    Record({.request = *std::move(request),
+            .id = of != nullptr ? of->id : "",
+            .tags = of != nullptr ? of->tags : Tags()},
+           result);
     return result;
   }
   return {.artifact = Rejected("macros lead to more than ", kMaxRounds,
                                " headers that no scan finds; give their folder with -I")};
+}
+
+Result Session::Compile(const ManifestKernel& kernel, const std::string& target, Reach reach,
+                        const std::string& reproducer) {
+  Task task = kernel.TaskFor(target);
+  task.reproducer = reproducer;
+  if (kernel.recorded == nullptr) return Compile(task, reach, &kernel);
+  const absl::StatusOr<Request> request = kernel.recorded->RequestFor(task, *Sources());
+  if (!request.ok()) return {.artifact = request.status()};
+  return WithReproducer(Compile(*request, reach), *request, reproducer);
+}
+
+absl::StatusOr<Digest> Session::SourceDigest(const ManifestKernel& kernel) {
+  if (kernel.recorded != nullptr) return kernel.recorded->source_digest;
+  CUBINET_ASSIGN_OR_RETURN(const File source, Sources()->Read(kernel.task.sources[0]));
+  return source.digest;
+}
+
+absl::StatusOr<Explanation> Session::Explain(const Task& task) {
+  const std::shared_ptr<SourceCache> sources = Sources();
+  CUBINET_ASSIGN_OR_RETURN(const auto tree, sources->TreeOf(task));
+  CUBINET_ASSIGN_OR_RETURN(Request request, tree->RequestFor(task));
+  CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
+  if (request.toolchain.empty()) request.toolchain = settings_.toolchain;
+  return connection_.Explain(request, request.sources[0].digest);
 }
 
 }  // namespace cubinet

@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "client/rpc/source_cache.h"
 #include "proto/host.h"
 #include "proto/normalize.h"
 
@@ -18,12 +19,6 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kMaxWalkedEntries = 100000;
-
-absl::StatusOr<File> ReadInput(const std::string& path, std::string name) {
-  absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
-  if (!content.ok()) return Rejected(content.status().message());
-  return File::FromContent(std::move(name), *std::move(content));
-}
 
 bool LooksLikeHeader(const std::string& path) {
   static const std::set<std::string> kExtensions = {".cuh", ".def", ".h",   ".h++", ".hh",
@@ -42,16 +37,25 @@ std::string HighestFolder(std::string folder, const std::string& name) {
 
 }  // namespace
 
-absl::StatusOr<SourceTree> SourceTree::Collect(const Task& task) {
+absl::StatusOr<Request> WithSettingsOf(const Task& task, Request request) {
+  CUBINET_ASSIGN_OR_RETURN(request.targets, TargetList::Parse(task.targets));
+  request.names = task.names;
+  request.emit = task.emit;
+  request.options = task.options;
+  request.toolchain = task.toolchain;
+  if (task.options.host.empty()) request.options.host = kThisHost;
+  return request;
+}
+
+absl::StatusOr<Request> SourceTree::RequestFor(const Task& task) const {
+  return WithSettingsOf(task, request_);
+}
+
+absl::StatusOr<SourceTree> SourceTree::Collect(const Task& task, SourceCache& cache) {
   SourceTree tree;
+  tree.cache_ = &cache;
   tree.given_sources_ = task.sources;
-  tree.request_ = {.names = task.names,
-                   .emit = task.emit,
-                   .options = task.options,
-                   .toolchain = task.toolchain,
-                   .link = task.link};
-  if (task.options.host.empty()) tree.request_.options.host = kThisHost;
-  CUBINET_ASSIGN_OR_RETURN(tree.request_.targets, TargetList::Parse(task.targets));
+  tree.request_.link = task.link;
   CUBINET_RETURN_IF_ERROR(tree.ReadSources(task));
   const std::vector<File>& sources = tree.request_.sources;
   if (!task.link && sources.size() == 1 && sources[0].format == Format::kCuda) {
@@ -68,7 +72,8 @@ absl::Status SourceTree::ReadSources(const Task& task) {
   for (const std::string& path : task.sources) {
     std::string name = BaseName(path);
     if (!names.insert(name).second) name = absl::StrCat("@", request_.sources.size(), "/", name);
-    CUBINET_ASSIGN_OR_RETURN(File source, ReadInput(path, name));
+    CUBINET_ASSIGN_OR_RETURN(File source, cache_->Read(path));
+    source.path = name;
     source.format = task.format != Format::kUnspecified ? task.format : FormatOfPath(path);
     request_.sources.push_back(std::move(source));
   }
@@ -99,10 +104,11 @@ absl::Status SourceTree::CollectHeaders(const Task& task) {
 absl::Status SourceTree::ScanAll() {
   for (; !unscanned_.empty(); unscanned_.pop_front()) {
     const std::string path = unscanned_.front();
-    // A file that is no text is refused only if the compiler really reads it.
-    Includes includes = ScanIncludes(CleanText(path, *files_[path].file.content).value_or(""));
+    const auto scan = cache_->IncludesOf(files_[path].file);
+    const Includes& includes = *scan;
     if (includes.computed) computed_includers_.insert(path);
-    for (HeaderName& value : includes.macro_values) macro_values_.push_back(std::move(value));
+    macro_values_.insert(macro_values_.end(), includes.macro_values.begin(),
+                         includes.macro_values.end());
     for (const HeaderName& header : includes.headers) CUBINET_RETURN_IF_ERROR(LookUp(header, path));
   }
   return absl::OkStatus();
@@ -138,7 +144,7 @@ absl::Status SourceTree::Add(const std::string& path, const std::string& disk_pa
                     "' are different files under one name, because '..' follows a link; include "
                     "one of them through -I");
   }
-  CUBINET_ASSIGN_OR_RETURN(File file, ReadInput(disk_path, ""));
+  CUBINET_ASSIGN_OR_RETURN(File file, cache_->Read(disk_path));
   total_bytes_ += file.content->size();
   if (files_.size() >= kMaxRequestFiles || total_bytes_ > kMaxRequestBytes) {
     return Rejected("the headers that may be included pass the limit of ", kMaxRequestFiles,
@@ -231,7 +237,14 @@ std::string SourceTree::PathOf(const std::string& name) const {
   return JoinPath(tops_[0], name);
 }
 
-absl::StatusOr<bool> SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
+bool SourceTree::LacksAny(const std::vector<std::string>& paths) const {
+  return std::ranges::any_of(paths, [&](const std::string& name) {
+    const std::string path = PathOf(name);
+    return !files_.contains(path) && IsFile(path);
+  });
+}
+
+absl::Status SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
   for (const std::string& name : paths) {
     const std::string path = PathOf(name);
     if (files_.contains(path) || !IsFile(path)) continue;
@@ -242,10 +255,8 @@ absl::StatusOr<bool> SourceTree::AddIfPresent(const std::vector<std::string>& pa
     }
     CUBINET_RETURN_IF_ERROR(Add(path, path));
   }
-  if (unscanned_.empty()) return false;
   CUBINET_RETURN_IF_ERROR(ScanAll());
-  CUBINET_RETURN_IF_ERROR(AssignNames());
-  return true;
+  return AssignNames();
 }
 
 std::string SourceTree::LocalPath(const std::string& path) const {

@@ -12,6 +12,11 @@
 
 namespace cubinet {
 
+class SourceCache;
+
+// `request` with all that `task` says besides its files.
+absl::StatusOr<Request> WithSettingsOf(const Task& task, Request request);
+
 // A task's files, under names that do not depend on where the tree lies.
 //
 // The source's folder and the include folders are grouped under their highest common members, the
@@ -20,14 +25,18 @@ namespace cubinet {
 class SourceTree {
  public:
   // Reads the sources, and every header that any branch of any #if could include. After an #include
-  // that a macro names, that is every header below the include folders.
-  static absl::StatusOr<SourceTree> Collect(const Task& task);
+  // that a macro names, that is every header below the include folders. `cache` must outlive it.
+  static absl::StatusOr<SourceTree> Collect(const Task& task, SourceCache& cache);
 
+  // Its files and include folders, and nothing else.
   const Request& request() const { return request_; }
+  // For a task with the same files.
+  absl::StatusOr<Request> RequestFor(const Task& task) const;
 
-  // Adds those of the request's paths that exist here. Whether there were any. One that lies above
-  // the tops is refused.
-  absl::StatusOr<bool> AddIfPresent(const std::vector<std::string>& paths);
+  // Whether one of these paths of the request exists here and is not in the tree.
+  bool LacksAny(const std::vector<std::string>& paths) const;
+  // Adds those. One that lies above the tops is refused.
+  absl::Status AddIfPresent(const std::vector<std::string>& paths);
 
   // What to call one of the request's files in a message. Other names are left as they are.
   std::string LocalPath(const std::string& path) const;
@@ -51,6 +60,7 @@ class SourceTree {
   // Keeps any "..". Empty for a name that cannot be the request's.
   std::string PathOf(const std::string& name) const;
 
+  SourceCache* cache_ = nullptr;
   Request request_;
   std::vector<std::string> given_sources_;
   // All paths below are absolute and lexically normal.

@@ -6,10 +6,10 @@ add_custom_command(OUTPUT ${index_header}
 
 # All that needs no GPU.
 cubinet_library(bundle
-  SOURCES bundle/entry.cc bundle/index.cc bundle/reader.cc bundle/writer.cc choose.cc code_cache.cc
-          discover.cc shelf.cc ${index_header}
+  SOURCES bundle/entry.cc bundle/index.cc bundle/reader.cc bundle/signature.cc bundle/writer.cc
+          choose.cc code_cache.cc discover.cc shelf.cc ${index_header}
   PUBLIC cubinet::types
-  PRIVATE cubinet::formats)
+  PRIVATE cubinet::formats deps::sodium)
 target_include_directories(cubinet_bundle PUBLIC include)
 target_include_directories(cubinet_bundle SYSTEM PRIVATE
   ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
@@ -43,5 +43,7 @@ target_link_options(cubinet_runtime_shared PRIVATE -s
 install(TARGETS cubinet_runtime cubinet_runtime_shared EXPORT cubinet DESTINATION lib
   COMPONENT runtime)
 install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
-install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-config.cmake DESTINATION lib/cmake/cubinet
+install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-targets.cmake DESTINATION lib/cmake/cubinet
   COMPONENT runtime)
+install(FILES ${PROJECT_SOURCE_DIR}/cmake/cubinet-config.cmake ${PROJECT_SOURCE_DIR}/cmake/add_bundle.cmake
+  DESTINATION lib/cmake/cubinet COMPONENT runtime)

@@ -60,8 +60,7 @@ absl::Status CheckSize(const Struct& given, const char* name) {
 
 absl::Status AddShelf(cubinet_loader& loader, absl::StatusOr<Shelf> shelf) {
   if (!shelf.ok()) return shelf.status();
-  loader.loader->Add(*std::move(shelf));
-  return absl::OkStatus();
+  return loader.loader->Add(*std::move(shelf));
 }
 
 absl::Status Launch(cubinet_kernel* kernel, const cubinet_launch_config* config,
@@ -126,6 +125,21 @@ cubinet_status cubinet_loader_add_bytes(cubinet_loader* loader, const void* byte
     CUBINET_REQUIRE(bytes);
     return AddShelf(*loader,
                     Shelf::Own({static_cast<const char*>(bytes), size}, "the added bytes"));
+  });
+}
+
+cubinet_status cubinet_loader_add_release(cubinet_loader* loader, const char* name) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(loader);
+    CUBINET_REQUIRE(name);
+    return loader->loader->AddRelease(name);
+  });
+}
+
+cubinet_status cubinet_loader_trust(cubinet_loader* loader, const char* public_keys) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(loader);
+    return loader->loader->Trust(public_keys != nullptr ? public_keys : "");
   });
 }
 
@@ -225,7 +239,7 @@ cubinet_status cubinet_launch_embedded(cubinet_kernel** kernel, const void* bund
           Bundle::View({static_cast<const char*>(bundle), bundle_size}, "the embedded bundle"));
       // Whoever exports PTX means it to be used.
       auto loader = std::make_shared<Loader>(cubinet_loader_options{.allow_ptx = 1});
-      loader->Add(Shelf(std::move(opened)));
+      CUBINET_RETURN_IF_ERROR(loader->Add(Shelf(std::move(opened))));
       auto* made = new cubinet_kernel(std::move(loader), id);
       if (cubinet_kernel* none = nullptr; !slot.compare_exchange_strong(none, made)) delete made;
     }

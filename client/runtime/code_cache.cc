@@ -3,6 +3,9 @@
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/status.h"
+#include "proto/key_builder.h"
+#include "proto/sealed.h"
 
 namespace cubinet {
 
@@ -17,6 +20,20 @@ absl::StatusOr<std::string> ReadCachedCode(const std::string& cache_dir, const D
   if (absl::IsNotFound(code.status())) return absl::NotFoundError("it is not there");
   if (code.ok() && Digest::Of(*code) != digest) return absl::DataLossError("its copy is damaged");
   return code;
+}
+
+Digest CachedReleaseKey(absl::string_view server, const ReleaseName& name) {
+  return KeyBuilder("release/1").Add("server", server).Add("name", name.Text()).Finish();
+}
+
+absl::StatusOr<std::string> ReadCachedRelease(const std::string& cache_dir,
+                                              absl::string_view server, const ReleaseName& name) {
+  const Digest key = CachedReleaseKey(server, name);
+  const std::string link = ReadFile(ClientCachePath(cache_dir, kCachedReleases, key)).value_or("");
+  const absl::StatusOr<Digest> digest = Digest::FromHex(Unseal(key, link).value_or(""));
+  absl::StatusOr<std::string> index =
+      digest.ok() ? ReadCachedCode(cache_dir, *digest) : absl::NotFoundError("it is not there");
+  return index.ok() ? index : WithContext(index.status(), "the client cache in " + cache_dir);
 }
 
 }  // namespace cubinet

@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "cubinet/digest.h"
+#include "proto/release.h"
 
 namespace cubinet {
 
@@ -16,5 +17,15 @@ inline constexpr const char* kCachedCode = "code";
 
 // Verified. NotFound if it is not there, and DataLoss if it is damaged.
 absl::StatusOr<std::string> ReadCachedCode(const std::string& cache_dir, const Digest& digest);
+
+inline constexpr const char* kCachedReleases = "releases";
+
+// Whichever one last gave a release of that name.
+inline constexpr const char* kAnyServer = "*";
+
+Digest CachedReleaseKey(absl::string_view server, const ReleaseName& name);
+// Its index, verified.
+absl::StatusOr<std::string> ReadCachedRelease(const std::string& cache_dir,
+                                              absl::string_view server, const ReleaseName& name);
 
 }  // namespace cubinet

@@ -81,6 +81,8 @@ class Loader::Search {
     if (!bytes.ok()) return Note("", bytes.status());
     absl::StatusOr<Shelf> fetched = Shelf::Own(*std::move(bytes), "what was fetched");
     if (!fetched.ok()) return Note("", fetched.status());
+    if (const absl::Status trust = loader_.CheckTrusted(*fetched); !trust.ok())
+      return Note("", trust);
     const auto shelf = std::make_shared<const Shelf>(*std::move(fetched));
     if (!Look(*shelf)) return false;
     const std::scoped_lock lock(loader_.mutex_);
@@ -91,22 +93,12 @@ class Loader::Search {
   absl::StatusOr<std::string> Fetch(const Variant* listed) const {
     const std::string digest = listed != nullptr ? listed->digest.Hex() : "";
     const std::string key = listed != nullptr ? listed->key.Hex() : "";
-    const auto reply = [](const cubinet_fetch* fetch, const void* bytes, size_t size) {
-      static_cast<const PendingFetch*>(fetch)->answer->assign(static_cast<const char*>(bytes),
-                                                              size);
-    };
-    std::string answer;
-    const PendingFetch fetch{{.struct_size = sizeof(cubinet_fetch),
-                              .id = id_.c_str(),
-                              .device = {device_.capability, device_.driver_cuda},
-                              .allow_ptx = loader_.options_.allow_ptx,
-                              .digest = listed != nullptr ? digest.c_str() : nullptr,
-                              .key = listed != nullptr ? key.c_str() : nullptr,
-                              .reply = reply},
-                             &answer};
-    const cubinet_fetcher& fetcher = loader_.options_.fetcher;
-    const cubinet_status status = fetcher.fetch(fetcher.user, &fetch);
-    if (status != CUBINET_OK) return absl::Status(FromRuntimeCode(status), answer);
+    CUBINET_ASSIGN_OR_RETURN(std::string answer,
+                             loader_.Ask({.id = id_.c_str(),
+                                          .device = {device_.capability, device_.driver_cuda},
+                                          .allow_ptx = loader_.options_.allow_ptx,
+                                          .digest = listed != nullptr ? digest.c_str() : nullptr,
+                                          .key = listed != nullptr ? key.c_str() : nullptr}));
     if (listed != nullptr && Digest::Of(answer) != listed->digest) {
       return absl::DataLossError("the fetched code does not match its digest");
     }
@@ -163,9 +155,63 @@ Loader::~Loader() {
   if (options_.fetcher.release != nullptr) options_.fetcher.release(options_.fetcher.user);
 }
 
-void Loader::Add(Shelf shelf) {
+absl::StatusOr<std::string> Loader::Ask(cubinet_fetch question) const {
+  question.struct_size = sizeof question;
+  question.reply = [](const cubinet_fetch* fetch, const void* bytes, size_t size) {
+    static_cast<const PendingFetch*>(fetch)->answer->assign(static_cast<const char*>(bytes), size);
+  };
+  std::string answer;
+  const PendingFetch fetch{question, &answer};
+  const cubinet_status status = options_.fetcher.fetch(options_.fetcher.user, &fetch);
+  if (status != CUBINET_OK) return absl::Status(FromRuntimeCode(status), answer);
+  return answer;
+}
+
+absl::Status Loader::Trust(absl::string_view public_keys) {
+  const std::scoped_lock lock(mutex_);
+  if (!trusted_) {
+    trusted_.emplace();
+    const bool late = !shelves_.empty() || !resolved_.empty();
+    shelves_.clear();
+    resolved_.clear();
+    fetched_.clear();
+    if (late)
+      return Rejected("keys must be trusted before anything is added; what was added is dropped");
+  }
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<PublicKey> keys, ParsePublicKeys(public_keys));
+  trusted_->insert(trusted_->end(), keys.begin(), keys.end());
+  return absl::OkStatus();
+}
+
+absl::Status Loader::CheckTrusted(const Shelf& shelf) const {
+  const std::scoped_lock lock(mutex_);
+  if (!trusted_) return absl::OkStatus();
+  if (shelf.bundle() != nullptr) return shelf.bundle()->CheckSignedBy(*trusted_);
+  return absl::UnauthenticatedError(shelf.name() +
+                                    ": it is no bundle, and only a bundle can be signed");
+}
+
+absl::Status Loader::Add(Shelf shelf) {
+  CUBINET_RETURN_IF_ERROR(CheckTrusted(shelf));
   const std::scoped_lock lock(mutex_);
   shelves_.push_back(std::make_shared<const Shelf>(std::move(shelf)));
+  return absl::OkStatus();
+}
+
+absl::Status Loader::AddRelease(absl::string_view name) {
+  CUBINET_ASSIGN_OR_RETURN(const ReleaseName parsed, ReleaseName::Parse(name));
+  const std::string text = parsed.Text();
+  const bool can_ask = options_.fetcher.fetch != nullptr;
+  const auto add = [&](int32_t refresh) -> absl::Status {
+    absl::StatusOr<std::string> index =
+        can_ask ? Ask({.id = "", .release = text.c_str(), .refresh = refresh})
+                : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
+    if (!index.ok()) return WithContext(index.status(), "release " + text);
+    CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));
+    return Add(Shelf(std::move(bundle)));
+  };
+  const absl::Status status = add(0);
+  return can_ask && absl::IsUnauthenticated(status) && add(1).ok() ? absl::OkStatus() : status;
 }
 
 std::vector<std::shared_ptr<const Shelf>> Loader::Shelves() const {

@@ -22,7 +22,10 @@ class Loader {
   Loader(const Loader&) = delete;
   Loader& operator=(const Loader&) = delete;
 
-  void Add(Shelf shelf);
+  // runtime_c.h has the contracts of these three.
+  absl::Status Add(Shelf shelf);
+  absl::Status AddRelease(absl::string_view name);
+  absl::Status Trust(absl::string_view public_keys);
 
   // With its code, verified. An error names the device and each place that was tried.
   absl::StatusOr<Variant> Resolve(const std::string& id, const Device& device);
@@ -36,6 +39,8 @@ class Loader {
   using Code = std::shared_ptr<const std::string>;
 
   std::vector<std::shared_ptr<const Shelf>> Shelves() const;
+  absl::Status CheckTrusted(const Shelf& shelf) const;
+  absl::StatusOr<std::string> Ask(cubinet_fetch question) const;
   std::shared_ptr<const Shelf> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;
 
@@ -44,6 +49,7 @@ class Loader {
 
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const Shelf>> shelves_;
+  std::optional<std::vector<PublicKey>> trusted_;
   // By id, capability and driver.
   std::map<std::tuple<std::string, int, int>, Variant> resolved_;
   // By id and capability.

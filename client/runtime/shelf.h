@@ -19,6 +19,8 @@ class Shelf {
   explicit Shelf(Bundle bundle) : name_(bundle.name()), bundle_(std::move(bundle)) {}
 
   const std::string& name() const { return name_; }
+  // Null for a plain file.
+  const Bundle* bundle() const { return bundle_ ? &*bundle_ : nullptr; }
   // Outside a bundle, a kernel's symbol finds it too.
   absl::StatusOr<std::optional<Entry>> Find(absl::string_view id) const;
   std::string NearestId(absl::string_view id) const;

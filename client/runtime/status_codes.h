@@ -26,6 +26,8 @@ inline cubinet_status ToRuntimeCode(absl::StatusCode code) {
     case kDeadlineExceeded:
     case kCancelled:
       return CUBINET_UNAVAILABLE;
+    case kUnauthenticated:
+      return CUBINET_UNTRUSTED;
     case kDriverErrorCode:
       return CUBINET_DRIVER_ERROR;
     default:
@@ -35,8 +37,9 @@ inline cubinet_status ToRuntimeCode(absl::StatusCode code) {
 
 inline absl::StatusCode FromRuntimeCode(cubinet_status status) {
   using enum absl::StatusCode;
-  for (const absl::StatusCode code : {kOk, kInvalidArgument, kNotFound, kFailedPrecondition,
-                                      kDataLoss, kUnavailable, kDriverErrorCode}) {
+  for (const absl::StatusCode code :
+       {kOk, kInvalidArgument, kNotFound, kFailedPrecondition, kDataLoss, kUnavailable,
+        kUnauthenticated, kDriverErrorCode}) {
     if (ToRuntimeCode(code) == status) return code;
   }
   return kInternal;

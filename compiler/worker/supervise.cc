@@ -25,12 +25,16 @@ constexpr size_t kLogBytesInFault = 2000;
 // room for what is mapped and never touched.
 constexpr uint64_t kAddressSpaceSlack = uint64_t{8} << 30;
 
+// Without the libraries and precompiled headers that jobs share.
 uint64_t ResidentBytes(pid_t pid) {
   const std::string text = ReadFile(absl::StrCat("/proc/", pid, "/statm")).value_or("");
   const std::vector<absl::string_view> pages = absl::StrSplit(text, ' ');
   uint64_t resident = 0;
-  if (pages.size() < 2 || !absl::SimpleAtoi(pages[1], &resident)) return 0;
-  return resident * sysconf(_SC_PAGESIZE);
+  uint64_t shared = 0;
+  if (pages.size() < 3 || !absl::SimpleAtoi(pages[1], &resident) ||
+      !absl::SimpleAtoi(pages[2], &shared))
+    return 0;
+  return (resident - std::min(resident, shared)) * sysconf(_SC_PAGESIZE);
 }
 
 template <typename... Pieces>
@@ -52,9 +56,11 @@ absl::StatusOr<int> Watch(const JobProcess& process, const Job& job, const JobCo
     if (std::chrono::steady_clock::now() > deadline) {
       return Fault(job, "timed out after ", limits.time.count(), " s (cubinetd --job-timeout)");
     }
-    if (ResidentBytes(process.pid) > limits.memory_bytes) {
+    const uint64_t resident = ResidentBytes(process.pid);
+    context.on_memory(resident);
+    if (resident > limits.memory_bytes) {
       return Fault(job, "needs more than its ", limits.memory_bytes >> 20,
-                   " MiB of memory (cubinetd --job-memory)");
+                   " MiB of memory (cubinetd --job-memory and --memory)");
     }
   }
   const absl::StatusOr<Message> message = ReceiveMessage(process.status.get());

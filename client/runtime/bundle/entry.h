@@ -13,7 +13,7 @@ namespace cubinet {
 
 using Tags = std::map<std::string, std::string>;
 
-// A stretch of a bundle's file.
+// A stretch of a section of a bundle.
 struct Extent {
   uint64_t offset = 0;
   uint64_t size = 0;
@@ -28,7 +28,7 @@ struct Variant {
   uint64_t size = 0;
   // Null unless the code is in memory.
   std::shared_ptr<const std::string> code;
-  // In the bundle from which this was read. Empty if that is only an index.
+  // In the bundle from which this was read.
   Extent frame;
   Extent base;
 

@@ -25,7 +25,7 @@ class Encoder {
       const auto digest = Text(page.digest.bytes());
       return stored::CreatePageLink(builder_, id, page.frame.offset, page.frame.size, digest);
     });
-    return Finish(stored::CreateRoot(builder_, pages, root.entry_count));
+    return Finish(stored::CreateRoot(builder_, pages, root.entry_count, root.incomplete));
   }
 
   std::string Page(std::span<const Entry> entries) {
@@ -62,6 +62,7 @@ class Encoder {
     const auto [key, digest, name, symbol, target] =
         std::array{Text(variant.key.bytes()), Text(variant.digest.bytes()), Text(kernel.name),
                    Text(kernel.symbol), Text(kernel.target.Name())};
+    const auto instructions = Text(kernel.ptx_instructions);
     const auto [block, cluster] =
         std::array{Add(kernel.required_block), Add(kernel.required_cluster)};
     return stored::CreateVariant(
@@ -69,7 +70,7 @@ class Encoder {
         variant.base.offset, variant.base.size, name, symbol, target, params, kernel.assembled,
         kernel.registers, kernel.spill_bytes ? int64_t{*kernel.spill_bytes} : -1,
         kernel.stack_bytes, kernel.static_shared_bytes, kernel.dynamic_shared_bytes,
-        kernel.max_threads, block, cluster, kernel.waits_for_predecessor);
+        kernel.max_threads, block, cluster, kernel.waits_for_predecessor, instructions);
   }
 
   Offset<stored::Entry> Add(const Entry& entry) {
@@ -171,7 +172,8 @@ class Decoder {
                       .max_threads = from.max_threads(),
                       .required_block = ReadShape(from.required_block()),
                       .required_cluster = ReadShape(from.required_cluster()),
-                      .waits_for_predecessor = from.waits_for_predecessor()};
+                      .waits_for_predecessor = from.waits_for_predecessor(),
+                      .ptx_instructions = Text(from.ptx_instructions())};
     if (from.spill_bytes() >= 0) kernel.spill_bytes = from.spill_bytes();
     if (Spend(from.params()->size() * sizeof(Parameter))) {
       for (const stored::Parameter* p : *from.params()) {
@@ -200,7 +202,7 @@ absl::StatusOr<BundleRoot> DecodeRoot(const std::string& bytes) {
   const auto* from = Verified<stored::Root>(bytes);
   if (from == nullptr) return Damaged();
   Decoder decoder;
-  BundleRoot root{.entry_count = from->entry_count()};
+  BundleRoot root{.entry_count = from->entry_count(), .incomplete = from->incomplete()};
   root.pages.reserve(from->pages()->size());
   for (const auto* link : *from->pages()) root.pages.push_back(decoder.Read(*link));
   if (!decoder.ok() || !std::ranges::is_sorted(root.pages, {}, &PageLink::first_id))

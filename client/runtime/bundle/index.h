@@ -22,8 +22,9 @@ inline constexpr uint64_t kMaxCodeBytes = uint64_t{1} << 30;
 struct BundleHeader {
   std::array<char, kBundleMagic.size()> magic;
   uint32_t format;
-  uint32_t zero;
-  Extent root;
+  uint32_t root_size;
+  uint64_t code_size;
+  uint64_t pages_size;
   Digest root_digest;
 };
 static_assert(sizeof(BundleHeader) == 64);
@@ -37,6 +38,7 @@ struct PageLink {
 struct BundleRoot {
   std::vector<PageLink> pages;
   uint64_t entry_count = 0;
+  bool incomplete = false;
 };
 
 std::string EncodeRoot(const BundleRoot& root);

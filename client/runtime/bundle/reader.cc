@@ -15,6 +15,11 @@
 #include "formats/byte_reader.h"
 
 namespace cubinet {
+namespace {
+
+absl::Status CutShort() { return absl::DataLossError("it is cut short or damaged"); }
+
+}  // namespace
 
 bool Bundle::LooksLikeOne(absl::string_view bytes) { return absl::StartsWith(bytes, kBundleMagic); }
 
@@ -76,26 +81,28 @@ absl::Status Bundle::ReadRoot() {
         absl::StrCat("bundle format ", header->format,
                      " needs a newer Cubinet; this one reads up to ", kBundleFormat));
   }
-  if (!header || header->format == 0 || header->zero != 0 ||
-      header->root.size > kMaxIndexPartBytes) {
+  if (!header || header->format == 0 || header->root_size > kMaxIndexPartBytes)
     return absl::DataLossError("its header is damaged");
-  }
-  CUBINET_ASSIGN_OR_RETURN(const std::string root, Read(header->root));
-  digest_ = header->root_digest;
-  if (Digest::Of(root) != digest_) return absl::DataLossError("its index is damaged");
+  header_ = *header;
+  if (header_.code_size > size_ || header_.pages_size > size_) return CutShort();
+  const Extent place{sizeof header_ + header_.code_size + header_.pages_size, header_.root_size};
+  CUBINET_ASSIGN_OR_RETURN(const std::string root, Read(place));
+  if (Digest::Of(root) != digest()) return absl::DataLossError("its index is damaged");
+  const uint64_t rest = size_ - place.offset - place.size;
+  if (rest % kSignatureBytes != 0 || rest > kMaxSignatures * kSignatureBytes) return CutShort();
+  CUBINET_ASSIGN_OR_RETURN(signatures_, Read({size_ - rest, rest}));
   CUBINET_ASSIGN_OR_RETURN(root_, DecodeRoot(root));
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> Bundle::Read(Extent extent) const {
-  const auto cut_short = [] { return absl::DataLossError("it is cut short or damaged"); };
-  if (extent.offset > size_ || extent.size > size_ - extent.offset) return cut_short();
+  if (extent.offset > size_ || extent.size > size_ - extent.offset) return CutShort();
   if (!file_.valid()) return std::string(bytes_.substr(extent.offset, extent.size));
   std::string bytes(extent.size, '\0');
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t count =
         pread(file_.get(), &bytes[done], bytes.size() - done, extent.offset + done);
-    if (count == 0) return cut_short();
+    if (count == 0) return CutShort();
     if (count < 0 && errno != EINTR) return SystemError("read");
     done += std::max<ssize_t>(count, 0);
   }
@@ -104,7 +111,9 @@ absl::StatusOr<std::string> Bundle::Read(Extent extent) const {
 
 absl::StatusOr<std::vector<Entry>> Bundle::ReadPage(const PageLink& page,
                                                     std::optional<absl::string_view> only) const {
-  CUBINET_ASSIGN_OR_RETURN(const std::string frame, Read(page.frame));
+  CUBINET_ASSIGN_OR_RETURN(
+      const std::string frame,
+      Read({sizeof header_ + header_.code_size + page.frame.offset, page.frame.size}));
   if (Digest::Of(frame) != page.digest) return absl::DataLossError("its index is damaged");
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, Decompress(frame, kMaxIndexPartBytes));
   return DecodePage(bytes, only);
@@ -144,18 +153,45 @@ absl::Status Bundle::ForEach(const std::function<absl::Status(Entry)>& visit) co
 absl::StatusOr<std::string> Bundle::Inflate(Extent frame, uint64_t limit,
                                             absl::string_view base) const {
   if (frame.size == 0) return "";
-  CUBINET_ASSIGN_OR_RETURN(const std::string bytes, Read(frame));
+  CUBINET_ASSIGN_OR_RETURN(const std::string bytes,
+                           Read({sizeof header_ + frame.offset, frame.size}));
   return Decompress(bytes, limit, base);
 }
 
 absl::StatusOr<std::string> Bundle::ReadCode(const Variant& variant) const {
-  if (variant.frame.size == 0) return Named(absl::NotFoundError("it is an index, without code"));
+  if (!HasCode(variant)) return Named(absl::NotFoundError("it is an index, without code"));
   absl::StatusOr<std::string> code = Inflate(variant.base, kMaxCodeBytes, "");
   if (code.ok()) code = Inflate(variant.frame, variant.size, *code);
   if (code.ok() && Digest::Of(*code) == variant.digest) return code;
   if (!code.ok() && !absl::IsDataLoss(code.status())) return Named(code.status());
   return Named(absl::DataLossError(
       absl::StrCat("the ", variant.TargetName(), " code of ", variant.kernel.name, " is damaged")));
+}
+
+absl::Status Bundle::CheckWhole() const {
+  return ForEach([&](const Entry& entry) {
+    for (const Variant& variant : entry.variants) {
+      if (HasCode(variant)) CUBINET_RETURN_IF_ERROR(ReadCode(variant).status());
+    }
+    return absl::OkStatus();
+  });
+}
+
+absl::Status Bundle::CheckFitForRelease() const {
+  return incomplete() ? Named(Rejected("it lacks kernels that failed in its --keep-going build"))
+                      : CheckWhole();
+}
+
+absl::StatusOr<std::string> Bundle::Index() const {
+  BundleHeader header = header_;
+  const uint64_t start = sizeof header + std::exchange(header.code_size, 0);
+  CUBINET_ASSIGN_OR_RETURN(const std::string rest, Read({start, size_ - start}));
+  return absl::StrCat(absl::string_view(reinterpret_cast<const char*>(&header), sizeof header),
+                      rest);
+}
+
+absl::Status Bundle::CheckSignedBy(const std::vector<PublicKey>& trusted) const {
+  return Named(CheckSignatures(signatures_, digest(), trusted));
 }
 
 }  // namespace cubinet

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/fd.h"
 #include "client/runtime/bundle/index.h"
+#include "client/runtime/bundle/signature.h"
 
 namespace cubinet {
 
@@ -29,8 +30,12 @@ class Bundle {
   const std::string& name() const { return name_; }
   uint64_t size() const { return size_; }
   uint64_t entry_count() const { return root_.entry_count; }
-  // Stands for all that it holds.
-  const Digest& digest() const { return digest_; }
+  // Stands for all that it lists. Signing it, or cutting its code out, does not change this.
+  const Digest& digest() const { return header_.root_digest; }
+  const std::string& signatures() const { return signatures_; }
+  absl::Status CheckSignedBy(const std::vector<PublicKey>& trusted) const;
+  // Its bytes without the code.
+  absl::StatusOr<std::string> Index() const;
 
   absl::StatusOr<std::optional<Entry>> Find(absl::string_view id) const;
   // The id most like one that is not there, among those that sort near it. Empty if there is none.
@@ -38,6 +43,15 @@ class Bundle {
   // In the order of the ids. Stops at an error.
   absl::Status ForEach(const std::function<absl::Status(Entry)>& visit) const;
 
+  // Verifies every part.
+  absl::Status CheckWhole() const;
+  // The same, and refuses one whose build had failures.
+  absl::Status CheckFitForRelease() const;
+  bool incomplete() const { return root_.incomplete; }
+
+  bool HasCode(const Variant& variant) const {
+    return variant.frame.size != 0 && header_.code_size != 0;
+  }
   // Of a variant that this bundle gave. NotFound if the bundle is only an index.
   absl::StatusOr<std::string> ReadCode(const Variant& variant) const;
 
@@ -58,7 +72,8 @@ class Bundle {
   std::unique_ptr<const std::string> owned_;
   absl::string_view bytes_;
   uint64_t size_ = 0;
-  Digest digest_;
+  BundleHeader header_{};
+  std::string signatures_;
   BundleRoot root_;
 };
 

@@ -1,9 +1,7 @@
 #include "client/runtime/bundle/writer.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "base/compression.h"
 #include "base/status.h"
 
 namespace cubinet {
@@ -11,15 +9,8 @@ namespace {
 
 // Finding a kernel decompresses one page.
 constexpr size_t kEntriesPerPage = 64;
-constexpr int kLevel = 7;
 
 }  // namespace
-
-Extent BundleWriter::Append(absl::string_view bytes) {
-  const Extent extent{bytes_.size(), bytes.size()};
-  bytes_.append(bytes.data(), bytes.size());
-  return extent;
-}
 
 absl::Status BundleWriter::Store(Variant& variant) {
   const std::shared_ptr<const std::string> code = std::move(variant.code);
@@ -31,12 +22,12 @@ absl::Status BundleWriter::Store(Variant& variant) {
   }
   if (!stored_.contains(variant.digest)) {
     Base& base = bases_[variant.TargetName()];
-    CUBINET_ASSIGN_OR_RETURN(
-        const std::string frame,
-        Compress(*code, kLevel, base.code ? absl::string_view(*base.code) : ""));
-    const Extent extent = Append(frame);
+    CUBINET_ASSIGN_OR_RETURN(const std::string frame, base.compressor.Compress(*code));
+    const Extent extent{code_size_, frame.size()};
+    code_ += frame;
+    code_size_ += frame.size();
     stored_[variant.digest] = {extent, base.frame};
-    if (!base.code) base = {code, extent};
+    if (base.frame.size == 0) base = {Compressor(kLevel, *code), extent};
   }
   std::tie(variant.frame, variant.base) = stored_[variant.digest];
   return absl::OkStatus();
@@ -50,11 +41,18 @@ absl::Status BundleWriter::Add(Entry entry) {
 }
 
 absl::StatusOr<std::string> BundleWriter::Finish() && {
+  CUBINET_ASSIGN_OR_RETURN(const Ends ends, FinishEnds());
+  return absl::StrCat(ends.HeaderBytes(), code_, ends.index);
+}
+
+absl::StatusOr<BundleWriter::Ends> BundleWriter::FinishEnds() {
   std::ranges::sort(entries_, {}, &Entry::id);
   const auto twice = std::ranges::adjacent_find(entries_, {}, &Entry::id);
   if (twice != entries_.end()) return Rejected("two kernels have the id '", twice->id, "'");
 
-  BundleRoot root{.entry_count = entries_.size()};
+  Compressor compressor(kLevel);
+  std::string pages;
+  BundleRoot root{.entry_count = entries_.size(), .incomplete = incomplete_};
   for (std::span<const Entry> rest = entries_; !rest.empty();) {
     const auto entries = rest.first(std::min(kEntriesPerPage, rest.size()));
     rest = rest.subspan(entries.size());
@@ -63,15 +61,15 @@ absl::StatusOr<std::string> BundleWriter::Finish() && {
       return Rejected("the metadata around '", entries[0].id, "' is larger than ",
                       kMaxIndexPartBytes >> 20, " MiB");
     }
-    CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(page, kLevel));
-    root.pages.push_back({entries[0].id, Append(frame), Digest::Of(frame)});
+    CUBINET_ASSIGN_OR_RETURN(const std::string frame, compressor.Compress(page));
+    root.pages.push_back({entries[0].id, {pages.size(), frame.size()}, Digest::Of(frame)});
+    pages += frame;
   }
   const std::string encoded = EncodeRoot(root);
-  BundleHeader header{
-      .format = kBundleFormat, .root = Append(encoded), .root_digest = Digest::Of(encoded)};
+  BundleHeader header{{},         kBundleFormat, static_cast<uint32_t>(encoded.size()),
+                      code_size_, pages.size(),  Digest::Of(encoded)};
   kBundleMagic.copy(header.magic.data(), header.magic.size());
-  std::memcpy(bytes_.data(), &header, sizeof header);
-  return std::move(bytes_);
+  return Ends{header, pages + encoded};
 }
 
 }  // namespace cubinet

@@ -2,9 +2,11 @@
 
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/compression.h"
 #include "client/runtime/bundle/index.h"
 
 namespace cubinet {
@@ -19,18 +21,37 @@ class BundleWriter {
   // InvalidArgument if two entries have one id.
   absl::StatusOr<std::string> Finish() &&;
 
+  // In place of Finish, for a bundle too large for memory: it is the header, all the code that was
+  // taken after the last Add or before, and the index.
+  struct Ends {
+    absl::string_view HeaderBytes() const {
+      return {reinterpret_cast<const char*>(&header), sizeof header};
+    }
+
+    BundleHeader header;
+    std::string index;
+  };
+  std::string TakeCode() { return std::exchange(code_, {}); }
+  absl::StatusOr<Ends> FinishEnds();
+
+  // Some kernels of its build failed.
+  void MarkIncomplete() { incomplete_ = true; }
+
   size_t entry_count() const { return entries_.size(); }
 
  private:
+  static constexpr int kLevel = 5;
+
   struct Base {
-    std::shared_ptr<const std::string> code;
+    Compressor compressor{kLevel};
     Extent frame;
   };
 
   absl::Status Store(Variant& variant);
-  Extent Append(absl::string_view bytes);
 
-  std::string bytes_ = std::string(sizeof(BundleHeader), '\0');
+  bool incomplete_ = false;
+  std::string code_;
+  uint64_t code_size_ = 0;
   std::vector<Entry> entries_;
   // The frame and base of each content.
   std::map<Digest, std::pair<Extent, Extent>> stored_;

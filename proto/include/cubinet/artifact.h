@@ -73,6 +73,8 @@ struct KernelInfo {
   std::optional<std::array<uint32_t, 3>> required_cluster;
   // Whether it has griddepcontrol.wait, as a programmatic dependent launch needs.
   bool waits_for_predecessor = false;
+  // How often each instruction stands in its PTX: "add.s32=4 ret=1". Empty if there was no PTX.
+  std::string ptx_instructions;
 
   friend bool operator==(const KernelInfo&, const KernelInfo&) = default;
 };

@@ -25,6 +25,9 @@ struct File {
   Format format = Format::kUnspecified;
 };
 
+// Whose compiles go first when a server is busy: a running program's before a large build's.
+enum class Priority : uint8_t { kBatch, kNormal, kUrgent };
+
 // All that a compile depends on. It refers to nothing on the disk.
 struct Request {
   // Exactly one, unless `link` is set.

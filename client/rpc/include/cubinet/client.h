@@ -12,7 +12,7 @@
 namespace cubinet {
 
 struct ClientSettings {
-  // From CUBINET_SERVER, CUBINET_CACHE_DIR and CUBINET_OFFLINE.
+  // From CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_OFFLINE, CUBINET_TOOLCHAIN and CUBINET_RECORD.
   static ClientSettings FromEnvironment();
 
   // HOST:PORT or unix:PATH. Empty starts, or joins, the per-user server.
@@ -21,6 +21,11 @@ struct ClientSettings {
   std::string cache_dir;
   // Answers from the client cache alone.
   bool offline = false;
+  // For requests that name none. Empty is the server's default.
+  std::string toolchain;
+  // A folder that gets each request for a kernel, with its inputs, for `cubinet build`.
+  std::string record_dir;
+  Priority priority = Priority::kNormal;
   // The deadline of one compile, its time in the queue included, or of one transfer.
   std::chrono::seconds timeout{3600};
   // How long the server may be silent in a look-up or a download. A download is then resumed.

@@ -10,6 +10,7 @@
 namespace cubinet {
 
 struct FetcherSettings {
+  // A normal priority is raised to urgent.
   ClientSettings client = ClientSettings::FromEnvironment();
   // The path of a manifest, whose kernels are then found by id. Without one, only code that a
   // bundle lists can be fetched.

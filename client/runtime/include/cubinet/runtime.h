@@ -41,7 +41,9 @@ class [[nodiscard]] Status {
 template <typename T>
 class [[nodiscard]] StatusOr {
  public:
-  StatusOr(Status status, T value) : status_(std::move(status)), value_(std::move(value)) {}
+  template <typename Value>
+  StatusOr(Status status, Value&& value)
+      : status_(std::move(status)), value_(std::forward<Value>(value)) {}
 
   bool ok() const { return status_.ok(); }
   const Status& status() const { return status_; }
@@ -187,6 +189,13 @@ class Loader {
   }
   Status AddBytes(std::string_view bytes) const {
     return Status(cubinet_loader_add_bytes(get(), bytes.data(), bytes.size()));
+  }
+
+  Status AddRelease(const std::string& name) const {
+    return Status(cubinet_loader_add_release(get(), name.c_str()));
+  }
+  Status Trust(const std::string& public_keys) const {
+    return Status(cubinet_loader_trust(get(), public_keys.c_str()));
   }
 
   StatusOr<Kernel> Get(const std::string& id) const {

@@ -38,7 +38,9 @@ typedef enum cubinet_status {
   // A server or a file could not be reached. It may work later.
   CUBINET_UNAVAILABLE = 5,
   CUBINET_DRIVER_ERROR = 6,
-  CUBINET_INTERNAL_ERROR = 7
+  CUBINET_INTERNAL_ERROR = 7,
+  // It is not signed by a trusted key.
+  CUBINET_UNTRUSTED = 8
 } cubinet_status;
 
 // Of the library that is loaded, such as "0.1.0".
@@ -71,6 +73,11 @@ typedef struct cubinet_fetch {
   const char* key;
   // Call this once with the answer, or with the text of an error. It copies the bytes.
   void (*reply)(const struct cubinet_fetch* fetch, const void* bytes, size_t size);
+  // If this is not NULL, no kernel is asked for: the answer is the index of the release of this
+  // name.
+  const char* release;
+  // A cached index will not do: it lacks a trusted signature, which the release may have gained.
+  int32_t refresh;
 } cubinet_fetch;
 
 // A loader's last resort. cubinet/fetcher.h makes one that asks a server.
@@ -107,6 +114,15 @@ CUBINET_API cubinet_status cubinet_loader_add_file(cubinet_loader* loader, const
 // The same, for bytes. They are copied.
 CUBINET_API cubinet_status cubinet_loader_add_bytes(cubinet_loader* loader, const void* bytes,
                                                     size_t size);
+
+// Adds a release that `cubinet pin` named: "NAME" or "NAMESPACE/NAME". Its index comes now, and
+// each kernel's code when it is asked for, from the fetcher or, without one, from the client cache.
+CUBINET_API cubinet_status cubinet_loader_add_release(cubinet_loader* loader, const char* name);
+
+// From now on the loader takes only bundles and releases that one of these keys has signed, also if
+// this call fails. `public_keys` is the text of one or more PEM files. Call it before adding
+// anything.
+CUBINET_API cubinet_status cubinet_loader_trust(cubinet_loader* loader, const char* public_keys);
 
 // Finds a kernel's code for the current device, verifies it and loads it. It looks in memory, in
 // what was added, in the client cache, and then asks the fetcher. The kernel can be launched on

@@ -1,0 +1,185 @@
+#include <iostream>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "client/cli/commands.h"
+#include "client/cli/farm/shelf_diff.h"
+#include "client/cli/farm/subject.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+
+namespace cubinet {
+namespace {
+
+constexpr const char* kDefaultTarget = "sm_90a";
+constexpr size_t kListings = 50;
+
+struct DiffArguments {
+  std::vector<std::string> files;
+  std::vector<std::string> toolchains;
+  TaskOptions options;
+  Thresholds thresholds;
+  std::string html;
+  bool json = false;
+  ServerArguments server;
+};
+
+bool NeedsCompiling(const DiffArguments& arguments, const std::string& file) {
+  const Task& task = arguments.options.task;
+  return task.format != Format::kUnspecified ||
+         IsSourceOrManifest(file, !task.targets.empty() || !arguments.toolchains.empty());
+}
+
+// Leaves two files, and no toolchain or two.
+absl::Status Resolve(DiffArguments& arguments) {
+  CUBINET_RETURN_IF_ERROR(arguments.options.Resolve());
+  std::vector<std::string>& toolchains = arguments.toolchains;
+  toolchains = absl::StrSplit(absl::StrJoin(toolchains, ","), ',', absl::SkipEmpty());
+  if (arguments.files.size() > 2 || toolchains.size() > 2 ||
+      (arguments.files.size() == 1 && toolchains.size() != 2)) {
+    return Rejected("give two files, or one source or manifest and --toolchain OLD,NEW");
+  }
+  arguments.files.resize(2, std::string(arguments.files[0]));
+  if (!toolchains.empty()) toolchains.resize(2, std::string(toolchains[0]));
+  const Task& task = arguments.options.task;
+  const bool has_options = !toolchains.empty() || !task.targets.empty() || !task.names.empty() ||
+                           !task.include_dirs.empty() || task.options != Options();
+  if (has_options && !NeedsCompiling(arguments, arguments.files[0]) &&
+      !NeedsCompiling(arguments, arguments.files[1])) {
+    return Rejected("both are compiled already, so targets, toolchains and options cannot apply");
+  }
+  for (const std::string& file : arguments.files) {
+    if (!arguments.html.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(arguments.html, file));
+  }
+  return absl::OkStatus();
+}
+
+// A source is compiled for what it is compared with.
+std::string TargetsOf(const std::string& other, const Session& session) {
+  const absl::StatusOr<Shelf> shelf =
+      IsSourceOrManifest(other, false) ? Rejected("") : OpenCompiled(other, session);
+  std::set<std::string> targets;
+  const auto add = [&](const Entry& entry) {
+    for (const Variant& variant : entry.variants) targets.insert(variant.TargetName());
+    return absl::OkStatus();
+  };
+  return shelf.ok() && shelf->ForEach(add).ok() && !targets.empty() ? absl::StrJoin(targets, ",")
+                                                                    : kDefaultTarget;
+}
+
+// What the new side cannot compile is missing there. The old side must be whole.
+Built OpenSide(const DiffArguments& arguments, Session& session, size_t side) {
+  const std::string& file = arguments.files[side];
+  if (!NeedsCompiling(arguments, file)) return {.shelf = OpenCompiled(file, session)};
+  TaskOptions options = arguments.options;
+  if (options.task.targets.empty() && !IsManifestPath(file))
+    options.task.targets = TargetsOf(arguments.files[1 - side], session);
+  const absl::StatusOr<Manifest> manifest =
+      ManifestOf(file, options, arguments.toolchains.empty() ? "" : arguments.toolchains[side]);
+  if (!manifest.ok()) return {.shelf = manifest.status()};
+  return BuildInMemory(session, *manifest, {.check_rules = false, .keep_going = side == 1});
+}
+
+void PrintAsJson(const DiffReport& report, bool regression) {
+  using Json = nlohmann::ordered_json;
+  Json kernels = Json::array();
+  for (const KernelDiff& diff : report.diffs) {
+    Json changes = Json::array();
+    for (const Change& change : diff.changes)
+      changes.push_back(
+          {{"metric", change.metric}, {"text", change.text}, {"regression", change.regression}});
+    kernels.push_back({{"id", diff.id},
+                       {"target", diff.target},
+                       {"regression", diff.regression()},
+                       {"changes", changes}});
+  }
+  PrintJson({{"old", report.old_name},
+             {"new", report.new_name},
+             {"regression", regression},
+             {"identical", report.identical},
+             {"kernels", kernels}});
+}
+
+void PrintAsText(const DiffReport& report) {
+  for (const KernelDiff& diff : report.diffs) {
+    if (!diff.changes.empty()) std::cout << diff.id << " (" << diff.target << ")\n";
+    for (const Change& change : diff.changes)
+      std::cout << (change.regression ? "  REGRESSION  " : "              ") << change.text << "\n";
+  }
+  std::cout << report.old_name << " -> " << report.new_name << ": " << report.Summary() << "\n";
+}
+
+int Diff(DiffArguments& arguments) {
+  const absl::StatusOr<ClientSettings> settings = arguments.server.Settings(Priority::kBatch);
+  const absl::Status usage = settings.ok() ? Resolve(arguments) : settings.status();
+  if (!usage.ok()) return FailUsage(usage.message());
+  Session session(*settings);
+  session.KeepSources();
+  std::vector<Shelf> shelves;
+  bool all_compiled = true;
+  for (size_t side = 0; side < 2; ++side) {
+    Built built = OpenSide(arguments, session, side);
+    if (!built.end.complete) return built.end.exit_status;
+    if (!built.shelf.ok()) return FailInput(built.shelf.status());
+    all_compiled = all_compiled && built.end.exit_status == kExitDone;
+    shelves.push_back(*std::move(built.shelf));
+  }
+  absl::StatusOr<DiffReport> report =
+      CompareShelves(session, shelves[0], shelves[1], arguments.thresholds,
+                     arguments.html.empty() ? 0 : kListings);
+  if (!report.ok()) return Fail(report.status());
+  if (!arguments.toolchains.empty()) {
+    report->old_name += " with " + arguments.toolchains[0];
+    report->new_name += " with " + arguments.toolchains[1];
+  }
+  const bool regression =
+      !all_compiled || std::ranges::any_of(report->diffs, &KernelDiff::regression);
+  arguments.json ? PrintAsJson(*report, regression) : PrintAsText(*report);
+  const absl::Status written =
+      arguments.html.empty() ? absl::OkStatus() : ReplaceFile(arguments.html, DiffPage(*report));
+  if (!written.ok()) return Fail(written);
+  return regression ? kExitRejected : kExitDone;
+}
+
+}  // namespace
+
+void AddDiffCommand(CommandLine& program) {
+  CommandLine command =
+      program.Subcommand("diff", "Rank what changed in generated code, and fail on a regression");
+  const auto arguments = std::make_shared<DiffArguments>();
+  Thresholds& limits = arguments->thresholds;
+  command.Option("FILE", "", arguments->files,
+                 "OLD and NEW: bundles, cubins, fatbins, PTX, sources or manifests");
+  command.Option("--toolchain", "OLD,NEW", arguments->toolchains,
+                 "To compile each side with; then one FILE will do");
+  arguments->options.AddInputOptions(
+      command,
+      "For what must be compiled (the manifest's; for a source, the other side's or sm_90a)");
+  command.Option("--html", "FILE", arguments->html,
+                 "Write a page with tables, charts and the code side by side");
+  command.Flag("--json", arguments->json, "Print JSON");
+  command.Section("What is still no regression");
+  command.Option("--max-narrowing", "PERCENT", limits.narrowing_percent,
+                 "Of the mean width of loads or stores (0)");
+  command.Option("--max-spill-growth", "BYTES", limits.spill_bytes,
+                 "Of spills, and of local memory (0)");
+  command.Option("--max-occupancy-drop", "POINTS", limits.occupancy_points,
+                 "In percentage points (0)");
+  command.Option("--max-loss", "PERCENT", limits.loss_percent,
+                 "Of tensor-core or async-copy instructions (25)");
+  command.Option("--max-growth", "PERCENT", limits.growth_percent, "Of all instructions (any)");
+  arguments->options.AddCudaOptions(command);
+  arguments->options.AddCodeOptions(command);
+  arguments->server.AddTo(command);
+  command.Examples(R"(
+  cubinet diff v1.bundle v2.bundle --html diff.html
+  cubinet diff kernels.toml --toolchain cuda-12.9,cuda-13.5
+  cubinet diff old.mlir new.mlir -t sm_103a)");
+  command.Action([arguments] { return Diff(*arguments); });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,68 @@
+#include "client/cli/farm/subject.h"
+
+#include "base/files.h"
+#include "base/status.h"
+#include "client/rpc/fetcher.h"
+#include "client/runtime/bundle/writer.h"
+
+namespace cubinet {
+
+bool IsSourceOrManifest(const std::string& path, bool compile_ptx) {
+  const Format format = FormatOfPath(path);
+  return IsManifestPath(path) || format == Format::kCuda || format == Format::kMlir ||
+         format == Format::kLlvm || (format == Format::kPtx && compile_ptx);
+}
+
+absl::StatusOr<Manifest> ManifestOf(const std::string& path, const TaskOptions& options,
+                                    const std::string& toolchain) {
+  const Task& task = options.task;
+  const ManifestOverrides overrides{task.targets, toolchain, task.options.host};
+  if (!IsManifestPath(path)) {
+    if (task.targets.empty()) return Rejected("name the target for ", path, ", such as -t sm_90a");
+    Manifest manifest{.path = path};
+    ManifestKernel kernel{.place = path, .source = path, .task = task, .rules = options.rules};
+    kernel.task.sources = {path};
+    CUBINET_RETURN_IF_ERROR(manifest.Add(std::move(kernel), overrides));
+    return manifest;
+  }
+  if (task.options != Options{.host = task.options.host} || !task.names.empty() ||
+      !task.include_dirs.empty()) {
+    return Rejected(
+        path,
+        " has its own options, names and folders; those on the command line are for a source");
+  }
+  CUBINET_ASSIGN_OR_RETURN(Manifest manifest, ReadManifest(path, overrides));
+  for (ManifestKernel& kernel : manifest.kernels)
+    kernel.rules.insert(kernel.rules.end(), options.rules.begin(), options.rules.end());
+  return manifest;
+}
+
+Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSettings& settings) {
+  BundleWriter writer;
+  const BatchEnd end = RunBatch(session, manifest, settings, [&](KernelOutcome& outcome) {
+    for (Entry& entry : outcome.entries) CUBINET_RETURN_IF_ERROR(writer.Add(std::move(entry)));
+    return absl::OkStatus();
+  });
+  absl::StatusOr<std::string> bytes = std::move(writer).Finish();
+  return {end, bytes.ok() ? Shelf::Own(*std::move(bytes), manifest.path) : bytes.status()};
+}
+
+absl::StatusOr<Shelf> OpenCompiled(const std::string& path, const Session& session) {
+  if (Bundle::IsAt(path)) return Shelf::Open(path);
+  CUBINET_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
+  if (std::optional<Artifact> known = session.cache().FindByContent(Digest::Of(bytes))) {
+    bytes = ToBundle({.artifact = *std::move(known)}).value_or(bytes);
+  }
+  return Shelf::Own(std::move(bytes), path);
+}
+
+absl::StatusOr<Variant> WithCode(const Shelf& shelf, Variant variant, Session& session) {
+  absl::StatusOr<std::string> code = shelf.ReadCode(variant);
+  if (absl::IsNotFound(code.status())) code = FetchCode(session, variant.digest, variant.key);
+  if (absl::IsDataLoss(code.status())) return Rejected(code.status().message());
+  CUBINET_RETURN_IF_ERROR(code.status());
+  variant.code = std::make_shared<const std::string>(*std::move(code));
+  return variant;
+}
+
+}  // namespace cubinet

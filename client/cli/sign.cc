@@ -1,0 +1,49 @@
+#include <iostream>
+#include <memory>
+
+#include "base/files.h"
+#include "base/status.h"
+#include "client/cli/commands.h"
+#include "client/cli/farm/bundle_file.h"
+#include "client/cli/report.h"
+#include "client/runtime/bundle/reader.h"
+
+namespace cubinet {
+namespace {
+
+struct SignArguments {
+  std::string bundle;
+  std::string key;
+};
+
+absl::StatusOr<std::string> Signed(const SignArguments& arguments) {
+  CUBINET_ASSIGN_OR_RETURN(const std::optional<SigningKey> key, ReadSigningKey(arguments.key));
+  CUBINET_ASSIGN_OR_RETURN(std::string bytes,
+                           ReadFile(arguments.bundle, std::numeric_limits<int64_t>::max()));
+  CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::View(bytes, arguments.bundle));
+  CUBINET_RETURN_IF_ERROR(bundle.CheckFitForRelease());
+  if (bundle.CheckSignedBy({key->public_key()}).ok()) return bytes;
+  if (SignersOf(bundle.signatures()).size() == kMaxSignatures)
+    return Rejected(arguments.bundle, " has ", kMaxSignatures, " signatures, which is the limit");
+  return bytes + key->Sign(bundle.digest());
+}
+
+}  // namespace
+
+void AddSignCommand(CommandLine& program) {
+  CommandLine command = program.Subcommand("sign", "Add a signature to a bundle");
+  const auto arguments = std::make_shared<SignArguments>();
+  command.Option("BUNDLE", "", arguments->bundle, "It keeps the signatures that it has");
+  command.Option("--key", "KEY", arguments->key, "Required: a private key from `cubinet keygen`");
+  command.Examples(R"(
+  cubinet sign kernels.bundle --key release.key)");
+  command.Action([arguments]() -> int {
+    if (arguments->key.empty()) return FailUsage("name the private key with --key");
+    const absl::StatusOr<std::string> bytes = Signed(*arguments);
+    if (!bytes.ok()) return FailInput(bytes.status());
+    const absl::Status written = ReplaceFile(arguments->bundle, *bytes);
+    return written.ok() ? kExitDone : Fail(written);
+  });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/command_line.h"
+#include "client/guard/rule.h"
+#include "cubinet/client.h"
+
+namespace cubinet {
+
+// The options that say how to compile a source, for every command that takes one.
+class TaskOptions {
+ public:
+  // `help` says what -t is for in this command.
+  void AddTargetOption(CommandLine& command, const std::string& help);
+  // -t and -x.
+  void AddInputOptions(CommandLine& command, const std::string& target_help);
+  void AddRuleOption(CommandLine& command);
+  void AddHostOption(CommandLine& command);
+  // With --host.
+  void AddCudaOptions(CommandLine& command);
+  void AddCodeOptions(CommandLine& command);
+
+  // Fills in `task` and `rules`. An error is wrong usage.
+  absl::Status Resolve();
+
+  Task task;
+  std::vector<Rule> rules;
+
+ private:
+  std::vector<std::string> targets_;
+  std::vector<std::string> rule_texts_;
+  std::string format_;
+  std::string standard_ = "17";
+};
+
+}  // namespace cubinet

@@ -1,0 +1,70 @@
+#include "client/rpc/source_cache.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "base/text.h"
+#include "proto/normalize.h"
+
+namespace cubinet {
+namespace {
+
+constexpr uint64_t kMaxBytes = uint64_t{128} << 20;
+
+std::string KeyOf(const Task& task) {
+  const absl::string_view end("", 1);
+  std::string key = absl::StrCat(absl::StrJoin(task.sources, end), end, end,
+                                 absl::StrJoin(task.include_dirs, end), end, end,
+                                 FormatName(task.format), task.link);
+  for (const std::string& macro : task.options.defines) {
+    // Only these could name a header.
+    if (macro.find_first_of("\"<") != std::string::npos) absl::StrAppend(&key, end, macro);
+  }
+  return key;
+}
+
+}  // namespace
+
+absl::StatusOr<File> SourceCache::Read(const std::string& path) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = files_.find(path); known != files_.end()) return known->second;
+  lock.unlock();
+  absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
+  if (!content.ok()) return Rejected(content.status().message());
+  File file = File::FromContent("", *std::move(content));
+  lock.lock();
+  if ((bytes_ += file.content->size()) > kMaxBytes) {
+    files_.clear();
+    scans_.clear();
+    bytes_ = file.content->size();
+  }
+  paths_.insert(path);
+  return files_.emplace(path, std::move(file)).first->second;
+}
+
+std::shared_ptr<const Includes> SourceCache::IncludesOf(const File& file) {
+  std::unique_lock lock(mutex_);
+  if (const auto known = scans_.find(file.digest); known != scans_.end()) return known->second;
+  lock.unlock();
+  // A file that is no text is refused only if the compiler really reads it.
+  auto scan =
+      std::make_shared<const Includes>(ScanIncludes(CleanText("", *file.content).value_or("")));
+  lock.lock();
+  return scans_[file.digest] = std::move(scan);
+}
+
+absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task& task) {
+  return trees_.Get(KeyOf(task), [&]() -> absl::StatusOr<std::shared_ptr<const SourceTree>> {
+    CUBINET_ASSIGN_OR_RETURN(SourceTree tree, SourceTree::Collect(task, *this));
+    return std::make_shared<const SourceTree>(std::move(tree));
+  });
+}
+
+std::set<std::string> SourceCache::paths() const {
+  const std::scoped_lock lock(mutex_);
+  return paths_;
+}
+
+}  // namespace cubinet

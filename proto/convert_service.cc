@@ -1,0 +1,131 @@
+// The part of convert.h for the messages of service.proto.
+
+#include "base/status.h"
+#include "base/text.h"
+#include "cubinet/v1/service.pb.h"
+#include "proto/convert.h"
+
+namespace cubinet {
+
+v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
+  v1::ListToolchainsResponse message;
+  for (const Catalog::Entry& entry : catalog.entries) {
+    auto& added = *message.add_entries();
+    *added.mutable_toolchain() = ToProto(entry.toolchain);
+    for (const Target& target : entry.targets) added.add_targets(target.Name());
+    for (const std::string& part : entry.lacks) added.add_lacks(part);
+  }
+  message.set_default_name(catalog.default_name);
+  message.set_lifetime_seconds(catalog.lifetime_seconds);
+  message.set_stage_revisions(catalog.stage_revisions);
+  if (catalog.llvm) message.set_llvm_digest(catalog.llvm->Hex());
+  message.set_server_version(catalog.server_version);
+  return message;
+}
+
+absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
+  Catalog catalog{.default_name = message.default_name(),
+                  .lifetime_seconds = message.lifetime_seconds(),
+                  .stage_revisions = message.stage_revisions(),
+                  .server_version = message.server_version()};
+  for (const auto& entry : message.entries()) {
+    Catalog::Entry& added = catalog.entries.emplace_back();
+    CUBINET_ASSIGN_OR_RETURN(added.toolchain, FromProto(entry.toolchain()));
+    for (const std::string& target : entry.targets()) {
+      CUBINET_ASSIGN_OR_RETURN(added.targets.emplace_back(), Target::Parse(target));
+    }
+    added.lacks = {entry.lacks().begin(), entry.lacks().end()};
+  }
+  if (!message.llvm_digest().empty()) {
+    CUBINET_ASSIGN_OR_RETURN(catalog.llvm, Digest::FromHex(message.llvm_digest()));
+  }
+  return catalog;
+}
+
+v1::GetStatsResponse ToProto(const ServerStats& stats) {
+  v1::GetStatsResponse message;
+  message.mutable_counters()->insert(stats.counters.begin(), stats.counters.end());
+  for (const std::string& problem : stats.problems) message.add_problems(ToValidUtf8(problem));
+  message.set_sandbox(stats.sandbox);
+  return message;
+}
+
+ServerStats FromProto(const v1::GetStatsResponse& message) {
+  ServerStats stats{.problems = {message.problems().begin(), message.problems().end()},
+                    .sandbox = message.sandbox()};
+  for (const auto& counter : message.counters()) stats.counters[counter.first] = counter.second;
+  return stats;
+}
+
+std::string SerializeCatalog(const Catalog& catalog) {
+  return ToProto(catalog).SerializeAsString();
+}
+
+absl::StatusOr<Catalog> ParseCatalog(absl::string_view bytes) {
+  return ParseAs<v1::ListToolchainsResponse>(bytes);
+}
+
+v1::ExplainResponse ToProto(const Explanation& explanation) {
+  v1::ExplainResponse message;
+  message.set_key(explanation.key.Hex());
+  message.set_cached(explanation.cached);
+  if (explanation.nearest) message.set_nearest_key(explanation.nearest->Hex());
+  for (const Difference& difference : explanation.differences) {
+    auto& added = *message.add_differences();
+    added.set_subject(ToValidUtf8(difference.subject));
+    added.set_before(ToValidUtf8(difference.before));
+    added.set_after(ToValidUtf8(difference.after));
+  }
+  return message;
+}
+
+absl::StatusOr<Explanation> FromProto(const v1::ExplainResponse& message) {
+  Explanation explanation{.cached = message.cached()};
+  CUBINET_ASSIGN_OR_RETURN(explanation.key, Digest::FromHex(message.key()));
+  if (!message.nearest_key().empty()) {
+    CUBINET_ASSIGN_OR_RETURN(explanation.nearest, Digest::FromHex(message.nearest_key()));
+  }
+  for (const auto& difference : message.differences()) {
+    explanation.differences.push_back(
+        {difference.subject(), difference.before(), difference.after()});
+  }
+  return explanation;
+}
+
+v1::ReleaseName ToProto(const ReleaseName& name) {
+  v1::ReleaseName message;
+  message.set_namespace_(name.space());
+  message.set_name(name.name());
+  return message;
+}
+
+absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message) {
+  return ReleaseName::Of(message.namespace_(), message.name());
+}
+
+v1::Release ToProto(const Release& release) {
+  v1::Release message;
+  *message.mutable_name() = ToProto(release.name);
+  message.set_index(release.index.Hex());
+  message.set_pinned_at(release.pinned_at);
+  return message;
+}
+
+absl::StatusOr<Release> FromProto(const v1::Release& message) {
+  CUBINET_ASSIGN_OR_RETURN(ReleaseName name, FromProto(message.name()));
+  CUBINET_ASSIGN_OR_RETURN(const Digest index, Digest::FromHex(message.index()));
+  return Release{std::move(name), index, message.pinned_at()};
+}
+
+void SetPriority(Priority priority, v1::CompileRequest& message) {
+  if (priority == Priority::kBatch) message.set_priority(v1::CompileRequest::PRIORITY_BATCH);
+  if (priority == Priority::kUrgent) message.set_priority(v1::CompileRequest::PRIORITY_URGENT);
+}
+
+Priority PriorityOf(const v1::CompileRequest& message) {
+  if (message.priority() == v1::CompileRequest::PRIORITY_BATCH) return Priority::kBatch;
+  return message.priority() == v1::CompileRequest::PRIORITY_URGENT ? Priority::kUrgent
+                                                                   : Priority::kNormal;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/stored_request.h"
+
+namespace cubinet {
+
+// cubinet.v1.ExplainResponse says what the fields of these two mean.
+struct Difference {
+  std::string subject;
+  std::string before;
+  std::string after;
+};
+
+struct Explanation {
+  Digest key;
+  bool cached = false;
+  std::optional<Digest> nearest;
+  std::vector<Difference> differences;
+};
+
+// Between normalized requests, whose toolchains are digests. Headers come last.
+std::vector<Difference> DifferencesOf(const StoredRequest& before, const StoredRequest& after);
+
+}  // namespace cubinet

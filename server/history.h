@@ -1,0 +1,29 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "cache/store.h"
+#include "compiler/job.h"
+#include "proto/explanation.h"
+
+namespace cubinet {
+
+// The requests that were compiled, with their inputs: to run one again, and to explain a miss. It
+// is part of the cache, and is evicted with it. Requests are normalized. Thread-safe.
+class History {
+ public:
+  explicit History(Store& store) : store_(store) {}
+
+  void Remember(const Digest& key, const Request& request, const JobContext& context);
+  std::optional<StoredRequest> Find(const Digest& key);
+
+  // Against the one that differs least, of those that came before `key` and resemble it.
+  Explanation Explain(const Digest& key, const Request& request, const JobContext& context);
+
+ private:
+  Store& store_;
+  std::mutex lists_mutex_;
+};
+
+}  // namespace cubinet

@@ -69,17 +69,13 @@ def variants(bench: Workbench) -> Row:
 def hit(bench: Workbench) -> Row:
     row = Row("`rms_norm.cu`, a hit", "ccache", [], [])
     ours, _ = variant_commands(bench, 0)
-    # ccache passes -cubin straight to nvcc, so its side makes an object file.
-    theirs: Command = ["ccache", bench.nvcc, "-c", f"-arch={TARGET}", "v0.cu", "-o", "peer.o"]
-    bench.env["CCACHE_SLOPPINESS"] = "include_file_ctime,include_file_mtime"
+    theirs = bench.warm_ccache("v0.cu")
     rounds = 51
     with bench.cold_cache("cache"):
         bench.run(ours)
-        bench.run(theirs)
         for _ in range(rounds):
             row.ours.append(bench.time(ours))
             row.theirs.append(bench.time(theirs))
         require(bench.ask("stats")["compiles"] == 1, "Cubinet missed")
-        counts = bench.run(["ccache", "--print-stats"])
-        require(f"direct_cache_hit\t{rounds}\n" in counts, "ccache missed")
+    bench.require_ccache_hits(rounds)
     return row

@@ -13,17 +13,19 @@ from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
+import build_rows
 import compile_rows
 import runtime_rows
 from workbench import BUILD, Row, Workbench
 
-ROWS: dict[str, Callable[[Workbench], Row]] = {
+ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "miss": compile_rows.small_miss,
     "variants": compile_rows.variants,
     "hit": compile_rows.hit,
     "size": runtime_rows.bundle_size,
+    "rebuild": build_rows.rebuilds,
 }
-GPU_ROWS: dict[str, Callable[[Workbench], Row]] = {
+GPU_ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "launch": runtime_rows.launch,
     "open": runtime_rows.first_result,
 }
@@ -79,8 +81,10 @@ def main() -> None:
     rows = []
     for name in arguments.rows or (known if gpus() else ROWS):
         with tempfile.TemporaryDirectory() as folder:
-            rows.append(known[name](Workbench(Path(folder), nvcc, arguments.jobs)))
-        print(rows[-1].as_markdown(), flush=True)
+            made = known[name](Workbench(Path(folder), nvcc, arguments.jobs))
+        for row in made if isinstance(made, list) else [made]:
+            rows.append(row)
+            print(row.as_markdown(), flush=True)
     report = {"machine": machine, "rows": [asdict(row) for row in rows]}
     arguments.json.write_text(json.dumps(report, indent=2) + "\n")
 

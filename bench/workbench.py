@@ -79,6 +79,23 @@ class Workbench:
         with ThreadPoolExecutor(self.jobs) as pool:
             return seconds_of(lambda: list(pool.map(self.run, commands)))
 
+    def peak_bytes(self, command: Command) -> int:
+        process = subprocess.Popen(command, cwd=self.folder, env=self.env)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        require(process.returncode == 0, "a command failed")
+        return usage.ru_maxrss * 1024
+
+    def warm_ccache(self, source: str) -> Command:
+        """A command that will hit. ccache passes -cubin straight to nvcc, so it makes an object."""
+        self.env["CCACHE_SLOPPINESS"] = "include_file_ctime,include_file_mtime"
+        command: Command = ["ccache", self.nvcc, "-c", "-arch=sm_90a", source, "-o", "peer.o"]
+        self.run(command)
+        return command
+
+    def require_ccache_hits(self, count: int) -> None:
+        counts = self.run(["ccache", "--print-stats"])
+        require(f"direct_cache_hit\t{count}\n" in counts, "ccache missed")
+
     def ask(self, *arguments: str | Path) -> Any:
         return json.loads(self.run([CUBINET, *arguments, "--json"]))
 
@@ -95,7 +112,7 @@ class Workbench:
         found = [
             [
                 (k["symbol"], k["target"], [(p["offset"], p["size"]) for p in k["params"]])
-                for k in self.ask("inspect", file)["kernels"]
+                for k in self.ask("inspect", file, "--sass=false")["kernels"]
             ]
             for file in (ours, theirs)
         ]

@@ -37,10 +37,11 @@ cubinet_test(base_test SOURCES base/base_test.cc)
 cubinet_test(proto_test SOURCES proto/request_test.cc proto/target_test.cc LINK cubinet::convert)
 cubinet_test(formats_test SOURCES formats/code_readers_test.cc formats/cpp_source_test.cc
   LINK cubinet::compiler cubinet::formats)
-cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/tool_log_test.cc
+cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_test.cc
+  compiler/tool_log_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
-cubinet_test(client_test SOURCES client/source_tree_test.cc LINK cubinet::client)
+cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc LINK cubinet::client)
 cubinet_test(runtime_test
   SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
   LINK cubinet::fuzz_readers cubinet::runtime)

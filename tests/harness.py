@@ -14,10 +14,10 @@ BIN = Path(os.environ.get("CUBINET_TEST_BIN", ROOT / "build" / "bin"))
 
 # Keeps NVRTC busy for far longer than any test waits.
 ENDLESS = """
-template <unsigned long N, int D> struct Tree {
-  static constexpr int size = Tree<2 * N, D - 1>::size + Tree<2 * N + 1, D - 1>::size;
+template <unsigned long I, int D> struct Tree {
+  static constexpr int size = Tree<2 * I, D - 1>::size + Tree<2 * I + 1, D - 1>::size;
 };
-template <unsigned long N> struct Tree<N, 0> { static constexpr int size = 1; };
+template <unsigned long I> struct Tree<I, 0> { static constexpr int size = 1; };
 __global__ void k(int* out) { *out = Tree<1, DEPTH>::size; }
 """
 

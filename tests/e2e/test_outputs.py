@@ -86,7 +86,8 @@ def test_registers_and_spills_are_what_ptxas_reports(cli):
     log = subprocess.run(command, cwd=cli.folder, capture_output=True, text=True, check=True).stderr
     assert kernel["registers"] == int(re.search(r"Used (\d+) registers", log)[1]) == 32
     assert kernel["spill_bytes"] == int(re.search(r"(\d+) bytes spill stores", log)[1]) > 0
-    assert cli.json("inspect", "k.cubin")["kernels"] == [kernel]
+    (inspected,) = cli.json("inspect", "k.cubin")["kernels"]
+    assert {field: inspected[field] for field in kernel} == kernel
 
 
 def test_fatbin_with_ptx_and_compression(cli, new_cli):

@@ -34,9 +34,10 @@ std::vector<Artifact> Samples() {
 TEST(DescribeCode, AgreesWithTheCompiler) {
   for (Artifact& artifact : Samples()) {
     Artifact read = Unwrap(DescribeCode(artifact.content));
-    // A cubin has only the places of its parameters.
+    // A cubin has no PTX, and only the places of its parameters.
     for (Artifact* each : {&read, &artifact}) {
       for (KernelInfo& kernel : each->kernels) {
+        if (kernel.assembled) kernel.ptx_instructions.clear();
         for (Parameter& parameter : kernel.params) parameter = {parameter.offset, parameter.size};
       }
     }

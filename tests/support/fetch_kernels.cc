@@ -1,6 +1,6 @@
-// fetch_kernels FILE lookup|compile ID...: asks a loader with a fetcher for each kernel's code for
-// capability 9.0, and prints "ok" or the error, then a NUL byte. FILE is a bundle
-// or a manifest. The server may be silent for a second.
+// fetch_kernels WHAT lookup|compile|release ID...: asks a loader with a fetcher for each kernel's
+// code for capability 9.0, and prints "ok" or the error, then a NUL byte. WHAT is a bundle, a
+// manifest or a release. TRUSTED may hold public keys. The server may be silent for a second.
 
 #include <iostream>
 
@@ -9,14 +9,22 @@
 
 int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  const bool is_manifest = arguments.at(0).ends_with(".toml");
-  cubinet::FetcherSettings settings{.manifest = is_manifest ? arguments[0] : "",
+  const std::string& what = arguments.at(0);
+  const bool is_manifest = what.ends_with(".toml");
+  cubinet::FetcherSettings settings{.manifest = is_manifest ? what : "",
                                     .allow_compile = arguments.at(1) == "compile"};
   settings.client.idle_timeout = std::chrono::seconds(1);
   const cubinet::runtime::Loader loader({.fetcher = cubinet::CreateFetcher(settings).value()});
-  if (!is_manifest && !loader.AddFile(arguments[0]).ok()) return 2;
+  cubinet::runtime::Status status;
+  if (const char* keys = std::getenv("TRUSTED")) status = loader.Trust(keys);
+  if (status.ok() && !is_manifest)
+    status = arguments[1] == "release" ? loader.AddRelease(what) : loader.AddFile(what);
+  if (!status.ok()) {
+    std::cout << status.message();
+    return 2;
+  }
   for (size_t i = 2; i < arguments.size(); ++i) {
-    const cubinet::runtime::Status status = loader.Fetch(arguments[i], {90, 13000});
+    status = loader.Fetch(arguments[i], {90, 13000});
     std::cout << (status.ok() ? "ok" : status.message()) << '\0';
   }
 }

@@ -9,4 +9,6 @@ if(CUBINET_CLIENT)
   # These need a newer glibc than the runtime may.
   target_sources(cubinet_base PRIVATE subprocess.cc unix_socket.cc)
   cubinet_library(command_line SOURCES command_line.cc PUBLIC cubinet::base PRIVATE CLI11::CLI11)
+  target_include_directories(cubinet_command_line SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+  cubinet_library(pem SOURCES pem.cc PUBLIC cubinet::base PRIVATE deps::crypto)
 endif()

@@ -1,11 +1,14 @@
 #include "base/command_line.h"
 
+#define TOML_EXCEPTIONS 0
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "base/text.h"
 
 namespace cubinet {
@@ -17,15 +20,48 @@ CLI::Option* Describe(CLI::Option* option, const std::string& kind) {
   return option;
 }
 
-// CLI11's TOML reader, for files as any editor saves them.
-class TolerantToml : public CLI::ConfigTOML {
+// Its options if `word` looks like one, or else its subcommands.
+std::vector<std::string> WordsLike(const std::string& word, const CLI::App& command) {
+  std::vector<std::string> known;
+  if (word.starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) {
+      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+    }
+  } else {
+    for (const CLI::App* each : command.get_subcommands({})) known.push_back(each->get_name());
+  }
+  return known;
+}
+
+// CLI11's TOML reader, for files as any editor saves them. By itself it takes much that is not
+// TOML.
+class CheckedToml : public CLI::ConfigTOML {
  public:
+  explicit CheckedToml(const CLI::App& command) : command_(command) {}
+
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const auto text = CleanText("configuration", std::string(std::istreambuf_iterator(input), {}));
     if (!text.ok()) throw CLI::ConfigError(std::string(text.status().message()));
+    const toml::parse_result file = toml::parse(*text);
+    if (!file) Refuse(file.error().source(), std::string(file.error().description()));
+    const std::vector<std::string> known = WordsLike("-", command_);
+    for (const auto& [key, value] : file.table()) {
+      const std::string name(key.str());
+      if (value.is_table()) Refuse(key.source(), "options stand under no [heading]");
+      if (std::ranges::count(known, "--" + name) == 0)
+        Refuse(key.source(), "--help lists no option " + name + "; the nearest is " +
+                                 NearestWord("--" + name, known).substr(2));
+    }
     std::istringstream clean(*text);
     return CLI::ConfigTOML::from_config(clean);
   }
+
+ private:
+  [[noreturn]] static void Refuse(const toml::source_region& where, const std::string& why) {
+    throw CLI::ConfigError(absl::StrCat("line ", where.begin.line, ": ", why));
+  }
+
+  const CLI::App& command_;
 };
 
 std::string Complaint(const CLI::App& program) {
@@ -36,18 +72,26 @@ std::string Complaint(const CLI::App& program) {
     path += " " + command->get_name();
   }
   const std::string word = command->remaining().empty() ? "" : command->remaining()[0];
-  std::vector<std::string> known;
-  if (word.starts_with('-')) {
-    for (const CLI::Option* option : command->get_options()) {
-      for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
-    }
-  } else {
-    for (const CLI::App* each : command->get_subcommands({})) known.push_back(each->get_name());
-  }
+  const std::vector<std::string> known = WordsLike(word, *command);
   const std::string hint =
       known.empty() ? "a list takes commas, and a flag's value follows an '='"
                     : "the nearest is " + NearestWord(word.substr(0, word.find('=')), known);
   return path + " does not take '" + word + "'; " + hint + ". See " + path + " --help\n";
+}
+
+// The subcommands or options that the last word could become, one on each line.
+std::string Completions(const CLI::App& program, const std::vector<std::string>& words) {
+  const CLI::App* command = &program;
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    for (const CLI::App* each : command->get_subcommands({})) {
+      if (each->get_name() == words[i]) command = each;
+    }
+  }
+  std::string lines;
+  for (const std::string& known : WordsLike(words.back(), *command)) {
+    if (known.starts_with(words.back())) lines += known + "\n";
+  }
+  return lines;
 }
 
 }  // namespace
@@ -123,7 +167,7 @@ void CommandLine::SizeOption(const std::string& names, uint64_t& bytes, const st
 
 void CommandLine::ConfigOption(const std::string& names, const std::string& help) {
   app_->set_config(names, "", help)->type_name("FILE");
-  app_->config_formatter(std::make_shared<TolerantToml>());
+  app_->config_formatter(std::make_shared<CheckedToml>(*app_));
   app_->allow_config_extras(CLI::config_extras_mode::error);
 }
 
@@ -137,17 +181,19 @@ void CommandLine::Action(std::function<int()> action) {
 }
 
 int CommandLine::Run(int argc, char** argv) {
+  // deploy/completion.bash asks this.
+  if (argc > 2 && argv[1] == std::string("--complete")) {
+    std::cout << Completions(*app_, {argv + 2, argv + argc});
+    return kExitDone;
+  }
   try {
     app_->parse(argc, argv);
   } catch (const CLI::ExtrasError&) {
     std::cerr << Complaint(*app_);
     return kExitUsage;
   } catch (const CLI::ConfigError& error) {
-    std::cerr << absl::StrCat(
-        app_->get_name(), ": ", app_->get_config_ptr()->as<std::string>(), ": ",
-        absl::StrReplaceAll(error.what(),
-                            {{"INI was not able to parse", "--help lists no option"}}),
-        "\n");
+    std::cerr << absl::StrCat(app_->get_name(), ": ", app_->get_config_ptr()->as<std::string>(),
+                              ": ", error.what(), "\n");
     return kExitUsage;
   } catch (const CLI::ParseError& error) {
     return app_->exit(error) == 0 ? kExitDone : kExitUsage;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
@@ -86,6 +87,33 @@ absl::StatusOr<std::string> FindOnPath(const std::string& name) {
   }
   return absl::FailedPreconditionError(absl::StrCat(name, " is not on PATH"));
 }
+
+CredentialVariables CredentialsFromEnvironment() {
+  return {Variable("CUBINET_TOKEN"), Variable("CUBINET_TOKEN_FILE"), Variable("CUBINET_TLS_CA"),
+          Variable("CUBINET_TLS_CERT"), Variable("CUBINET_TLS_KEY")};
+}
+
+absl::StatusOr<uint64_t> CacheSizeFromEnvironment(uint64_t otherwise) {
+  const std::string value = Variable("CUBINET_CACHE_SIZE");
+  if (value.empty()) return otherwise;
+  const size_t unit_at = std::min(value.find_first_not_of("0123456789 "), value.size());
+  const std::string unit = absl::AsciiStrToLower(value.substr(unit_at));
+  uint32_t number = 0;
+  uint64_t scale = 1 << 20;
+  for (const std::string letter : {"m", "g", "t"}) {
+    if ((unit == letter || unit == letter + "b" || unit == letter + "ib") &&
+        absl::SimpleAtoi(value.substr(0, unit_at), &number) && number < (1 << 20))
+      return number * scale;
+    scale <<= 10;
+  }
+  if (value == "0") return 0;
+  return Rejected("CUBINET_CACHE_SIZE is '", value,
+                  "'; write a size such as 500MiB or 10GiB, or 0 for no limit");
+}
+
+std::string AwsVariable(const std::string& name) { return Variable(("AWS_" + name).c_str()); }
+
+std::string HomeDirectory() { return Variable("HOME"); }
 
 std::string HostName() {
   std::array<char, 256> name{};

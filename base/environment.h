@@ -36,6 +36,19 @@ absl::StatusOr<std::string> FindOwnProgram(const std::string& name);
 
 absl::StatusOr<std::string> FindOnPath(const std::string& name);
 
+// CUBINET_TOKEN, CUBINET_TOKEN_FILE, CUBINET_TLS_CA, CUBINET_TLS_CERT and CUBINET_TLS_KEY.
+struct CredentialVariables {
+  std::string token, token_file, tls_ca, tls_cert, tls_key;
+};
+CredentialVariables CredentialsFromEnvironment();
+
+// CUBINET_CACHE_SIZE, or `otherwise`.
+absl::StatusOr<uint64_t> CacheSizeFromEnvironment(uint64_t otherwise);
+
+// The value of AWS_`name`.
+std::string AwsVariable(const std::string& name);
+
+std::string HomeDirectory();
 std::string HostName();
 
 }  // namespace cubinet

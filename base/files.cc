@@ -118,6 +118,18 @@ bool IsDirectory(const std::string& path) {
   return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
 }
 
+uint64_t DiskUsage(const std::string& folder) {
+  uint64_t bytes = 0;
+  for (const std::string& name : ListDirectory(folder)) {
+    const std::string path = JoinPath(folder, name);
+    struct stat info{};
+    if (lstat(path.c_str(), &info) != 0) continue;
+    bytes += S_ISDIR(info.st_mode) ? DiskUsage(path)
+                                   : std::max<uint64_t>(info.st_blocks * 512, info.st_size);
+  }
+  return bytes;
+}
+
 std::vector<std::string> ListDirectory(const std::string& path) {
   std::vector<std::string> names;
   const std::unique_ptr<DIR, int (*)(DIR*)> directory(opendir(path.c_str()), closedir);

@@ -31,6 +31,9 @@ void RemoveTree(const std::string& path);
 bool IsFile(const std::string& path);
 bool IsDirectory(const std::string& path);
 
+// The room that the files below a folder take.
+uint64_t DiskUsage(const std::string& folder);
+
 // The names in a folder, sorted. Empty if it cannot be read.
 std::vector<std::string> ListDirectory(const std::string& path);
 

@@ -1,5 +1,6 @@
 #include "base/unix_socket.h"
 
+#include <arpa/inet.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -47,6 +48,15 @@ int SocketAddress::ListeningProcess() const {
   }
   // A process in another PID namespace has no number here.
   return peer.pid == 0 ? -1 : peer.pid;
+}
+
+bool IsLocalAddress(absl::string_view address) {
+  const std::string host(address.substr(0, address.rfind(':')));
+  in_addr number{};
+  return absl::StartsWith(address, "unix:") || host == "[::1]" ||
+         absl::EqualsIgnoreCase(host, "localhost") ||
+         (inet_pton(AF_INET, host.c_str(), &number) == 1 &&
+          ntohl(number.s_addr) >> 24 == IN_LOOPBACKNET);
 }
 
 }  // namespace cubinet

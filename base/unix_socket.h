@@ -29,4 +29,7 @@ class SocketAddress {
   std::string for_grpc_;
 };
 
+// Whether HOST:PORT or unix:PATH is certain to be out of reach of other machines.
+bool IsLocalAddress(absl::string_view address);
+
 }  // namespace cubinet

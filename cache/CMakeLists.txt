@@ -1,4 +1,5 @@
 cubinet_library(cache
-  SOURCES database.cc pins.cc store.cc
+  SOURCES backup.cc bucket.cc cache.cc database.cc folder_objects.cc pins.cc s3_credentials.cc
+          s3_objects.cc store.cc store_upkeep.cc vault.cc
   PUBLIC cubinet::types
-  PRIVATE PkgConfig::rocksdb spdlog::spdlog)
+  PRIVATE CURL::libcurl PkgConfig::rocksdb deps::sodium spdlog::spdlog)

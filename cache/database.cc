@@ -1,14 +1,20 @@
 #include "cache/database.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
+
+#include "absl/strings/numbers.h"
+#include "base/status.h"
 
 namespace cubinet {
 namespace {
@@ -45,78 +51,233 @@ struct NoAutomaticRecovery : rocksdb::EventListener {
   }
 };
 
-rocksdb::DBOptions DatabaseOptions() {
+uint64_t BufferBytes(uint64_t generation_bytes) {
+  return std::clamp(generation_bytes, kMiB / 16, 32 * kMiB);
+}
+
+rocksdb::DBOptions DatabaseOptions(uint64_t generation_bytes) {
   rocksdb::DBOptions options;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   options.allow_fallocate = false;
-  options.max_open_files = 512;
-  options.max_total_wal_size = 64 * kMiB;
+  options.max_open_files = 2048;
+  options.max_total_wal_size = 2 * BufferBytes(generation_bytes);
+  options.max_manifest_file_size = BufferBytes(generation_bytes) / 2;
   options.info_log = std::make_shared<ServerLog>();
   options.stats_dump_period_sec = 0;
   options.listeners.push_back(std::make_shared<NoAutomaticRecovery>());
   return options;
 }
 
-// In the order of Table.
-std::vector<rocksdb::ColumnFamilyDescriptor> Tables() {
-  rocksdb::BlockBasedTableOptions blocks;
-  blocks.block_cache = rocksdb::NewLRUCache(64 * kMiB);
-  blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  rocksdb::ColumnFamilyOptions small;
-  small.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
-  small.write_buffer_size = 16 * kMiB;
+rocksdb::ColumnFamilyOptions FamilyOptions(uint64_t generation_bytes) {
+  static const auto& tables = *new std::shared_ptr<rocksdb::TableFactory>([] {
+    rocksdb::BlockBasedTableOptions blocks;
+    blocks.block_cache = rocksdb::NewLRUCache(64 * kMiB);
+    // A miss asks every generation, so a false positive must be rare.
+    blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(14));
+    return rocksdb::NewBlockBasedTableFactory(blocks);
+  }());
+  rocksdb::ColumnFamilyOptions options;
+  options.table_factory = tables;
+  options.write_buffer_size = BufferBytes(generation_bytes);
+  options.memtable_prefix_bloom_size_ratio = 0.01;
+  options.memtable_whole_key_filtering = true;
   // The store compresses values itself.
-  small.compression = rocksdb::kNoCompression;
-  rocksdb::ColumnFamilyOptions large = small;
-  large.enable_blob_files = true;
-  large.min_blob_size = 4096;
-  return {{rocksdb::kDefaultColumnFamilyName, small}, {"content", large}, {"sizes", small}};
+  options.compression = rocksdb::kNoCompression;
+  options.enable_blob_files = true;
+  options.min_blob_size = 2048;
+  return options;
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path, bool read_only) {
-  std::unique_ptr<Database> database(new Database);
+Database::Family Database::Adopt(rocksdb::ColumnFamilyHandle* handle) const {
+  Generation generation = 0;
+  if (!absl::SimpleAtoi(handle->GetName(), &generation)) generation = 0;
+  return {generation, {handle, [db = db_.get()](rocksdb::ColumnFamilyHandle* it) {
+                         db->DestroyColumnFamilyHandle(it);
+                       }}};
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path,
+                                                         uint64_t generation_bytes,
+                                                         bool read_only) {
+  const rocksdb::DBOptions options = DatabaseOptions(generation_bytes);
+  std::vector<std::string> names;
+  // If this fails for damage, opening does too.
+  if (!rocksdb::DB::ListColumnFamilies(options, path, &names).ok() || names.empty())
+    names = {rocksdb::kDefaultColumnFamilyName};
+  if (names.size() == 1) names.emplace_back("1");
+  std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
+  descriptors.reserve(names.size());
+  for (const std::string& name : names)
+    descriptors.emplace_back(name, FamilyOptions(generation_bytes))
+        .options.disable_auto_compactions = true;
+
+  std::unique_ptr<Database> database(new Database(generation_bytes));
   rocksdb::DB* db = nullptr;
+  std::vector<rocksdb::ColumnFamilyHandle*> handles;
   const rocksdb::Status status =
-      read_only
-          ? rocksdb::DB::OpenForReadOnly(DatabaseOptions(), path, Tables(), &database->tables_, &db)
-          : rocksdb::DB::Open(DatabaseOptions(), path, Tables(), &database->tables_, &db);
+      read_only ? rocksdb::DB::OpenForReadOnly(options, path, descriptors, &handles, &db)
+                : rocksdb::DB::Open(options, path, descriptors, &handles, &db);
   database->db_.reset(db);
+  // It names column families that a damaged list lacked.
+  if (status.IsInvalidArgument()) return absl::DataLossError(status.ToString());
   if (!status.ok()) return FromRocksDb(status);
+  Families families;
+  for (rocksdb::ColumnFamilyHandle* handle : handles) {
+    if (Family family = database->Adopt(handle); family.generation != 0)
+      families.push_back(std::move(family));
+  }
+  if (families.empty()) return absl::DataLossError("it has no generation");
+  std::ranges::sort(families, {}, &Family::generation);
+  database->families_ = std::make_shared<const Families>(std::move(families));
   return database;
 }
 
 absl::Status Database::Repair(const std::string& path) {
-  return FromRocksDb(rocksdb::RepairDB(path, DatabaseOptions(), Tables()));
+  const rocksdb::ColumnFamilyOptions family = FamilyOptions(0);
+  return FromRocksDb(rocksdb::RepairDB(path, DatabaseOptions(0),
+                                       {{rocksdb::kDefaultColumnFamilyName, family}}, family));
 }
 
-Database::~Database() {
-  if (db_ == nullptr) return;
-  for (rocksdb::ColumnFamilyHandle* table : tables_) db_->DestroyColumnFamilyHandle(table);
+Database::Database(uint64_t generation_bytes) : generation_bytes_(generation_bytes) {}
+
+Database::~Database() = default;
+
+// The older generations take no more writes.
+void Database::AllowCompactions() {
+  db_->EnableAutoCompaction({families()->back().handle.get()}).PermitUncheckedError();
 }
 
-absl::StatusOr<std::string> Database::Get(Table table, absl::string_view key) const {
+std::shared_ptr<const Database::Families> Database::families() const {
+  const std::scoped_lock lock(mutex_);
+  return families_;
+}
+
+void Database::NoteDamage(Generation generation) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ranges::count(*families_, generation, &Family::generation) != 0)
+    damaged_.insert(generation);
+}
+
+std::set<Database::Generation> Database::damaged() const {
+  const std::scoped_lock lock(mutex_);
+  return damaged_;
+}
+
+absl::StatusOr<Database::Found> Database::Get(absl::string_view key, Generation after) {
+  const auto all = families();
+  absl::Status failure = absl::NotFoundError("");
   std::string value;
-  const rocksdb::Status status =
-      db_->Get({}, tables_[static_cast<size_t>(table)], {key.data(), key.size()}, &value);
-  if (!status.ok()) return FromRocksDb(status);
-  return value;
+  for (auto family = all->rbegin(); family != all->rend() && family->generation > after; ++family) {
+    const rocksdb::Status status =
+        db_->Get({}, family->handle.get(), {key.data(), key.size()}, &value);
+    if (status.ok()) return Found{std::move(value), family == all->rbegin()};
+    if (status.IsNotFound()) continue;
+    failure = FromRocksDb(status);
+    if (absl::IsDataLoss(failure)) NoteDamage(family->generation);
+  }
+  return failure;
 }
 
 absl::Status Database::Write(const std::vector<Change>& changes) {
+  const auto all = families();
   rocksdb::WriteBatch batch;
   for (const Change& change : changes) {
-    rocksdb::ColumnFamilyHandle* table = tables_[static_cast<size_t>(change.table)];
-    const rocksdb::Status status = change.value.empty()
-                                       ? batch.Delete(table, change.key)
-                                       : batch.Put(table, change.key, change.value);
-    if (!status.ok()) return FromRocksDb(status);
+    if (!change.value.empty())
+      CUBINET_RETURN_IF_ERROR(
+          FromRocksDb(batch.Put(all->back().handle.get(), change.key, change.value)));
+    for (size_t i = 0; change.value.empty() && i < all->size(); ++i) {
+      CUBINET_RETURN_IF_ERROR(FromRocksDb(batch.Delete((*all)[i].handle.get(), change.key)));
+    }
   }
-  return FromRocksDb(db_->Write({}, &batch));
+  rocksdb::WriteOptions options;
+  options.ignore_missing_column_families = true;
+  return FromRocksDb(db_->Write(options, &batch));
 }
 
-absl::Status Database::Sync() { return FromRocksDb(db_->SyncWAL()); }
+std::vector<Database::Generation> Database::generations() const {
+  const auto all = families();
+  std::vector<Generation> numbers;
+  for (const Family& family : *all) numbers.push_back(family.generation);
+  return numbers;
+}
+
+uint64_t Database::NewestBytes() const {
+  const auto all = families();
+  uint64_t total = 0;
+  for (const char* name : {"rocksdb.total-sst-files-size", "rocksdb.total-blob-file-size",
+                           "rocksdb.cur-size-all-mem-tables"}) {
+    if (uint64_t bytes = 0; db_->GetIntProperty(all->back().handle.get(), name, &bytes))
+      total += bytes;
+  }
+  return total;
+}
+
+absl::Status Database::StartGeneration() {
+  const Family last = families()->back();
+  rocksdb::ColumnFamilyHandle* handle = nullptr;
+  CUBINET_RETURN_IF_ERROR(FromRocksDb(db_->CreateColumnFamily(
+      FamilyOptions(generation_bytes_), std::to_string(last.generation + 1), &handle)));
+  {
+    const std::scoped_lock lock(mutex_);
+    Families more = *families_;
+    more.push_back(Adopt(handle));
+    families_ = std::make_shared<const Families>(std::move(more));
+  }
+  // That lets the log go.
+  return FromRocksDb(db_->Flush({}, last.handle.get()));
+}
+
+absl::Status Database::Drop(Generation generation) {
+  const auto all = families();
+  const auto family = std::ranges::find(*all, generation, &Family::generation);
+  if (family == all->end()) return absl::OkStatus();
+  CUBINET_RETURN_IF_ERROR(FromRocksDb(db_->DropColumnFamily(family->handle.get())));
+  Families rest = *all;
+  rest.erase(rest.begin() + (family - all->begin()));
+  const std::scoped_lock lock(mutex_);
+  families_ = std::make_shared<const Families>(std::move(rest));
+  damaged_.erase(generation);
+  return absl::OkStatus();
+}
+
+std::vector<std::string> Database::Keys(Generation generation, const std::string& prefix) {
+  const auto all = families();
+  const auto family = std::ranges::find(*all, generation, &Family::generation);
+  if (family == all->end()) return {};
+  const std::string end = prefix + std::string(64, '\xff');
+  const rocksdb::Slice bound(end);
+  rocksdb::ReadOptions options;
+  options.fill_cache = false;
+  options.iterate_upper_bound = &bound;
+  const std::unique_ptr<rocksdb::Iterator> cursor(db_->NewIterator(options, family->handle.get()));
+  std::vector<std::string> keys;
+  for (cursor->Seek(prefix); cursor->Valid(); cursor->Next())
+    keys.push_back(cursor->key().ToString());
+  if (absl::IsDataLoss(FromRocksDb(cursor->status()))) NoteDamage(generation);
+  return keys;
+}
+
+void Database::CheckTables() {
+  std::vector<rocksdb::LiveFileMetaData> files;
+  db_->GetLiveFilesMetaData(&files);
+  const rocksdb::Options options(DatabaseOptions(generation_bytes_),
+                                 FamilyOptions(generation_bytes_));
+  for (const rocksdb::LiveFileMetaData& file : files) {
+    Generation generation = 0;
+    if (absl::SimpleAtoi(file.column_family_name, &generation) &&
+        rocksdb::VerifySstFileChecksum(options, {}, file.db_path + file.name).IsCorruption()) {
+      NoteDamage(generation);
+    }
+  }
+}
+
+absl::Status Database::CopyTo(const std::string& path) {
+  rocksdb::Checkpoint* made = nullptr;
+  CUBINET_RETURN_IF_ERROR(FromRocksDb(rocksdb::Checkpoint::Create(db_.get(), &made)));
+  return FromRocksDb(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(path));
+}
 
 }  // namespace cubinet

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,35 +18,75 @@ class DB;
 
 namespace cubinet {
 
-enum class Table : uint8_t { kRecords, kContent, kSizes };
-
-// An open RocksDB, with its header kept out of other files. Thread-safe.
+// An open RocksDB, with its header kept out of other files. Its values lie in generations, one
+// column family each. Writes go to the newest, and dropping one frees its disk at once, where
+// deleting keys would free none before a compaction. Thread-safe.
 class Database {
  public:
+  // Counts from 1.
+  using Generation = uint64_t;
+
   struct Change {
-    Table table;
     std::string key;
-    // Empty to delete the key.
+    // Empty to delete the key from every generation.
     std::string value;
   };
 
-  // DataLoss if RocksDB's own files are damaged.
-  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path, bool read_only);
+  struct Found {
+    std::string value;
+    bool in_newest;
+  };
+
+  // `generation_bytes` sizes its buffers. DataLoss if RocksDB's own files are damaged. Nothing is
+  // compacted before AllowCompactions(), since a compaction that meets damage stops all writes.
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path,
+                                                        uint64_t generation_bytes, bool read_only);
   // Salvages what it can of a closed, damaged database.
   static absl::Status Repair(const std::string& path);
   ~Database();
 
-  absl::StatusOr<std::string> Get(Table table, absl::string_view key) const;
+  void AllowCompactions();
+
+  // From the newest generation after `after` that has it undamaged.
+  absl::StatusOr<Found> Get(absl::string_view key, Generation after = 0);
   // All or nothing. Survives the end of this process, though not of the machine.
   absl::Status Write(const std::vector<Change>& changes);
-  // Makes all writes so far survive the end of the machine too.
-  absl::Status Sync();
+
+  // Oldest first. There is at least one.
+  std::vector<Generation> generations() const;
+  uint64_t NewestBytes() const;
+  absl::Status StartGeneration();
+  // Not the newest.
+  absl::Status Drop(Generation generation);
+
+  // The keys of one generation that start with `prefix`, as far as they can be read.
+  std::vector<std::string> Keys(Generation generation, const std::string& prefix);
+  // Reads every table file, but not the large values, which only Get() verifies.
+  void CheckTables();
+  // Those in which a read has met damage.
+  std::set<Generation> damaged() const;
+
+  // Makes a database in `path`, which must not exist, as this one is now.
+  absl::Status CopyTo(const std::string& path);
 
  private:
-  Database() = default;
+  struct Family {
+    Generation generation;
+    std::shared_ptr<rocksdb::ColumnFamilyHandle> handle;
+  };
+  using Families = std::vector<Family>;
 
+  explicit Database(uint64_t generation_bytes);
+
+  std::shared_ptr<const Families> families() const;
+  Family Adopt(rocksdb::ColumnFamilyHandle* handle) const;
+  void NoteDamage(Generation generation);
+
+  const uint64_t generation_bytes_;
   std::unique_ptr<rocksdb::DB> db_;
-  std::vector<rocksdb::ColumnFamilyHandle*> tables_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const Families> families_;
+  std::set<Generation> damaged_;
 };
 
 }  // namespace cubinet

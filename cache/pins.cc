@@ -2,106 +2,252 @@
 
 #include <algorithm>
 #include <ctime>
+#include <set>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "base/paths.h"
+#include "base/in_order.h"
 #include "base/status.h"
 
 namespace cubinet {
 namespace {
 
-constexpr absl::string_view kFirstLine = "cubinet-pin 1";
+constexpr const char* kContent = "pins/v1/content";
+constexpr std::array kNameFolders = {"pins/v1/names", "pins/v1/copies"};
+constexpr size_t kCallsAtOnce = 16;
+
+std::string PathOf(const char* folder, const ReleaseName& name) {
+  return absl::StrCat(folder, "/", name.space(), "/", name.name());
+}
+
+absl::Status Lacking(const Digest& digest, const ReleaseName& name) {
+  return absl::NotFoundError(
+      absl::StrCat("the server lacks ", digest.Hex(), " of the release ", name.Text()));
+}
+
+template <typename Work>
+absl::Status ForEachAtOnce(const std::vector<Digest>& digests, Work work) {
+  absl::Status first;
+  ProduceInOrder(
+      digests.size(), kCallsAtOnce, [&](size_t index) { return work(digests[index]); },
+      [&](size_t, const absl::Status& status) {
+        first.Update(status);
+        return !absl::IsUnavailable(status);
+      });
+  return first;
+}
 
 }  // namespace
 
-Pins::Pins(const std::string& data_dir, Store& store)
-    : folder_(JoinPath(data_dir, "pins")), store_(store) {}
-
-std::string Pins::PathOf(const ReleaseName& name) const {
-  return absl::StrCat(folder_, "/", name.space(), "/", name.name());
+Pins::Pins(Vault& vault, Surroundings surroundings)
+    : vault_(vault), surroundings_(std::move(surroundings)) {
+  surroundings_.changed();
 }
 
-absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) const {
-  CUBINET_ASSIGN_OR_RETURN(const std::string text, ReadFile(PathOf(name)));
-  const auto damaged = [&] {
-    return absl::DataLossError("the pin of " + name.Text() + " is damaged; pin it again");
-  };
-  const size_t end = text.rfind('\n') + 1;
-  if (Digest::Of(text.substr(0, end)).Hex() != text.substr(end)) return damaged();
-  const std::vector<absl::string_view> lines =
-      absl::StrSplit(absl::string_view(text).substr(0, end), '\n', absl::SkipEmpty());
-  if (lines.size() < 2 || lines[0] != kFirstLine) return damaged();
-  const std::vector<absl::string_view> words = absl::StrSplit(lines[1], ' ');
-  Pin pin{{name}, words[0] == "removed"};
-  if (words.size() != 3 || !absl::SimpleAtoi(words[2], &pin.release.pinned_at)) return damaged();
+absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) {
+  absl::StatusOr<std::string> text = vault_.GetRecord(PathOf(kNameFolders[0], name));
+  if (!text.ok() && !absl::IsUnavailable(text.status())) {
+    absl::StatusOr<std::string> copy = vault_.GetRecord(PathOf(kNameFolders[1], name));
+    if (!absl::IsNotFound(copy.status())) text = std::move(copy);
+  }
+  CUBINET_RETURN_IF_ERROR(text.status());
+  const std::vector<absl::string_view> words =
+      absl::StrSplit(*text, absl::ByAnyChar(" \n"), absl::SkipEmpty());
+  Pin pin{{name}};
+  if (words.size() < 3 || !absl::SimpleAtoi(words[2], &pin.release.pinned_at))
+    return absl::DataLossError("the pin of " + name.Text() + " is damaged");
+  pin.removed = words[0] == "removed";
   CUBINET_ASSIGN_OR_RETURN(pin.release.index, Digest::FromHex(words[1]));
-  for (size_t i = 2; i < lines.size(); ++i) {
-    CUBINET_ASSIGN_OR_RETURN(pin.code.emplace_back(), Digest::FromHex(lines[i]));
+  for (size_t i = 3; i < words.size(); ++i) {
+    CUBINET_ASSIGN_OR_RETURN(pin.content.emplace_back(), Digest::FromHex(words[i]));
   }
   return pin;
 }
 
-absl::Status Pins::Write(const Pin& pin) const {
-  std::string text = absl::StrCat(kFirstLine, "\n", pin.removed ? "removed " : "pinned ",
-                                  pin.release.index.Hex(), " ", pin.release.pinned_at, "\n");
-  for (const Digest& digest : pin.code) absl::StrAppend(&text, digest.Hex(), "\n");
-  const std::string path = PathOf(pin.release.name);
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
-  return ReplaceFileDurably(path, text + Digest::Of(text).Hex());
+absl::StatusOr<std::vector<Pins::Pin>> Pins::ReadAll(std::map<std::string, std::string>& damaged) {
+  std::set<std::string> paths;
+  for (const char* folder : kNameFolders) {
+    CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> listed, vault_.objects().List(folder));
+    paths.insert(listed.begin(), listed.end());
+  }
+  std::vector<Pin> pins;
+  for (const std::string& path : paths) {
+    const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(path);
+    if (!name.ok()) continue;
+    absl::StatusOr<Pin> pin = Read(*name);
+    if (pin.ok()) {
+      pins.push_back(*std::move(pin));
+    } else if (absl::IsDataLoss(pin.status())) {
+      damaged[name->Text()] = std::string(pin.status().message());
+    } else if (!absl::IsNotFound(pin.status())) {
+      return pin.status();
+    }
+  }
+  return pins;
+}
+
+absl::Status Pins::Write(const Pin& pin) {
+  std::string text = absl::StrCat(pin.removed ? "removed " : "pinned ", pin.release.index.Hex(),
+                                  " ", pin.release.pinned_at, "\n");
+  for (const Digest& digest : pin.content) absl::StrAppend(&text, digest.Hex(), "\n");
+  for (const char* folder : kNameFolders) {
+    // So a power cut spoils one of the two at most.
+    CUBINET_RETURN_IF_ERROR(vault_.objects().Sync());
+    CUBINET_RETURN_IF_ERROR(vault_.PutRecord(PathOf(folder, pin.release.name), text));
+  }
+  return vault_.objects().Sync();
+}
+
+absl::Status Pins::Fill(const Pin& pin, bool verify) {
+  return ForEachAtOnce(pin.content, [&](const Digest& digest) {
+    absl::Status there = verify ? vault_.GetContent(kContent, digest).status()
+                                : vault_.objects().Has(Vault::NameOf(kContent, digest));
+    if (there.ok() || absl::IsUnavailable(there)) return there;
+    const std::optional<std::string> content = surroundings_.find(digest);
+    if (content) return vault_.PutContent(kContent, digest, *content);
+    return Lacking(digest, pin.release.name);
+  });
 }
 
 absl::Status Pins::Add(const Release& release, std::vector<Digest> code) {
   const std::scoped_lock lock(write_mutex_);
   const absl::StatusOr<Pin> earlier = Read(release.name);
-  const auto extends = [&](const Digest& index) {
-    const std::optional<std::string> before = store_.GetContent(index);
-    return before && store_.GetContent(release.index).value_or("").starts_with(*before);
-  };
-  if (earlier.ok() && earlier->release.index != release.index && !extends(earlier->release.index)) {
-    return absl::AlreadyExistsError(absl::StrCat(
-        release.name.Text(), earlier->removed ? " was" : " is",
-        " the name of another release, which clients may have cached; choose a new name"));
+  if (!earlier.ok() && !absl::IsNotFound(earlier.status())) return earlier.status();
+  Pin pin{{release.name, release.index, std::time(nullptr)}, false, std::move(code)};
+  pin.content.push_back(release.index);
+  if (earlier.ok()) {
+    const std::optional<std::string> before = surroundings_.find(earlier->release.index);
+    if (earlier->release.index != release.index &&
+        !(before && surroundings_.find(release.index).value_or("").starts_with(*before))) {
+      return absl::AlreadyExistsError(absl::StrCat(
+          release.name.Text(), earlier->removed ? " was" : " is",
+          " the name of another release, which clients may have cached; choose a new name"));
+    }
+    // Pinning it again must not take anything out of the release.
+    pin.content.insert(pin.content.end(), earlier->content.begin(), earlier->content.end());
+    pin.release.pinned_at = earlier->release.pinned_at;
   }
-  if (absl::IsUnavailable(earlier.status())) return earlier.status();
-  const auto lacks = [&](const Digest& digest) { return !store_.GetContent(digest); };
-  if (const size_t count = std::ranges::count_if(code, lacks) + (lacks(release.index) ? 1 : 0);
-      count != 0) {
-    return absl::NotFoundError(
-        absl::StrCat("the server lacks ", count, " of the files of ", release.name.Text()));
-  }
-  CUBINET_RETURN_IF_ERROR(store_.Sync());
-  // Pinning it again must not take anything out of the release.
-  if (earlier.ok()) code.insert(code.end(), earlier->code.begin(), earlier->code.end());
-  std::ranges::sort(code);
-  code.erase(std::unique(code.begin(), code.end()), code.end());
-  return Write({{release.name, release.index,
-                 earlier.ok() ? earlier->release.pinned_at : std::time(nullptr)},
-                false,
-                std::move(code)});
+  std::ranges::sort(pin.content);
+  pin.content.erase(std::unique(pin.content.begin(), pin.content.end()), pin.content.end());
+  // Nothing would ever delete the first part of a release whose rest is missing.
+  CUBINET_RETURN_IF_ERROR(ForEachAtOnce(pin.content, [&](const Digest& digest) {
+    return surroundings_.find(digest) ? absl::OkStatus() : Lacking(digest, release.name);
+  }));
+  absl::Status status = Fill(pin, /*verify=*/true);
+  if (status.ok()) status = Write(pin);
+  // Another node may just have removed a release with some of the same code.
+  if (status.ok()) status = Fill(pin, /*verify=*/false);
+  surroundings_.changed();
+  const std::scoped_lock problems_lock(mutex_);
+  if (status.ok()) problems_.erase(release.name.Text());
+  return status;
 }
 
 absl::Status Pins::Remove(const ReleaseName& name) {
   const std::scoped_lock lock(write_mutex_);
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found, List(name));
-  if (found.empty()) return absl::NotFoundError("no release " + name.Text() + " is pinned");
-  return Write({found[0], true});
+  const absl::StatusOr<Pin> pin = Read(name);
+  if (absl::IsNotFound(pin.status()) || (pin.ok() && pin->removed))
+    return absl::NotFoundError("no release " + name.Text() + " is pinned");
+  CUBINET_RETURN_IF_ERROR(pin.status());
+  CUBINET_RETURN_IF_ERROR(Write({pin->release, true}));
+  {
+    const std::scoped_lock problems_lock(mutex_);
+    problems_.erase(name.Text());
+    known_.erase(name.Text());
+  }
+
+  std::set<Digest> unused(pin->content.begin(), pin->content.end());
+  std::map<std::string, std::string> damaged;
+  CUBINET_ASSIGN_OR_RETURN(std::vector<Pin> others, ReadAll(damaged));
+  // Any of the content may be theirs.
+  if (!damaged.empty()) return absl::OkStatus();
+  for (const Pin& other : others) {
+    for (const Digest& digest : other.content) unused.erase(digest);
+  }
+  absl::Status status = ForEachAtOnce({unused.begin(), unused.end()}, [&](const Digest& digest) {
+    if (const std::optional<std::string> content = GetContent(digest))
+      surroundings_.keep(digest, *content);
+    return vault_.objects().Delete(Vault::NameOf(kContent, digest));
+  });
+  // Another node may have pinned some of it meanwhile.
+  CUBINET_ASSIGN_OR_RETURN(others, ReadAll(damaged));
+  for (Pin& other : others) {
+    std::erase_if(other.content, [&](const Digest& digest) { return !unused.contains(digest); });
+    status.Update(Fill(other, /*verify=*/false));
+  }
+  surroundings_.changed();
+  return status;
 }
 
-absl::StatusOr<std::vector<Release>> Pins::List(const std::optional<ReleaseName>& only) const {
-  std::vector<ReleaseName> names;
-  if (only) names.push_back(*only);
-  for (const std::string& path : only ? std::vector<std::string>() : *ListTree(folder_, SIZE_MAX)) {
-    if (auto name = ReleaseName::Parse(path); name.ok()) names.push_back(*std::move(name));
-  }
-  std::vector<Release> releases;
-  for (const ReleaseName& name : names) {
-    const absl::StatusOr<Pin> pin = Read(name);
-    if (pin.ok() && !pin->removed) releases.push_back(pin->release);
+absl::StatusOr<std::vector<Release>> Pins::List(const std::optional<ReleaseName>& only) {
+  if (only) {
+    const absl::StatusOr<Pin> pin = Read(*only);
+    const std::scoped_lock lock(mutex_);
+    const auto known = known_.find(only->Text());
+    if (absl::IsUnavailable(pin.status()) && known != known_.end())
+      return std::vector{known->second};
     if (!pin.ok() && !absl::IsNotFound(pin.status())) return pin.status();
+    known_.erase(only->Text());
+    if (!pin.ok() || pin->removed) return std::vector<Release>();
+    return std::vector{known_.emplace(only->Text(), pin->release).first->second};
+  }
+  std::map<std::string, std::string> damaged;
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<Pin> pins, ReadAll(damaged));
+  std::vector<Release> releases;
+  for (const Pin& pin : pins) {
+    if (!pin.removed) releases.push_back(pin.release);
   }
   return releases;
+}
+
+std::optional<std::string> Pins::GetContent(const Digest& digest) {
+  absl::StatusOr<std::string> content = vault_.GetContent(kContent, digest);
+  if (!content.ok()) return std::nullopt;
+  return *std::move(content);
+}
+
+absl::Status Pins::MendRecords(const ReleaseName& name) {
+  bool due = false;
+  for (const char* folder : kNameFolders) {
+    bool has_old_secret = false;
+    const absl::Status status = vault_.GetRecord(PathOf(folder, name), &has_old_secret).status();
+    due |= has_old_secret || absl::IsDataLoss(status) || absl::IsNotFound(status);
+  }
+  if (!due) return absl::OkStatus();
+  // Read only now, since another node may have changed it.
+  CUBINET_ASSIGN_OR_RETURN(const Pin pin, Read(name));
+  return Write(pin);
+}
+
+void Pins::Scrub(const std::function<bool()>& go_on) {
+  std::map<std::string, std::string> problems;
+  const absl::StatusOr<std::vector<Pin>> pins = ReadAll(problems);
+  if (!pins.ok()) return;
+  for (const Pin& listed : *pins) {
+    if (!go_on()) return;
+    const std::scoped_lock lock(write_mutex_);
+    const ReleaseName& name = listed.release.name;
+    MendRecords(name).IgnoreError();
+    const absl::StatusOr<Pin> pin = Read(name);
+    const absl::Status status = pin.ok() ? Fill(*pin, /*verify=*/true) : absl::OkStatus();
+    if (absl::IsNotFound(status))
+      problems[name.Text()] = absl::StrCat(status.message(), "; pin it again");
+  }
+  const std::scoped_lock lock(mutex_);
+  problems_ = std::move(problems);
+}
+
+std::vector<std::string> Pins::Problems() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> texts;
+  texts.reserve(problems_.size());
+  for (const auto& [name, text] : problems_) texts.push_back(text);
+  return texts;
+}
+
+absl::Status Pins::WhileUnchanged(const std::function<absl::Status()>& work) {
+  const std::scoped_lock lock(write_mutex_);
+  return work();
 }
 
 }  // namespace cubinet

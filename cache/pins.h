@@ -1,44 +1,74 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "cache/store.h"
+#include "cache/vault.h"
 #include "proto/release.h"
 
 namespace cubinet {
 
-// The releases whose content the store must keep. service.proto has the contracts. Thread-safe.
+// The named releases. service.proto has the contracts. Thread-safe.
 //
-// Unlike the cache they cannot be made again, so each is a file of its own, written durably.
-// pins/NAMESPACE/NAME has the lines below, then the SHA-256 of those in hexadecimal:
-//   cubinet-pin 1
-//   "pinned" or "removed", the index's digest, and the seconds since 1970, with spaces between
-//   one digest of code on each further line
+// Unlike the cache they cannot be made again, so they lie apart from it, where no eviction or
+// repair reaches them: in the data folder or, for a fleet, in the bucket. Format 1, as Vault writes
+// it:
+//   pins/v1/content/XX/DIGEST
+//   pins/v1/names/NAMESPACE/NAME, and the same in copies/, a record of these lines:
+//     "pinned" or "removed", the index's digest, and the seconds since 1970, with spaces between
+//     one digest of its content on each further line
 class Pins {
  public:
-  Pins(const std::string& data_dir, Store& store);
+  struct Surroundings {
+    // From the cache, and into it.
+    std::function<std::optional<std::string>(const Digest&)> find;
+    std::function<void(const Digest&, absl::string_view)> keep;
+    // Also called once at the start.
+    std::function<void()> changed;
+  };
+
+  Pins(Vault& vault, Surroundings surroundings);
 
   absl::Status Add(const Release& release, std::vector<Digest> code);
   absl::Status Remove(const ReleaseName& name);
-  absl::StatusOr<std::vector<Release>> List(const std::optional<ReleaseName>& only) const;
+  absl::StatusOr<std::vector<Release>> List(const std::optional<ReleaseName>& only);
+  std::optional<std::string> GetContent(const Digest& digest);
+
+  // Mends from the cache what is damaged. What it cannot mend is a problem until that is pinned
+  // again.
+  void Scrub(const std::function<bool()>& go_on);
+  std::vector<std::string> Problems() const;
+
+  absl::Status WhileUnchanged(const std::function<absl::Status()>& work);
 
  private:
   struct Pin {
     Release release;
     bool removed = false;
-    std::vector<Digest> code;
+    // With the index.
+    std::vector<Digest> content;
   };
 
-  std::string PathOf(const ReleaseName& name) const;
-  absl::StatusOr<Pin> Read(const ReleaseName& name) const;
-  absl::Status Write(const Pin& pin) const;
+  absl::StatusOr<Pin> Read(const ReleaseName& name);
+  // `damaged` gets the reason for each that cannot be read, by its name.
+  absl::StatusOr<std::vector<Pin>> ReadAll(std::map<std::string, std::string>& damaged);
+  absl::Status MendRecords(const ReleaseName& name);
+  absl::Status Write(const Pin& pin);
+  // Copies from the cache what is absent or, with `verify`, damaged.
+  absl::Status Fill(const Pin& pin, bool verify);
 
-  const std::string folder_;
-  Store& store_;
+  Vault& vault_;
+  const Surroundings surroundings_;
   std::mutex write_mutex_;
+  mutable std::mutex mutex_;
+  // By release.
+  std::map<std::string, std::string> problems_;
+  // As last looked up, for while the bucket fails.
+  std::map<std::string, Release> known_;
 };
 
 }  // namespace cubinet

@@ -1,7 +1,6 @@
 #include "cache/store.h"
 
 #include <spdlog/spdlog.h>
-#include <sys/statvfs.h>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
@@ -9,6 +8,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "formats/byte_reader.h"
 #include "proto/sealed.h"
 
 namespace cubinet {
@@ -16,12 +16,21 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 constexpr absl::string_view kFormatName = "cubinet-store ";
+constexpr uint64_t kGenerations = 20;
 constexpr uint64_t kMaxHeldBytes = uint64_t{256} << 20;
-// Reopening writes the log's content into tables, which fails again on a disk that is nearly full.
-constexpr uint64_t kRoomToReopen = uint64_t{1} << 20;
-constexpr uint64_t kRoomToRepair = uint64_t{128} << 20;
+// Past this, a use is only noted twice.
+constexpr size_t kMaxRememberedUses = 2'000'000;
 
-absl::Status CheckFormat(const std::string& directory) {
+absl::Status WriteFormat(const std::string& directory) {
+  const std::string path = JoinPath(directory, "FORMAT");
+  const std::string format = absl::StrCat(kFormatName, kFormatVersion, "\n");
+  return ReadFile(path).value_or("") == format ? absl::OkStatus()
+                                               : ReplaceFileDurably(path, format);
+}
+
+}  // namespace
+
+absl::Status Store::CheckFormat(const std::string& directory) {
   const std::string text = ReadFile(JoinPath(directory, "FORMAT")).value_or("");
   absl::string_view number = text;
   int version = 0;
@@ -34,75 +43,74 @@ absl::Status CheckFormat(const std::string& directory) {
   return absl::OkStatus();
 }
 
-uint64_t FreeBytes(const std::string& directory) {
-  struct statvfs disk{};
-  return statvfs(directory.c_str(), &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
-}
+Store::Store(std::string directory, Fd lock, uint64_t max_bytes)
+    : directory_(std::move(directory)),
+      lock_(std::move(lock)),
+      max_bytes_(max_bytes),
+      generation_bytes_(max_bytes / kGenerations) {}
 
-uint64_t SizeOf(const std::vector<Database::Change>& changes) {
-  uint64_t size = 0;
-  for (const Database::Change& change : changes) size += 128 + change.value.size();
-  return size;
-}
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory) {
+absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
+                                                   uint64_t max_bytes) {
   CUBINET_RETURN_IF_ERROR(CheckFormat(directory));
   CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
   absl::StatusOr<Fd> lock = LockFile(JoinPath(directory, "lock"), /*wait=*/false);
-  if (absl::IsAlreadyExists(lock.status())) {
+  if (absl::IsAlreadyExists(lock.status()))
     return absl::AlreadyExistsError("another cubinetd is using " + directory);
-  }
   CUBINET_RETURN_IF_ERROR(lock.status());
-  std::unique_ptr<Store> store(new Store(directory, *std::move(lock)));
-  store->problem_ = store->Reopen(/*repair=*/false);
+  // On a full disk this fails; a folder without the file has format 1.
+  WriteFormat(directory).IgnoreError();
+  std::unique_ptr<Store> store(new Store(directory, *std::move(lock), max_bytes));
+  store->problem_ = store->Reopen();
   if (!store->problem_.ok()) spdlog::error("the store cannot write: {}", store->Problem());
+  store->upkeep_ = std::thread(&Store::KeepUp, store.get());
   return store;
 }
 
-absl::Status Store::Reopen(bool repair) {
-  const std::string path = JoinPath(directory_, "db");
-  const std::string format_path = JoinPath(directory_, "FORMAT");
-  const std::string format = absl::StrCat(kFormatName, kFormatVersion, "\n");
-  const std::unique_lock lock(database_mutex_);
-  database_.reset();
-
-  absl::StatusOr<std::unique_ptr<Database>> opened = absl::DataLossError("a write met damage");
-  if (ReadFile(format_path).value_or("") != format) {
-    CUBINET_RETURN_IF_ERROR(ReplaceFile(format_path, format));
+Store::~Store() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
   }
-  // RocksDB would make it too, but logs an error first.
-  CreateDirectories(path).IgnoreError();
-  if (!repair) opened = Database::Open(path, /*read_only=*/false);
-  if (absl::IsDataLoss(opened.status())) {
-    spdlog::error("repairing {}: {}", path, opened.status().ToString());
-    if (Database::Repair(path).ok()) opened = Database::Open(path, /*read_only=*/false);
-  }
-  // A repair also fails for want of room, and that passes.
-  if (absl::IsDataLoss(opened.status()) && FreeBytes(directory_) >= kRoomToRepair) {
-    spdlog::error("{} is beyond repair; starting with an empty cache", path);
-    RemoveTree(path);
-    opened = Database::Open(path, /*read_only=*/false);
-  }
-  const absl::Status status = opened.status();
-  if (!status.ok()) opened = Database::Open(path, /*read_only=*/true);
-  if (opened.ok()) database_ = *std::move(opened);
-  return status;
+  upkeep_changed_.notify_all();
+  upkeep_.join();
 }
 
-absl::StatusOr<std::string> Store::Read(Table table, const Digest& key) {
+std::string Store::KeyOf(Kind kind, const Digest& digest) {
+  return std::string(1, kind).append(digest.bytes().data(), Digest::kSize);
+}
+
+uint64_t Store::SizeOf(const Changes& changes) {
+  uint64_t size = 0;
+  for (const Database::Change& change : changes) size += 80 + change.value.size();
+  return size;
+}
+
+absl::StatusOr<std::string> Store::Read(Kind kind, const Digest& key, bool counts) {
+  const std::string name = KeyOf(kind, key);
   {
-    const std::scoped_lock lock(held_mutex_);
-    const auto held = held_values_.find({table, std::string(key.bytes())});
-    if (held != held_values_.end()) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto held = held_values_.find(name); held != held_values_.end()) {
       if (held->second->empty()) return absl::NotFoundError("");
       return *held->second;
     }
   }
-  const std::shared_lock lock(database_mutex_);
+  std::shared_lock lock(database_mutex_);
   if (database_ == nullptr) return absl::NotFoundError("");
-  return database_->Get(table, key.bytes());
+  CUBINET_ASSIGN_OR_RETURN(Database::Found found, database_->Get(name));
+  lock.unlock();
+  if (counts && !found.in_newest) NoteUse(key);
+  return std::move(found.value);
+}
+
+void Store::NoteUse(const Digest& key) {
+  Changes mark = {{KeyOf(kUsed, key), "1"}};
+  {
+    const std::scoped_lock lock(mutex_);
+    if (used_.size() > kMaxRememberedUses) used_.clear();
+    if (!problem_.ok() || !used_.insert(*ReadAt<uint64_t>(key.bytes(), 0)).second) return;
+    unchecked_bytes_ += SizeOf(mark);
+  }
+  Write(std::move(mark));
 }
 
 void Store::Write(Changes changes) {
@@ -113,15 +121,14 @@ void Store::Write(Changes changes) {
     if (status.ok()) return;
     spdlog::error("the store cannot write: {}", status.ToString());
   }
-  const std::scoped_lock lock(held_mutex_);
+  const std::scoped_lock lock(mutex_);
   problem_.Update(status);
   held_bytes_ += SizeOf(changes);
-  for (const Database::Change& change : held_.emplace_back(std::move(changes))) {
-    held_values_[{change.table, change.key}] = &change.value;
-  }
+  for (const Database::Change& change : held_.emplace_back(std::move(changes)))
+    held_values_[change.key] = &change.value;
   while (held_bytes_ > kMaxHeldBytes && held_.size() > 1) {
     for (const Database::Change& change : held_.front()) {
-      const auto newest = held_values_.find({change.table, change.key});
+      const auto newest = held_values_.find(change.key);
       if (newest->second == &change.value) held_values_.erase(newest);
     }
     held_bytes_ -= SizeOf(held_.front());
@@ -129,70 +136,57 @@ void Store::Write(Changes changes) {
   }
 }
 
-void Store::Recover() {
-  std::unique_lock lock(held_mutex_);
-  const absl::Status problem = problem_;
-  lock.unlock();
-  if (problem.ok() || FreeBytes(directory_) < kRoomToReopen) return;
-  absl::Status status = Reopen(/*repair=*/absl::IsDataLoss(problem));
-
-  const std::unique_lock database_lock(database_mutex_);
-  lock.lock();
-  for (const Changes& changes : held_) {
-    if (status.ok()) status = database_->Write(changes);
+void Store::Add(Changes changes) {
+  {
+    std::unique_lock lock(mutex_);
+    upkeep_changed_.wait(lock, [&] { return unchecked_bytes_ < 2 * generation_bytes_; });
+    unchecked_bytes_ += SizeOf(changes);
   }
-  problem_ = status;
-  if (!status.ok()) return;
-  held_values_.clear();
-  held_.clear();
-  held_bytes_ = 0;
-  spdlog::info("the store writes again");
-}
-
-absl::Status Store::Sync() {
-  const std::shared_lock lock(database_mutex_);
-  const std::string problem = Problem();
-  return problem.empty() ? database_->Sync()
-                         : absl::UnavailableError("the server cannot write: " + problem);
+  Write(std::move(changes));
+  if (const std::scoped_lock lock(mutex_); unchecked_bytes_ >= generation_bytes_ / 2)
+    upkeep_changed_.notify_all();
 }
 
 std::string Store::Problem() const {
-  const std::scoped_lock lock(held_mutex_);
+  const std::scoped_lock lock(mutex_);
   return problem_.ok() ? "" : problem_.ToString();
 }
 
-void Store::Discard(const Digest& key, std::initializer_list<Table> tables) {
+std::optional<std::string> Store::ReadVerified(Kind kind, const Digest& key, bool counts) {
+  absl::StatusOr<std::string> value = Read(kind, key, counts);
+  const bool lost =
+      absl::IsNotFound(value.status()) && kind == kContent && Read(kSize, key, false).ok();
+  // A disk that fails for a moment has damaged nothing.
+  if (!value.ok() && !lost && !absl::IsDataLoss(value.status())) return std::nullopt;
+  if (value.ok()) {
+    value =
+        Decompress(kind == kRecord ? Unseal(key, *value).value_or("") : absl::string_view(*value),
+                   kMaxFileBytes);
+    if (value.ok() && (kind == kRecord || Digest::Of(*value) == key)) return *std::move(value);
+  }
+  // It may have been written between the two reads.
+  if (lost && Read(kContent, key, false).ok()) return std::nullopt;
   ++damaged_entries_;
   spdlog::warn("dropping the damaged entry {}", key.Hex());
-  Changes changes;
-  for (const Table table : tables) changes.push_back({table, std::string(key.bytes()), ""});
+  Changes changes = {{KeyOf(kind, key), ""}};
+  if (kind == kContent) changes.push_back({KeyOf(kSize, key), ""});
   Write(std::move(changes));
+  return std::nullopt;
 }
 
 std::optional<std::string> Store::GetRecord(const Digest& key) {
-  const absl::StatusOr<std::string> value = Read(Table::kRecords, key);
-  if (absl::IsNotFound(value.status())) return std::nullopt;
-  if (const auto frame = value.ok() ? Unseal(key, *value) : std::nullopt) {
-    if (auto record = Decompress(*frame, kMaxFileBytes); record.ok()) return *std::move(record);
-  }
-  Discard(key, {Table::kRecords});
-  return std::nullopt;
+  return ReadVerified(kRecord, key, true);
 }
 
 void Store::PutRecord(const Digest& key, absl::string_view record) {
   const absl::StatusOr<std::string> frame = Compress(record);
-  if (frame.ok()) Write({{Table::kRecords, std::string(key.bytes()), Seal(key, *frame)}});
+  if (frame.ok()) Add({{KeyOf(kRecord, key), Seal(key, *frame)}});
 }
 
-bool Store::HasContent(const Digest& digest) { return Read(Table::kSizes, digest).ok(); }
+bool Store::HasContent(const Digest& digest) { return Read(kSize, digest, true).ok(); }
 
 std::optional<std::string> Store::GetContent(const Digest& digest) {
-  absl::StatusOr<std::string> value = Read(Table::kContent, digest);
-  if (absl::IsNotFound(value.status()) && !HasContent(digest)) return std::nullopt;
-  if (value.ok()) value = Decompress(*value, kMaxFileBytes);
-  if (value.ok() && Digest::Of(*value) == digest) return *std::move(value);
-  Discard(digest, {Table::kContent, Table::kSizes});
-  return std::nullopt;
+  return ReadVerified(kContent, digest, true);
 }
 
 void Store::PutContent(const Digest& digest, absl::string_view content) {
@@ -200,9 +194,45 @@ void Store::PutContent(const Digest& digest, absl::string_view content) {
   if (HasContent(digest) && GetContent(digest)) return;
   absl::StatusOr<std::string> frame = Compress(content);
   if (!frame.ok()) return;
-  Changes changes = {{Table::kSizes, std::string(digest.bytes()), absl::StrCat(content.size())}};
-  changes.push_back({Table::kContent, std::string(digest.bytes()), *std::move(frame)});
-  Write(std::move(changes));
+  Changes changes = {{KeyOf(kSize, digest), absl::StrCat(content.size())}};
+  changes.push_back({KeyOf(kContent, digest), *std::move(frame)});
+  Add(std::move(changes));
+}
+
+void Store::Scrub(const std::function<bool()>& go_on) {
+  const auto with_database = [&](auto work) {
+    const std::shared_lock lock(database_mutex_);
+    if (database_ != nullptr) work(*database_);
+  };
+  std::vector<Database::Generation> generations;
+  with_database([&](Database& database) {
+    database.CheckTables();
+    generations = database.generations();
+  });
+  for (const Database::Generation generation : generations) {
+    for (int slice = 0; slice < 512; ++slice) {
+      const Kind listed = slice < 256 ? kRecord : kSize;
+      std::vector<std::string> keys;
+      with_database([&](Database& database) {
+        keys = database.Keys(generation, {listed, static_cast<char>(slice)});
+      });
+      for (const std::string& key : keys) {
+        ReadVerified(listed == kRecord ? kRecord : kContent,
+                     ReadAt<Digest>(key, 1).value_or(Digest()), false);
+        if (!go_on()) return;
+      }
+    }
+  }
+  Settle();
+}
+
+absl::Status Store::CopyTo(const std::string& directory) {
+  const std::shared_lock lock(database_mutex_);
+  if (const std::string problem = Problem(); !problem.empty())
+    return absl::FailedPreconditionError("the store cannot write: " + problem);
+  CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
+  CUBINET_RETURN_IF_ERROR(database_->CopyTo(JoinPath(directory, "db")));
+  return WriteFormat(directory);
 }
 
 }  // namespace cubinet

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 
@@ -35,6 +36,12 @@ struct Scheduler::Ticket {
   bool admitted = false;
   std::atomic<bool> stopped = false;
   std::condition_variable turn;
+  std::chrono::steady_clock::time_point last_step = std::chrono::steady_clock::now();
+
+  uint64_t MicrosecondsOfStep() {
+    const auto now = std::chrono::steady_clock::now();
+    return (now - std::exchange(last_step, now)) / std::chrono::microseconds(1);
+  }
 };
 
 Scheduler::Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes)
@@ -84,6 +91,7 @@ bool Scheduler::Enter(Ticket& ticket) {
   waiting_.push_back(&ticket);
   Admit();
   while (!ticket.admitted && !ticket.context.cancelled()) ticket.turn.wait_for(lock, kCancelCheck);
+  totals_.queue_microseconds += ticket.MicrosecondsOfStep();
   if (ticket.admitted) return true;
   waiting_.remove(&ticket);
   Admit();
@@ -93,6 +101,7 @@ bool Scheduler::Enter(Ticket& ticket) {
 void Scheduler::Leave(Ticket& ticket, bool finished) {
   const std::scoped_lock lock(mutex_);
   running_.remove(&ticket);
+  totals_.run_microseconds[ticket.job.stage] += ticket.MicrosecondsOfStep();
   // One that was cut short would have grown further.
   ticket.floor = 2 * ticket.peak;
   if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.job, ticket.peak);
@@ -115,7 +124,7 @@ void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
     if (is_first || total <= budget_) continue;
     job->stopped = true;
     total -= job->resident;
-    ++requeued_;
+    ++totals_.requeued;
   }
 }
 
@@ -136,7 +145,9 @@ absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& conte
 
 Scheduler::Load Scheduler::load() const {
   const std::scoped_lock lock(mutex_);
-  Load load{.running = running_.size(), .queued = waiting_.size(), .requeued = requeued_};
+  Load load = totals_;
+  load.running = running_.size();
+  load.queued = waiting_.size();
   for (const Ticket* job : running_) load.memory_bytes += job->resident;
   return load;
 }

@@ -23,6 +23,8 @@ class Scheduler : public JobRunner {
     uint64_t memory_bytes = 0;
     // Since the start.
     uint64_t requeued = 0;
+    uint64_t queue_microseconds = 0;
+    std::map<Stage, uint64_t> run_microseconds;
   };
 
   // `slots` of 0 means one for each core that this process may use. A job that runs alone is not
@@ -56,7 +58,7 @@ class Scheduler : public JobRunner {
   std::map<std::string, uint64_t> last_admission_;
   // Admissions in a row that passed a less urgent job.
   int overtakes_ = 0;
-  uint64_t requeued_ = 0;
+  Load totals_;
 };
 
 }  // namespace cubinet

@@ -16,3 +16,6 @@ target_link_libraries(cubinet_service_stubs PUBLIC cubinet::messages)
 
 cubinet_library(convert SOURCES convert.cc convert_service.cc stored_request.cc
   PUBLIC cubinet::types cubinet::messages)
+
+cubinet_library(grants SOURCES grants.cc PUBLIC cubinet::types)
+target_include_directories(cubinet_grants SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

@@ -20,6 +20,8 @@ class ReleaseName {
   const std::string& name() const { return name_; }
   // As short as Parse takes it.
   std::string Text() const;
+  // Changes to one name go to one node of a fleet, which makes them one at a time.
+  Digest Route() const { return Digest::Of(Text()); }
 
  private:
   ReleaseName(absl::string_view space, absl::string_view name) : space_(space), name_(name) {}

@@ -1,10 +1,12 @@
 cubinet_library(server
-  SOURCES compile_service.cc flights.cc history.cc stage_cache.cc
-  PUBLIC cubinet::cache cubinet::compiler
-  PRIVATE cubinet::convert spdlog::spdlog)
+  SOURCES access.cc compile_service.cc flights.cc history.cc log.cc node.cc stage_cache.cc
+  PUBLIC cubinet::cache cubinet::compiler cubinet::grants
+  PRIVATE cubinet::convert nlohmann_json::nlohmann_json spdlog::spdlog)
 
 cubinet_program(cubinetd
-  SOURCES config.cc daemon.cc grpc_service.cc main.cc serve.cc
+  SOURCES config.cc daemon.cc gate.cc grpc_service.cc listener.cc main.cc metrics.cc serve.cc
   LINK cubinet::command_line cubinet::convert cubinet::server ${GRPC_REFLECTION_LIBRARY}
-       cubinet::service_stubs spdlog::spdlog)
+       cubinet::pem cubinet::service_stubs PkgConfig::prometheus spdlog::spdlog)
+# libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.
+target_link_options(cubinetd PRIVATE LINKER:--exclude-libs,ALL)
 add_dependencies(cubinetd cubinet-worker-nvidia)

@@ -9,6 +9,7 @@
 #include "proto/convert.h"
 #include "proto/key_builder.h"
 #include "proto/normalize.h"
+#include "server/log.h"
 
 namespace cubinet {
 namespace {
@@ -22,14 +23,21 @@ absl::Status MissingInput(absl::string_view what) {
 
 }  // namespace
 
-CompileService::CompileService(const EngineSettings& settings, Store& store)
-    : store_(store), engine_(settings), stage_cache_(engine_.scheduler, store), history_(store) {
-  for (const char* counter : {"requests", "hits", "misses", "compiles", "rejections", "faults",
-                              "uploads", "uploaded_bytes"}) {
+CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache)
+    : cache_(cache),
+      engine_(settings),
+      stage_cache_(engine_.scheduler, cache),
+      history_(cache),
+      flights_(max_queue) {
+  for (const char* counter :
+       {"requests", "hits", "misses", "compiles", "rejections", "faults", "uploads",
+        "uploaded_bytes", "hits_from_store", "hits_from_bucket", "hits_from_flights", "calls_busy",
+        "calls_denied", "calls_failed", "scrubs"}) {
     counters_[counter] = 0;
   }
   for (int stage = 0; stage <= static_cast<int>(Stage::kDisassemble); ++stage) {
-    counters_[absl::StrCat(StageName(static_cast<Stage>(stage)), "_runs")] = 0;
+    for (const char* kind : {"_runs", "_microseconds"})
+      counters_[absl::StrCat(StageName(static_cast<Stage>(stage)), kind)] = 0;
   }
 }
 
@@ -42,28 +50,31 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
   context.client = caller.client;
   if (rebuild) context.cache_use = CacheUse::kNever;
 
-  std::optional<Result> result = rebuild ? std::nullopt : FindResult(key, *context.toolchain);
-  if (!result) {
-    for (const auto* files : {&request.sources, &request.headers}) {
-      for (const File& file : *files) {
-        if (!file.content && !store_.HasContent(file.digest)) return MissingInput(file.path);
-      }
-    }
+  bool from_bucket = false;
+  std::optional<Result> result =
+      rebuild ? std::nullopt : FindResult(key, *context.toolchain, &from_bucket);
+  if (result) {
+    Count(from_bucket ? "hits_from_bucket" : "hits_from_store");
+  } else {
+    CUBINET_RETURN_IF_ERROR(CheckInputs(request));
     const Digest flight =
         rebuild ? KeyBuilder("rebuild/1").Add("order", context.order).Finish() : key;
-    result = flights_.Join(
-        flight, caller,
-        [=, this, request = std::move(request)](const Flights::Audience& audience) mutable {
-          // A flight for this key may have landed between the caller's look-up and this one's
-          // start.
-          std::optional<Result> landed =
-              rebuild ? std::nullopt : FindResult(key, *context.toolchain);
-          context.cancelled = audience.gone;
-          context.priority = audience.priority;
-          return landed ? *std::move(landed)
-                        : CompileAndStore(key, request, context, audience.progress);
-        });
+    result =
+        flights_.Join(flight, caller,
+                      [=, this, request = std::move(request),
+                       fields = LogScope::Current()](const Flights::Audience& audience) mutable {
+                        const LogScope scope(fields);
+                        // A flight for this key may have landed between the caller's look-up and
+                        // this one's start.
+                        std::optional<Result> landed =
+                            rebuild ? std::nullopt : FindResult(key, *context.toolchain);
+                        context.cancelled = audience.gone;
+                        context.priority = audience.priority;
+                        return landed ? *std::move(landed)
+                                      : CompileAndStore(key, request, context, audience.progress);
+                      });
     if (result->artifact.ok()) result->artifact->toolchain = context.toolchain->id();
+    if (result->hit) Count("hits_from_flights");
   }
 
   const absl::Status& status = result->artifact.status();
@@ -80,10 +91,22 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
   return *std::move(result);
 }
 
+absl::Status CompileService::CheckInputs(const Request& request) {
+  std::map<Digest, const File*> files;
+  std::vector<Digest> digests;
+  for (const auto* list : {&request.sources, &request.headers}) {
+    for (const File& file : *list) {
+      if (!file.content && files.emplace(file.digest, &file).second) digests.push_back(file.digest);
+    }
+  }
+  digests = cache_.Missing(std::move(digests));
+  return digests.empty() ? absl::OkStatus() : MissingInput(files[digests[0]]->path);
+}
+
 Result CompileService::CompileAndStore(const Digest& key, const Request& request,
                                        JobContext& context, const ProgressCallback& progress) {
   context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
-    if (auto content = store_.GetContent(digest)) return *std::move(content);
+    if (auto content = cache_.GetContent(digest)) return *std::move(content);
     return MissingInput(digest.Hex());
   };
   const auto start = std::chrono::steady_clock::now();
@@ -95,12 +118,15 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
   Count("compiles", targets_compiled);
   result.key = key;
   // A rebuild's content is stored too, since a large one is fetched.
-  if (result.artifact.ok()) store_.PutContent(result.artifact->digest, result.artifact->content);
-  if (result.artifact.ok() && context.cache_use != CacheUse::kNever) {
-    store_.PutRecord(key, SerializeResult(result, /*with_content=*/false));
+  if (result.artifact.ok()) cache_.PutContent(result.artifact->digest, result.artifact->content);
+  // A look-up stores nothing that its caller sent, since readers may make one.
+  if (result.artifact.ok() && context.cache_use != CacheUse::kNever &&
+      context.cache_use != CacheUse::kOnly) {
+    cache_.PutRecord(key, SerializeResult(result, /*with_content=*/false));
     history_.Remember(key, request, context);
   }
   if (context.cache_use == CacheUse::kOnly) return result;
+  cache_.Share();
 
   const absl::string_view failure = result.artifact.status().message();
   spdlog::log(result.failed_stage.empty() ? spdlog::level::info : spdlog::level::err,
@@ -110,12 +136,13 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
   return result;
 }
 
-std::optional<Result> CompileService::FindResult(const Digest& key, const Toolchain& toolchain) {
-  const std::optional<std::string> record = store_.GetRecord(key);
+std::optional<Result> CompileService::FindResult(const Digest& key, const Toolchain& toolchain,
+                                                 bool* from_bucket) {
+  const std::optional<std::string> record = cache_.GetRecord(key, from_bucket);
   if (!record) return std::nullopt;
   absl::StatusOr<Result> result = ParseResult(*record);
   if (!result.ok() || !result->artifact.ok()) return std::nullopt;
-  std::optional<std::string> content = store_.GetContent(result->artifact->digest);
+  std::optional<std::string> content = cache_.GetContent(result->artifact->digest);
   if (!content) return std::nullopt;
   result->artifact->content = *std::move(content);
   // The name is not in the key, and the same files can go by several.
@@ -158,15 +185,17 @@ absl::Status CompileService::StoreInput(const Digest& digest, absl::string_view 
   if (const Digest actual = Digest::Of(content); actual != digest) {
     return Rejected("the content uploaded as ", digest.Hex(), " has the digest ", actual.Hex());
   }
-  store_.PutContent(digest, content);
+  cache_.PutContent(digest, content);
   Count("uploads");
   Count("uploaded_bytes", content.size());
   return absl::OkStatus();
 }
 
 absl::StatusOr<std::string> CompileService::Fetch(const Digest& digest) {
-  if (std::optional<std::string> content = store_.GetContent(digest)) return *std::move(content);
-  return absl::NotFoundError("the server has no content with the digest " + digest.Hex());
+  if (std::optional<std::string> content = cache_.GetContent(digest)) return *std::move(content);
+  return absl::NotFoundError(
+      absl::StrCat("the server has no content with the digest ", digest.Hex(),
+                   cache_.BucketFails() ? ", and its bucket does not answer" : ""));
 }
 
 absl::StatusOr<Catalog> CompileService::ListToolchains(bool identify_llvm) {
@@ -200,9 +229,6 @@ ServerStats CompileService::Stats() {
   const absl::StatusOr<std::string> sandbox = PrepareDefaultWorker();
   ServerStats stats{.sandbox = sandbox.value_or("unavailable")};
   if (!sandbox.ok()) stats.problems.emplace_back(sandbox.status().message());
-  if (const std::string problem = store_.Problem(); !problem.empty()) {
-    stats.problems.push_back("new results are not being stored: " + problem);
-  }
   const Scheduler::Load load = engine_.scheduler.load();
   const PrecompiledHeaders::Counts precompiled = engine_.precompiled_headers.counts();
   stats.counters = {
@@ -210,7 +236,9 @@ ServerStats CompileService::Stats() {
       {"callers_waiting", flights_.waiting()}, {"stage_hits", stage_cache_.hits()},
       {"jobs_requeued", load.requeued},        {"job_memory_bytes", load.memory_bytes},
       {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
-      {"pch_bytes", precompiled.bytes},        {"damaged_entries", store_.damaged_entries()}};
+      {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds}};
+  for (const auto& [stage, time] : load.run_microseconds)
+    stats.counters[absl::StrCat(StageName(stage), "_microseconds")] = time;
   const std::scoped_lock lock(counters_mutex_);
   stats.counters.insert(counters_.begin(), counters_.end());
   return stats;

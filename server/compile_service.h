@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cache/store.h"
+#include "cache/cache.h"
 #include "compiler/engine.h"
 #include "server/flights.h"
 #include "server/history.h"
@@ -16,7 +16,7 @@ namespace cubinet {
 // What the server does, without gRPC. service.proto has each call's contract. Thread-safe.
 class CompileService {
  public:
-  CompileService(const EngineSettings& settings, Store& store);
+  CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache);
 
   // An error is a failure of the call; rejections and compiler faults are in the Result.
   absl::StatusOr<Result> Compile(Request request, const Caller& caller, bool rebuild);
@@ -24,25 +24,26 @@ class CompileService {
   absl::StatusOr<Explanation> Explain(Request request);
   absl::StatusOr<Request> GetRequest(const Digest& key);
 
-  bool HasInput(const Digest& digest) { return store_.HasContent(digest); }
   absl::Status StoreInput(const Digest& digest, absl::string_view content);
   absl::StatusOr<std::string> Fetch(const Digest& digest);
 
   absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   ServerStats Stats();
+  void Count(const std::string& counter, uint64_t amount = 1);
 
   // Starts the default toolchain's worker, and LLVM's if asked, so that no request waits for them.
   void WarmUp(bool with_llvm);
 
  private:
-  std::optional<Result> FindResult(const Digest& key, const Toolchain& toolchain);
+  std::optional<Result> FindResult(const Digest& key, const Toolchain& toolchain,
+                                   bool* from_bucket = nullptr);
   Result FromCaches(const Request& request, JobContext& context);
   Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
                          const ProgressCallback& progress);
   absl::StatusOr<std::string> PrepareDefaultWorker();
-  void Count(const std::string& counter, uint64_t amount = 1);
+  absl::Status CheckInputs(const Request& request);
 
-  Store& store_;
+  Cache& cache_;
   Engine engine_;
   StageCache stage_cache_;
   History history_;

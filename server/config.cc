@@ -1,14 +1,19 @@
 #include "server/config.h"
 
+#include "absl/strings/match.h"
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "base/unix_socket.h"
 
 namespace cubinet {
 namespace {
 
 constexpr uint32_t kPerUserIdleSeconds = 600;
+// A client waits for it to stop.
+constexpr uint32_t kPerUserDrainSeconds = 5;
+constexpr uint64_t kMinStoreBytes = uint64_t{16} << 20;
 
 }  // namespace
 
@@ -17,7 +22,7 @@ ServerOptions::ServerOptions(CommandLine& command)
   EngineSettings& engine = config_.engine;
   command.Option("--listen", "ADDRESS", config_.listen,
                  "HOST:PORT or unix:PATH (127.0.0.1:7455). Port 0 takes a free one");
-  command.Option("--data-dir", "DIR", config_.data_dir, "Where the cache is kept; required");
+  command.Option("--data-dir", "DIR", config_.cache.data_dir, "Where the cache is kept; required");
   command.ConfigOption("--config", "A TOML file of these options, e.g. job-timeout = 60");
   command.Option("--toolchain-dir", "DIR", engine.toolchain_dirs,
                  "Where toolchains are (as for `cubinet toolchain`)");
@@ -27,7 +32,38 @@ ServerOptions::ServerOptions(CommandLine& command)
                  "Stop after so long without a call");
   command.Flag("--per-user", config_.per_user, "Go into the background; `cubinet` passes this");
 
+  command.Option("--drain", "SECONDS", config_.drain_seconds,
+                 "Time for running calls after SIGTERM (60)");
+  command.Option("--metrics", "HOST:PORT", config_.metrics, "Serve Prometheus metrics there");
+  command.Option("--log-format", "FORMAT", log_format_, "text or json");
+
+  command.Section("Storage");
+  command.SizeOption("--max-size", config_.cache.max_bytes, "Of the data folder (20GiB)");
+  command.NonEmptyOption("--bucket", "URL", config_.cache.bucket,
+                         "s3://BUCKET/PREFIX, shared by a fleet");
+  command.NonEmptyOption("--bucket-key-file", "FILE", config_.cache.bucket_key_file,
+                         "The secret that authenticates the bucket's records");
+  command.Option("--scrub-every", "SECONDS", config_.scrub_seconds,
+                 "Verify all data so often (86400); 0 for never");
+  command.Option("--backup-dir", "DIR", config_.backup_dir, "Where `cubinet backup` may write");
+  command.NonEmptyOption("--restore", "BACKUP", config_.restore,
+                         "Fill an empty data folder, and exit");
+
+  command.Section("Access");
+  command.NonEmptyOption("--tls-cert", "FILE", config_.tls_cert,
+                         "The server's certificate chain, as PEM");
+  command.NonEmptyOption("--tls-key", "FILE", config_.tls_key, "Its private key");
+  command.NonEmptyOption("--tls-client-ca", "FILE", config_.tls_client_ca,
+                         "Require a client certificate that one of these has signed");
+  command.NonEmptyOption("--access", "FILE", config_.access_file,
+                         "Who may do what; see `cubinet token`");
+  command.Flag("--allow-insecure", allow_insecure_,
+               "Listen beyond loopback without TLS or authentication");
+  command.Option("--max-rate", "N", config_.max_rate, "Calls a second under one name (100000)");
+
   command.Section("Jobs");
+  command.Option("--max-queue", "N", config_.max_queue,
+                 "Requests that run or wait for a compiler (2048)");
   command.Option("--jobs", "N", engine.jobs, "Compilers at once (one for each core)");
   command.SizeOption("--memory", engine.memory_bytes,
                      "Memory for all compilers (3/4 of the machine's or container's)");
@@ -42,14 +78,38 @@ ServerOptions::ServerOptions(CommandLine& command)
   cubinetd --data-dir data --listen unix:cubinet.sock --jobs 8 --job-timeout 120)");
 }
 
+absl::Status ServerOptions::CheckExposure() const {
+  const bool tls = !config_.tls_cert.empty();
+  if (tls == config_.tls_key.empty() || (!tls && !config_.tls_client_ca.empty()))
+    return Rejected("--tls-cert and --tls-key go together, and --tls-client-ca needs both");
+  absl::Status address = SocketAddress::Open(config_.listen).status();
+  if (absl::IsInvalidArgument(address)) return address;
+  if (allow_insecure_ || IsLocalAddress(config_.listen) || (tls && !config_.access_file.empty()))
+    return absl::OkStatus();
+  return Rejected("other machines can reach ", config_.listen,
+                  ": give --tls-cert, --tls-key and --access, or else --allow-insecure");
+}
+
 absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
   ServerConfig config = config_;
   EngineSettings& engine = config.engine;
-  if (config.data_dir.empty()) return Rejected("--data-dir is required; see cubinetd --help");
+  if (config.cache.data_dir.empty()) return Rejected("--data-dir is required; see cubinetd --help");
   if (job_timeout_ == 0 || engine.limits.memory_bytes == 0 || engine.limits.output_bytes == 0 ||
       engine.memory_bytes == 0) {
     return Rejected("--memory, --job-timeout, --job-memory and --job-output must be above 0");
   }
+  if (config.max_queue == 0 || config.max_rate == 0)
+    return Rejected("--max-queue and --max-rate must be above 0");
+  if (config.cache.max_bytes < kMinStoreBytes)
+    return Rejected("--max-size must be ", kMinStoreBytes >> 20, "MiB or more");
+  config.json_log = absl::EqualsIgnoreCase(log_format_, "json");
+  if (!config.json_log && !absl::EqualsIgnoreCase(log_format_, "text"))
+    return Rejected("--log-format is text or json, not '", log_format_, "'");
+  if (!config.metrics.empty() &&
+      (config.metrics.starts_with("unix:") || !SocketAddress::Open(config.metrics).ok()))
+    return Rejected("--metrics is HOST:PORT, not '", config.metrics, "'");
+  CUBINET_RETURN_IF_ERROR(CheckExposure());
+  if (config.per_user) config.drain_seconds = std::min(config.drain_seconds, kPerUserDrainSeconds);
   engine.limits.time = std::chrono::seconds(job_timeout_);
   CUBINET_ASSIGN_OR_RETURN(engine.sandbox, ParseSandboxMode(sandbox_));
   if (engine.toolchain_dirs.empty()) engine.toolchain_dirs = DefaultToolchainDirectories();

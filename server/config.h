@@ -4,17 +4,32 @@
 #include <string>
 
 #include "base/command_line.h"
+#include "cache/cache.h"
 #include "compiler/engine.h"
 
 namespace cubinet {
 
 struct ServerConfig {
   std::string listen = "127.0.0.1:7455";
-  std::string data_dir;
+  CacheSettings cache;
   EngineSettings engine;
   // 0 for never.
   uint32_t idle_exit_seconds = 0;
   bool per_user = false;
+  uint32_t drain_seconds = 60;
+  uint32_t max_queue = 2048;
+  uint32_t max_rate = 100'000;
+  // 0 for never.
+  uint32_t scrub_seconds = 86400;
+  std::string backup_dir;
+  // Not empty: restore that, and do not serve.
+  std::string restore;
+  std::string tls_cert;
+  std::string tls_key;
+  std::string tls_client_ca;
+  std::string access_file;
+  std::string metrics;
+  bool json_log = false;
 };
 
 // The server's options. Finish() gives them once `command` has parsed its arguments.
@@ -25,9 +40,13 @@ class ServerOptions {
   absl::StatusOr<ServerConfig> Finish() const;
 
  private:
+  absl::Status CheckExposure() const;
+
   ServerConfig config_;
   std::string sandbox_ = "auto";
   uint32_t job_timeout_ = 0;
+  std::string log_format_ = "text";
+  bool allow_insecure_ = false;
 };
 
 }  // namespace cubinet

@@ -5,11 +5,15 @@
 #include <optional>
 #include <system_error>
 #include <thread>
+#include <utility>
+
+#include "proto/retry_after.h"
 
 namespace cubinet {
 namespace {
 
 constexpr std::chrono::milliseconds kCallerCheck{50};
+constexpr std::chrono::milliseconds kMaxDelay{5000};
 
 }  // namespace
 
@@ -50,6 +54,10 @@ void Flights::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work
   flight->result = std::move(result);
   flight->changed.notify_all();
   Forget(key, flight);
+  const auto now = std::chrono::steady_clock::now();
+  pace_ = (3 * pace_ + std::min(kMaxDelay, std::chrono::ceil<std::chrono::milliseconds>(
+                                               now - std::exchange(last_end_, now)))) /
+          4;
   --threads_;
   thread_ended_.notify_all();
 }
@@ -57,6 +65,10 @@ void Flights::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work
 Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
   std::unique_lock lock(mutex_);
   const bool starts = !flights_.contains(key);
+  if (starts &&
+      flights_.size() >= limit_ - (caller.priority == Priority::kBatch ? limit_ / 4 : 0)) {
+    return {.artifact = Busy("the server's queue is full", std::max(pace_, kCallerCheck))};
+  }
   const std::shared_ptr<Flight> flight = starts ? std::make_shared<Flight>() : flights_[key];
   ++flight->callers;
   flight->priority = std::max(flight->priority.load(), caller.priority);

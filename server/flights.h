@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <map>
@@ -32,6 +33,8 @@ class Flights {
   };
   using Work = std::function<Result(const Audience&)>;
 
+  // Past `limit` pieces of work, new ones are refused as Busy. Batches leave a quarter to others.
+  explicit Flights(uint32_t limit) : limit_(limit) {}
   // Waits for all work to end.
   ~Flights();
 
@@ -47,7 +50,11 @@ class Flights {
   void Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work);
   void Forget(const Digest& key, const std::shared_ptr<Flight>& flight);
 
+  const uint64_t limit_;
   mutable std::mutex mutex_;
+  // A running mean of the time between the ends of two pieces.
+  std::chrono::milliseconds pace_{100};
+  std::chrono::steady_clock::time_point last_end_ = std::chrono::steady_clock::now();
   std::map<Digest, std::shared_ptr<Flight>> flights_;
   int threads_ = 0;
   std::condition_variable thread_ended_;

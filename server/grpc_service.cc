@@ -1,5 +1,7 @@
 #include "server/grpc_service.h"
 
+#include <spdlog/spdlog.h>
+
 #include "base/status.h"
 #include "cubinet/v1/service.grpc.pb.h"
 #include "proto/convert.h"
@@ -13,6 +15,8 @@ using grpc::ServerContext;
 
 constexpr size_t kMaxResponseBytes = size_t{3} << 20;
 constexpr size_t kMaxClientBytes = 128;
+constexpr int kMaxAskedDigests = 200'000;
+constexpr int kMaxPinnedDigests = 1'000'000;
 
 v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
@@ -25,15 +29,26 @@ v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
   return message;
 }
 
+absl::StatusOr<std::vector<Digest>> DigestsOf(
+    const google::protobuf::RepeatedPtrField<std::string>& texts, int limit) {
+  if (texts.size() > limit) return Rejected("a call may name ", limit, " digests at most");
+  std::vector<Digest> digests;
+  for (const std::string& hex : texts) {
+    CUBINET_ASSIGN_OR_RETURN(digests.emplace_back(), Digest::FromHex(hex));
+  }
+  return digests;
+}
+
 class GrpcService final : public v1::Cubinet::Service {
  public:
-  GrpcService(CompileService& service, Pins& pins, Activity& activity)
-      : service_(service), pins_(pins), activity_(activity) {}
+  GrpcService(Node& node, Gate& gate)
+      : node_(node), gate_(gate), service_(node.compiles()), pins_(node.cache().pins()) {}
 
   grpc::Status Compile(ServerContext* context, const v1::CompileRequest* message,
                        v1::CompileResponse* response) override {
-    return Handle(
-        [&] { return CompileInto(*context, *message, nullptr, *response->mutable_result()); });
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& grant) {
+      return CompileInto(*context, grant, *message, nullptr, *response->mutable_result());
+    });
   }
 
   grpc::Status CompileWithProgress(ServerContext* context, const v1::CompileRequest* message,
@@ -44,17 +59,18 @@ class GrpcService final : public v1::Cubinet::Service {
       event.mutable_progress()->set_target(std::string(target));
       events->Write(event);
     };
-    return Handle([&] {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& grant) {
       v1::CompileEvent last;
-      CUBINET_RETURN_IF_ERROR(CompileInto(*context, *message, progress, *last.mutable_result()));
+      CUBINET_RETURN_IF_ERROR(
+          CompileInto(*context, grant, *message, progress, *last.mutable_result()));
       events->WriteLast(last, {});
       return absl::OkStatus();
     });
   }
 
-  grpc::Status Lookup(ServerContext* /*context*/, const v1::CompileRequest* message,
+  grpc::Status Lookup(ServerContext* context, const v1::CompileRequest* message,
                       v1::CompileResponse* response) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
       CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Lookup(std::move(request)));
       *response->mutable_result() = ToResponse(result, *message);
@@ -62,9 +78,9 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
-  grpc::Status Explain(ServerContext* /*context*/, const v1::CompileRequest* message,
+  grpc::Status Explain(ServerContext* context, const v1::CompileRequest* message,
                        v1::ExplainResponse* response) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
       CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, service_.Explain(std::move(request)));
       *response = ToProto(explanation);
@@ -72,9 +88,9 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
-  grpc::Status GetRequest(ServerContext* /*context*/, const v1::GetRequestRequest* message,
+  grpc::Status GetRequest(ServerContext* context, const v1::GetRequestRequest* message,
                           v1::GetRequestResponse* response) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(message->key()));
       CUBINET_ASSIGN_OR_RETURN(const Request request, service_.GetRequest(key));
       *response->mutable_request() = ToProto(request);
@@ -82,20 +98,20 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
-  grpc::Status FindMissing(ServerContext* /*context*/, const v1::FindMissingRequest* message,
+  grpc::Status FindMissing(ServerContext* context, const v1::FindMissingRequest* message,
                            v1::FindMissingResponse* response) override {
-    return Handle([&]() -> absl::Status {
-      for (const std::string& hex : message->digests()) {
-        CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(hex));
-        if (!service_.HasInput(digest)) response->add_digests(hex);
-      }
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> digests,
+                               DigestsOf(message->digests(), kMaxAskedDigests));
+      for (const Digest& digest : node_.cache().Missing(std::move(digests)))
+        response->add_digests(digest.Hex());
       return absl::OkStatus();
     });
   }
 
-  grpc::Status Upload(ServerContext* /*context*/, grpc::ServerReader<v1::UploadRequest>* chunks,
+  grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* chunks,
                       v1::UploadResponse* /*response*/) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kCompile, [&](const Grant& /*grant*/) -> absl::Status {
       v1::UploadRequest message;
       for (bool more = chunks->Read(&message); more;) {
         CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
@@ -109,13 +125,14 @@ class GrpcService final : public v1::Cubinet::Service {
         } while (more && message.digest().empty());
         CUBINET_RETURN_IF_ERROR(service_.StoreInput(digest, content));
       }
+      node_.cache().Share();
       return absl::OkStatus();
     });
   }
 
-  grpc::Status Fetch(ServerContext* /*context*/, const v1::FetchRequest* message,
+  grpc::Status Fetch(ServerContext* context, const v1::FetchRequest* message,
                      grpc::ServerWriter<v1::FetchResponse>* chunks) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message->digest()));
       CUBINET_ASSIGN_OR_RETURN(const std::string content, service_.Fetch(digest));
       if (message->offset() > content.size()) {
@@ -130,9 +147,9 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
-  grpc::Status ListToolchains(ServerContext* /*context*/, const v1::ListToolchainsRequest* message,
+  grpc::Status ListToolchains(ServerContext* context, const v1::ListToolchainsRequest* message,
                               v1::ListToolchainsResponse* response) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(const Catalog catalog,
                                service_.ListToolchains(message->identify_llvm()));
       *response = ToProto(catalog);
@@ -140,37 +157,41 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
-  grpc::Status GetStats(ServerContext* /*context*/, const v1::GetStatsRequest* /*message*/,
+  grpc::Status GetStats(ServerContext* context, const v1::GetStatsRequest* /*message*/,
                         v1::GetStatsResponse* response) override {
-    return Handle([&] {
-      *response = ToProto(service_.Stats());
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) {
+      *response = ToProto(node_.Stats());
       return absl::OkStatus();
     });
   }
 
-  grpc::Status Pin(ServerContext* /*context*/, const v1::PinRequest* message,
+  grpc::Status Pin(ServerContext* context, const v1::PinRequest* message,
                    v1::PinResponse* /*response*/) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kPublish, [&](const Grant& grant) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(const Release release, FromProto(message->release()));
-      std::vector<Digest> code;
-      for (const std::string& hex : message->code()) {
-        CUBINET_ASSIGN_OR_RETURN(code.emplace_back(), Digest::FromHex(hex));
-      }
-      return pins_.Add(release, std::move(code));
+      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, release.name.space()));
+      CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> code,
+                               DigestsOf(message->code(), kMaxPinnedDigests));
+      CUBINET_RETURN_IF_ERROR(pins_.Add(release, std::move(code)));
+      spdlog::info("pinned {} as {}", release.index.Hex(), release.name.Text());
+      return absl::OkStatus();
     });
   }
 
-  grpc::Status Unpin(ServerContext* /*context*/, const v1::UnpinRequest* message,
+  grpc::Status Unpin(ServerContext* context, const v1::UnpinRequest* message,
                      v1::UnpinResponse* /*response*/) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kPublish, [&](const Grant& grant) -> absl::Status {
       CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, FromProto(message->name()));
-      return pins_.Remove(name);
+      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, name.space()));
+      CUBINET_RETURN_IF_ERROR(pins_.Remove(name));
+      spdlog::info("unpinned {}", name.Text());
+      return absl::OkStatus();
     });
   }
 
-  grpc::Status ListReleases(ServerContext* /*context*/, const v1::ListReleasesRequest* message,
+  grpc::Status ListReleases(ServerContext* context, const v1::ListReleasesRequest* message,
                             v1::ListReleasesResponse* response) override {
-    return Handle([&]() -> absl::Status {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
       std::optional<ReleaseName> only;
       if (message->has_name()) {
         CUBINET_ASSIGN_OR_RETURN(only, FromProto(message->name()));
@@ -181,16 +202,34 @@ class GrpcService final : public v1::Cubinet::Service {
     });
   }
 
- private:
-  template <typename Handler>
-  grpc::Status Handle(Handler handler) {
-    const Activity::Call call(activity_);
-    return ToGrpc(handler());
+  grpc::Status Scrub(ServerContext* context, const v1::ScrubRequest* /*message*/,
+                     v1::ScrubResponse* response) override {
+    return gate_.Pass(*context, Role::kAdmin, [&](const Grant& /*grant*/) {
+      response->set_damaged_entries(node_.Scrub([&] { return !context->IsCancelled(); }));
+      return absl::OkStatus();
+    });
   }
 
-  absl::Status CompileInto(const ServerContext& context, const v1::CompileRequest& message,
-                           ProgressCallback progress, v1::Result& response) {
+  grpc::Status Backup(ServerContext* context, const v1::BackupRequest* message,
+                      v1::BackupResponse* response) override {
+    return gate_.Pass(*context, Role::kAdmin, [&](const Grant& /*grant*/) -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(*response->mutable_path(), node_.Backup(message->name()));
+      return absl::OkStatus();
+    });
+  }
+
+ private:
+  absl::Status CompileInto(const ServerContext& context, const Grant& grant,
+                           const v1::CompileRequest& message, ProgressCallback progress,
+                           v1::Result& response) {
     CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    if (const absl::Status refusal = CheckRole(grant, Role::kCompile); !refusal.ok()) {
+      CUBINET_ASSIGN_OR_RETURN(const Result cached, service_.Lookup(std::move(request)));
+      if (message.rebuild() || !cached.artifact.ok())
+        return WithContext(refusal, "a compiler would have to run");
+      response = ToResponse(cached, message);
+      return absl::OkStatus();
+    }
     const Caller caller{
         [&] { return context.IsCancelled(); }, std::move(progress), PriorityOf(message),
         message.client().empty() ? context.peer() : message.client().substr(0, kMaxClientBytes)};
@@ -200,16 +239,16 @@ class GrpcService final : public v1::Cubinet::Service {
     return absl::OkStatus();
   }
 
+  Node& node_;
+  Gate& gate_;
   CompileService& service_;
   Pins& pins_;
-  Activity& activity_;
 };
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> CreateGrpcService(CompileService& service, Pins& pins,
-                                                 Activity& activity) {
-  return std::make_unique<GrpcService>(service, pins, activity);
+std::unique_ptr<grpc::Service> CreateGrpcService(Node& node, Gate& gate) {
+  return std::make_unique<GrpcService>(node, gate);
 }
 
 }  // namespace cubinet

@@ -57,23 +57,23 @@ std::pair<size_t, size_t> Distance(const std::vector<Difference>& differences) {
 }  // namespace
 
 void History::Remember(const Digest& key, const Request& request, const JobContext& context) {
-  store_.PutRecord(
+  cache_.PutRecord(
       RecordKey(key),
       PackRequest(AsOfNow(request, context), [&](const Digest& digest, absl::string_view content) {
-        if (!store_.HasContent(digest)) store_.PutContent(digest, content);
+        if (!cache_.store().HasContent(digest)) cache_.PutContent(digest, content);
       }));
   const std::scoped_lock lock(lists_mutex_);
   for (const Digest& list : ListKeys(request)) {
-    const std::string keys = absl::StrCat(key.bytes(), store_.GetRecord(list).value_or(""));
-    store_.PutRecord(list, keys.substr(0, kKeysInAList * Digest::kSize));
+    const std::string keys = absl::StrCat(key.bytes(), cache_.store().GetRecord(list).value_or(""));
+    cache_.PutRecord(list, keys.substr(0, kKeysInAList * Digest::kSize));
   }
 }
 
 std::optional<StoredRequest> History::Find(const Digest& key) {
   absl::StatusOr<StoredRequest> stored =
-      UnpackRequest(store_.GetRecord(RecordKey(key)).value_or(""),
+      UnpackRequest(cache_.GetRecord(RecordKey(key)).value_or(""),
                     [&](const Digest& digest) -> absl::StatusOr<std::string> {
-                      if (std::optional<std::string> content = store_.GetContent(digest))
+                      if (std::optional<std::string> content = cache_.GetContent(digest))
                         return *std::move(content);
                       return absl::NotFoundError("");
                     });
@@ -86,7 +86,7 @@ Explanation History::Explain(const Digest& key, const Request& request, const Jo
   Explanation best{.key = key};
   std::set<Digest> seen = {key};
   for (const Digest& list : ListKeys(request)) {
-    const std::string keys = store_.GetRecord(list).value_or("");
+    const std::string keys = cache_.GetRecord(list).value_or("");
     for (size_t at = 0; const std::optional<Digest> other = ReadAt<Digest>(keys, at);
          at += Digest::kSize) {
       const std::optional<StoredRequest> earlier =

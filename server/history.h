@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "cache/store.h"
+#include "cache/cache.h"
 #include "compiler/job.h"
 #include "proto/explanation.h"
 
@@ -13,7 +13,7 @@ namespace cubinet {
 // is part of the cache, and is evicted with it. Requests are normalized. Thread-safe.
 class History {
  public:
-  explicit History(Store& store) : store_(store) {}
+  explicit History(Cache& cache) : cache_(cache) {}
 
   void Remember(const Digest& key, const Request& request, const JobContext& context);
   std::optional<StoredRequest> Find(const Digest& key);
@@ -22,7 +22,7 @@ class History {
   Explanation Explain(const Digest& key, const Request& request, const JobContext& context);
 
  private:
-  Store& store_;
+  Cache& cache_;
   std::mutex lists_mutex_;
 };
 

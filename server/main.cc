@@ -1,6 +1,7 @@
 #include <iostream>
 
 #include "base/command_line.h"
+#include "cache/backup.h"
 #include "server/config.h"
 #include "server/serve.h"
 
@@ -10,7 +11,11 @@ int main(int argc, char** argv) {
   cubinet::ServerOptions options(command);
   command.Action([&]() -> int {
     const absl::StatusOr<cubinet::ServerConfig> config = options.Finish();
-    const absl::Status status = config.ok() ? cubinet::Serve(*config) : config.status();
+    absl::Status status = config.status();
+    if (status.ok())
+      status = config->restore.empty()
+                   ? cubinet::Serve(*config)
+                   : cubinet::RestoreBackup(config->restore, config->cache.data_dir);
     if (status.ok()) return cubinet::kExitDone;
     std::cerr << "cubinetd: " << status.message() << "\n";
     return absl::IsInvalidArgument(status) ? cubinet::kExitUsage : cubinet::kExitFault;

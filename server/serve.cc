@@ -1,10 +1,8 @@
 #include "server/serve.h"
 
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -18,15 +16,15 @@
 #include "base/unix_socket.h"
 #include "server/daemon.h"
 #include "server/grpc_service.h"
+#include "server/listener.h"
+#include "server/log.h"
+#include "server/metrics.h"
 
 namespace cubinet {
 namespace {
 
-constexpr const char* kServiceName = "cubinet.v1.Cubinet";
 // NOT_SERVING while new results cannot be stored. The service itself goes on.
 constexpr const char* kStoreHealthName = "cubinet.v1.Store";
-constexpr int kMaxMessageBytes = 64 << 20;
-constexpr std::chrono::seconds kShutdownGrace{5};
 
 sigset_t PrepareProcess() {
   // Every waiting client holds a descriptor.
@@ -47,36 +45,21 @@ sigset_t PrepareProcess() {
   sigaddset(&stop, SIGTERM);
   sigaddset(&stop, SIGINT);
   sigprocmask(SIG_BLOCK, &stop, nullptr);
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("cubinetd"));
+
   return stop;
 }
 
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const std::string& shown,
-                                                     const SocketAddress& address,
-                                                     grpc::Service& service) {
-  // gRPC would delete the other server's socket.
-  if (!address.path().empty() && address.ListeningProcess() != 0) {
-    return absl::AlreadyExistsError("another server listens on " + shown);
-  }
-  grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address.for_grpc(), grpc::InsecureServerCredentials(), &port);
-  builder.RegisterService(&service);
-  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Otherwise a second server could take the same port, and half of the calls.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
-  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
-  if (server == nullptr) {
-    return absl::UnavailableError("cannot listen on " + shown + "; is it in use?");
-  }
-  server->GetHealthCheckService()->SetServingStatus(kServiceName, true);
-  spdlog::info("listening on {}", address.path().empty()
-                                      ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port)
-                                      : shown);
-  return server;
+// Takes no new call, and lets the running ones end. A second signal ends the process.
+void Drain(grpc::Server& server, Cache& cache, std::chrono::seconds limit,
+           const sigset_t& stop_signals) {
+  spdlog::info("draining, for at most {} s", limit.count());
+  const Ticker impatience(std::chrono::milliseconds(100), [&] {
+    if (const timespec now{}; sigtimedwait(&stop_signals, nullptr, &now) > 0) _exit(0);
+  });
+  const auto deadline = std::chrono::system_clock::now() + limit;
+  server.Shutdown(deadline);
+  cache.ShareAll(
+      std::chrono::ceil<std::chrono::seconds>(deadline - std::chrono::system_clock::now()));
 }
 
 }  // namespace
@@ -87,30 +70,33 @@ absl::Status Serve(const ServerConfig& config) {
     CUBINET_ASSIGN_OR_RETURN(parent, Detach());
   }
   const sigset_t stop_signals = PrepareProcess();
-  CUBINET_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(config.data_dir));
+  StartLog(config.json_log);
+  CUBINET_ASSIGN_OR_RETURN(const std::unique_ptr<Node> node, Node::Open(config));
   CUBINET_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Open(config.listen));
-  CompileService service(config.engine, *store);
   // A per-user server may never see MLIR, and its first caller is waiting.
-  const std::jthread warm_up([&] { service.WarmUp(/*with_llvm=*/!config.per_user); });
-  Pins pins(config.data_dir, *store);
-  Activity activity;
-  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(service, pins, activity);
-  CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config.listen, address, *handlers));
+  const std::jthread warm_up([&] { node->compiles().WarmUp(/*with_llvm=*/!config.per_user); });
+  std::shared_ptr<void> metrics;
+  if (!config.metrics.empty()) {
+    CUBINET_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics, [&] { return node->Stats(); }));
+  }
+  Gate gate(*node);
+  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, gate);
+  CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers));
   const std::string socket_stamp = FileStamp(address.path());
-  if (config.per_user) AnnounceReady(std::move(parent), JoinPath(config.data_dir, "cubinetd.log"));
+  if (config.per_user)
+    AnnounceReady(std::move(parent), JoinPath(config.cache.data_dir, "cubinetd.log"));
 
   const timespec tick{.tv_sec = 0, .tv_nsec = 500'000'000};
   const std::chrono::seconds idle_limit(config.idle_exit_seconds);
   do {
-    store->Recover();
-    server->GetHealthCheckService()->SetServingStatus(kStoreHealthName, store->Problem().empty());
+    server->GetHealthCheckService()->SetServingStatus(kStoreHealthName,
+                                                      node->cache().store().Problem().empty());
     // The cache folder was deleted, and may be another server's by now: write nothing more there.
     if (config.per_user && FileStamp(address.path()) != socket_stamp) _exit(0);
   } while (sigtimedwait(&stop_signals, nullptr, &tick) < 0 &&
-           (idle_limit.count() == 0 || !activity.IdleFor(idle_limit)));
+           (idle_limit.count() == 0 || !gate.activity().IdleFor(idle_limit)));
 
-  spdlog::info("stopping");
-  server->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+  Drain(*server, node->cache(), std::chrono::seconds(config.drain_seconds), stop_signals);
   return absl::OkStatus();
 }
 

@@ -46,24 +46,24 @@ std::string TraceOf(const JobResult& result) {
   return trace;
 }
 
-// The digests of the traces that are stored for a job, newest first.
-std::vector<std::string> TraceDigests(Store& store, const Digest& job_key) {
-  return absl::StrSplit(store.GetRecord(job_key).value_or(""), ' ', absl::SkipEmpty());
+// The record under a job's key lists the digests of its traces, newest first.
+std::vector<std::string> TraceDigests(const std::optional<std::string>& record) {
+  return absl::StrSplit(record.value_or(""), ' ', absl::SkipEmpty());
 }
 
-std::optional<std::string> ContentByHex(Store& store, absl::string_view hex) {
-  return store.GetContent(Digest::FromHex(hex).value_or(Digest()));
+std::optional<std::string> ContentByHex(Cache& cache, absl::string_view hex) {
+  return cache.GetContent(Digest::FromHex(hex).value_or(Digest()));
 }
 
 }  // namespace
 
 std::optional<JobResult> StageCache::Find(const Digest& key, const Job& job) {
-  for (const std::string& digest : TraceDigests(store_, key)) {
-    const std::optional<std::string> trace = ContentByHex(store_, digest);
-    const auto record = trace ? store_.GetRecord(ResultKey(key, job, *trace)) : std::nullopt;
+  for (const std::string& digest : TraceDigests(cache_.GetRecord(key))) {
+    const std::optional<std::string> trace = ContentByHex(cache_, digest);
+    const auto record = trace ? cache_.GetRecord(ResultKey(key, job, *trace)) : std::nullopt;
     if (!record) continue;
     absl::StatusOr<JobResult> result = DecodeReport(*record);
-    auto output = result.ok() ? ContentByHex(store_, result->output) : std::nullopt;
+    auto output = result.ok() ? ContentByHex(cache_, result->output) : std::nullopt;
     if (!output) continue;
     result->accepted = true;
     result->output = *std::move(output);
@@ -75,18 +75,18 @@ std::optional<JobResult> StageCache::Find(const Digest& key, const Job& job) {
 void StageCache::Remember(const Digest& key, const Job& job, JobResult result) {
   // The record holds the output's digest in place of the output.
   const Digest output = Digest::Of(result.output);
-  store_.PutContent(output, std::exchange(result.output, output.Hex()));
+  cache_.PutContent(output, std::exchange(result.output, output.Hex()));
   const std::string trace = TraceOf(result);
   const Digest trace_digest = Digest::Of(trace);
-  store_.PutContent(trace_digest, trace);
-  store_.PutRecord(ResultKey(key, job, trace), EncodeReport(result));
+  cache_.PutContent(trace_digest, trace);
+  cache_.PutRecord(ResultKey(key, job, trace), EncodeReport(result));
 
   const std::scoped_lock lock(traces_mutex_);
-  std::vector<std::string> digests = TraceDigests(store_, key);
+  std::vector<std::string> digests = TraceDigests(cache_.store().GetRecord(key));
   std::erase(digests, trace_digest.Hex());
   digests.insert(digests.begin(), trace_digest.Hex());
   digests.resize(std::min(digests.size(), kMaxTraces));
-  store_.PutRecord(key, absl::StrJoin(digests, " "));
+  cache_.PutRecord(key, absl::StrJoin(digests, " "));
 }
 
 absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& context) {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "cache/store.h"
+#include "cache/cache.h"
 #include "compiler/job.h"
 
 namespace cubinet {
@@ -15,7 +15,7 @@ namespace cubinet {
 // is stored under the job's key together with its trace and the content of the headers in it.
 class StageCache : public JobRunner {
  public:
-  StageCache(JobRunner& next, Store& store) : next_(next), store_(store) {}
+  StageCache(JobRunner& next, Cache& cache) : next_(next), cache_(cache) {}
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
 
@@ -26,7 +26,7 @@ class StageCache : public JobRunner {
   void Remember(const Digest& key, const Job& job, JobResult result);
 
   JobRunner& next_;
-  Store& store_;
+  Cache& cache_;
   std::mutex traces_mutex_;
   std::atomic<uint64_t> hits_ = 0;
 };

@@ -27,6 +27,9 @@ void AddSignCommand(CommandLine& program);
 void AddPinCommand(CommandLine& program);
 void AddToolchainCommand(CommandLine& program);
 void AddStatsCommand(CommandLine& program);
+void AddTokenCommand(CommandLine& program);
+void AddScrubCommand(CommandLine& program);
+void AddBackupCommand(CommandLine& program);
 void AddDoctorCommand(CommandLine& program);
 void AddStopCommand(CommandLine& program);
 

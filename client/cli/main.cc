@@ -4,6 +4,8 @@
 #include "client/cli/commands.h"
 
 int main(int argc, char** argv) {
+  // Its own lines would bury the message that names the cause.
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   cubinet::CommandLine program("cubinet", "Compiles CUDA kernels ahead of time, through a cache.");
   program.Examples(R"(
   cubinet compile saxpy.cu -t sm_80,sm_90a -o saxpy.fatbin
@@ -12,8 +14,8 @@ int main(int argc, char** argv) {
   cubinet compile --help
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
-Environment: CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN,
-CUBINET_TOOLCHAIN_DIR.)");
+Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
+CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR.)");
   for (const auto add :
        {cubinet::AddCompileCommand,   cubinet::AddLinkCommand,    cubinet::AddInspectCommand,
         cubinet::AddRunCommand,       cubinet::AddBuildCommand,   cubinet::AddListCommand,
@@ -22,7 +24,8 @@ CUBINET_TOOLCHAIN_DIR.)");
         cubinet::AddBisectCommand,    cubinet::AddExplainCommand, cubinet::AddVerifyCommand,
         cubinet::AddKeygenCommand,    cubinet::AddSignCommand,    cubinet::AddPinCommand,
         cubinet::AddToolchainCommand, cubinet::AddStatsCommand,   cubinet::AddDoctorCommand,
-        cubinet::AddReplayCommand,    cubinet::AddStopCommand}) {
+        cubinet::AddReplayCommand,    cubinet::AddStopCommand,    cubinet::AddTokenCommand,
+        cubinet::AddScrubCommand,     cubinet::AddBackupCommand}) {
     add(program);
   }
   const int status = program.Run(argc, argv);

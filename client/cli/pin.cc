@@ -42,9 +42,9 @@ absl::Status UploadAndPin(Connection& connection, const Bundle& bundle, const Fi
     }
     if (pending_bytes < kBytesInAnUpload) return absl::OkStatus();
     pending_bytes = 0;
-    return connection.Upload(std::exchange(pending, {}), index.digest, /*all=*/false);
+    return connection.Upload(std::exchange(pending, {}), name.Route(), /*all=*/false);
   }));
-  CUBINET_RETURN_IF_ERROR(connection.Upload(pending, index.digest, /*all=*/false));
+  CUBINET_RETURN_IF_ERROR(connection.Upload(pending, name.Route(), /*all=*/false));
   return connection.Pin({name, index.digest}, {code.begin(), code.end()});
 }
 

@@ -165,8 +165,10 @@ int Prefetch(PrefetchArguments& arguments) {
     return FailUsage("name a bundle, a manifest or a --release");
   arguments.file = arguments.release.empty() ? arguments.ids[0] : arguments.release;
   if (arguments.release.empty()) arguments.ids.erase(arguments.ids.begin());
-  const absl::StatusOr<ClientSettings> client = arguments.server.Settings(Priority::kBatch);
+  absl::StatusOr<ClientSettings> client = arguments.server.Settings(Priority::kBatch);
   if (!client.ok()) return FailUsage(client.status().message());
+  // It must not evict what it has just fetched.
+  client->cache_bytes = 0;
   const auto device = arguments.device.Resolve(/*or_present=*/false);
   if (!device.ok()) return FailUsage(device.status().message());
   const FetcherSettings settings{.client = *client, .allow_compile = arguments.allow_compile};

@@ -6,12 +6,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
-#include "base/unix_socket.h"
 #include "client/cli/farm/disassembler.h"
 #include "client/cli/report.h"
+#include "client/rpc/server_address.h"
 #include "proto/normalize.h"
 
 namespace cubinet {
@@ -19,7 +20,7 @@ namespace cubinet {
 void ServerArguments::AddTo(CommandLine& command) {
   command.Section("Server");
   command.Option("--server", "ADDRESS", server_,
-                 "HOST:PORT or unix:PATH (CUBINET_SERVER, or else a per-user server)");
+                 "[https://]HOST:PORT or unix:PATH (CUBINET_SERVER, or else a per-user server)");
   command.Option("--timeout", "SECONDS", timeout_, "How long to wait for the server (3600)");
   command.Option("--idle-timeout", "SECONDS", idle_timeout_,
                  "How long it may be silent in a look-up or download (15)");
@@ -31,8 +32,9 @@ absl::StatusOr<ClientSettings> ServerArguments::Settings(Priority priority) cons
   if (!server_.empty()) settings.server = server_;
   if (timeout_ != 0) settings.timeout = std::chrono::seconds(timeout_);
   if (idle_timeout_ != 0) settings.idle_timeout = std::chrono::seconds(idle_timeout_);
+  CUBINET_RETURN_IF_ERROR(CacheSizeFromEnvironment(0).status());
   if (!settings.server.empty()) {
-    absl::Status address = SocketAddress::Open(settings.server).status();
+    absl::Status address = ServerAddress::Of(settings).status();
     if (absl::IsInvalidArgument(address)) return address;
   }
   return settings;

@@ -1,11 +1,11 @@
 #include "client/guard/diff_page.h"
 
 #include <algorithm>
-#include <dtl/dtl.hpp>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/text.h"
+#include "client/guard/edits.h"
 #include "client/guard/occupancy.h"
 #include "formats/sass.h"
 
@@ -112,19 +112,18 @@ std::vector<Pair> Align(const std::array<Lines, 2>& code) {
     for (size_t i = 0; i < std::min(code[side].size(), kMaxAlignedLines); ++i)
       opcodes[side].emplace_back(OpcodeOf(code[side][i]));
   }
-  dtl::Diff<std::string> script(opcodes[0], opcodes[1]);
-  script.compose();
+
   std::vector<Pair> pairs;
   // The first row of this run of changes that is free, on each side.
   std::array<size_t, 2> free{};
   std::array<size_t, 2> line{};
-  for (const auto& [opcode, edit] : script.getSes().getSequence()) {
-    if (edit.type == dtl::SES_COMMON) {
+  for (const Edit edit : EditsBetween(opcodes[0], opcodes[1])) {
+    if (edit == Edit::kKeep) {
       pairs.push_back({++line[0], ++line[1], true});
       free.fill(pairs.size());
       continue;
     }
-    const int side = edit.type == dtl::SES_ADD ? 1 : 0;
+    const int side = edit == Edit::kAdd ? 1 : 0;
     if (free[side] == pairs.size()) pairs.push_back({});
     Pair& pair = pairs[free[side]++];
     (side == 0 ? pair.left : pair.right) = ++line[side];

@@ -9,6 +9,7 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "base/text.h"
 #include "base/ticker.h"
 #include "cubinet/v1/service.grpc.pb.h"
 #include "proto/convert.h"
@@ -48,6 +49,12 @@ grpc::ChannelArguments ChannelSettings() {
   return arguments;
 }
 
+std::shared_ptr<grpc::ChannelCredentials> CredentialsOf(const ServerAddress& address) {
+  if (!address.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials(
+      {address.files.authorities, address.files.key, address.files.certificate});
+}
+
 absl::StatusOr<Result> ReadResult(const v1::Result& message) {
   absl::StatusOr<Result> result = FromProto(message);
   if (!result.ok()) return absl::DataLossError(result.status().message());
@@ -59,10 +66,11 @@ absl::StatusOr<Result> ReadResult(const v1::Result& message) {
 struct Channel::Calls {
   using Context = std::unique_ptr<grpc::ClientContext>;
 
-  static Context Within(std::chrono::seconds limit, const Digest* route) {
+  Context Within(std::chrono::seconds limit, const Digest* route) const {
     auto context = std::make_unique<grpc::ClientContext>();
     context->set_deadline(std::chrono::system_clock::now() + limit);
     if (route != nullptr) context->AddMetadata("x-route", route->Hex());
+    if (!token.empty()) context->AddMetadata("authorization", "Bearer " + token);
     return context;
   }
   Context Short(const Digest* route = nullptr) const {
@@ -91,16 +99,18 @@ struct Channel::Calls {
   }
 
   const ClientSettings& settings;
+  const std::string& token;
   v1::Cubinet::Stub stub;
   // Behind a proxy, the server cannot tell clients apart by their connections.
   const std::string client = absl::StrCat(HostName(), ":", getpid());
 };
 
-Channel::Channel(SocketAddress address, const ClientSettings& settings)
+Channel::Channel(ServerAddress address, const ClientSettings& settings)
     : address_(std::move(address)),
-      calls_(new Calls{settings, v1::Cubinet::Stub(grpc::CreateCustomChannel(
-                                     address_.for_grpc(), grpc::InsecureChannelCredentials(),
-                                     ChannelSettings()))}) {}
+      calls_(new Calls{
+          settings, address_.token,
+          v1::Cubinet::Stub(grpc::CreateCustomChannel(
+              address_.socket.for_grpc(), CredentialsOf(address_), ChannelSettings()))}) {}
 
 Channel::~Channel() = default;
 
@@ -117,6 +127,22 @@ absl::StatusOr<ServerStats> Channel::GetStats() {
   v1::GetStatsResponse response;
   CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.GetStats(calls_->Short().get(), {}, &response)));
   return FromProto(response);
+}
+
+absl::StatusOr<uint64_t> Channel::Scrub() {
+  v1::ScrubResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.Scrub(calls_->Long(Digest()).get(), {}, &response)));
+  return response.damaged_entries();
+}
+
+absl::StatusOr<std::string> Channel::Backup(const std::string& name) {
+  v1::BackupRequest message;
+  message.set_name(ToValidUtf8(name));
+  v1::BackupResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.Backup(calls_->Long(Digest()).get(), message, &response)));
+  return response.path();
 }
 
 absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& route, bool rebuild) {
@@ -194,14 +220,14 @@ absl::Status Channel::Pin(const Release& release, const std::vector<Digest>& cod
   *message.mutable_release() = ToProto(release);
   for (const Digest& digest : code) message.add_code(digest.Hex());
   v1::PinResponse response;
-  return FromGrpc(calls_->stub.Pin(calls_->Long(release.index).get(), message, &response));
+  return FromGrpc(calls_->stub.Pin(calls_->Long(release.name.Route()).get(), message, &response));
 }
 
 absl::Status Channel::Unpin(const ReleaseName& name) {
   v1::UnpinRequest message;
   *message.mutable_name() = ToProto(name);
   v1::UnpinResponse response;
-  return FromGrpc(calls_->stub.Unpin(calls_->Short().get(), message, &response));
+  return FromGrpc(calls_->stub.Unpin(calls_->Long(name.Route()).get(), message, &response));
 }
 
 absl::StatusOr<std::vector<Release>> Channel::ListReleases(const std::optional<ReleaseName>& only) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/unix_socket.h"
+#include "client/rpc/server_address.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
 #include "proto/explanation.h"
@@ -17,11 +17,13 @@ namespace cubinet {
 class Channel {
  public:
   // `settings` must outlive this.
-  Channel(SocketAddress address, const ClientSettings& settings);
+  Channel(ServerAddress address, const ClientSettings& settings);
   ~Channel();
 
   absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
+  absl::StatusOr<uint64_t> Scrub();
+  absl::StatusOr<std::string> Backup(const std::string& name);
 
   // An artifact's content is not verified, and is empty if it is large.
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
@@ -44,7 +46,7 @@ class Channel {
  private:
   struct Calls;
 
-  const SocketAddress address_;
+  const ServerAddress address_;
   const std::unique_ptr<Calls> calls_;
 };
 

@@ -9,11 +9,19 @@
 namespace cubinet {
 
 ClientSettings ClientSettings::FromEnvironment() {
+  const CredentialVariables credentials = CredentialsFromEnvironment();
+  const uint64_t cache_bytes = ClientSettings().cache_bytes;
   return {.server = ServerFromEnvironment(),
           .cache_dir = DefaultCacheDirectory(),
           .offline = OfflineFromEnvironment(),
           .toolchain = ToolchainFromEnvironment(),
-          .record_dir = RecordFromEnvironment()};
+          .record_dir = RecordFromEnvironment(),
+          .cache_bytes = CacheSizeFromEnvironment(cache_bytes).value_or(cache_bytes),
+          .token = credentials.token,
+          .token_file = credentials.token_file,
+          .tls_ca = credentials.tls_ca,
+          .tls_cert = credentials.tls_cert,
+          .tls_key = credentials.tls_key};
 }
 
 Client::Client(ClientSettings settings)

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "client/rpc/cache_limit.h"
 #include "client/runtime/code_cache.h"
 #include "proto/convert.h"
 #include "proto/sealed.h"
@@ -22,6 +23,7 @@ void ClientCache::Write(absl::string_view kind, const Digest& key, absl::string_
   const std::string path = ClientCachePath(cache_dir_, kind, key);
   if (!ReplaceFile(path, bytes).ok() && CreateDirectories(ParentOf(path)).ok())
     ReplaceFile(path, bytes).IgnoreError();
+  if (max_bytes_ != 0) NoteCacheWrite(cache_dir_, bytes.size(), max_bytes_);
 }
 
 void ClientCache::Put(absl::string_view kind, const Digest& key, absl::string_view payload) const {

@@ -24,6 +24,7 @@ namespace cubinet {
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
 //   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
+// Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {
  public:
   using Clock = std::chrono::system_clock;
@@ -33,7 +34,9 @@ class ClientCache {
     bool expired = false;
   };
 
-  explicit ClientCache(std::string cache_dir) : cache_dir_(std::move(cache_dir)) {}
+  // With `max_bytes` of 0, its writes evict nothing.
+  explicit ClientCache(std::string cache_dir, uint64_t max_bytes = 0)
+      : cache_dir_(std::move(cache_dir)), max_bytes_(max_bytes) {}
 
   std::optional<Result> GetResult(const Digest& key) const;
   // `result` has an artifact.
@@ -60,6 +63,7 @@ class ClientCache {
   void Put(absl::string_view kind, const Digest& key, absl::string_view payload) const;
 
   const std::string cache_dir_;
+  const uint64_t max_bytes_;
 };
 
 }  // namespace cubinet

@@ -2,21 +2,53 @@
 
 #include <unistd.h>
 
+#include <random>
 #include <thread>
 
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "client/rpc/channel.h"
 #include "client/rpc/local_server.h"
+#include "proto/retry_after.h"
 
 namespace cubinet {
 namespace {
 
 constexpr int kAttempts = 5;
 constexpr std::chrono::milliseconds kFirstBackOff{50};
+// A build waits so long for a server that it has been using.
+constexpr std::chrono::seconds kRestartTime{15};
 
-const absl::Status& StatusOf(const absl::Status& status) { return status; }
+// A server that is shut down cancels its calls, and a proxy resets those of a node that dies.
+bool IsBroken(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         ((absl::IsInternal(status) || absl::IsUnknown(status)) &&
+          (absl::StrContains(status.message(), "RST_STREAM") ||
+           absl::StrContains(status.message(), "Stream removed")));
+}
+
+const char* TlsHint(const absl::Status& status, const ClientSettings& settings) {
+  const auto says = [&](const char* words) { return absl::StrContains(status.message(), words); };
+  if (says("handshake") || says("peer certificate"))
+    return "\nDoes it speak TLS, with a certificate for that name that the system or "
+           "CUBINET_TLS_CA trusts?";
+  if (settings.server.empty() || !says("failed to connect") || says("refused") ||
+      says("No such file"))
+    return "";
+  if (!absl::StartsWithIgnoreCase(settings.server, "https://")) return "\nDoes it need https://?";
+  return settings.tls_cert.empty() ? "\nDoes it need CUBINET_TLS_CERT and CUBINET_TLS_KEY?"
+                                   : "\nDoes it trust the signer of CUBINET_TLS_CERT?";
+}
+
+// Callers who were refused together must not return together.
+std::chrono::milliseconds Spread(std::chrono::milliseconds delay) {
+  std::random_device random;
+  return delay + std::chrono::milliseconds(random() % (delay.count() + 1));
+}
+
+absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& value) {
+absl::Status StatusOf(const absl::StatusOr<T>& value) {
   return value.status();
 }
 
@@ -29,7 +61,7 @@ bool IsChildOfGrpcUser() { return grpc_owner != 0 && grpc_owner != getpid(); }
 
 Connection::~Connection() {
   // Closing it would wait for threads that only the parent has.
-  if (IsChildOfGrpcUser()) static_cast<void>(new std::shared_ptr(channel_));
+  if (IsChildOfGrpcUser()) static_cast<void>(new (std::nothrow) std::shared_ptr(channel_));
 }
 
 std::string Connection::Name() const {
@@ -40,9 +72,12 @@ std::string Connection::Name() const {
 absl::StatusOr<std::shared_ptr<Channel>> Connection::Open() {
   const std::scoped_lock lock(mutex_);
   if (channel_ == nullptr) {
-    CUBINET_ASSIGN_OR_RETURN(SocketAddress address, settings_.server.empty()
-                                                        ? LocalServer(settings_.cache_dir).Connect()
-                                                        : SocketAddress::Open(settings_.server));
+    ServerAddress address;
+    if (settings_.server.empty()) {
+      CUBINET_ASSIGN_OR_RETURN(address.socket, LocalServer(settings_.cache_dir).Connect());
+    } else {
+      CUBINET_ASSIGN_OR_RETURN(address, ServerAddress::Of(settings_));
+    }
     grpc_owner = getpid();
     channel_ = std::make_shared<Channel>(std::move(address), settings_);
   }
@@ -81,23 +116,58 @@ absl::Status Connection::StartPause(absl::Status failure) {
   return failure;
 }
 
+void Connection::Drop(const Channel* channel) {
+  const std::scoped_lock lock(mutex_);
+  if (channel_.get() == channel) channel_ = nullptr;
+}
+
+bool Connection::AwaitsReturn() {
+  if (settings_.priority != Priority::kBatch || !has_answered_) return false;
+  Clock::time_point since;
+  return silent_since_.compare_exchange_strong(since, Clock::now()) ||
+         Clock::now() - since < std::min(kRestartTime, settings_.timeout);
+}
+
 template <typename Call>
 auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>())) {
   CUBINET_RETURN_IF_ERROR(CheckMayAsk());
-  for (int attempt = 1;; ++attempt) {
+  const Clock::time_point deadline = Clock::now() + settings_.timeout;
+  for (int failures = 0;;) {
     const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
     decltype(call(std::declval<Channel&>())) answer =
         channel.ok() ? call(**channel) : channel.status();
-    const absl::Status& status = StatusOf(answer);
-    // A server that is shut down cancels its calls.
-    const bool broken = absl::IsUnavailable(status) || absl::IsCancelled(status);
-    if (!broken && !absl::IsDeadlineExceeded(status)) return answer;
-    if (const std::scoped_lock lock(mutex_); channel.ok() && channel_ == *channel)
-      channel_ = nullptr;
-    if (!broken) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
-    if (attempt == kAttempts) return StartPause(WithContext(status, Name() + " is unavailable"));
-    std::this_thread::sleep_for(kFirstBackOff * (1 << (attempt - 1)));
+    const absl::Status status = StatusOf(answer);
+    if (const auto delay = RetryAfter(status); delay && Clock::now() + *delay < deadline) {
+      std::this_thread::sleep_for(Spread(*delay));
+      continue;
+    }
+    const bool broken = IsBroken(status);
+    const bool late = absl::IsDeadlineExceeded(status);
+    // A new connection reads the token's file again.
+    const bool new_token =
+        absl::IsUnauthenticated(status) && !settings_.token_file.empty() && failures == 0;
+    if (!broken && !late && !new_token) {
+      has_answered_ = true;
+      silent_since_ = Clock::time_point();
+      return answer;
+    }
+    Drop(channel.value_or(nullptr).get());
+    if (late) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
+    const bool awaited = AwaitsReturn();
+    if (++failures >= kAttempts && !awaited) {
+      return StartPause(absl::UnavailableError(
+          absl::StrCat(Name(), " is unavailable: ", status.message(), TlsHint(status, settings_))));
+    }
+    std::this_thread::sleep_for(kFirstBackOff * (1 << std::min(failures - 1, kAttempts - 1)));
   }
+}
+
+absl::StatusOr<uint64_t> Connection::Scrub() {
+  return WithRetries([&](Channel& channel) { return channel.Scrub(); });
+}
+
+absl::StatusOr<std::string> Connection::Backup(const std::string& name) {
+  return WithRetries([&](Channel& channel) { return channel.Backup(name); });
 }
 
 absl::StatusOr<Catalog> Connection::ListToolchains(bool identify_llvm) {
@@ -114,19 +184,18 @@ absl::StatusOr<ServerStats> Connection::GetStats() {
 absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest& route) {
   std::string content;
   for (bool whole = false; !whole;) {
-    CUBINET_ASSIGN_OR_RETURN(whole, WithRetries([&](Channel& channel) -> absl::StatusOr<bool> {
-                               const size_t before = content.size();
-                               absl::Status status = channel.Fetch(digest, route, content);
-                               if (status.ok()) return true;
-                               if (content.size() == before || !(absl::IsUnavailable(status) ||
-                                                                 absl::IsDeadlineExceeded(status)))
-                                 return status;
-                               // An attempt that gained bytes is not counted, but its connection
-                               // may be dead.
-                               const std::scoped_lock lock(mutex_);
-                               if (channel_.get() == &channel) channel_ = nullptr;
-                               return false;
-                             }));
+    CUBINET_ASSIGN_OR_RETURN(
+        whole, WithRetries([&](Channel& channel) -> absl::StatusOr<bool> {
+          const size_t before = content.size();
+          absl::Status status = channel.Fetch(digest, route, content);
+          if (status.ok()) return true;
+          if (content.size() == before || !(IsBroken(status) || absl::IsDeadlineExceeded(status)))
+            return status;
+          // An attempt that gained bytes is not counted, but its connection
+          // may be dead.
+          Drop(&channel);
+          return false;
+        }));
   }
   if (Digest::Of(content) != digest)
     return absl::DataLossError("what " + Name() + " sent is damaged");

@@ -32,6 +32,8 @@ class Connection {
 
   absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
+  absl::StatusOr<uint64_t> Scrub();
+  absl::StatusOr<std::string> Backup(const std::string& name);
 
   // These return an artifact whole and verified. Compile uploads the inputs that the server lacks.
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
@@ -40,7 +42,7 @@ class Connection {
   absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
   absl::StatusOr<Request> GetRequest(const Digest& key);
 
-  // What a release needs goes under the route of its index.
+  // What a release needs goes under the route of its name.
   absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
   absl::Status Unpin(const ReleaseName& name);
@@ -57,6 +59,8 @@ class Connection {
   template <typename Call>
   absl::StatusOr<Result> WithArtifact(const Digest& route, Call call);
   absl::StatusOr<std::shared_ptr<Channel>> Open();
+  void Drop(const Channel* channel);
+  bool AwaitsReturn();
   absl::Status CheckMayAsk() const;
   absl::Status StartPause(absl::Status failure);
   void RecordFailure(Clock::time_point when);
@@ -67,6 +71,9 @@ class Connection {
   std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
   std::mutex mutex_;
   std::shared_ptr<Channel> channel_;
+  std::atomic<bool> has_answered_ = false;
+  // The first failure since the last answer.
+  std::atomic<Clock::time_point> silent_since_ = Clock::time_point();
 };
 
 }  // namespace cubinet

@@ -12,6 +12,7 @@ namespace cubinet {
 namespace {
 
 constexpr std::chrono::milliseconds kRecent{200};
+constexpr int kRoutes = 32;
 
 // A cache that was filled from any server serves an offline client that names none.
 Digest LatestServerKey(bool with_llvm) {
@@ -60,24 +61,51 @@ absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
   return catalog.Find(name.empty() ? settings_.toolchain : name);
 }
 
+std::optional<ToolchainId> Session::Held(const std::string& name, const ToolchainId* first) {
+  if (sources_ == nullptr) return std::nullopt;
+  const std::scoped_lock lock(recent_mutex_);
+  const auto held =
+      first != nullptr ? held_toolchains_.emplace(name, *first).first : held_toolchains_.find(name);
+  return held == held_toolchains_.end() ? std::nullopt : std::optional(held->second);
+}
+
+absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, Reach reach) {
+  Digest route = key;
+  for (int tried = 1;; ++tried) {
+    absl::StatusOr<Result> result =
+        reach == Reach::kServerCache
+            ? connection_.LookUp(request, route)
+            : connection_.Compile(request, route, reach == Reach::kRebuild);
+    // While a fleet is upgraded, another node may have the toolchain.
+    if (!absl::IsFailedPrecondition(result.status()) || settings_.server.empty() ||
+        tried == kRoutes)
+      return result;
+    route = Digest::Of(route.bytes());
+  }
+}
+
 absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request, Reach reach) {
-  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, catalog.Find(request.toolchain));
+  const std::string name = request.toolchain;
+  const std::optional<ToolchainId> held = Held(name, nullptr);
+  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, held ? *held : catalog.Find(name));
   request.toolchain = toolchain.digest.Hex();
   const Digest key = RequestKey(
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
   std::optional<Result> result = reach == Reach::kRebuild ? std::nullopt : cache_.GetResult(key);
   if (!result) {
     if (reach == Reach::kClientCache) return absl::NotFoundError("it is not there");
-    CUBINET_ASSIGN_OR_RETURN(result,
-                             reach == Reach::kServerCache
-                                 ? connection_.LookUp(request, key)
-                                 : connection_.Compile(request, key, reach == Reach::kRebuild));
+    CUBINET_ASSIGN_OR_RETURN(result, Ask(request, key, reach));
     if (result->artifact.ok() && reach != Reach::kRebuild) {
       // Under the server's key, which differs from ours if it was upgraded since the catalog.
       cache_.PutResult(*result);
       // A bundle keeps all that is known of its code itself.
       if (settings_.priority != Priority::kBatch) cache_.PutOrigin(*result);
     }
+  }
+  if (!held && result->artifact.ok() &&
+      Held(name, &toolchain).value_or(toolchain).digest != toolchain.digest) {
+    request.toolchain = name;
+    return CompileWith(catalog, std::move(request), reach);
   }
   // The name is not in the key, and the same files can go by several.
   if (result->artifact.ok()) result->artifact->toolchain = toolchain;

@@ -17,7 +17,7 @@ class Session {
   // `pause` is Connection's.
   explicit Session(ClientSettings settings, std::chrono::seconds pause = {})
       : settings_(std::move(settings)),
-        cache_(settings_.cache_dir),
+        cache_(settings_.cache_dir, settings_.cache_bytes),
         connection_(settings_, pause) {}
 
   Result Compile(const Request& request, Reach reach = Reach::kCompiler);
@@ -31,7 +31,8 @@ class Session {
   absl::StatusOr<Explanation> Explain(const Task& task);
   absl::StatusOr<Digest> SourceDigest(const ManifestKernel& kernel);
 
-  // From now on each file is read once, as suits a build. Call it before any other thread calls.
+  // From now on each file is read once, and a toolchain's name keeps its first meaning, as suits a
+  // build. Call it before any other thread calls.
   SourceCache& KeepSources() { return *(sources_ = std::make_shared<SourceCache>()); }
 
   absl::StatusOr<ToolchainId> FindToolchain(const std::string& name);
@@ -42,6 +43,9 @@ class Session {
 
  private:
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, Request request, Reach reach);
+  absl::StatusOr<Result> Ask(const Request& request, const Digest& key, Reach reach);
+  // What `name` has meant in this build; from now on that is `first`, if it has meant nothing yet.
+  std::optional<ToolchainId> Held(const std::string& name, const ToolchainId* first);
   std::shared_ptr<SourceCache> Sources() const {
     return sources_ ? sources_ : std::make_shared<SourceCache>();
   }
@@ -60,6 +64,7 @@ class Session {
   std::atomic<bool> warned_of_record_ = false;
 
   std::mutex recent_mutex_;
+  std::map<std::string, ToolchainId> held_toolchains_;
   // Without and with LLVM.
   std::array<std::pair<std::chrono::steady_clock::time_point, std::shared_ptr<const Catalog>>, 2>
       recent_;

@@ -35,7 +35,8 @@ absl::StatusOr<File> SourceCache::Read(const std::string& path) {
   if (!content.ok()) return Rejected(content.status().message());
   File file = File::FromContent("", *std::move(content));
   lock.lock();
-  if ((bytes_ += file.content->size()) > kMaxBytes) {
+  bytes_ += file.content->size();
+  if (bytes_ > kMaxBytes) {
     files_.clear();
     scans_.clear();
     bytes_ = file.content->size();

@@ -58,7 +58,7 @@ class Batch {
   }
 
   bool IsFailure(const absl::Status& status) const {
-    return !status.ok() && !(absl::IsNotFound(status) && settings_.reach < Reach::kCompiler);
+    return !status.ok() && (!absl::IsNotFound(status) || settings_.reach >= Reach::kCompiler);
   }
 
   absl::Status CheckRules(const ManifestKernel& kernel, const Result& result) {
@@ -93,8 +93,8 @@ class Batch {
       const absl::StatusOr<Digest> source = session_.SourceDigest(kernel);
       absl::StatusOr<std::vector<Entry>> entries =
           source.ok() ? EntriesOf(kernel, results, *source) : source.status();
+      outcome.jobs[0].status = entries.status();
       if (entries.ok()) outcome.entries = *std::move(entries);
-      outcome.jobs[0].status = entries.ok() ? absl::OkStatus() : entries.status();
     }
     for (const Job& job : outcome.jobs) Report(kernel, job);
   }

@@ -12,10 +12,10 @@
 namespace cubinet {
 
 struct ClientSettings {
-  // From CUBINET_SERVER, CUBINET_CACHE_DIR, CUBINET_OFFLINE, CUBINET_TOOLCHAIN and CUBINET_RECORD.
+  // From the CUBINET_ variables.
   static ClientSettings FromEnvironment();
 
-  // HOST:PORT or unix:PATH. Empty starts, or joins, the per-user server.
+  // HOST:PORT, https://HOST:PORT or unix:PATH. Empty starts, or joins, the per-user server.
   std::string server;
   // Holds the client cache and the per-user server's data. Processes may share it.
   std::string cache_dir;
@@ -32,6 +32,16 @@ struct ClientSettings {
   std::chrono::seconds idle_timeout{15};
   // Called on the compiling thread as each stage starts on the server.
   std::function<void(absl::string_view stage, absl::string_view target)> progress;
+  // Past this, the client cache drops what was read least recently. 0 for no limit.
+  uint64_t cache_bytes = uint64_t{10} << 30;
+  // From `cubinet token`; or else a file with one, which is read for each new connection.
+  std::string token;
+  std::string token_file;
+  // PEM files for https: the authorities to trust, by default the system's, and for mutual TLS the
+  // client's certificate and key.
+  std::string tls_ca;
+  std::string tls_cert;
+  std::string tls_key;
 };
 
 // A compile of files on this machine. Fields that Request also has mean the same.

@@ -1,0 +1,71 @@
+#include "cache/s3_credentials.h"
+
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
+#include "base/environment.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "base/text.h"
+
+namespace cubinet {
+namespace {
+
+using Values = std::map<std::string, std::string>;
+
+std::string First(std::initializer_list<std::string> values) {
+  for (const std::string& value : values) {
+    if (!value.empty()) return value;
+  }
+  return "";
+}
+
+void AddSection(const std::string& path, const std::string& section, Values& values) {
+  const std::string text = CleanText(path, ReadFile(path).value_or("")).value_or("");
+  bool inside = false;
+  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    line = absl::StripAsciiWhitespace(line);
+    if (line[0] == '[')
+      inside = absl::StripAsciiWhitespace(line.substr(1, line.find(']') - 1)) == section;
+    const std::pair<absl::string_view, absl::string_view> parts =
+        absl::StrSplit(line, absl::MaxSplits('=', 1));
+    if (inside)
+      values.emplace(absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first)),
+                     absl::StripAsciiWhitespace(parts.second));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<AwsSettings> AwsSettings::Read() {
+  const std::string profile = First({AwsVariable("PROFILE"), "default"});
+  const std::string folder = JoinPath(HomeDirectory(), ".aws");
+  const std::string credentials =
+      First({AwsVariable("SHARED_CREDENTIALS_FILE"), folder + "/credentials"});
+  Values file;
+  AddSection(credentials, profile, file);
+  AddSection(First({AwsVariable("CONFIG_FILE"), folder + "/config"}),
+             profile == "default" ? profile : "profile " + profile, file);
+
+  AwsSettings settings{AwsVariable("ACCESS_KEY_ID"), AwsVariable("SECRET_ACCESS_KEY"),
+                       AwsVariable("SESSION_TOKEN")};
+  if (settings.access_key.empty())
+    settings = {file["aws_access_key_id"], file["aws_secret_access_key"],
+                file["aws_session_token"]};
+  if (settings.access_key.empty() || settings.secret_key.empty()) {
+    return Rejected(
+        "there are no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or put them "
+        "under [",
+        profile, "] in ", credentials);
+  }
+  settings.region =
+      First({AwsVariable("REGION"), AwsVariable("DEFAULT_REGION"), file["region"], "us-east-1"});
+  settings.endpoint =
+      First({AwsVariable("ENDPOINT_URL_S3"), AwsVariable("ENDPOINT_URL"), file["endpoint_url"]});
+  settings.ca_bundle = First({AwsVariable("CA_BUNDLE"), file["ca_bundle"]});
+  return settings;
+}
+
+}  // namespace cubinet

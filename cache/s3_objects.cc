@@ -1,0 +1,207 @@
+#include <curl/curl.h>
+
+#include <mutex>
+#include <thread>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/files.h"
+#include "base/status.h"
+#include "cache/objects.h"
+#include "cache/s3_credentials.h"
+#include "cubinet/digest.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int64_t kConnectSeconds = 2;
+constexpr int64_t kSilentSeconds = 5;
+constexpr int kAttempts = 3;
+constexpr std::chrono::milliseconds kBackOff{100};
+// Files of short-lived credentials are rewritten while we run.
+constexpr std::chrono::seconds kSettingsLifetime{10};
+
+std::string Encoded(absl::string_view text, absl::string_view also_plain = "") {
+  std::string encoded;
+  for (const unsigned char c : text) {
+    const bool plain =
+        absl::ascii_isalnum(c) || absl::StrContains("-._~", c) || absl::StrContains(also_plain, c);
+    encoded += plain ? std::string(1, c) : absl::StrFormat("%%%02X", c);
+  }
+  return encoded;
+}
+
+// Our names hold nothing that XML escapes.
+std::vector<std::string> Elements(const std::string& xml, const std::string& tag) {
+  std::vector<std::string> texts;
+  const std::string start = "<" + tag + ">";
+  for (size_t at = 0; (at = xml.find(start, at)) != std::string::npos;) {
+    at += start.size();
+    texts.push_back(xml.substr(at, xml.find('<', at) - at));
+  }
+  return texts;
+}
+
+size_t Collect(const char* bytes, size_t /*one*/, size_t count, std::string* body) {
+  return body->append(bytes, count).size() <= kMaxFileBytes ? count : 0;
+}
+
+class S3 final : public Objects {
+ public:
+  S3(std::string bucket, std::string prefix, AwsSettings settings)
+      : bucket_(std::move(bucket)), prefix_(std::move(prefix)), settings_(std::move(settings)) {}
+
+  absl::StatusOr<std::string> Get(const std::string& name) override {
+    return Call("GET", PathOf(name));
+  }
+  absl::Status Has(const std::string& name) override { return Call("HEAD", PathOf(name)).status(); }
+  absl::Status Put(const std::string& name, absl::string_view bytes) override {
+    return Call("PUT", PathOf(name), bytes).status();
+  }
+  absl::Status Sync() override { return absl::OkStatus(); }
+
+  absl::Status Delete(const std::string& name) override {
+    const absl::Status status = Call("DELETE", PathOf(name)).status();
+    return absl::IsNotFound(status) ? absl::OkStatus() : status;
+  }
+
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
+    const std::string start = prefix_ + folder + "/";
+    std::vector<std::string> names;
+    for (std::string next;;) {
+      // This curl signs a query as it stands, so its parameters must be sorted.
+      CUBINET_ASSIGN_OR_RETURN(
+          const std::string page,
+          Call("GET", absl::StrCat("?", next, "list-type=2&prefix=", Encoded(start))));
+      for (const std::string& key : Elements(page, "Key"))
+        names.emplace_back(absl::StripPrefix(key, start));
+      const std::vector<std::string> token = Elements(page, "NextContinuationToken");
+      if (token.empty() || token[0].empty()) return names;
+      next = "continuation-token=" + Encoded(token[0]) + "&";
+    }
+  }
+
+ private:
+  std::string PathOf(const std::string& name) const { return Encoded(prefix_ + name, "/"); }
+
+  AwsSettings Settings() {
+    const std::scoped_lock lock(mutex_);
+    if (const auto now = std::chrono::steady_clock::now(); now - read_at_ > kSettingsLifetime) {
+      settings_ = AwsSettings::Read().value_or(settings_);
+      read_at_ = now;
+    }
+    return settings_;
+  }
+
+  // A handle keeps its connection open.
+  CURL* TakeHandle() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return curl_easy_init();
+    CURL* handle = idle_.back().release();
+    idle_.pop_back();
+    return handle;
+  }
+
+  std::string UrlOf(const AwsSettings& aws, const std::string& path) const {
+    if (!aws.endpoint.empty())
+      return absl::StrCat(absl::StripSuffix(aws.endpoint, "/"), "/", bucket_, "/", path);
+    // AWS's certificate does not cover a bucket whose name has a dot.
+    if (absl::StrContains(bucket_, '.'))
+      return absl::StrCat("https://s3.", aws.region, ".amazonaws.com/", bucket_, "/", path);
+    return absl::StrCat("https://", bucket_, ".s3.", aws.region, ".amazonaws.com/", path);
+  }
+
+  // S3 expects its clients to repeat a call that it fails itself.
+  absl::StatusOr<std::string> Call(const std::string& method, const std::string& path,
+                                   absl::string_view sent = "") {
+    for (int attempt = 1;; ++attempt) {
+      int64_t status = 0;
+      absl::StatusOr<std::string> answer = CallOnce(method, path, sent, status);
+      if (status / 100 != 5 || attempt == kAttempts) return answer;
+      std::this_thread::sleep_for(kBackOff * attempt);
+    }
+  }
+
+  absl::StatusOr<std::string> CallOnce(const std::string& method, const std::string& path,
+                                       absl::string_view sent, int64_t& status) {
+    const AwsSettings aws = Settings();
+    Handle handle(TakeHandle(), curl_easy_cleanup);
+    if (handle == nullptr) return absl::UnavailableError("curl cannot start");
+    std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(nullptr,
+                                                                        curl_slist_free_all);
+    const auto add = [&](const std::string& line) {
+      headers.reset(curl_slist_append(headers.release(), line.c_str()));
+    };
+    const auto set = [&](CURLoption option, auto value) {
+      curl_easy_setopt(handle.get(), option, value);
+    };
+    add("x-amz-content-sha256: " + Digest::Of(sent).Hex());
+    if (!aws.session_token.empty()) add("x-amz-security-token: " + aws.session_token);
+
+    std::string body;
+    curl_easy_reset(handle.get());
+    set(CURLOPT_URL, UrlOf(aws, path).c_str());
+    set(CURLOPT_AWS_SIGV4, ("aws:amz:" + aws.region + ":s3").c_str());
+    set(CURLOPT_USERNAME, aws.access_key.c_str());
+    set(CURLOPT_PASSWORD, aws.secret_key.c_str());
+    if (!aws.ca_bundle.empty()) set(CURLOPT_CAINFO, aws.ca_bundle.c_str());
+    if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
+    if (method == "PUT" || method == "DELETE") set(CURLOPT_CUSTOMREQUEST, method.c_str());
+    if (method == "PUT") {
+      add("Content-Type: application/octet-stream");
+      set(CURLOPT_POSTFIELDS, sent.data());
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(sent.size()));
+    }
+    set(CURLOPT_HTTPHEADER, headers.get());
+    set(CURLOPT_WRITEFUNCTION, Collect);
+    set(CURLOPT_WRITEDATA, &body);
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+    set(CURLOPT_LOW_SPEED_LIMIT, 1L);
+    set(CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
+    if (const CURLcode code = curl_easy_perform(handle.get()); code != CURLE_OK)
+      return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": ", curl_easy_strerror(code)));
+    curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
+    {
+      const std::scoped_lock lock(mutex_);
+      idle_.push_back(std::move(handle));
+    }
+    if (status / 100 == 2) return body;
+    const std::vector<std::string> code = Elements(body, "Code");
+    if (status == 404 && (code.empty() || code[0] != "NoSuchBucket"))
+      return absl::NotFoundError("");
+    return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": HTTP ", status,
+                                               code.empty() ? "" : " " + code[0].substr(0, 80)));
+  }
+
+  using Handle = std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>;
+
+  const std::string bucket_;
+  const std::string prefix_;
+  std::mutex mutex_;
+  AwsSettings settings_;
+  std::chrono::steady_clock::time_point read_at_ = std::chrono::steady_clock::now();
+  std::vector<Handle> idle_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Objects>> S3Objects(const std::string& url) {
+  absl::string_view rest = url;
+  const bool has_scheme = absl::ConsumePrefix(&rest, "s3://");
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(absl::StripSuffix(rest, "/"), absl::MaxSplits('/', 1));
+  if (!has_scheme || parts.first.empty() || Encoded(rest, "/") != rest) {
+    return Rejected(
+        "'", url,
+        "' is no bucket: write s3://BUCKET or s3://BUCKET/PREFIX, with letters, digits, - . and _");
+  }
+  CUBINET_ASSIGN_OR_RETURN(AwsSettings settings, AwsSettings::Read());
+  curl_global_init(CURL_GLOBAL_DEFAULT);
+  return std::make_unique<S3>(parts.first, parts.second.empty() ? "" : parts.second + "/",
+                              std::move(settings));
+}
+
+}  // namespace cubinet

@@ -1,0 +1,10 @@
+# `cpack -D CLIENT_ALONE=ON` leaves the server out.
+set(CPACK_DEBIAN_PACKAGE_CONFLICTS cubinet-client)
+if(CLIENT_ALONE)
+  list(GET CPACK_INSTALL_CMAKE_PROJECTS 0 build)
+  set(CPACK_INSTALL_CMAKE_PROJECTS "${build};cubinet;runtime;/;${build};cubinet;client;/")
+  set(CPACK_PACKAGE_NAME cubinet-client)
+  set(CPACK_DEBIAN_PACKAGE_NAME cubinet-client)
+  set(CPACK_DEBIAN_PACKAGE_CONFLICTS cubinet)
+  string(REGEX REPLACE "^cubinet-([0-9])" "cubinet-client-\\1" CPACK_PACKAGE_FILE_NAME ${CPACK_PACKAGE_FILE_NAME})
+endif()

@@ -1,0 +1,75 @@
+#include "server/gate.h"
+
+#include <grpcpp/server_context.h>
+#include <spdlog/spdlog.h>
+
+#include <random>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "proto/grpc_status.h"
+#include "proto/retry_after.h"
+#include "server/log.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxIdBytes = 64;
+
+absl::string_view Header(const grpc::ServerContext& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  return found == context.client_metadata().end()
+             ? ""
+             : absl::string_view(found->second.data(), found->second.size());
+}
+
+absl::string_view TokenOf(const grpc::ServerContext& context) {
+  constexpr absl::string_view kScheme = "bearer ";
+  const absl::string_view value = Header(context, "authorization");
+  return absl::StartsWithIgnoreCase(value, kScheme) ? value.substr(kScheme.size()) : value;
+}
+
+std::vector<std::string> CertificateNames(const grpc::ServerContext& context) {
+  std::vector<std::string> names;
+  const auto peer = context.auth_context();
+  if (peer == nullptr) return names;
+  for (const char* property : {"x509_common_name", "x509_subject_alternative_name"}) {
+    for (const grpc::string_ref& name : peer->FindPropertyValues(property))
+      names.emplace_back(name.data(), name.size());
+  }
+  return names;
+}
+
+std::string RequestId(const grpc::ServerContext& context) {
+  thread_local std::mt19937_64 random(std::random_device{}());
+  std::string id(Header(context, "x-request-id").substr(0, kMaxIdBytes));
+  std::erase_if(id, [](char c) { return !absl::ascii_isalnum(c) && c != '-' && c != '_'; });
+  return id.empty() ? absl::StrCat(absl::Hex(random(), absl::kZeroPad16)) : id;
+}
+
+}  // namespace
+
+grpc::Status Gate::Pass(grpc::ServerContext& context, Role needed,
+                        const std::function<absl::Status(const Grant&)>& handler) {
+  const Activity::Call call(activity_);
+  const absl::StatusOr<Grant> grant =
+      node_.access().Admit(TokenOf(context), CertificateNames(context));
+  const std::string id = RequestId(context);
+  const LogScope scope({id, grant.ok() ? grant->name : ""});
+  absl::Status status = grant.ok() ? CheckRole(*grant, needed) : grant.status();
+  if (status.ok()) status = handler(*grant);
+
+  context.AddTrailingMetadata("x-request-id", id);
+  if (const auto delay = RetryAfter(status)) {
+    context.AddTrailingMetadata("grpc-retry-pushback-ms", absl::StrCat(delay->count()));
+    node_.compiles().Count("calls_busy");
+  } else if (!status.ok() && !absl::IsNotFound(status) && !absl::IsCancelled(status)) {
+    node_.compiles().Count(absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)
+                               ? "calls_denied"
+                               : "calls_failed");
+    spdlog::warn("a call from {} failed: {:.500}", context.peer(), status.ToString());
+  }
+  return ToGrpc(status);
+}
+
+}  // namespace cubinet

@@ -1,0 +1,71 @@
+#include "server/listener.h"
+
+#include <grpc/support/log.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/grpcpp.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/impl/service_type.h>
+#include <spdlog/spdlog.h>
+
+#include "base/pem.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+constexpr const char* kServiceName = "cubinet.v1.Cubinet";
+constexpr int kMaxMessageBytes = 64 << 20;
+constexpr size_t kMaxBufferBytes = size_t{4} << 30;
+
+absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const ServerConfig& config) {
+  if (config.tls_cert.empty()) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(
+      config.tls_client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                                   : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  CUBINET_ASSIGN_OR_RETURN(const TlsFiles files,
+                           TlsFiles::Read(config.tls_client_ca, config.tls_cert, config.tls_key));
+  options.pem_key_cert_pairs = {{files.key, files.certificate}};
+  options.pem_root_certs = files.authorities;
+  return grpc::SslServerCredentials(options);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
+                                                     const SocketAddress& address,
+                                                     grpc::Service& service) {
+  const std::string& shown = config.listen;
+  // gRPC would delete the other server's socket.
+  if (!address.path().empty() && address.ListeningProcess() != 0)
+    return absl::AlreadyExistsError("another server listens on " + shown);
+  CUBINET_ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(config));
+  gpr_set_log_function(
+      [](gpr_log_func_args* event) { spdlog::warn("grpc: {:.300}", event->message); });
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  int port = 0;
+  builder.AddListeningPort(address.for_grpc(), credentials, &port);
+  builder.RegisterService(&service);
+  builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
+  // A message is received before its caller is known.
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
+  // gRPC would inflate a message whole before it checks the size.
+  for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP})
+    builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  // Otherwise a second server could take the same port, and half of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (server == nullptr) {
+    return absl::UnavailableError("cannot listen on " + shown + "; is it in use?");
+  }
+  server->GetHealthCheckService()->SetServingStatus(kServiceName, true);
+  spdlog::info("listening on {}", address.path().empty()
+                                      ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port)
+                                      : shown);
+  return server;
+}
+
+}  // namespace cubinet

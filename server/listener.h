@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "base/unix_socket.h"
+#include "server/config.h"
+
+namespace grpc {
+class Server;
+class Service;
+}  // namespace grpc
+
+namespace cubinet {
+
+// Serves `service`, with health and reflection, under the configured TLS and limits.
+absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
+                                                     const SocketAddress& address,
+                                                     grpc::Service& service);
+
+}  // namespace cubinet

@@ -1,0 +1,104 @@
+#include "server/node.h"
+
+#include <spdlog/spdlog.h>
+
+#include <array>
+#include <ctime>
+
+#include "absl/strings/numbers.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+constexpr const char* kScrubbedFile = "scrubbed";
+// A scrub in the background works a tenth of the time.
+constexpr std::chrono::milliseconds kScrubWork{10};
+constexpr std::chrono::milliseconds kScrubRest{90};
+
+std::string NameOfNow() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts))};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Node>> Node::Open(const ServerConfig& config) {
+  CUBINET_ASSIGN_OR_RETURN(auto access, Access::Open(config.access_file, config.max_rate));
+  CUBINET_ASSIGN_OR_RETURN(auto cache, Cache::Open(config.cache));
+  return std::unique_ptr<Node>(new Node(config, std::move(access), std::move(cache)));
+}
+
+Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache)
+    : config_(config),
+      access_(std::move(access)),
+      cache_(std::move(cache)),
+      compiles_(config.engine, config.max_queue, *cache_) {
+  const std::string path = JoinPath(config_.cache.data_dir, kScrubbedFile);
+  int64_t last = 0;
+  if (!absl::SimpleAtoi(ReadFile(path).value_or(""), &last) || last > std::time(nullptr)) {
+    last = std::time(nullptr);
+    ReplaceFile(path, absl::StrCat(last)).IgnoreError();
+  }
+  last_scrub_ = last;
+  if (config_.scrub_seconds != 0)
+    scrubber_.emplace(std::chrono::seconds(1), [this] { ScrubIfDue(); });
+}
+
+Node::~Node() { closing_ = true; }
+
+ServerStats Node::Stats() {
+  ServerStats stats = compiles_.Stats();
+  stats.counters.merge(cache_->Counters());
+  for (std::string& problem : cache_->Problems()) stats.problems.push_back(std::move(problem));
+  if (const std::string problem = access_->Problem(); !problem.empty())
+    stats.problems.push_back("only earlier grants that the file still names are in force: " +
+                             problem);
+  return stats;
+}
+
+uint64_t Node::Scrub(const std::function<bool()>& go_on) {
+  const auto damaged = [&] { return cache_->Counters()["damaged_entries"]; };
+  const uint64_t before = damaged();
+  cache_->Scrub(go_on);
+  const uint64_t found = damaged() - before;
+  if (!go_on()) return found;
+  last_scrub_ = std::time(nullptr);
+  ReplaceFile(JoinPath(config_.cache.data_dir, kScrubbedFile), absl::StrCat(last_scrub_.load()))
+      .IgnoreError();
+  compiles_.Count("scrubs");
+  spdlog::info("a scrub found {} damaged entries", found);
+  return found;
+}
+
+void Node::ScrubIfDue() {
+  if (std::time(nullptr) - last_scrub_ < config_.scrub_seconds) return;
+  auto rested = std::chrono::steady_clock::now();
+  Scrub([&] {
+    if (std::chrono::steady_clock::now() - rested > kScrubWork) {
+      std::this_thread::sleep_for(kScrubRest);
+      rested = std::chrono::steady_clock::now();
+    }
+    return !closing_;
+  });
+}
+
+absl::StatusOr<std::string> Node::Backup(std::string name) {
+  if (config_.backup_dir.empty())
+    return absl::FailedPreconditionError("the server was started without --backup-dir");
+  if (name.empty()) name = NameOfNow();
+  if (!ReleaseName::Of("", name).ok() || name.ends_with(".partial"))
+    return Rejected("'", name, "' is no name for a backup: write letters, digits and . _ + -");
+  const std::scoped_lock lock(backup_mutex_);
+  std::string path = JoinPath(config_.backup_dir, name);
+  CUBINET_RETURN_IF_ERROR(cache_->Backup(path));
+  spdlog::info("made the backup {}", path);
+  return path;
+}
+
+}  // namespace cubinet

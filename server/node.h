@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "base/ticker.h"
+#include "cache/cache.h"
+#include "server/access.h"
+#include "server/compile_service.h"
+#include "server/config.h"
+
+namespace cubinet {
+
+// One server's parts, and their upkeep. Thread-safe.
+class Node {
+ public:
+  static absl::StatusOr<std::unique_ptr<Node>> Open(const ServerConfig& config);
+  ~Node();
+
+  Access& access() { return *access_; }
+  Cache& cache() { return *cache_; }
+  CompileService& compiles() { return compiles_; }
+
+  ServerStats Stats();
+  // Gives the number of damaged entries that it found.
+  uint64_t Scrub(const std::function<bool()>& go_on);
+  // Gives the backup's path.
+  absl::StatusOr<std::string> Backup(std::string name);
+
+ private:
+  Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache);
+
+  void ScrubIfDue();
+
+  const ServerConfig config_;
+  const std::unique_ptr<Access> access_;
+  const std::unique_ptr<Cache> cache_;
+  CompileService compiles_;
+  std::mutex backup_mutex_;
+  std::atomic<bool> closing_ = false;
+  // Seconds since 1970. The file `scrubbed` in the data folder keeps it across restarts.
+  std::atomic<int64_t> last_scrub_ = 0;
+  std::optional<Ticker> scrubber_;
+};
+
+}  // namespace cubinet

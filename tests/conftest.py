@@ -1,10 +1,16 @@
+import importlib
 import itertools
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Cli, Server  # noqa: E402
+from fleet import WEED, Fleet  # noqa: E402
+from harness import ROOT, Cli, Server  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -48,3 +54,44 @@ def new_cli(tmp_path):
     for client in clients:
         if "CUBINET_SERVER" not in client.env:
             client.run("stop")
+
+
+@pytest.fixture(scope="session")
+def stock_client(tmp_path_factory):
+    """Connects a grpcio client that is generated from the proto."""
+    grpc = importlib.import_module("grpc")
+    out = tmp_path_factory.mktemp("generated")
+    protos = ["cubinet/v1/types.proto", "cubinet/v1/service.proto"]
+    flags = ["-I.", f"--python_out={out}", f"--grpc_python_out={out}"]
+    command = [sys.executable, "-m", "grpc_tools.protoc", *flags, *protos]
+    subprocess.run(command, cwd=ROOT / "proto", check=True)
+    sys.path.insert(0, str(out))
+    modules = ["types_pb2", "service_pb2", "service_pb2_grpc"]
+    types, service, stubs = (importlib.import_module(f"cubinet.v1.{name}") for name in modules)
+    sys.path.remove(str(out))
+
+    def request(source, **fields):
+        sources = [types.File(path="k.cu", content=source.encode())]
+        fields = {"sources": sources, "targets": ["sm_80"], **fields}
+        return service.CompileRequest(request=types.Request(**fields))
+
+    def connect(address):
+        channel = grpc.insecure_channel(address, [("grpc.use_local_subchannel_pool", 1)])
+        stub = stubs.CubinetStub(channel)
+        return SimpleNamespace(
+            types=types, service=service, stub=stub, channel=channel, request=request
+        )
+
+    return connect
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    if not WEED.exists() and not os.environ.get("CI"):
+        pytest.skip("a fleet needs micromamba, to install SeaweedFS")
+    fleet = Fleet(tmp_path_factory.mktemp("fleet"))
+    try:
+        fleet.start()
+        yield fleet
+    finally:
+        fleet.stop()

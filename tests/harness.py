@@ -1,9 +1,12 @@
 """Runs the real programs for the end-to-end tests."""
 
+import contextlib
 import json
 import os
+import random
 import re
 import shutil
+import struct
 import subprocess
 import time
 from pathlib import Path
@@ -11,6 +14,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests" / "cases"
 BIN = Path(os.environ.get("CUBINET_TEST_BIN", ROOT / "build" / "bin"))
+
+SERVER_VARIABLES = {"CUBINET_SERVER", "CUBINET_TOKEN", "CUBINET_TOKEN_FILE", "CUBINET_TLS_CA"}
 
 # Keeps NVRTC busy for far longer than any test waits.
 ENDLESS = """
@@ -46,6 +51,33 @@ def children_of(pid):
     return found
 
 
+def busy_process(server):
+    def cpu_ticks(pid):
+        with open(f"/proc/{pid}/stat") as stat:
+            return int(stat.read().split()[13])
+
+    return wait_until(lambda: [pid for pid in server.job_processes() if cpu_ticks(pid) > 2])[0]
+
+
+def noisy_source(number, kilobytes):
+    """PTX whose cubin has so much data that does not compress."""
+    words = struct.unpack(f"{kilobytes * 128}Q", random.Random(number).randbytes(kilobytes * 1024))
+    return f""".version 8.0
+.target sm_80
+.address_size 64
+.visible .global .u64 table[{len(words)}] = {{{",".join(map(hex, words))}}};
+.visible .entry k() {{ ret; }}
+"""
+
+
+def disk_usage(folder):
+    total = 0
+    for path in folder.rglob("*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_blocks * 512 if path.is_file() else 0
+    return total
+
+
 def toolchain_folder(name):
     return (BIN.parent / "share" / "cubinet" / "toolchains" / name).resolve()
 
@@ -76,7 +108,7 @@ class Server:
 
         def address():
             assert self.process.poll() is None, self.log.read_text()
-            return re.search(r"listening on (\S+)", self.log.read_text())
+            return re.search(r"listening on ([^\s\"]+)", self.log.read_text())
 
         self.address = wait_until(address)[1]
 
@@ -100,7 +132,7 @@ class Cli:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.cache = folder / ".cache"
-        self.env = {k: v for k, v in os.environ.items() if k != "CUBINET_SERVER"}
+        self.env = {k: v for k, v in os.environ.items() if k not in SERVER_VARIABLES}
         self.env |= {"CUBINET_CACHE_DIR": str(self.cache), "XDG_CONFIG_HOME": str(folder), **env}
         if server:
             self.env["CUBINET_SERVER"] = server.address

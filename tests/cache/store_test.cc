@@ -2,6 +2,9 @@
 
 #include <rapidcheck.h>
 
+#include <algorithm>
+#include <random>
+
 #include "base/compression.h"
 #include "base/files.h"
 #include "tests/support/test_support.h"
@@ -11,10 +14,26 @@ namespace {
 
 using testing::HasSubstr;
 
+constexpr uint64_t kLimit = uint64_t{16} << 20;
+
+// Does not compress.
+std::string Noise(uint64_t seed, size_t size) {
+  std::mt19937_64 random(seed);
+  std::string bytes(size, 0);
+  std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });
+  return bytes;
+}
+
+Digest Put(Store& store, const std::string& content) {
+  const Digest digest = Digest::Of(content);
+  store.PutContent(digest, content);
+  return digest;
+}
+
 TEST(Store, KeepsWhatItIsGivenAcrossReopening) {
   const ScratchFolder folder;
   std::map<Digest, std::string> expected;
-  auto store = Unwrap(Store::Open(folder.Path("data")));
+  auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
   EXPECT_TRUE(rc::check([&](uint8_t key, const std::string& value) {
     const Digest digest = Digest::Of(std::to_string(key));
     store->PutRecord(digest, value);
@@ -22,7 +41,7 @@ TEST(Store, KeepsWhatItIsGivenAcrossReopening) {
     expected[digest] = value;
   }));
   store.reset();
-  store = Unwrap(Store::Open(folder.Path("data")));
+  store = Unwrap(Store::Open(folder.Path("data"), kLimit));
   for (const auto& [key, value] : expected) {
     EXPECT_EQ(store->GetRecord(key), value);
     EXPECT_EQ(store->GetContent(Digest::Of(value)), value);
@@ -35,20 +54,18 @@ TEST(Store, NeverServesValuesThatRocksDbTakesForWhole) {
   const Digest first = Digest::Of("first");
   const Digest second = Digest::Of("second");
   {
-    const auto store = Unwrap(Store::Open(folder.Path("data")));
+    const auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
     store->PutRecord(first, "first");
     store->PutContent(second, "second");
   }
   {
-    const auto database = Unwrap(Database::Open(folder.Path("data/db"), false));
+    const auto database = Unwrap(Database::Open(folder.Path("data/db"), kLimit, false));
     const std::string key(second.bytes());
+    const std::string record = Unwrap(database->Get("r" + std::string(first.bytes()))).value;
     ASSERT_TRUE(
-        database
-            ->Write({{Table::kRecords, key, Unwrap(database->Get(Table::kRecords, first.bytes()))},
-                     {Table::kContent, key, Unwrap(Compress("forged"))}})
-            .ok());
+        database->Write({{"r" + key, record}, {"c" + key, Unwrap(Compress("forged"))}}).ok());
   }
-  const auto store = Unwrap(Store::Open(folder.Path("data")));
+  const auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
   EXPECT_EQ(store->GetRecord(second), std::nullopt);
   EXPECT_EQ(store->GetContent(second), std::nullopt);
   EXPECT_FALSE(store->HasContent(second));
@@ -57,10 +74,66 @@ TEST(Store, NeverServesValuesThatRocksDbTakesForWhole) {
   EXPECT_EQ(store->GetContent(second), "second");
 }
 
+TEST(Store, StaysNearItsLimitAndKeepsWhatIsUsed) {
+  for (const size_t size : {3'000, 200'000}) {
+    const ScratchFolder folder;
+    const auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+    const Digest used = Put(*store, Noise(0, size));
+    const Digest unused = Put(*store, Noise(1, size));
+    uint64_t peak = 0;
+    for (uint64_t i = 2, written = 0; written < 4 * kLimit; ++i, written += size) {
+      Put(*store, Noise(i, size));
+      if (i % (200'000 / size) != 0) continue;
+      ASSERT_TRUE(store->GetContent(used));
+      peak = std::max(peak, DiskUsage(folder.Path("data")));
+    }
+    EXPECT_LE(peak, kLimit * 5 / 4);
+    EXPECT_GE(peak, kLimit * 3 / 4);
+    EXPECT_FALSE(store->GetContent(unused));
+    EXPECT_EQ(store->damaged_entries(), 0);
+  }
+}
+
+TEST(Store, RepairsItselfWhicheverFileIsDamaged) {
+  constexpr uint64_t kEntries = 60;
+  const auto content = [](uint64_t i) { return Noise(i, i % 2 == 0 ? 100'000 : 500); };
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
+  const ScratchFolder folder;
+  const auto fill = [&](Store& store) {
+    for (uint64_t i = 0; i < kEntries; ++i) Put(store, content(i));
+    store.Settle();
+  };
+  fill(*Unwrap(Store::Open(folder.Path("data"), kLimit)));
+  for (const std::string kind : {".blob", ".sst", "MANIFEST", "CURRENT", ".blob", ".sst"}) {
+    SCOPED_TRACE(kind);
+    std::vector<std::string> names = ListDirectory(folder.Path("data/db"));
+    std::erase_if(names,
+                  [&](const std::string& name) { return name.find(kind) == std::string::npos; });
+    ASSERT_FALSE(names.empty());
+    const std::string path = folder.Path("data/db/" + names[random() % names.size()]);
+    std::string bytes = Unwrap(ReadFile(path));
+    bytes[random() % (bytes.size() / 2)] ^= 0x10;
+    ASSERT_TRUE(ReplaceFile(path, bytes).ok());
+
+    auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+    store->Scrub([] { return true; });
+    for (uint64_t i = 0; i < kEntries; ++i) {
+      EXPECT_EQ(store->GetContent(Digest::Of(content(i))).value_or(content(i)), content(i));
+    }
+    fill(*store);
+    EXPECT_EQ(store->Problem(), "");
+    store.reset();
+    store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+    store->Scrub([] { return true; });
+    EXPECT_EQ(store->damaged_entries(), 0);
+    for (uint64_t i = 0; i < kEntries; ++i) EXPECT_TRUE(store->GetContent(Digest::Of(content(i))));
+  }
+}
+
 TEST(Store, LeavesANewerFormatUntouched) {
   const ScratchFolder folder;
   folder.Write("data/FORMAT", "cubinet-store 2\n");
-  EXPECT_THAT(ErrorOf(Store::Open(folder.Path("data"))), HasSubstr("newer"));
+  EXPECT_THAT(ErrorOf(Store::Open(folder.Path("data"), kLimit)), HasSubstr("newer"));
   EXPECT_THAT(ListDirectory(folder.Path("data")), testing::ElementsAre("FORMAT"));
 }
 

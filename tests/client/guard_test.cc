@@ -1,6 +1,7 @@
 #include <rapidcheck.h>
 
 #include "client/guard/comparison.h"
+#include "client/guard/edits.h"
 #include "client/guard/occupancy.h"
 #include "client/guard/rule.h"
 #include "tests/support/test_support.h"
@@ -10,6 +11,31 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+
+TEST(Edits, AreTheFewestThatLeadFromOneTextToTheOther) {
+  EXPECT_TRUE(rc::check([](const std::vector<uint8_t>& choices) {
+    std::vector<std::string> before;
+    std::vector<std::string> after;
+    size_t shared = 0;
+    for (const uint8_t choice : choices) {
+      if (choice % 3 != 0) before.push_back(std::to_string(choice % 5));
+      if (choice % 3 != 1) after.push_back(std::to_string(choice % 5));
+      shared += choice % 3 == 2 ? 1 : 0;
+    }
+    size_t row = 0;
+    size_t column = 0;
+    size_t kept = 0;
+    for (const Edit edit : EditsBetween(before, after)) {
+      if (edit == Edit::kKeep) RC_ASSERT(before.at(row) == after.at(column));
+      kept += edit == Edit::kKeep ? 1 : 0;
+      row += edit != Edit::kAdd ? 1 : 0;
+      column += edit != Edit::kRemove ? 1 : 0;
+    }
+    RC_ASSERT(row == before.size());
+    RC_ASSERT(column == after.size());
+    RC_ASSERT(kept >= shared);
+  }));
+}
 
 KernelInfo Kernel(uint32_t registers = 32) {
   return {.target = Unwrap(Target::Parse("90")),

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import CASES, children_of, slow_source, store_kernel, wait_until
+from harness import CASES, busy_process, children_of, slow_source, store_kernel, wait_until
 
 DAMAGE = {
     "emptied": lambda data: b"",
@@ -56,14 +56,6 @@ def test_output_past_its_limit(new_server, new_cli):
 
 def running(server):
     return server.stats()["jobs_running"]
-
-
-def busy_process(server):
-    def cpu_ticks(pid):
-        with open(f"/proc/{pid}/stat") as stat:
-            return int(stat.read().split()[13])
-
-    return wait_until(lambda: [pid for pid in server.job_processes() if cpu_ticks(pid) > 2])[0]
 
 
 @pytest.mark.parametrize("kill_worker", [False, True])

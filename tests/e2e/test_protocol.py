@@ -1,11 +1,8 @@
 """A stock grpcio client, generated from the proto."""
 
 import hashlib
-import importlib
 import random
 import subprocess
-import sys
-from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -14,33 +11,14 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
-from harness import BIN, ROOT, store_kernel
+from harness import BIN, store_kernel
 
 Code = grpc.StatusCode
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory, shared_server):
-    out = tmp_path_factory.mktemp("generated")
-    protos = ["cubinet/v1/types.proto", "cubinet/v1/service.proto"]
-    flags = ["-I.", f"--python_out={out}", f"--grpc_python_out={out}"]
-    command = [sys.executable, "-m", "grpc_tools.protoc", *flags, *protos]
-    subprocess.run(command, cwd=ROOT / "proto", check=True)
-    sys.path.insert(0, str(out))
-    modules = ["types_pb2", "service_pb2", "service_pb2_grpc"]
-    types, service, stubs = (importlib.import_module(f"cubinet.v1.{name}") for name in modules)
-    sys.path.remove(str(out))
-
-    def request(source, **fields):
-        sources = [types.File(path="k.cu", content=source.encode())]
-        fields = {"sources": sources, "targets": ["sm_80"], **fields}
-        return service.CompileRequest(request=types.Request(**fields))
-
-    with grpc.insecure_channel(shared_server.address) as channel:
-        stub = stubs.CubinetStub(channel)
-        yield SimpleNamespace(
-            types=types, service=service, stub=stub, channel=channel, request=request
-        )
+def api(stock_client, shared_server):
+    return stock_client(shared_server.address)
 
 
 def sha256(data):

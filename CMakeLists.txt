@@ -12,6 +12,7 @@ include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 include(cmake/joined_object.cmake)
+include(cmake/public_library.cmake)
 include(cmake/add_bundle.cmake)
 
 add_subdirectory(base)

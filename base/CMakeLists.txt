@@ -2,8 +2,7 @@ cubinet_library(base
   SOURCES compression.cc environment.cc fd.cc files.cc paths.cc text.cc
   PUBLIC deps::absl
   PRIVATE deps::zstd)
-set_source_files_properties(environment.cc PROPERTIES
-  COMPILE_DEFINITIONS "CUBINET_PROGRAM_DIR=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\"")
+
 
 if(CUBINET_CLIENT)
   # These need a newer glibc than the runtime may.

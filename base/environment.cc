@@ -5,12 +5,16 @@
 #include <array>
 #include <cstdlib>
 
+#include <dlfcn.h>
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+
+// CMake defines this in a program that links one of our libraries.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char cubinet_program_directory[];
 
 namespace cubinet {
 namespace {
@@ -31,6 +35,16 @@ std::string UserDirectory(const char* variable, absl::string_view below_home) {
 }
 
 std::string OwnDirectory() { return ParentOf(RealPath("/proc/self/exe").value_or("/")); }
+
+std::string LinkedProgramDirectory() {
+  if (cubinet_program_directory != nullptr) return cubinet_program_directory;
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&LinkedProgramDirectory), &library);
+  // For a program this is argv[0], which says nothing for certain.
+  const std::string path = library.dli_fname == nullptr ? "" : library.dli_fname;
+  if (!BaseName(path).starts_with("libcubinet_")) return OwnDirectory();
+  return JoinPath(ParentOf(ParentOf(RealPath(path).value_or("/"))), "bin");
+}
 
 bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_str(), X_OK) == 0; }
 
@@ -71,7 +85,7 @@ std::string UserServerConfigPath() {
 }
 
 absl::StatusOr<std::string> FindOwnProgram(const std::string& name) {
-  for (const std::string& directory : {OwnDirectory(), std::string(CUBINET_PROGRAM_DIR)}) {
+  for (const std::string& directory : {OwnDirectory(), LinkedProgramDirectory()}) {
     if (std::string path = JoinPath(directory, name); IsProgram(path)) return path;
   }
   if (auto path = FindOnPath(name); path.ok()) return path;

@@ -31,7 +31,8 @@ std::vector<std::string> DefaultToolchainDirectories();
 // The configuration file of the per-user server. It need not exist.
 std::string UserServerConfigPath();
 
-// One of Cubinet's own programs: beside the running one, where it was built, or on PATH.
+// One of Cubinet's own programs: beside the running one, in the installation or build that this
+// code was linked from, or on PATH.
 absl::StatusOr<std::string> FindOwnProgram(const std::string& name);
 
 absl::StatusOr<std::string> FindOnPath(const std::string& name);

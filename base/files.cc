@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "base/text.h"
 
 namespace cubinet {
 namespace {
@@ -94,6 +95,11 @@ absl::Status ReplaceFileBy(const std::string& path, const FileWriter& write) {
     status = WriteAndRename(exists ? RealPath(path).value_or(path) : path, write);
   }
   return status.ok() ? status : WithContext(status, path);
+}
+
+absl::StatusOr<std::string> ReadUserText(const std::string& path, uint64_t limit) {
+  const absl::StatusOr<std::string> bytes = ReadFile(path, limit);
+  return bytes.ok() ? CleanText(path, *bytes) : Rejected(bytes.status().message());
 }
 
 absl::Status CreateDirectories(const std::string& path) {

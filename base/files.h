@@ -15,6 +15,8 @@ namespace cubinet {
 inline constexpr uint64_t kMaxFileBytes = uint64_t{2} << 30;
 
 absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit = kMaxFileBytes);
+// A text file that the user has named, as CleanText gives it. Every failure is a rejection.
+absl::StatusOr<std::string> ReadUserText(const std::string& path, uint64_t limit = kMaxFileBytes);
 
 // Readers see the old content or the new, never a part. Symbolic links are followed, and devices
 // and pipes such as /dev/stdout are written in place.

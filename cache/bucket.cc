@@ -11,6 +11,7 @@ constexpr const char* kProbe = "cache/v1/probe";
 constexpr int kUploaders = 16;
 constexpr int kMaxFailures = 4;
 constexpr size_t kMaxBacklog = 500'000;
+constexpr size_t kMaxRecent = 256;
 constexpr std::chrono::seconds kProbeInterval{1};
 
 }  // namespace
@@ -39,6 +40,7 @@ void Bucket::Note(const absl::Status& status) {
 std::optional<std::string> Bucket::Found(absl::StatusOr<std::string> answer) {
   if (answer.ok()) return *std::move(answer);
   if (absl::IsUnavailable(answer.status())) Note(answer.status());
+
   return std::nullopt;
 }
 
@@ -47,12 +49,23 @@ std::optional<std::string> Bucket::GetRecord(const Digest& key) {
 }
 
 std::optional<std::string> Bucket::GetContent(const Digest& digest) {
-  return Problem().empty() ? Found(vault_.GetContent(kContent, digest)) : std::nullopt;
+  std::optional<std::string> content =
+      Problem().empty() ? Found(vault_.GetContent(kContent, digest)) : std::nullopt;
+  if (const std::scoped_lock lock(mutex_); !content) recent_content_.erase(digest);
+  return content;
 }
 
 void Bucket::Send(const Item& item) {
   const std::scoped_lock lock(mutex_);
   if (waiting_.size() >= kMaxBacklog) return;
+  // One miss puts its artifact twice: as its last stage's output, and as its result.
+  if (!item.is_record && problem_.ok()) {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - std::exchange(last_content_, now) > kProbeInterval ||
+        recent_content_.size() > kMaxRecent)
+      recent_content_.clear();
+    if (!recent_content_.insert(item.key).second) return;
+  }
   waiting_[++sent_] = item;
   unfinished_.insert(sent_);
   changed_.notify_all();

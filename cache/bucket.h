@@ -61,6 +61,8 @@ class Bucket {
   uint64_t backlog_end_ = 0;
   std::map<uint64_t, Item> waiting_;
   std::set<uint64_t> unfinished_;
+  std::set<Digest> recent_content_;
+  std::chrono::steady_clock::time_point last_content_;
   std::vector<std::jthread> threads_;
 };
 

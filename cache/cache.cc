@@ -23,9 +23,7 @@ absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings) {
     return Rejected("--bucket and --bucket-key-file go together");
   if (settings.bucket.empty())
     return std::make_unique<Vault>(FolderObjects(settings.data_dir), std::vector<std::string>{""});
-  const absl::StatusOr<std::string> text = ReadFile(settings.bucket_key_file);
-  if (!text.ok()) return Rejected(text.status().message());
-  CUBINET_ASSIGN_OR_RETURN(const std::string lines, CleanText(settings.bucket_key_file, *text));
+  CUBINET_ASSIGN_OR_RETURN(const std::string lines, ReadUserText(settings.bucket_key_file));
   std::vector<std::string> secrets = absl::StrSplit(lines, '\n', absl::SkipWhitespace());
   for (std::string& secret : secrets) absl::StripAsciiWhitespace(&secret);
   if (secrets.empty() || std::ranges::any_of(secrets, [](const std::string& secret) {

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/in_order.h"
+#include "base/paths.h"
 #include "base/status.h"
 
 namespace cubinet {
@@ -116,9 +117,11 @@ absl::Status Pins::Add(const Release& release, std::vector<Digest> code) {
   Pin pin{{release.name, release.index, std::time(nullptr)}, false, std::move(code)};
   pin.content.push_back(release.index);
   if (earlier.ok()) {
-    const std::optional<std::string> before = surroundings_.find(earlier->release.index);
+    const auto extends = [&](const std::optional<std::string>& before) {
+      return before && surroundings_.find(release.index).value_or("").starts_with(*before);
+    };
     if (earlier->release.index != release.index &&
-        !(before && surroundings_.find(release.index).value_or("").starts_with(*before))) {
+        !extends(surroundings_.find(earlier->release.index))) {
       return absl::AlreadyExistsError(absl::StrCat(
           release.name.Text(), earlier->removed ? " was" : " is",
           " the name of another release, which clients may have cached; choose a new name"));
@@ -129,12 +132,11 @@ absl::Status Pins::Add(const Release& release, std::vector<Digest> code) {
   }
   std::ranges::sort(pin.content);
   pin.content.erase(std::unique(pin.content.begin(), pin.content.end()), pin.content.end());
-  // Nothing would ever delete the first part of a release whose rest is missing.
-  CUBINET_RETURN_IF_ERROR(ForEachAtOnce(pin.content, [&](const Digest& digest) {
-    return surroundings_.find(digest) ? absl::OkStatus() : Lacking(digest, release.name);
-  }));
+
   absl::Status status = Fill(pin, /*verify=*/true);
   if (status.ok()) status = Write(pin);
+  if (absl::IsNotFound(status))
+    DeleteUnused({pin.content.begin(), pin.content.end()}).IgnoreError();
   // Another node may just have removed a release with some of the same code.
   if (status.ok()) status = Fill(pin, /*verify=*/false);
   surroundings_.changed();
@@ -156,7 +158,10 @@ absl::Status Pins::Remove(const ReleaseName& name) {
     known_.erase(name.Text());
   }
 
-  std::set<Digest> unused(pin->content.begin(), pin->content.end());
+  return DeleteUnused({pin->content.begin(), pin->content.end()});
+}
+
+absl::Status Pins::DeleteUnused(std::set<Digest> unused) {
   std::map<std::string, std::string> damaged;
   CUBINET_ASSIGN_OR_RETURN(std::vector<Pin> others, ReadAll(damaged));
   // Any of the content may be theirs.
@@ -232,6 +237,15 @@ void Pins::Scrub(const std::function<bool()>& go_on) {
     const absl::Status status = pin.ok() ? Fill(*pin, /*verify=*/true) : absl::OkStatus();
     if (absl::IsNotFound(status))
       problems[name.Text()] = absl::StrCat(status.message(), "; pin it again");
+  }
+  // A crash in the middle of Add or Remove leaves content that no release names.
+  if (const auto names = vault_.objects().List(kContent); names.ok()) {
+    std::set<Digest> stored;
+    for (const std::string& name : *names) {
+      if (const auto digest = Digest::FromHex(BaseName(name)); digest.ok()) stored.insert(*digest);
+    }
+    const std::scoped_lock lock(write_mutex_);
+    DeleteUnused(std::move(stored)).IgnoreError();
   }
   const std::scoped_lock lock(mutex_);
   problems_ = std::move(problems);

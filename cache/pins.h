@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "cache/vault.h"
 #include "proto/release.h"
 
@@ -38,8 +39,8 @@ class Pins {
   absl::StatusOr<std::vector<Release>> List(const std::optional<ReleaseName>& only);
   std::optional<std::string> GetContent(const Digest& digest);
 
-  // Mends from the cache what is damaged. What it cannot mend is a problem until that is pinned
-  // again.
+  // Frees what no release needs, and mends from the cache what is damaged. What it cannot mend is a
+  // problem until that is pinned again.
   void Scrub(const std::function<bool()>& go_on);
   std::vector<std::string> Problems() const;
 
@@ -60,6 +61,8 @@ class Pins {
   absl::Status Write(const Pin& pin);
   // Copies from the cache what is absent or, with `verify`, damaged.
   absl::Status Fill(const Pin& pin, bool verify);
+  // Moves those that no release needs to the cache.
+  absl::Status DeleteUnused(std::set<Digest> unused);
 
   Vault& vault_;
   const Surroundings surroundings_;

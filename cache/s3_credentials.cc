@@ -2,13 +2,11 @@
 
 #include <map>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/str_split.h"
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "cache/s3_text.h"
 
 namespace cubinet {
 namespace {
@@ -23,18 +21,7 @@ std::string First(std::initializer_list<std::string> values) {
 }
 
 void AddSection(const std::string& path, const std::string& section, Values& values) {
-  const std::string text = CleanText(path, ReadFile(path).value_or("")).value_or("");
-  bool inside = false;
-  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    line = absl::StripAsciiWhitespace(line);
-    if (line[0] == '[')
-      inside = absl::StripAsciiWhitespace(line.substr(1, line.find(']') - 1)) == section;
-    const std::pair<absl::string_view, absl::string_view> parts =
-        absl::StrSplit(line, absl::MaxSplits('=', 1));
-    if (inside)
-      values.emplace(absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first)),
-                     absl::StripAsciiWhitespace(parts.second));
-  }
+  values.merge(IniSection(ReadUserText(path).value_or(""), section));
 }
 
 }  // namespace

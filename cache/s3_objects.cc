@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "cache/objects.h"
 #include "cache/s3_credentials.h"
+#include "cache/s3_text.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {
@@ -31,17 +32,6 @@ std::string Encoded(absl::string_view text, absl::string_view also_plain = "") {
     encoded += plain ? std::string(1, c) : absl::StrFormat("%%%02X", c);
   }
   return encoded;
-}
-
-// Our names hold nothing that XML escapes.
-std::vector<std::string> Elements(const std::string& xml, const std::string& tag) {
-  std::vector<std::string> texts;
-  const std::string start = "<" + tag + ">";
-  for (size_t at = 0; (at = xml.find(start, at)) != std::string::npos;) {
-    at += start.size();
-    texts.push_back(xml.substr(at, xml.find('<', at) - at));
-  }
-  return texts;
 }
 
 size_t Collect(const char* bytes, size_t /*one*/, size_t count, std::string* body) {
@@ -75,9 +65,9 @@ class S3 final : public Objects {
       CUBINET_ASSIGN_OR_RETURN(
           const std::string page,
           Call("GET", absl::StrCat("?", next, "list-type=2&prefix=", Encoded(start))));
-      for (const std::string& key : Elements(page, "Key"))
+      for (const std::string& key : XmlElements(page, "Key"))
         names.emplace_back(absl::StripPrefix(key, start));
-      const std::vector<std::string> token = Elements(page, "NextContinuationToken");
+      const std::vector<std::string> token = XmlElements(page, "NextContinuationToken");
       if (token.empty() || token[0].empty()) return names;
       next = "continuation-token=" + Encoded(token[0]) + "&";
     }
@@ -169,7 +159,7 @@ class S3 final : public Objects {
       idle_.push_back(std::move(handle));
     }
     if (status / 100 == 2) return body;
-    const std::vector<std::string> code = Elements(body, "Code");
+    const std::vector<std::string> code = XmlElements(body, "Code");
     if (status == 404 && (code.empty() || code[0] != "NoSuchBucket"))
       return absl::NotFoundError("");
     return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": HTTP ", status,

@@ -1,6 +1,10 @@
 # What `cmake --install` adds to the runtime's own files, and how CPack packs it all.
 configure_file(cmake/cubinet-runtime.pc.in cubinet-runtime.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/cubinet-runtime.pc DESTINATION lib/pkgconfig COMPONENT runtime)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(cubinet-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/cubinet-config-version.cmake DESTINATION lib/cmake/cubinet
+  COMPONENT runtime)
 
 function(_cubinet_install_program name component)
   install(TARGETS ${name} ${ARGN} DESTINATION bin COMPONENT ${component})

@@ -22,5 +22,5 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
 endif()
 
-add_compile_options(-ffunction-sections -fdata-sections)
+add_compile_options(-ffunction-sections -fdata-sections -fno-semantic-interposition)
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)

@@ -28,6 +28,10 @@ cubinet_library(compiler
   PUBLIC cubinet::worker
   PRIVATE cubinet::formats)
 target_include_directories(cubinet_compiler PUBLIC include)
+cubinet_public_library(compiler COMPONENT server DESCRIPTION "Compiles CUDA kernels with no server"
+  PARTS compiler base formats sandbox toolchain types worker worker_messages
+  MODULES libseccomp protobuf
+  HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/include/)
 
 cubinet_library(unused_globals SOURCES nvidia/unused_globals.cc PUBLIC cubinet::formats)
 add_library(fixed_heap MODULE nvidia/fixed_heap.cc)

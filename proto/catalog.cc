@@ -34,4 +34,8 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   return digest.ok() ? absl::FailedPreconditionError(message) : Rejected(message);
 }
 
+bool IsUnknownToolchain(const absl::Status& status) {
+  return absl::IsFailedPrecondition(status) && absl::StrContains(status.message(), "no toolchain");
+}
+
 }  // namespace cubinet

@@ -31,6 +31,9 @@ struct Catalog {
   std::string server_version;
 };
 
+// Whether Catalog::Find gave this for a digest that it lacks, here or on a server.
+bool IsUnknownToolchain(const absl::Status& status);
+
 struct ServerStats {
   std::map<std::string, uint64_t> counters;
   std::vector<std::string> problems;

@@ -9,4 +9,7 @@ cubinet_program(cubinetd
        cubinet::pem cubinet::service_stubs PkgConfig::prometheus spdlog::spdlog)
 # libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.
 target_link_options(cubinetd PRIVATE LINKER:--exclude-libs,ALL)
-add_dependencies(cubinetd cubinet-worker-nvidia)
+# A worker has a malloc of its own, so a sanitized build borrows the plain one's.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_dependencies(cubinetd cubinet-worker-nvidia)
+endif()

@@ -38,7 +38,9 @@ absl::StatusOr<std::unique_ptr<Access>> Access::Open(std::string path, uint32_t 
 void Access::Refresh() {
   if (path_.empty()) return;
   const std::string stamp = FileStamp(path_);
-  if (stamp == stamp_ && !stamp.empty() && problem_.ok()) return;
+  // A file that could not be read may be readable now, and one that does not parse is no better.
+  if (stamp == stamp_ && !stamp.empty() && (problem_.ok() || absl::IsInvalidArgument(problem_)))
+    return;
   stamp_ = stamp;
   const absl::StatusOr<std::string> text = ReadFile(path_, kMaxAccessFileBytes);
   absl::StatusOr<std::vector<Grant>> grants = text.ok() ? ParseGrants(path_, *text) : text.status();
@@ -107,7 +109,6 @@ absl::Status CheckRole(const Grant& grant, Role needed) {
 }
 
 absl::Status CheckMayChange(const Grant& grant, const std::string& space) {
-  CUBINET_RETURN_IF_ERROR(CheckRole(grant, Role::kPublish));
   if (grant.role == Role::kAdmin || std::ranges::count(grant.namespaces, space) != 0)
     return absl::OkStatus();
   return absl::PermissionDeniedError(

@@ -5,6 +5,7 @@
 #include <array>
 #include <ctime>
 
+#include <unistd.h>
 #include "absl/strings/numbers.h"
 #include "base/files.h"
 #include "base/paths.h"
@@ -29,6 +30,12 @@ std::string NameOfNow() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Node>> Node::Open(const ServerConfig& config) {
+  if (!config.backup_dir.empty()) {
+    absl::Status usable = CreateDirectories(config.backup_dir);
+    if (usable.ok() && ::access(config.backup_dir.c_str(), W_OK) != 0)
+      usable = SystemError("write to " + config.backup_dir);
+    if (!usable.ok()) return Rejected("--backup-dir: ", usable.message());
+  }
   CUBINET_ASSIGN_OR_RETURN(auto access, Access::Open(config.access_file, config.max_rate));
   CUBINET_ASSIGN_OR_RETURN(auto cache, Cache::Open(config.cache));
   return std::unique_ptr<Node>(new Node(config, std::move(access), std::move(cache)));
@@ -39,13 +46,13 @@ Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::uniq
       access_(std::move(access)),
       cache_(std::move(cache)),
       compiles_(config.engine, config.max_queue, *cache_) {
-  const std::string path = JoinPath(config_.cache.data_dir, kScrubbedFile);
   int64_t last = 0;
-  if (!absl::SimpleAtoi(ReadFile(path).value_or(""), &last) || last > std::time(nullptr)) {
-    last = std::time(nullptr);
-    ReplaceFile(path, absl::StrCat(last)).IgnoreError();
+  const std::string noted = ReadFile(JoinPath(config_.cache.data_dir, kScrubbedFile)).value_or("");
+  if (absl::SimpleAtoi(noted, &last) && last <= std::time(nullptr)) {
+    last_scrub_ = last;
+  } else {
+    NoteScrub();
   }
-  last_scrub_ = last;
   if (config_.scrub_seconds != 0)
     scrubber_.emplace(std::chrono::seconds(1), [this] { ScrubIfDue(); });
 }
@@ -62,15 +69,18 @@ ServerStats Node::Stats() {
   return stats;
 }
 
+void Node::NoteScrub() {
+  const int64_t now = last_scrub_ = std::time(nullptr);
+  ReplaceFile(JoinPath(config_.cache.data_dir, kScrubbedFile), absl::StrCat(now)).IgnoreError();
+}
+
 uint64_t Node::Scrub(const std::function<bool()>& go_on) {
   const auto damaged = [&] { return cache_->Counters()["damaged_entries"]; };
   const uint64_t before = damaged();
   cache_->Scrub(go_on);
   const uint64_t found = damaged() - before;
   if (!go_on()) return found;
-  last_scrub_ = std::time(nullptr);
-  ReplaceFile(JoinPath(config_.cache.data_dir, kScrubbedFile), absl::StrCat(last_scrub_.load()))
-      .IgnoreError();
+  NoteScrub();
   compiles_.Count("scrubs");
   spdlog::info("a scrub found {} damaged entries", found);
   return found;

@@ -32,6 +32,7 @@ class Node {
   Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache);
 
   void ScrubIfDue();
+  void NoteScrub();
 
   const ServerConfig config_;
   const std::unique_ptr<Access> access_;

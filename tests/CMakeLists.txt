@@ -1,4 +1,4 @@
-# What the aarch64 build and the fuzzer's need too.
+# What the aarch64 build needs too.
 cubinet_library(fake_driver SOURCES support/fake_cuda.cc PRIVATE cubinet::formats)
 cubinet_joined_object(fake_cuda_object API support/fake_cuda.cc MARK ENTRY
   PARTS fake_driver formats types base)
@@ -8,12 +8,19 @@ target_link_libraries(fake_cuda PRIVATE m)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_LANGUAGE C
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 cubinet_library(fuzz_readers SOURCES fuzz/fuzz_readers.cc PUBLIC cubinet::bundle PRIVATE cubinet::formats)
-if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
-  cubinet_program(fuzz_readers SOURCES fuzz/fuzz_readers.cc LINK cubinet::bundle cubinet::formats)
-  target_link_options(fuzz_readers PRIVATE -fsanitize=fuzzer)
-endif()
+
 if(NOT CUBINET_SERVER)
   return()
+endif()
+
+cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
+  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::grants cubinet::unused_globals)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+  foreach(fuzzer fuzz_readers fuzz_texts)
+    cubinet_program(${fuzzer} SOURCES $<TARGET_OBJECTS:cubinet_${fuzzer}> LINK cubinet::${fuzzer})
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+    set_target_properties(${fuzzer} PROPERTIES LINKER_LANGUAGE CXX)
+  endforeach()
 endif()
 
 find_package(GTest CONFIG REQUIRED)
@@ -26,10 +33,12 @@ target_compile_definitions(cubinet_test_support PRIVATE CUBINET_CASES="${CMAKE_C
 # Tests spend their time in compilers, so optimising them would only slow the build.
 target_compile_options(cubinet_test_support PUBLIC -O0)
 
+add_custom_target(unit_tests)
 function(cubinet_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK")
   cubinet_program(${name} SOURCES ${ARG_SOURCES} LINK cubinet::test_support ${ARG_LINK})
   add_test(NAME ${name} COMMAND ${name})
+  add_dependencies(unit_tests ${name})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 endfunction()
 
@@ -41,7 +50,9 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_t
   compiler/tool_log_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
-cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc LINK cubinet::client)
+cubinet_test(server_test SOURCES server/compile_service_test.cc LINK cubinet::server)
+cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc fuzz/fuzz_texts_test.cc
+  LINK cubinet::client cubinet::fuzz_texts)
 cubinet_test(runtime_test
   SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
   LINK cubinet::fuzz_readers cubinet::runtime)

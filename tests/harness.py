@@ -78,6 +78,16 @@ def disk_usage(folder):
     return total
 
 
+def repository_copy(folder):
+    """The URL of a new git repository with the working tree as it is."""
+    git = ["git", f"--git-dir={folder}", f"--work-tree={ROOT}"]
+    subprocess.run(["git", "init", "-q", "--bare", "-b", "main", folder], check=True)
+    subprocess.run([*git, "add", "-A"], check=True)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([*git, *author, "commit", "-qm", "Copy"], check=True)
+    return folder.as_uri()
+
+
 def toolchain_folder(name):
     return (BIN.parent / "share" / "cubinet" / "toolchains" / name).resolve()
 

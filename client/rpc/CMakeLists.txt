@@ -8,3 +8,11 @@ cubinet_library(client
           nlohmann_json::nlohmann_json)
 target_include_directories(cubinet_client PUBLIC include)
 target_include_directories(cubinet_client SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+cubinet_public_library(client COMPONENT client DESCRIPTION "Compiles CUDA kernels through a Cubinet server"
+  PARTS client base bundle convert formats guard messages pem service_stubs types
+  MODULES grpc++ libsodium protobuf
+  HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/include/ ${PROJECT_SOURCE_DIR}/client/runtime/include/)

@@ -16,9 +16,7 @@ constexpr uint64_t kMaxTokenBytes = 4096;
 absl::StatusOr<std::string> TokenOf(const ClientSettings& settings) {
   std::string token = settings.token;
   if (token.empty() && !settings.token_file.empty()) {
-    const absl::StatusOr<std::string> bytes = ReadFile(settings.token_file, kMaxTokenBytes);
-    if (!bytes.ok()) return Rejected(bytes.status().message());
-    CUBINET_ASSIGN_OR_RETURN(token, CleanText(settings.token_file, *bytes));
+    CUBINET_ASSIGN_OR_RETURN(token, ReadUserText(settings.token_file, kMaxTokenBytes));
   }
   absl::StripAsciiWhitespace(&token);
   // gRPC aborts on other bytes.

@@ -77,8 +77,7 @@ absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, R
             ? connection_.LookUp(request, route)
             : connection_.Compile(request, route, reach == Reach::kRebuild);
     // While a fleet is upgraded, another node may have the toolchain.
-    if (!absl::IsFailedPrecondition(result.status()) || settings_.server.empty() ||
-        tried == kRoutes)
+    if (!IsUnknownToolchain(result.status()) || settings_.server.empty() || tried == kRoutes)
       return result;
     route = Digest::Of(route.bytes());
   }

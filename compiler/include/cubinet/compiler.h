@@ -6,8 +6,11 @@
 #include "cubinet/request.h"
 
 namespace cubinet {
-
 class Engine;
+}
+
+#pragma GCC visibility push(default)
+namespace cubinet {
 
 // Compiles without a server or a cache, in the same sandboxed workers and to the same bytes.
 // Uses the toolchains that `cubinet toolchain list` shows. Thread-safe; keep one, since it holds
@@ -25,3 +28,4 @@ class Compiler {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

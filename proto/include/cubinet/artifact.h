@@ -11,6 +11,7 @@
 #include "cubinet/format.h"
 #include "cubinet/target.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 struct Diagnostic {
@@ -119,3 +120,4 @@ struct Result {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

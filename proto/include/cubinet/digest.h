@@ -7,6 +7,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 // A SHA-256 digest. A default one is all zeros, which no content has.
@@ -28,3 +29,4 @@ class Digest {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

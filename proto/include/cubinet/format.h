@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 // What a file holds. The values are those of the protocol.
@@ -31,3 +32,4 @@ absl::string_view FormatExtension(Format format);
 Format FormatOfPath(absl::string_view path);
 
 }  // namespace cubinet
+#pragma GCC visibility pop

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 // How to compile. An option that cannot apply to the input is refused, never dropped.
@@ -56,3 +57,4 @@ struct Options {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "cubinet/options.h"
 #include "cubinet/target.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 // An input, under the name that the compiler sees. Cheap to copy.
@@ -48,3 +49,4 @@ struct Request {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 // A well-formed GPU architecture, such as sm_90a. Only a toolchain knows whether it has one.
@@ -52,3 +53,4 @@ struct TargetList {
 };
 
 }  // namespace cubinet
+#pragma GCC visibility pop

@@ -10,6 +10,11 @@
 #include "cubinet/request.h"
 
 namespace cubinet {
+class Session;
+}
+
+#pragma GCC visibility push(default)
+namespace cubinet {
 
 struct ClientSettings {
   // From the CUBINET_ variables.
@@ -63,8 +68,6 @@ struct Task {
   std::string reproducer;
 };
 
-class Session;
-
 // Compiles through the client cache and a server. Thread-safe. It connects only when the cache
 // cannot answer; from then on, a child of fork() gets only what the cache has.
 class Client {
@@ -87,3 +90,4 @@ class Client {
 absl::StatusOr<std::string> ToBundle(const Result& result);
 
 }  // namespace cubinet
+#pragma GCC visibility pop

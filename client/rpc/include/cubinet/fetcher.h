@@ -7,6 +7,7 @@
 #include "cubinet/client.h"
 #include "cubinet/runtime_c.h"
 
+#pragma GCC visibility push(default)
 namespace cubinet {
 
 struct FetcherSettings {
@@ -26,3 +27,4 @@ struct FetcherSettings {
 absl::StatusOr<cubinet_fetcher> CreateFetcher(FetcherSettings settings);
 
 }  // namespace cubinet
+#pragma GCC visibility pop

@@ -1,0 +1,19 @@
+#pragma once
+
+// The little that is read of S3's answers and of AWS's files.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace cubinet {
+
+// The text of each element with that tag. Our names hold nothing that XML escapes.
+std::vector<std::string> XmlElements(const std::string& xml, const std::string& tag);
+
+// The values below "[section]", by their names in lower case. The first of a name counts.
+std::map<std::string, std::string> IniSection(absl::string_view text, absl::string_view section);
+
+}  // namespace cubinet

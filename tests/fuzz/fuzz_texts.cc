@@ -1,0 +1,85 @@
+#include "tests/fuzz/fuzz_texts.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/fd.h"
+#include "base/paths.h"
+#include "base/text.h"
+#include "cache/s3_text.h"
+#include "client/guard/instructions.h"
+#include "client/guard/rule.h"
+#include "client/rpc/manifest_tables.h"
+#include "compiler/nvidia/unused_globals.h"
+#include "compiler/tool_log.h"
+#include "compiler/toolchain/lock.h"
+#include "formats/cpp_source.h"
+#include "formats/kernel_name.h"
+#include "formats/number_type.h"
+#include "formats/sass.h"
+#include "proto/grants.h"
+#include "proto/host.h"
+#include "proto/normalize.h"
+#include "proto/ptxas_options.h"
+#include "proto/release.h"
+#include "proto/retry_after.h"
+#include "proto/stored_request.h"
+
+namespace cubinet {
+namespace {
+
+// These have no way to fail.
+void Scan(const std::string& text) {
+  ScanIncludes(text);
+  IncludePrefix(text);
+  DropUnusedGlobals(text, {"k"});
+  for (const auto& [symbol, instructions] : ReadSass(text)) Profile::Of(SassCounts(instructions));
+  Profile::Of(PtxCounts({.ptx_instructions = text}));
+  std::vector<Diagnostic> diagnostics = ParseToolLog(text, "input");
+  BoundDiagnostics(diagnostics);
+  ParseSpills(text);
+  KernelInfo kernel{.name = KernelNameOf(text), .symbol = text, .params = {{0, 8}, {8, 4}}};
+  TakeKindsFromSymbol(kernel);
+  XmlElements(text, "Key");
+  IniSection(text, "default");
+  RetryAfter(absl::ResourceExhaustedError(text));
+}
+
+std::vector<absl::Status> Parse(const std::string& text) {
+  Manifest toml{.path = "k.toml"};
+  Manifest json{.path = "k.jsonl"};
+  const absl::StatusOr<Request> request = ReadReproducer(text);
+  return {ReadToml({text, "."}, toml),
+          ReadJsonLines({text, "."}, json),
+          ParseGrants("access.toml", text).status(),
+          ToolchainLock::Parse("cuda.lock", text).status(),
+          request.ok() ? Normalize(*request).status() : request.status(),
+          Rule::Parse(text).status(),
+          TargetList::Parse(text).status(),
+          ReleaseName::Parse(text).status(),
+          ParseHost(text).status(),
+          NormalizePtxasOptions({text}).status(),
+          NumberType::Parse(text).status(),
+          NumberType{'f', 2}.Encode(text).status(),
+          NumberType{'i', 8}.Encode(text).status()};
+}
+
+}  // namespace
+
+bool TextReadersAnswerSanely(const std::string& text) {
+  const std::string valid = ToValidUtf8(text);
+  const std::string path = NormalizePath(text);
+  if (ToValidUtf8(valid) != valid || NormalizePath(path) != path) return false;
+  const absl::StatusOr<std::string> clean = CleanText("text", text);
+  Scan(text);
+  return std::ranges::all_of(Parse(clean.value_or("")), [](const absl::Status& status) {
+    return status.ok() || absl::IsInvalidArgument(status);
+  });
+}
+
+}  // namespace cubinet
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  if (!cubinet::TextReadersAnswerSanely({data, size})) std::abort();
+  return 0;
+}

@@ -19,11 +19,6 @@ extern "C" [[gnu::weak, gnu::visibility("default")]] const char cubinet_program_
 namespace cubinet {
 namespace {
 
-std::string Variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 std::string Absolute(const std::string& path) {
   return NormalizePath(JoinPath(RealPath(".").value_or("/"), path));
 }
@@ -49,6 +44,11 @@ std::string LinkedProgramDirectory() {
 bool IsProgram(const std::string& path) { return IsFile(path) && access(path.c_str(), X_OK) == 0; }
 
 }  // namespace
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
 
 std::string ServerFromEnvironment() { return Variable("CUBINET_SERVER"); }
 
@@ -94,11 +94,19 @@ absl::StatusOr<std::string> FindOwnProgram(const std::string& name) {
                    " nor on PATH; build the CMake target of that name, as `./dev build` does"));
 }
 
-absl::StatusOr<std::string> FindOnPath(const std::string& name) {
+std::vector<std::string> FindAllOnPath(const std::string& name) {
+  std::vector<std::string> found;
   const std::string search = Variable("PATH");
   for (const absl::string_view directory : absl::StrSplit(search, ':', absl::SkipEmpty())) {
-    if (std::string path = JoinPath(directory, name); IsProgram(path)) return Absolute(path);
+    if (const std::string path = JoinPath(directory, name); IsProgram(path))
+      found.push_back(Absolute(path));
   }
+  return found;
+}
+
+absl::StatusOr<std::string> FindOnPath(const std::string& name) {
+  const std::vector<std::string> found = FindAllOnPath(name);
+  if (!found.empty()) return found[0];
   return absl::FailedPreconditionError(absl::StrCat(name, " is not on PATH"));
 }
 

@@ -9,6 +9,9 @@
 
 namespace cubinet {
 
+// Empty if it is not set.
+std::string Variable(const char* name);
+
 // CUBINET_SERVER; empty for the per-user server.
 std::string ServerFromEnvironment();
 
@@ -36,6 +39,7 @@ std::string UserServerConfigPath();
 absl::StatusOr<std::string> FindOwnProgram(const std::string& name);
 
 absl::StatusOr<std::string> FindOnPath(const std::string& name);
+std::vector<std::string> FindAllOnPath(const std::string& name);
 
 // CUBINET_TOKEN, CUBINET_TOKEN_FILE, CUBINET_TLS_CA, CUBINET_TLS_CERT and CUBINET_TLS_KEY.
 struct CredentialVariables {

@@ -1,8 +1,8 @@
 cubinet_library(toolchain
-  SOURCES toolchain/discover.cc toolchain/install.cc toolchain/lock.cc toolchain/registry.cc
+  SOURCES toolchain/discover.cc toolchain/host_compiler.cc toolchain/install.cc toolchain/lock.cc toolchain/registry.cc
           toolchain/toolchain.cc
   PUBLIC cubinet::types
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE cubinet::formats nlohmann_json::nlohmann_json)
 target_include_directories(cubinet_toolchain SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 cubinet_embed(cubinet_toolchain ShippedLocks ${PROJECT_SOURCE_DIR}/deploy/toolchains)
 
@@ -23,7 +23,7 @@ cubinet_library(worker
   PRIVATE cubinet::worker_messages)
 
 cubinet_library(compiler
-  SOURCES compiler.cc engine.cc host_abi.cc job_memory.cc pipeline.cc precompiled_headers.cc
+  SOURCES compiler.cc engine.cc host_abi.cc job_memory.cc nvcc_jobs.cc pipeline.cc precompiled_headers.cc
           scheduler.cc stage_jobs.cc stage_log.cc target_build.cc tool_log.cc
   PUBLIC cubinet::worker
   PRIVATE cubinet::formats)
@@ -39,17 +39,25 @@ _cubinet_own_code(fixed_heap)
 target_compile_definitions(fixed_heap PRIVATE CUBINET_PRELOADED=true)
 target_compile_options(fixed_heap PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_options(fixed_heap PRIVATE -fno-sanitize=all)
+add_library(file_shim MODULE nvidia/file_shim.cc)
+_cubinet_own_code(file_shim)
+target_compile_options(file_shim PRIVATE -U_FORTIFY_SOURCE)
+target_link_libraries(file_shim PRIVATE $<TARGET_FILE:cubinet_base> deps::absl_without_cord)
+target_link_options(file_shim PRIVATE -s -static-libstdc++ LINKER:--exclude-libs,ALL,--no-undefined)
+add_dependencies(file_shim cubinet_base)
 set(fixed_heap_file ${CMAKE_CURRENT_BINARY_DIR}/libfixed_heap.so)
-set_source_files_properties(nvidia/fixed_heap_library.cc PROPERTIES
-  OBJECT_DEPENDS ${fixed_heap_file} COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\"")
+set(file_shim_file ${CMAKE_CURRENT_BINARY_DIR}/libfile_shim.so)
+set_source_files_properties(nvidia/preloaded_libraries.cc PROPERTIES
+  OBJECT_DEPENDS "${fixed_heap_file};${file_shim_file}"
+  COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\";CUBINET_FILE_SHIM_FILE=\"${file_shim_file}\"")
 
 cubinet_program(cubinet-worker-nvidia
-  SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/fixed_heap_library.cc
+  SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/preloaded_libraries.cc
           nvidia/host_headers.cc nvidia/interpose.cc nvidia/jit_link.cc
           nvidia/main.cc nvidia/nvrtc.cc nvidia/programs.cc nvidia/virtual_files.cc
   LINK cubinet::unused_globals cubinet::worker)
 cubinet_embed(cubinet-worker-nvidia WrittenHostHeaders nvidia/host_headers)
-add_dependencies(cubinet-worker-nvidia fixed_heap)
+add_dependencies(cubinet-worker-nvidia file_shim fixed_heap)
 target_compile_definitions(cubinet-worker-nvidia PRIVATE CUBINET_PRELOADED=false)
 foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp realloc stat time)
   target_link_options(cubinet-worker-nvidia PRIVATE LINKER:--export-dynamic-symbol=${function})

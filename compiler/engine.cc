@@ -7,7 +7,7 @@ namespace cubinet {
 
 absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
   JobContext context{.order = ++requests_};
-  CUBINET_ASSIGN_OR_RETURN(context.toolchain, toolchains.Find(request.toolchain));
+  CUBINET_ASSIGN_OR_RETURN(context.toolchain, toolchains.Find(request.toolchain, request.options));
   if (UsesLlvm(request)) {
     CUBINET_ASSIGN_OR_RETURN(context.llvm, pool.IdentifyLlvm());
   }

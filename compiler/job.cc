@@ -14,8 +14,10 @@ struct StageEntry {
 
 // In the order of Stage.
 constexpr auto kStages = std::to_array<StageEntry>({
-    {"nvrtc", 2},
-    {"mlir", 2},
+    {"nvrtc", 3},
+    {"cc1plus", 1},
+    {"cicc", 1},
+    {"mlir", 3},
     {"llvm", 1},
     {"ptxas", 2},
     {"nvjitlink", 2},
@@ -24,7 +26,7 @@ constexpr auto kStages = std::to_array<StageEntry>({
 });
 
 // For what joins the stages: their arguments, diagnostics and kernel metadata.
-constexpr int kPipelineRevision = 3;
+constexpr int kPipelineRevision = 4;
 
 }  // namespace
 

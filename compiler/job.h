@@ -13,9 +13,19 @@
 
 namespace cubinet {
 
-enum class Stage : uint8_t { kNvrtc, kMlir, kLlvm, kPtxas, kJitLink, kFatbin, kDisassemble };
+enum class Stage : uint8_t {
+  kNvrtc,
+  kPreprocess,
+  kCicc,
+  kMlir,
+  kLlvm,
+  kPtxas,
+  kJitLink,
+  kFatbin,
+  kDisassemble
+};
 
-// "nvrtc", "mlir", "llvm", "ptxas", "nvjitlink", "nvfatbin", "nvdisasm".
+// "nvrtc", "cc1plus", "cicc", "mlir", "llvm", "ptxas", "nvjitlink", "nvfatbin", "nvdisasm".
 absl::string_view StageName(Stage stage);
 
 // Part of every key. Raise a stage's revision whenever our own code changes what it gives for the

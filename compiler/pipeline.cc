@@ -50,7 +50,8 @@ class Pipeline {
       // Targets mostly say the same. A line that one target repeats is still kept each time.
       std::set<std::string> own;
       for (Diagnostic& diagnostic : log.diagnostics) {
-        if (seen.contains(*own.insert(diagnostic.ToString()).first)) continue;
+        if (!request_.options.verbatim && seen.contains(*own.insert(diagnostic.ToString()).first))
+          continue;
         result.diagnostics.push_back(std::move(diagnostic));
       }
       seen.merge(own);

@@ -4,8 +4,10 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
+#include "compiler/arguments.h"
 #include "formats/cpp_source.h"
 #include "proto/host.h"
 #include "proto/key_builder.h"
@@ -14,22 +16,6 @@
 
 namespace cubinet {
 namespace {
-
-class Arguments {
- public:
-  template <typename... Pieces>
-  void Add(const Pieces&... pieces) {
-    list_.push_back(absl::StrCat(pieces...));
-  }
-  template <typename... Pieces>
-  void AddIf(bool condition, const Pieces&... pieces) {
-    if (condition) Add(pieces...);
-  }
-  std::vector<std::string> Take() { return std::move(list_); }
-
- private:
-  std::vector<std::string> list_;
-};
 
 const char* Word(bool value) { return value ? "true" : "false"; }
 
@@ -42,22 +28,6 @@ std::string MacroDefinition(std::string macro) {
   macro[macro.find('=')] = ' ';
   return absl::StrCat(macro.substr(0, name_end), "=",
                       absl::StripAsciiWhitespace(macro.substr(name_end)));
-}
-
-// Without a seed NVRTC names private symbols after its process id. Objects that are linked together
-// need different seeds, but a seed should not change with a comment in the source.
-uint32_t Seed(const Request& request, const File& source) {
-  if (!request.options.relocatable && request.emit != Format::kLtoIr) return 1;
-  KeyBuilder key("seed/1");
-  key.Add("path", source.path).Add("define", request.options.defines).Add("name", request.names);
-  for (const File& header : request.headers) key.Add("header", header.digest);
-  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
-  for (const auto word : absl::StrSplit(code, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
-    key.Add("word", word);
-  }
-  uint32_t seed = 0;
-  std::memcpy(&seed, key.Finish().bytes().data(), sizeof seed);
-  return seed >> 1;
 }
 
 // ptxas records its arguments in the cubin, so one that changes nothing is left out.
@@ -91,6 +61,20 @@ std::vector<std::string> LlvmArguments(const Request& request, const Target& tar
 
 }  // namespace
 
+uint32_t Seed(const Request& request, const File& source) {
+  if (!request.options.relocatable && request.emit != Format::kLtoIr) return 1;
+  KeyBuilder key("seed/1");
+  key.Add("path", source.path).Add("define", request.options.defines).Add("name", request.names);
+  for (const File& header : request.headers) key.Add("header", header.digest);
+  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
+  for (const auto word : absl::StrSplit(code, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
+    key.Add("word", word);
+  }
+  uint32_t seed = 0;
+  std::memcpy(&seed, key.Finish().bytes().data(), sizeof seed);
+  return seed >> 1;
+}
+
 Job NvrtcJob(const Request& request, const File& source, const Target& target) {
   const Options& options = request.options;
   const FloatMode mode(options);
@@ -118,6 +102,7 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target) {
                   "--maxrregcount=", options.max_registers);
   arguments.AddIf(options.debug, "-G");
   arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
+  arguments.AddIf(options.trace, "--define-macro=CUBINET_TRACE=1");
   arguments.AddIf(options.restrict_pointers, "--restrict");
   arguments.AddIf(options.extra_vectorization, "--extra-device-vectorization");
   arguments.AddIf(options.no_warnings, "--disable-warnings");
@@ -134,7 +119,11 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target) {
 
 Job MlirJob(const Request& request, const File& source, const Target& target, int ptx_version) {
   const Format emit = request.emit == Format::kMlir ? Format::kMlir : Format::kLlvm;
-  return {Stage::kMlir, LlvmArguments(request, target, ptx_version, emit), {source}};
+  Job job{Stage::kMlir, LlvmArguments(request, target, ptx_version, emit), {source}};
+  if (request.options.merge_branch_smem) job.arguments.emplace_back("merge-branch-smem");
+  if (request.options.bare_pointers) job.arguments.emplace_back("bare-pointers");
+  if (request.options.trace) job.arguments.emplace_back("trace");
+  return job;
 }
 
 Job LlvmJob(const Request& request, const File& source, const File& libdevice, const Target& target,
@@ -144,17 +133,19 @@ Job LlvmJob(const Request& request, const File& source, const File& libdevice, c
 }
 
 Job PtxasJob(const Options& options, std::string ptx, const Target& target) {
+  Options tuning = options;
+  if (options.verbatim) tuning = {.ptxas = options.ptxas};
   Arguments arguments;
-  arguments.Add("-v");
+  arguments.AddIf(!options.verbatim, "-v");
   arguments.Add("--gpu-name=", target.Name());
-  arguments.AddIf(options.relocatable, "--compile-only");
-  arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
-  if (options.debug) {
+  arguments.AddIf(tuning.relocatable, "--compile-only");
+  arguments.AddIf(tuning.line_info && !tuning.debug, "-lineinfo");
+  if (tuning.debug) {
     for (const char* option : {"-g", "--dont-merge-basicblocks", "--return-at-end"}) {
-      arguments.AddIf(std::ranges::count(options.ptxas, option) == 0, option);
+      arguments.AddIf(std::ranges::count(tuning.ptxas, option) == 0, option);
     }
   }
-  for (const std::string& option : AssemblerTuning(options)) arguments.Add(option);
+  for (const std::string& option : AssemblerTuning(tuning)) arguments.Add(option);
   return {Stage::kPtxas, arguments.Take(), {File::FromContent("input.ptx", std::move(ptx))}};
 }
 
@@ -190,6 +181,13 @@ Job DisassembleJob(const Options& options, std::string cubin) {
 Job FatbinJob(const Options& options, std::vector<File> entries) {
   Arguments arguments;
   arguments.Add("-64");
+  // For PTX in the fatbin, these are the options of the driver's ptxas.
+  if (options.verbatim) {
+    std::vector<std::string> tuning = options.ptxas;
+    std::erase(tuning, "--machine=64");
+    arguments.Add("--cmdline=", absl::StrJoin(tuning, " "));
+    return {Stage::kFatbin, arguments.Take(), std::move(entries)};
+  }
   arguments.Add("-compress=", Word(options.compress));
   arguments.AddIf(options.compress, "-compress-all");
   return {Stage::kFatbin, arguments.Take(), std::move(entries)};
@@ -205,6 +203,7 @@ std::vector<absl::string_view> OptionsWithoutEffect(const Request& request) {
         return file.format == Format::kLtoIr || file.format == Format::kFatbin;
       });
   std::vector<absl::string_view> flags;
+  if (options.verbatim) return flags;
   if (!assembles && !lto && options.max_registers != 0) flags.emplace_back("--max-registers");
   if (!assembles && !options.ptxas.empty()) flags.emplace_back("--ptxas-option");
   if (!assembles && options.optimization != 3 && !UsesLlvm(request)) flags.emplace_back("-O");

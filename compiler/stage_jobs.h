@@ -1,7 +1,7 @@
 #pragma once
 
 // Turns a normalized request's typed options into each tool's arguments. No text from a user
-// becomes an argument in any other place.
+// becomes an argument in any other place but nvcc_jobs.h.
 
 #include <string>
 #include <vector>
@@ -9,6 +9,10 @@
 #include "compiler/job.h"
 
 namespace cubinet {
+
+// Without a seed a front end names private symbols after its process id. Objects that are linked
+// together need different seeds, but a seed should not change with a comment in the source.
+uint32_t Seed(const Request& request, const File& source);
 
 // `source` has its content.
 Job NvrtcJob(const Request& request, const File& source, const Target& target);

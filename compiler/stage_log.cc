@@ -12,17 +12,37 @@ namespace {
 
 using Severity = Diagnostic::Severity;
 
-void AddAdvice(Diagnostic& diagnostic) {
+std::string WithInputNamed(std::string log) {
+  constexpr absl::string_view kInput = "ptxas /proc/self/fd/";
+  for (size_t at = 0; (at = log.find(kInput.data(), at)) != std::string::npos;)
+    log.replace(at, log.find_first_not_of("0123456789", at + kInput.size()) - at,
+                "ptxas input.ptx");
+  return log;
+}
+
+void AddAdvice(Diagnostic& diagnostic, Stage stage) {
   const std::string& message = diagnostic.message;
   absl::string_view advice;
   if (absl::StartsWith(message, "cannot open source file \"/")) {
     advice = "a compile sees no file by its absolute path: give its folder with -I";
   } else if (absl::StartsWith(message, "cannot open source file")) {
-    advice = "a compile sees only the toolchain, the source's folder and the folders given with -I";
+    advice =
+        "a compile sees only the toolchain, the source's folder and the folders given with -I; for "
+        "the host's standard headers, use --frontend nvcc";
+  } else if (absl::EndsWith(message, ": No such file or directory")) {
+    advice =
+        "a compile sees only the standard headers, the toolchain, the source's folder and the "
+        "folders given with -I";
+  } else if (stage == Stage::kNvrtc &&
+             absl::StartsWith(message, "namespace \"std\" has no member")) {
+    advice = "NVRTC has only part of the standard library; --frontend nvcc has all of it";
   } else if (absl::StrContains(message, "not allowed in JIT mode")) {
-    advice = "host code cannot be compiled: move it out, or put it under #ifndef __CUDACC_RTC__";
-  } else if (absl::StartsWith(message, "identifier \"cuda")) {
-    advice = "if this is host code, move it out, or put it under #ifndef __CUDACC_RTC__";
+    advice =
+        "NVRTC takes no host code: use --frontend nvcc, or put it under #ifndef __CUDACC_RTC__";
+  } else if (stage == Stage::kNvrtc && (absl::StartsWith(message, "identifier \"cuda") ||
+                                        absl::StrContains(message, "kernel launch from") ||
+                                        absl::StrContains(diagnostic.context, "<<<"))) {
+    advice = "if this is host code, use --frontend nvcc, or put it under #ifndef __CUDACC_RTC__";
   } else if (absl::StrContains(message, "Unresolved extern")) {
     advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
   } else if (message == "unrecognized token" &&
@@ -59,6 +79,14 @@ absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_
   }
 
   absent_headers.insert(result->headers_absent.begin(), result->headers_absent.end());
+  if (request_.options.verbatim) {
+    if (!result->log.empty())
+      diagnostics.push_back({.severity = Severity::kNote,
+                             .file = std::string(stage),
+                             .message = WithInputNamed(result->log)});
+    return result->accepted ? result
+                            : Reject({.file = std::string(stage), .message = "refused it"});
+  }
   bool accepted = result->accepted;
   bool explained = false;
   for (Diagnostic& diagnostic : ParseToolLog(result->log, input_name)) {
@@ -70,7 +98,7 @@ absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_
     explained = explained || diagnostic.severity == Severity::kError;
     if (diagnostic.severity != Severity::kError && request_.options.no_warnings && accepted)
       continue;
-    AddAdvice(diagnostic);
+    AddAdvice(diagnostic, job.stage);
     diagnostics.push_back(std::move(diagnostic));
   }
   if (accepted) return result;

@@ -6,12 +6,14 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "compiler/host_abi.h"
+#include "compiler/nvcc_jobs.h"
 #include "compiler/stage_jobs.h"
 #include "compiler/tool_log.h"
 #include "formats/cubin.h"
 #include "formats/fatbin.h"
 #include "formats/kernel_name.h"
 #include "formats/ptx.h"
+#include "proto/option_table.h"
 #include "proto/target_limits.h"
 
 namespace cubinet {
@@ -70,11 +72,11 @@ class TargetBuild {
     const Format goal = Goal();
     if (request_.link || code.format == kLtoIr) {
       CUBINET_ASSIGN_OR_RETURN(code, Link(std::move(sources)));
-    } else if (code.format == kPtx) {
+    } else if (code.format == kPtx && !options_.verbatim) {
       CUBINET_ASSIGN_OR_RETURN(code, CleanPtx(code));
     }
     if (code.format == kCuda) {
-      CUBINET_ASSIGN_OR_RETURN(code, CompileCuda(code));
+      CUBINET_ASSIGN_OR_RETURN(code, UsesNvcc(options_) ? CompileAsNvcc(code) : CompileCuda(code));
     }
     if (code.format == kMlir) {
       CUBINET_ASSIGN_OR_RETURN(code, LowerMlir(code));
@@ -125,6 +127,24 @@ class TargetBuild {
     CUBINET_ASSIGN_OR_RETURN(std::optional<Diagnostic> doubt,
                              FindHostMismatch(request_, headers_read_, log_.context()));
     if (doubt) CUBINET_RETURN_IF_ERROR(log_.Warn(*std::move(doubt)));
+    return code;
+  }
+
+  absl::StatusOr<File> CompileAsNvcc(const File& source) {
+    CUBINET_RETURN_IF_ERROR(CleanText(source.path, *source.content).status());
+    CUBINET_ASSIGN_OR_RETURN(
+        JobResult text,
+        log_.Run(PreprocessJob(request_, source, target_, toolchain_.id().version), source.path));
+    const Format format = request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx;
+    CUBINET_ASSIGN_OR_RETURN(
+        File code,
+        Step(CiccJob(request_, source, std::move(text.output), target_), source, format));
+    if (format == Format::kLtoIr || request_.names.empty()) return code;
+    std::string ptx = *code.content;
+    const std::vector<std::string> symbols = TakeNamedSymbols(request_, source, ptx);
+    for (size_t i = 0; i < symbols.size(); ++i) names_.emplace(symbols[i], request_.names[i]);
+    code = File::FromContent(code.path, std::move(ptx));
+    code.format = format;
     return code;
   }
 
@@ -192,7 +212,9 @@ class TargetBuild {
   }
 
   absl::Status DescribePtx(const File& ptx, Format goal) {
-    CUBINET_ASSIGN_OR_RETURN(PtxInfo info, ReadPtx(*ptx.content));
+    absl::StatusOr<PtxInfo> read = ReadPtx(*ptx.content);
+    if (!read.ok() && options_.verbatim) return absl::OkStatus();
+    CUBINET_ASSIGN_OR_RETURN(PtxInfo info, std::move(read));
     const bool portable = info.target.suffix() == Target::Suffix::kNone;
     const bool handed_out = goal == Format::kPtx || request_.targets.ptx.contains(target_);
     if (handed_out &&
@@ -217,7 +239,8 @@ class TargetBuild {
 
   absl::Status SetKernels(std::vector<KernelInfo> kernels) {
     const Format input = request_.sources[0].format;
-    if (kernels.empty() && !options_.relocatable && (request_.link || input != Format::kCubin)) {
+    if (kernels.empty() && !options_.relocatable && !options_.verbatim &&
+        (request_.link || input != Format::kCubin)) {
       return Refuse(request_.sources[0], 0, "no kernel was found. ", WhyNoKernel(input),
                     request_.link ? "" : ". Code that is only to be linked needs --relocatable");
     }
@@ -240,7 +263,8 @@ class TargetBuild {
     }
     if (stated != 0) kernel.dynamic_shared_bytes = stated;
     const absl::Status fits = CheckSharedMemoryFits(kernel, target_.number());
-    return fits.ok() ? fits : Refuse(request_.sources[0], 0, fits.message());
+    return fits.ok() || options_.verbatim ? absl::OkStatus()
+                                          : Refuse(request_.sources[0], 0, fits.message());
   }
 
   template <typename... Pieces>

@@ -26,6 +26,7 @@ constexpr size_t kBytesPerDiagnostic = 64;
 constexpr auto kSeverityWords = std::to_array<std::pair<absl::string_view, Severity>>({
     {"catastrophic error", Severity::kError},
     {"command-line error", Severity::kError},
+    {"fatal error", Severity::kError},
     {"error", Severity::kError},
     {"fatal", Severity::kError},
     {"warning", Severity::kWarning},
@@ -118,7 +119,9 @@ bool IsSystemWarning(const Diagnostic& diagnostic) {
 }
 
 bool IsSummary(absl::string_view line) {
-  return line == "Compilation terminated." ||
+  return absl::EqualsIgnoreCase(line, "Compilation terminated.") ||
+         absl::StartsWith(line, "In file included from ") ||
+         absl::StartsWith(absl::StripLeadingAsciiWhitespace(line), "from <command-line>") ||
          (line[0] != ' ' && absl::StrContains(line, " detected in th"));
 }
 

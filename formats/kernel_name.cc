@@ -79,9 +79,14 @@ std::string KernelNameOf(absl::string_view symbol) { return DemangleWith(symbol,
 
 std::string Demangle(absl::string_view symbol) { return DemangleWith(symbol, kWithParameters); }
 
-void TakeKindsFromSymbol(KernelInfo& kernel) {
-  const std::string function = Demangle(kernel.symbol);
+std::vector<std::string> ParameterTypesOf(absl::string_view symbol) {
+  const std::string function = Demangle(symbol);
   const std::vector<absl::string_view> types = ParameterTypes(function);
+  return {types.begin(), types.end()};
+}
+
+void TakeKindsFromSymbol(KernelInfo& kernel) {
+  const std::vector<std::string> types = ParameterTypesOf(kernel.symbol);
   if (types.size() != kernel.params.size()) return;
   for (size_t i = 0; i < types.size(); ++i) {
     kernel.params[i].kind = KindOfType(types[i]).value_or(kernel.params[i].kind);

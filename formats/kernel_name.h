@@ -17,4 +17,7 @@ std::string Demangle(absl::string_view symbol);
 // Sets the kind of each parameter whose type a mangled symbol gives away.
 void TakeKindsFromSymbol(KernelInfo& kernel);
 
+// As C++ writes them; none if the symbol is not mangled.
+std::vector<std::string> ParameterTypesOf(absl::string_view symbol);
+
 }  // namespace cubinet

@@ -1,6 +1,6 @@
 # The value types need no protobuf, so that the runtime can use them.
 cubinet_library(types
-  SOURCES artifact.cc catalog.cc digest.cc explanation.cc format.cc host.cc normalize.cc ptxas_options.cc
+  SOURCES artifact.cc catalog.cc digest.cc explanation.cc format.cc host.cc normalize.cc nvcc_options.cc ptxas_options.cc
           release.cc request_key.cc target.cc target_limits.cc
   PUBLIC cubinet::base
   PRIVATE deps::crypto)

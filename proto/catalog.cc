@@ -3,6 +3,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "proto/host.h"
+#include "proto/option_table.h"
 
 namespace cubinet {
 
@@ -32,6 +34,26 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   const std::string message = absl::StrCat("there is no toolchain '", wanted, "', only ", have,
                                            "; `cubinet toolchain add` installs more");
   return digest.ok() ? absl::FailedPreconditionError(message) : Rejected(message);
+}
+
+absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain,
+                                          const Options& options) const {
+  CUBINET_ASSIGN_OR_RETURN(ToolchainId id, Find(toolchain));
+  if (!UsesNvcc(options)) return id;
+  const std::string host = options.host.empty() ? kX86Host : options.host;
+  const std::string base = id.name.substr(0, id.name.find(kCompanionMark));
+  const std::string wanted = base + kCompanionMark + host;
+  if (id.name == wanted) return id;
+  if (id.name != base) return Rejected("the toolchain ", id.name, " is not for the host ", host);
+  for (const Entry& entry : entries) {
+    if (entry.toolchain.name == wanted) return entry.toolchain;
+    if (entry.toolchain.name == base && !entry.tools.contains("nvcc"))
+      return Rejected("the toolchain ", base,
+                      " has no nvcc; choose one that has (`cubinet toolchain list`)");
+  }
+  return Rejected("--frontend nvcc needs a host compiler for ", host, ", and the toolchain ", base,
+                  " has none. On the server's machine, install ", host,
+                  "-g++ and add that toolchain again");
 }
 
 bool IsUnknownToolchain(const absl::Status& status) {

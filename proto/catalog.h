@@ -8,8 +8,19 @@
 
 #include "absl/status/statusor.h"
 #include "cubinet/artifact.h"
+#include "cubinet/options.h"
 
 namespace cubinet {
+
+// One of a toolchain's programs that a stand-in may have to match.
+struct Tool {
+  Digest digest;
+  // What its --version prints.
+  std::string banner;
+};
+
+// Follows the name of a toolchain in that of its companion, which adds a host compiler to it.
+inline constexpr char kCompanionMark = '+';
 
 // What a server can compile with.
 struct Catalog {
@@ -17,11 +28,15 @@ struct Catalog {
     ToolchainId toolchain;
     std::vector<Target> targets;
     std::vector<std::string> lacks;
+    // "ptxas", "nvcc" and "cc1plus".
+    std::map<std::string, Tool> tools;
   };
 
   // By name or digest; the default for an empty string. InvalidArgument for an unknown name,
   // FailedPrecondition for an unknown digest or an empty catalog.
   absl::StatusOr<ToolchainId> Find(absl::string_view toolchain) const;
+  // The same or, for the nvcc front end, its companion for the host. `options` are normalized.
+  absl::StatusOr<ToolchainId> Find(absl::string_view toolchain, const Options& options) const;
 
   std::vector<Entry> entries;
   std::string default_name;

@@ -8,6 +8,7 @@
 #include "cubinet/artifact.h"
 #include "cubinet/request.h"
 #include "proto/catalog.h"
+#include "proto/entry_name.h"
 #include "proto/explanation.h"
 #include "proto/release.h"
 
@@ -19,6 +20,7 @@ class Result;
 class ListToolchainsResponse;
 class GetStatsResponse;
 class CompileRequest;
+class EntryName;
 class ExplainResponse;
 class Release;
 class ReleaseName;
@@ -49,6 +51,8 @@ absl::StatusOr<Explanation> FromProto(const v1::ExplainResponse& message);
 
 v1::ReleaseName ToProto(const ReleaseName& name);
 absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message);
+v1::EntryName ToProto(const EntryName& name);
+absl::StatusOr<EntryName> FromProto(const v1::EntryName& message);
 v1::Release ToProto(const Release& release);
 absl::StatusOr<Release> FromProto(const v1::Release& message);
 

@@ -14,6 +14,11 @@ v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
     *added.mutable_toolchain() = ToProto(entry.toolchain);
     for (const Target& target : entry.targets) added.add_targets(target.Name());
     for (const std::string& part : entry.lacks) added.add_lacks(part);
+    for (const auto& [name, tool] : entry.tools) {
+      auto& described = (*added.mutable_tools())[name];
+      described.set_digest(tool.digest.Hex());
+      described.set_banner(ToValidUtf8(tool.banner));
+    }
   }
   message.set_default_name(catalog.default_name);
   message.set_lifetime_seconds(catalog.lifetime_seconds);
@@ -30,6 +35,10 @@ absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
                   .server_version = message.server_version()};
   for (const auto& entry : message.entries()) {
     Catalog::Entry& added = catalog.entries.emplace_back();
+    for (const auto& tool : entry.tools()) {
+      CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(tool.second.digest()));
+      added.tools[tool.first] = {digest, tool.second.banner()};
+    }
     CUBINET_ASSIGN_OR_RETURN(added.toolchain, FromProto(entry.toolchain()));
     for (const std::string& target : entry.targets()) {
       CUBINET_ASSIGN_OR_RETURN(added.targets.emplace_back(), Target::Parse(target));
@@ -101,6 +110,17 @@ v1::ReleaseName ToProto(const ReleaseName& name) {
 
 absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message) {
   return ReleaseName::Of(message.namespace_(), message.name());
+}
+
+v1::EntryName ToProto(const EntryName& name) {
+  v1::EntryName message;
+  message.set_namespace_(name.space());
+  message.set_key(name.key());
+  return message;
+}
+
+absl::StatusOr<EntryName> FromProto(const v1::EntryName& message) {
+  return EntryName::Of(message.namespace_(), message.key());
 }
 
 v1::Release ToProto(const Release& release) {

@@ -27,10 +27,10 @@ absl::Status CheckName(absl::string_view name) {
 absl::Status Check(const Grant& grant) {
   CUBINET_RETURN_IF_ERROR(CheckName(grant.name));
   for (const std::string& space : grant.namespaces) CUBINET_RETURN_IF_ERROR(CheckName(space));
-  if ((grant.role == Role::kPublish) == grant.namespaces.empty()) {
+  if (grant.role != Role::kCompile && (grant.role == Role::kPublish) == grant.namespaces.empty()) {
     return Rejected(
-        "the role publish needs namespaces (--namespace), such as \"default\", and no other role "
-        "takes any");
+        "the role publish needs namespaces (--namespace), such as \"default\"; compile may have "
+        "some, and no other role takes any");
   }
   if (std::ranges::count(
           std::array{grant.token.has_value(), !grant.certificate.empty(), grant.anyone}, true) !=

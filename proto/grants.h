@@ -20,7 +20,7 @@ absl::string_view RoleName(Role role);
 struct Grant {
   std::string name;
   Role role = Role::kRead;
-  // Those that a publisher may change.
+  // Where it may put opaque entries and, as a publisher, change releases.
   std::vector<std::string> namespaces;
 
   // Who has it; exactly one is set. The digest of a token, a name in a client certificate, or all

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "proto/host.h"
+#include "proto/nvcc_options.h"
 #include "proto/option_table.h"
 #include "proto/ptxas_options.h"
 
@@ -152,6 +153,17 @@ void SortUnique(std::vector<T>& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
+absl::Status NormalizeFrontend(Options& options) {
+  absl::AsciiStrToLower(&options.frontend);
+  if (options.frontend == "nvrtc") options.frontend.clear();
+  if (!options.frontend.empty() && !UsesNvcc(options))
+    return Rejected("the front end '", options.frontend, "' is neither nvrtc nor nvcc");
+  if (!options.nvcc.empty() && !UsesNvcc(options))
+    return Rejected("--nvcc-option needs --frontend nvcc");
+  CUBINET_ASSIGN_OR_RETURN(options.nvcc, NormalizeNvccOptions(options.nvcc));
+  return absl::OkStatus();
+}
+
 absl::Status NormalizeOptions(Options& options) {
   if (!std::set<uint32_t>{11, 14, 17, 20}.contains(options.standard)) {
     return Rejected("C++ standard ", options.standard, " is not one of 11, 14, 17 and 20");
@@ -174,8 +186,8 @@ absl::Status NormalizeOptions(Options& options) {
   SortUnique(options.undefines);
   SortUnique(options.suppressed_diagnostics);
   SortUnique(options.error_diagnostics);
-  CUBINET_ASSIGN_OR_RETURN(options.ptxas, NormalizePtxasOptions(options.ptxas));
-  return absl::OkStatus();
+  CUBINET_ASSIGN_OR_RETURN(options.ptxas, NormalizePtxasOptions(options.ptxas, options.verbatim));
+  return NormalizeFrontend(options);
 }
 
 InputSet InputSetOf(const Request& request) {
@@ -245,6 +257,6 @@ Request WithTrueDigests(Request request) {
   return request;
 }
 
-bool UsesLlvm(const Request& request) { return InputSetOf(request) == kForIr; }
+bool UsesLlvm(const Request& request) { return (InputSetOf(request) & kForIr) != 0; }
 
 }  // namespace cubinet

@@ -11,10 +11,12 @@ namespace cubinet {
 // The inputs to which an option can apply.
 enum InputSet : uint8_t {
   kForCuda = 1,
-  kForIr = 2,  // MLIR and LLVM IR.
+  kForLlvm = 2,
   kForPtx = 4,
   kForLink = 8,  // Also LTO-IR on its own.
   kForCubin = 16,
+  kForMlir = 32,
+  kForIr = kForLlvm | kForMlir,
   kForSources = kForCuda | kForIr | kForPtx,
   kForAll = kForSources | kForLink | kForCubin,
 };
@@ -23,7 +25,8 @@ inline InputSet InputSetOf(Format source) {
   if (source == Format::kLtoIr) return kForLink;
   if (source == Format::kCuda) return kForCuda;
   if (source == Format::kPtx) return kForPtx;
-  return source == Format::kCubin ? kForCubin : kForIr;
+  if (source == Format::kMlir) return kForMlir;
+  return source == Format::kCubin ? kForCubin : kForLlvm;
 }
 
 // The one list of options. Calls `visit(field, flag, member, inputs)` for each, where `field` is
@@ -56,7 +59,15 @@ void ForEachOption(Visitor visit) {
   visit("compress", "--compress", &Options::compress, kForAll);
   visit("dynamic_shared_bytes", "--dynamic-shared", &Options::dynamic_shared_bytes, kForAll);
   visit("host", "--host", &Options::host, kForAll);
+  visit("frontend", "--frontend", &Options::frontend, kForCuda);
+  visit("nvcc", "--nvcc-option", &Options::nvcc, kForCuda);
+  visit("verbatim", "verbatim", &Options::verbatim, kForCuda | kForPtx);
+  visit("merge_branch_smem", "--merge-branch-smem", &Options::merge_branch_smem, kForMlir);
+  visit("bare_pointers", "--bare-pointers", &Options::bare_pointers, kForMlir);
+  visit("trace", "--trace", &Options::trace, kForCuda | kForMlir);
 }
+
+inline bool UsesNvcc(const Options& options) { return options.frontend == "nvcc"; }
 
 // The values in force once `fast_math` is taken into account.
 struct FloatMode {

@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include <span>
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
@@ -50,6 +52,41 @@ constexpr auto kAllowed = std::to_array<Allowed>({
     {"--warn-on-spills", "-warn-spills", ""},
 });
 
+constexpr absl::string_view kRegisterCount = "N";
+constexpr auto kOnlyVerbatim = std::to_array<Allowed>({
+    {"--compile-only", "-c", ""},
+    {"--device-debug", "-g", ""},
+    {"--disable-warnings", "-w", ""},
+    {"--fmad", "-fmad", kBoolean},
+    {"--generate-line-info", "-lineinfo", ""},
+    {"--machine", "-m", "64"},
+    {"--maxrregcount", "-maxrregcount", kRegisterCount},
+    {"--opt-level", "-O", "0|1|2|3"},
+    {"--warning-as-error", "-Werror", ""},
+});
+
+const Allowed* Find(absl::string_view name, bool verbatim) {
+  for (const auto table :
+       {std::span<const Allowed>(kAllowed),
+        std::span<const Allowed>(kOnlyVerbatim).first(verbatim ? kOnlyVerbatim.size() : 0)}) {
+    for (const Allowed& entry : table) {
+      if (!name.empty() && (name == entry.name || name == entry.short_name)) return &entry;
+    }
+  }
+  return nullptr;
+}
+
+bool Takes(const Allowed& allowed, absl::string_view value) {
+  if (allowed.values == kRegisterCount)
+    return !value.empty() && value.size() <= 3 && std::ranges::all_of(value, absl::ascii_isdigit);
+  const std::vector<absl::string_view> values = absl::StrSplit(allowed.values, '|');
+  return std::ranges::count(values, value) != 0;
+}
+
+std::string Spelled(const Allowed& allowed, absl::string_view value) {
+  return absl::StrCat(allowed.name, value.empty() ? "" : "=", value);
+}
+
 absl::Status NotAllowed(absl::string_view option) {
   return Rejected(
       "the ptxas option '", option,
@@ -62,30 +99,32 @@ absl::Status NotAllowed(absl::string_view option) {
 
 }  // namespace
 
+bool PtxasOptionTakesValue(absl::string_view name) {
+  const Allowed* allowed = Find(name, /*verbatim=*/true);
+  return allowed != nullptr && !allowed->values.empty();
+}
+
 absl::StatusOr<std::vector<std::string>> NormalizePtxasOptions(
-    const std::vector<std::string>& options) {
+    const std::vector<std::string>& options, bool verbatim) {
+  std::vector<std::string> normalized;
   std::map<const Allowed*, absl::string_view> chosen;
   for (const std::string& list : options) {
     for (const absl::string_view option : absl::StrSplit(list, ',', absl::SkipEmpty())) {
       const std::pair<absl::string_view, absl::string_view> parts =
           absl::StrSplit(option, absl::MaxSplits('=', 1));
-      const auto* allowed = std::ranges::find_if(kAllowed, [&](const Allowed& entry) {
-        return !parts.first.empty() &&
-               (parts.first == entry.name || parts.first == entry.short_name);
-      });
-      if (allowed == kAllowed.end()) return NotAllowed(option);
-      const std::vector<absl::string_view> values = absl::StrSplit(allowed->values, '|');
-      if (std::ranges::count(values, parts.second) == 0) {
+      const Allowed* allowed = Find(parts.first, verbatim);
+      if (allowed == nullptr) return NotAllowed(option);
+      if (!Takes(*allowed, parts.second)) {
         return Rejected("the ptxas option '", option, "' must read ", allowed->name,
                         allowed->values.empty() ? "" : "=", allowed->values);
       }
-      chosen[allowed] = parts.second;
+      if (verbatim) normalized.push_back(Spelled(*allowed, parts.second));
+      if (!verbatim) chosen[allowed] = parts.second;
     }
   }
-  std::vector<std::string> normalized;
   for (const auto& [allowed, value] : chosen) {
     if (value == allowed->default_value) continue;
-    normalized.push_back(absl::StrCat(allowed->name, value.empty() ? "" : "=", value));
+    normalized.push_back(Spelled(*allowed, value));
   }
   return normalized;
 }

@@ -1,5 +1,5 @@
 cubinet_library(server
-  SOURCES access.cc compile_service.cc flights.cc history.cc log.cc node.cc stage_cache.cc
+  SOURCES access.cc compile_service.cc entries.cc flights.cc history.cc log.cc node.cc stage_cache.cc
   PUBLIC cubinet::cache cubinet::compiler cubinet::grants
   PRIVATE cubinet::convert nlohmann_json::nlohmann_json spdlog::spdlog)
 

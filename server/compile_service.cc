@@ -32,7 +32,7 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
   for (const char* counter :
        {"requests", "hits", "misses", "compiles", "rejections", "faults", "uploads",
         "uploaded_bytes", "hits_from_store", "hits_from_bucket", "hits_from_flights", "calls_busy",
-        "calls_denied", "calls_failed", "scrubs"}) {
+        "calls_denied", "calls_failed", "scrubs", "entry_puts", "entry_hits", "entry_misses"}) {
     counters_[counter] = 0;
   }
   for (int stage = 0; stage <= static_cast<int>(Stage::kDisassemble); ++stage) {

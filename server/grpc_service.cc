@@ -7,6 +7,7 @@
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
 #include "proto/normalize.h"
+#include "server/entries.h"
 
 namespace cubinet {
 namespace {
@@ -199,6 +200,29 @@ class GrpcService final : public v1::Cubinet::Service {
       CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, pins_.List(only));
       for (const Release& release : releases) *response->add_releases() = ToProto(release);
       return absl::OkStatus();
+    });
+  }
+
+  grpc::Status PutEntry(ServerContext* context, const v1::PutEntryRequest* message,
+                        v1::PutEntryResponse* /*response*/) override {
+    return gate_.Pass(*context, Role::kCompile, [&](const Grant& grant) -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message->name()));
+      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, name.space()));
+      CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message->digest()));
+      CUBINET_RETURN_IF_ERROR(cubinet::PutEntry(node_.cache(), name, content));
+      service_.Count("entry_puts");
+      return absl::OkStatus();
+    });
+  }
+
+  grpc::Status GetEntry(ServerContext* context, const v1::GetEntryRequest* message,
+                        v1::GetEntryResponse* response) override {
+    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
+      CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message->name()));
+      const absl::StatusOr<Digest> content = cubinet::GetEntry(node_.cache(), name);
+      service_.Count(content.ok() ? "entry_hits" : "entry_misses");
+      if (content.ok()) response->set_digest(content->Hex());
+      return content.status();
     });
   }
 

@@ -65,10 +65,9 @@ def stock_client(tmp_path_factory):
     flags = ["-I.", f"--python_out={out}", f"--grpc_python_out={out}"]
     command = [sys.executable, "-m", "grpc_tools.protoc", *flags, *protos]
     subprocess.run(command, cwd=ROOT / "proto", check=True)
-    sys.path.insert(0, str(out))
+    importlib.import_module("cubinet").__path__.append(str(out / "cubinet"))
     modules = ["types_pb2", "service_pb2", "service_pb2_grpc"]
     types, service, stubs = (importlib.import_module(f"cubinet.v1.{name}") for name in modules)
-    sys.path.remove(str(out))
 
     def request(source, **fields):
         sources = [types.File(path="k.cu", content=source.encode())]

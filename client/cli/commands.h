@@ -14,10 +14,13 @@ void AddBuildCommand(CommandLine& program);
 void AddListCommand(CommandLine& program);
 void AddCheckCommand(CommandLine& program);
 void AddSplitCommand(CommandLine& program);
+void AddMergeCommand(CommandLine& program);
 void AddUnpackCommand(CommandLine& program);
 void AddPrefetchCommand(CommandLine& program);
 void AddExportCommand(CommandLine& program);
 void AddRunCommand(CommandLine& program);
+void AddBenchCommand(CommandLine& program);
+void AddTraceCommand(CommandLine& program);
 void AddDiffCommand(CommandLine& program);
 void AddBisectCommand(CommandLine& program);
 void AddExplainCommand(CommandLine& program);
@@ -32,5 +35,7 @@ void AddScrubCommand(CommandLine& program);
 void AddBackupCommand(CommandLine& program);
 void AddDoctorCommand(CommandLine& program);
 void AddStopCommand(CommandLine& program);
+void AddExecCommand(CommandLine& program);
+void AddEntryCommand(CommandLine& program);
 
 }  // namespace cubinet

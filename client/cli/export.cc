@@ -9,6 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/export/elf_object.h"
 #include "client/cli/export/launchers.h"
+#include "client/cli/export/tvm_ffi.h"
 #include "client/cli/report.h"
 #include "client/runtime/bundle/reader.h"
 #include "proto/host.h"
@@ -23,10 +24,14 @@ struct ExportArguments {
   std::string host = kThisHost;
   std::string folder;
   std::string name;
+  std::string abi = "c";
 };
 
 absl::Status Resolve(ExportArguments& arguments) {
   CUBINET_ASSIGN_OR_RETURN(arguments.host, ParseHost(arguments.host));
+  absl::AsciiStrToLower(&arguments.abi);
+  if (arguments.abi != "c" && arguments.abi != "tvm-ffi")
+    return Rejected("--abi is c or tvm-ffi, not '", arguments.abi, "'");
   if (arguments.folder.empty()) return Rejected("name the folder to write with -o");
   std::string& name = arguments.name;
   const auto usable = [&] {
@@ -66,6 +71,12 @@ absl::StatusOr<Files> FilesOf(const ExportArguments& arguments) {
   files["lib" + name + ".a"] =
       ArchiveOf(ElfObjectOf(bytes, BundleSymbol(name), arguments.host), BundleSymbol(name));
   files[name + "Config.cmake"] = CMakePackage(name);
+  if (arguments.abi == "tvm-ffi") {
+    std::string warnings;
+    CUBINET_ASSIGN_OR_RETURN(files[name + "_tvm_ffi.c"], TvmFfiSource(bundle, name, warnings));
+    files.merge(TvmFfiFiles());
+    std::cerr << warnings;
+  }
   return files;
 }
 
@@ -95,6 +106,8 @@ void AddExportCommand(CommandLine& program) {
                  "x86_64-linux-gnu or aarch64-linux-gnu (this machine)");
   command.Option("--name", "NAME", arguments->name,
                  "Of the files, and the launchers' prefix (the bundle's)");
+  command.Option("--abi", "NAME", arguments->abi,
+                 "c, or tvm-ffi for the source of such a module too");
   command.Examples(R"(
   cubinet build ops.toml --host aarch64-linux-gnu -o ops.bundle
   cubinet export ops.bundle --host aarch64-linux-gnu -o ops

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
+#include "client/cli/stand_in/tally.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/connection.h"
 
@@ -16,25 +17,37 @@ struct StatsArguments {
   ServerArguments server;
 };
 
+void PrintTallies(const std::vector<Tally>& tallies) {
+  for (const auto& [name, count, reason] : tallies)
+    std::cout << absl::StrFormat("%-30s%d%s\n", name, count,
+                                 reason.empty() ? "" : "   last: " + reason);
+}
+
 int ShowStats(const StatsArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
   const absl::StatusOr<ServerStats> stats = Connection(*settings).GetStats();
-  if (!stats.ok()) return Fail(stats.status());
+  const std::vector<Tally> tallies = ReadTallies(settings->cache_dir);
+  if (!stats.ok()) {
+    if (!arguments.json) PrintTallies(tallies);
+    return Fail(stats.status());
+  }
 
   const char* health = stats->problems.empty() ? "ok" : "degraded";
   if (arguments.json) {
     nlohmann::ordered_json object = {
         {"health", health}, {"problems", stats->problems}, {"sandbox", stats->sandbox}};
     for (const auto& [name, value] : stats->counters) object[name] = value;
+    for (const Tally& tally : tallies) object[tally.name] = tally.count;
     PrintJson(object);
     return kExitDone;
   }
-  std::cout << absl::StrFormat("%-18s%s\n%-18s%s\n", "health", health, "sandbox", stats->sandbox);
+  std::cout << absl::StrFormat("%-30s%s\n%-30s%s\n", "health", health, "sandbox", stats->sandbox);
   for (const auto& problem : stats->problems)
-    std::cout << absl::StrFormat("%-18s%s\n", "problem", problem);
+    std::cout << absl::StrFormat("%-30s%s\n", "problem", problem);
   for (const auto& [name, value] : stats->counters)
-    std::cout << absl::StrFormat("%-18s%d\n", name, value);
+    std::cout << absl::StrFormat("%-30s%d\n", name, value);
+  PrintTallies(tallies);
   return kExitDone;
 }
 

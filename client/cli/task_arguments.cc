@@ -50,6 +50,8 @@ void TaskArguments::AddOutputOptions(CommandLine& command) {
   command.Option("--toolchain", "NAME", task.toolchain,
                  "A name or digest (CUBINET_TOOLCHAIN, or else the server's default)");
   AddRuleOption(command);
+  command.NonEmptyOption("--bundle", "FILE", bundle_,
+                         "Also write a bundle, which keeps all that is known of the kernels");
   command.Flag("--compress", task.options.compress, "Compress a fatbin");
   command.Flag("--json", json, "Print the result and each kernel's resources as JSON");
 }
@@ -102,6 +104,7 @@ absl::Status TaskArguments::ResolveWithOutput() {
   }
   for (const std::string& source : task.sources)
     CUBINET_RETURN_IF_ERROR(CheckOutput(output_, source));
+  if (!bundle_.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(bundle_, task.sources[0]));
   const bool to_device = output_ == "-" || absl::StartsWith(output_, "/dev/");
   task.reproducer = (to_device ? StemOf(task.sources[0]) : output_) + ".repro";
   return absl::OkStatus();
@@ -127,6 +130,11 @@ int TaskArguments::Run() {
     const absl::Status kept =
         entries.ok() ? Disassembler(session).CheckRules(rules, *entries) : entries.status();
     if (!kept.ok()) result.artifact = kept;
+  }
+  if (result.artifact.ok() && !bundle_.empty()) {
+    const absl::StatusOr<std::string> bytes = ToBundle(result);
+    const absl::Status written = bytes.ok() ? ReplaceFile(bundle_, *bytes) : bytes.status();
+    if (!written.ok()) result.artifact = written;
   }
   if (line_is_dirty) std::cerr << kClearLine;
   return Deliver(std::move(result), output_, json);

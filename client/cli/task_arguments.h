@@ -42,6 +42,7 @@ class TaskArguments : public TaskOptions {
 
   std::string output_;
   std::string emit_;
+  std::string bundle_;
 };
 
 // Whether a file can be made there, without losing the input.

@@ -31,6 +31,10 @@ void TaskOptions::AddHostOption(CommandLine& command) {
 void TaskOptions::AddCudaOptions(CommandLine& command) {
   Options& options = task.options;
   command.Section("CUDA C++");
+  command.Option("--frontend", "NAME", options.frontend,
+                 "nvrtc (default), or nvcc for host code and the host's headers");
+  command.Option("--nvcc-option", "OPTION", options.nvcc,
+                 "For that, e.g. --nvcc-option=--expt-relaxed-constexpr");
   command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
   command.Option("-D", "NAME[=VALUE]", options.defines, "Define a macro");
   command.Option("-U", "NAME", options.undefines, "Undefine a macro");
@@ -63,6 +67,11 @@ void TaskOptions::AddCodeOptions(CommandLine& command) {
                  "Tuning, e.g. --ptxas-option=--register-usage-level=10");
   command.Flag("-w,--no-warnings", options.no_warnings, "Hide warnings");
   command.Flag("--Werror", options.warnings_as_errors, "Make warnings errors");
+  command.Flag("--trace", options.trace, "Keep the marks and ranges, for `cubinet trace`");
+  command.Section("MLIR");
+  command.Flag("--merge-branch-smem", options.merge_branch_smem,
+               "Let branches that exclude each other share their workgroup memory");
+  command.Flag("--bare-pointers", options.bare_pointers, "Pass each memref as one pointer");
 }
 
 absl::Status TaskOptions::Resolve() {

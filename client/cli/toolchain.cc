@@ -2,13 +2,16 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/environment.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/connection.h"
+#include "compiler/toolchain/host_compiler.h"
 #include "compiler/toolchain/install.h"
 #include "compiler/toolchain/registry.h"
 
@@ -20,6 +23,7 @@ struct ToolchainArguments {
   std::string name;
   std::vector<std::string> names;
   bool json = false;
+  std::vector<std::string> host_compilers;
   ServerArguments server;
 };
 
@@ -33,13 +37,41 @@ int Refuse(const absl::Status& status) {
   return Fail(refused ? Rejected(status.message()) : status);
 }
 
+void Announce(const ToolchainId& id) {
+  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
+            << "\n";
+}
+
+absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string compiler,
+                           absl::StrContains(name, '/') ? RealPath(name) : FindOnPath(name));
+  CUBINET_ASSIGN_OR_RETURN(const auto companion, AddCompanion(toolchain, compiler));
+  CUBINET_ASSIGN_OR_RETURN(const std::string front_end, FrontEndOfCompiler(compiler));
+  const ToolchainId& id = companion->id();
+  if (Digest::Of(ReadFile(front_end).value_or("")) != companion->Tools()["cc1plus"].digest)
+    return Rejected(id.name, " has another compiler than ", name, "; `cubinet toolchain remove ",
+                    id.name, "` makes room");
+  Announce(id);
+  return absl::OkStatus();
+}
+
 int Add(const ToolchainArguments& arguments) {
   const auto added =
       AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
   if (!added.ok()) return Refuse(added.status());
-  const ToolchainId& id = (*added)->id();
-  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
-            << "\n";
+  const Toolchain& toolchain = **added;
+  Announce(toolchain.id());
+  for (const std::string& name : arguments.host_compilers) {
+    const absl::Status status =
+        name == "none" ? absl::OkStatus() : AddHostCompiler(toolchain, name);
+    if (!status.ok()) return Refuse(status);
+  }
+  if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok()) return kExitDone;
+  for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
+    const absl::Status status =
+        FindOnPath(name).ok() ? AddHostCompiler(toolchain, name) : absl::OkStatus();
+    if (!status.ok()) std::cerr << "cubinet: warning: " << status.message() << "\n";
+  }
   return kExitDone;
 }
 
@@ -116,7 +148,10 @@ void AddToolchainCommand(CommandLine& program) {
 
   CommandLine add = command.Subcommand("add", "Add one on this machine");
   add.Option("SOURCE", "", arguments->source,
-             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file or a CUDA folder");
+             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder or a ptxas");
+  add.Option(
+      "--host-compiler", "G++", arguments->host_compilers,
+      "For --frontend nvcc, or none (g++ and aarch64-linux-gnu-g++, where they are on PATH)");
   add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
   add.Action([arguments] { return Add(*arguments); });
 

@@ -223,6 +223,25 @@ absl::Status Channel::Pin(const Release& release, const std::vector<Digest>& cod
   return FromGrpc(calls_->stub.Pin(calls_->Long(release.name.Route()).get(), message, &response));
 }
 
+absl::Status Channel::PutEntry(const EntryName& name, const File& content) {
+  CUBINET_RETURN_IF_ERROR(Upload({content}, name.RecordKey(), /*all=*/true));
+  v1::PutEntryRequest message;
+  *message.mutable_name() = ToProto(name);
+  message.set_digest(content.digest.Hex());
+  v1::PutEntryResponse response;
+  return FromGrpc(calls_->stub.PutEntry(calls_->Long(name.RecordKey()).get(), message, &response));
+}
+
+absl::StatusOr<Digest> Channel::GetEntry(const EntryName& name) {
+  const Digest route = name.RecordKey();
+  v1::GetEntryRequest message;
+  *message.mutable_name() = ToProto(name);
+  v1::GetEntryResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.GetEntry(calls_->Short(&route).get(), message, &response)));
+  return Digest::FromHex(response.digest());
+}
+
 absl::Status Channel::Unpin(const ReleaseName& name) {
   v1::UnpinRequest message;
   *message.mutable_name() = ToProto(name);

@@ -7,6 +7,7 @@
 #include "client/rpc/server_address.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
+#include "proto/entry_name.h"
 #include "proto/explanation.h"
 #include "proto/release.h"
 
@@ -34,6 +35,8 @@ class Channel {
 
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
   absl::Status Unpin(const ReleaseName& name);
+  absl::Status PutEntry(const EntryName& name, const File& content);
+  absl::StatusOr<Digest> GetEntry(const EntryName& name);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
   // Those that have their content and that the server lacks; with `all`, also those that it has.

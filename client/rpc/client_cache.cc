@@ -44,6 +44,15 @@ void ClientCache::PutOutage(const Digest& server, Clock::time_point when) const 
   Put("outages", server, absl::StrCat(when.time_since_epoch() / std::chrono::milliseconds(1)));
 }
 
+std::optional<Digest> ClientCache::GetToolDigest(const Digest& stamp) const {
+  const absl::StatusOr<Digest> digest = Digest::FromHex(Get("tools", stamp).value_or(""));
+  return digest.ok() ? std::optional(*digest) : std::nullopt;
+}
+
+void ClientCache::PutToolDigest(const Digest& stamp, const Digest& content) const {
+  Put("tools", stamp, content.Hex());
+}
+
 std::optional<Result> ClientCache::GetResult(const Digest& key) const {
   const std::optional<std::string> payload = Get("results", key);
   if (!payload) return std::nullopt;

@@ -24,6 +24,7 @@ namespace cubinet {
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
 //   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
+//   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal
 // Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {
  public:
@@ -53,6 +54,9 @@ class ClientCache {
 
   std::optional<Clock::time_point> GetOutage(const Digest& server) const;
   void PutOutage(const Digest& server, Clock::time_point when) const;
+
+  std::optional<Digest> GetToolDigest(const Digest& stamp) const;
+  void PutToolDigest(const Digest& stamp, const Digest& content) const;
 
   std::optional<AgedCatalog> GetCatalog(const Digest& server) const;
   void PutCatalog(const Digest& server, const Catalog& catalog) const;

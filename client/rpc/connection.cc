@@ -248,6 +248,16 @@ absl::Status Connection::Pin(const Release& release, const std::vector<Digest>& 
   return WithRetries([&](Channel& channel) { return channel.Pin(release, code); });
 }
 
+absl::Status Connection::PutEntry(const EntryName& name, const File& content) {
+  return WithRetries([&](Channel& channel) { return channel.PutEntry(name, content); });
+}
+
+absl::StatusOr<std::string> Connection::GetEntry(const EntryName& name) {
+  CUBINET_ASSIGN_OR_RETURN(const Digest digest,
+                           WithRetries([&](Channel& channel) { return channel.GetEntry(name); }));
+  return Fetch(digest, name.RecordKey());
+}
+
 absl::Status Connection::Unpin(const ReleaseName& name) {
   return WithRetries([&](Channel& channel) { return channel.Unpin(name); });
 }

@@ -8,11 +8,15 @@
 #include "client/rpc/client_cache.h"
 #include "cubinet/client.h"
 #include "proto/catalog.h"
+#include "proto/entry_name.h"
 #include "proto/explanation.h"
 
 namespace cubinet {
 
 class Channel;
+
+// A pause that suits callers who can do without the server.
+inline constexpr std::chrono::seconds kOutagePause{30};
 
 // The server's calls, tried again while it is unavailable. gRPC starts with the first. `route`
 // keeps all the calls of one request on one node of a fleet. Thread-safe.
@@ -46,6 +50,9 @@ class Connection {
   absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
   absl::Status Unpin(const ReleaseName& name);
+  absl::Status PutEntry(const EntryName& name, const File& content);
+  // Verified.
+  absl::StatusOr<std::string> GetEntry(const EntryName& name);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
   // Verified. Resumes a download that stalls or breaks, for as long as that gains bytes.

@@ -35,6 +35,7 @@ std::vector<std::string> OptionKeys() {
   // Macros have a key of their own, and a bundle is always compressed.
   std::erase(keys, "defines");
   std::erase(keys, "compress");
+  std::erase(keys, "verbatim");
   return keys;
 }
 

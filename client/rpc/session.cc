@@ -6,6 +6,7 @@
 #include "client/rpc/local_server.h"
 #include "proto/key_builder.h"
 #include "proto/normalize.h"
+#include "proto/option_table.h"
 #include "proto/request_key.h"
 
 namespace cubinet {
@@ -61,6 +62,14 @@ absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
   return catalog.Find(name.empty() ? settings_.toolchain : name);
 }
 
+absl::StatusOr<Catalog> Session::CurrentCatalog() {
+  const Digest server = ServerKey(/*with_llvm=*/false);
+  const auto known = KnownCatalog(server, /*with_llvm=*/false);
+  if (known && !known->expired) return known->catalog;
+  absl::StatusOr<Catalog> fresh = FetchCatalog(server, /*with_llvm=*/false);
+  return fresh.ok() || !known ? fresh : known->catalog;
+}
+
 std::optional<ToolchainId> Session::Held(const std::string& name, const ToolchainId* first) {
   if (sources_ == nullptr) return std::nullopt;
   const std::scoped_lock lock(recent_mutex_);
@@ -85,8 +94,11 @@ absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, R
 
 absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request, Reach reach) {
   const std::string name = request.toolchain;
-  const std::optional<ToolchainId> held = Held(name, nullptr);
-  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, held ? *held : catalog.Find(name));
+  const std::string use =
+      UsesNvcc(request.options) ? absl::StrCat(name, " nvcc ", request.options.host) : name;
+  const std::optional<ToolchainId> held = Held(use, nullptr);
+  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain,
+                           held ? *held : catalog.Find(name, request.options));
   request.toolchain = toolchain.digest.Hex();
   const Digest key = RequestKey(
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
@@ -102,7 +114,7 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
     }
   }
   if (!held && result->artifact.ok() &&
-      Held(name, &toolchain).value_or(toolchain).digest != toolchain.digest) {
+      Held(use, &toolchain).value_or(toolchain).digest != toolchain.digest) {
     request.toolchain = name;
     return CompileWith(catalog, std::move(request), reach);
   }
@@ -131,7 +143,7 @@ Result Session::Compile(const Request& request, Reach reach) {
 
   const std::shared_ptr<const Catalog> recent =
       settings_.offline ? nullptr : RecentCatalog(with_llvm);
-  if (recent && recent->Find(normalized->toolchain).ok()) {
+  if (recent && recent->Find(normalized->toolchain, normalized->options).ok()) {
     absl::StatusOr<Result> result = CompileWith(*recent, *normalized, reach);
     // The server may have dropped the toolchain since.
     if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));

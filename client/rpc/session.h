@@ -36,6 +36,8 @@ class Session {
   SourceCache& KeepSources() { return *(sources_ = std::make_shared<SourceCache>()); }
 
   absl::StatusOr<ToolchainId> FindToolchain(const std::string& name);
+  // From the client cache while that lasts, or the server does not answer.
+  absl::StatusOr<Catalog> CurrentCatalog();
 
   const ClientSettings& settings() const { return settings_; }
   const ClientCache& cache() const { return cache_; }

@@ -2,8 +2,11 @@
 
 #include <unistd.h>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/paths.h"
 #include "base/status.h"
 #include "client/rpc/record.h"
 #include "client/rpc/session.h"
@@ -16,6 +19,18 @@ namespace {
 
 // Each round finds at least one header that the scan missed.
 constexpr int kMaxRounds = 200;
+
+// In a compiler's own log, where a line starts with "FILE(LINE)" or "FILE:LINE".
+std::string WithLocalPaths(const std::string& log, const SourceTree& tree) {
+  std::vector<std::string> lines = absl::StrSplit(log, '\n');
+  for (std::string& line : lines) {
+    const std::string name = line.substr(0, line.find_first_of("(:"));
+    const std::string known = NormalizePath(name);
+    if (const std::string local = tree.LocalPath(known); local != known)
+      line.replace(0, name.size(), local);
+  }
+  return absl::StrJoin(lines, "\n");
+}
 
 std::string ShellWord(const std::string& path) {
   constexpr const char* kPlain =
@@ -44,7 +59,8 @@ Result Session::WithReproducer(Result result, const Request& request, const std:
 }
 
 void Session::Record(StoredRequest stored, const Result& result) {
-  if (settings_.record_dir.empty() || !result.artifact.ok()) return;
+  if (settings_.record_dir.empty() || !result.artifact.ok() || stored.request.options.verbatim)
+    return;
   if (stored.request.toolchain.empty()) stored.request.toolchain = settings_.toolchain;
   const absl::Status status = AddToRecord(settings_.record_dir, std::move(stored));
   // A full disk must not stop the program that is being recorded.
@@ -76,6 +92,10 @@ Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of)
     }
     for (Diagnostic& diagnostic :
          result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
+      if (task.options.verbatim) {
+        diagnostic.message = WithLocalPaths(diagnostic.message, **tree);
+        continue;
+      }
       diagnostic.file = (*tree)->LocalPath(diagnostic.file);
       for (const std::string& folder : task.include_dirs) {
         if (!diagnostic.message.starts_with("cannot open source file") || IsDirectory(folder))

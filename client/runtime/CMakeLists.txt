@@ -16,6 +16,7 @@ target_include_directories(cubinet_bundle SYSTEM PRIVATE
 
 cubinet_library(launch
   SOURCES c_api.cc driver.cc function.cc gpu.cc kernel.cc launch_plan.cc loader.cc tensor_map.cc
+          trace.cc
   PUBLIC cubinet::bundle)
 
 # What users link.
@@ -43,6 +44,9 @@ target_link_options(cubinet_runtime_shared PRIVATE -s
 install(TARGETS cubinet_runtime cubinet_runtime_shared EXPORT cubinet DESTINATION lib
   COMPONENT runtime)
 install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
+# For sources that plain nvcc compiles too.
+install(FILES ${PROJECT_SOURCE_DIR}/compiler/nvidia/host_headers/cubinet/trace.cuh
+  DESTINATION include/cubinet COMPONENT runtime)
 install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-targets.cmake DESTINATION lib/cmake/cubinet
   COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/cmake/cubinet-config.cmake ${PROJECT_SOURCE_DIR}/cmake/add_bundle.cmake

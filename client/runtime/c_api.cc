@@ -7,6 +7,7 @@
 #include "client/runtime/kernel.h"
 #include "client/runtime/status_codes.h"
 #include "client/runtime/tensor_map.h"
+#include "client/runtime/trace.h"
 #include "cubinet/runtime_c.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -244,6 +245,54 @@ cubinet_status cubinet_launch_embedded(cubinet_kernel** kernel, const void* bund
       if (cubinet_kernel* none = nullptr; !slot.compare_exchange_strong(none, made)) delete made;
     }
     return Launch(slot.load(std::memory_order_acquire), config, values, types, count);
+  });
+}
+
+cubinet_status cubinet_trace_start(cubinet_kernel* kernel, uint64_t capacity) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(kernel);
+    return StartTrace(*kernel, capacity);
+  });
+}
+
+cubinet_status cubinet_trace_collect(cubinet_kernel* kernel,
+                                     void (*visit)(void* user, const cubinet_trace_event* event),
+                                     void* user, uint64_t* dropped) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(kernel);
+    CUBINET_REQUIRE(visit);
+    CUBINET_REQUIRE(dropped);
+    CUBINET_ASSIGN_OR_RETURN(*dropped, CollectTrace(*kernel, [&](const cubinet_trace_event& event) {
+      visit(user, &event);
+    }));
+    return absl::OkStatus();
+  });
+}
+
+cubinet_status cubinet_device_current(cubinet_device* device) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(device);
+    CUBINET_ASSIGN_OR_RETURN(const Gpu gpu, Gpu::Current());
+    *device = {gpu.device.capability, gpu.device.driver_cuda};
+    return absl::OkStatus();
+  });
+}
+
+cubinet_status cubinet_device_enter(int32_t ordinal, void** previous) {
+  return Guarded([&]() -> absl::Status {
+    CUBINET_REQUIRE(previous);
+    *previous = nullptr;
+    CUBINET_ASSIGN_OR_RETURN(*previous, EnterDevice(ordinal));
+    return absl::OkStatus();
+  });
+}
+
+void cubinet_device_leave(void* previous) {
+  if (previous == nullptr) return;
+  Guarded([&]() -> absl::Status {
+    CUBINET_ASSIGN_OR_RETURN(const Driver* driver, Driver::Get());
+    driver->set_context(previous);
+    return absl::OkStatus();
   });
 }
 

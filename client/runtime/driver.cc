@@ -40,6 +40,7 @@ absl::StatusOr<Driver> Load() {
   find(driver.set_context, "cuCtxSetCurrent");
   find(driver.context_id, "cuCtxGetId");
   find(driver.context_device, "cuCtxGetDevice");
+  find(driver.synchronize, "cuCtxSynchronize");
   find(driver.priority_range, "cuCtxGetStreamPriorityRange");
   find(driver.retain_primary_context, "cuDevicePrimaryCtxRetain");
   find(driver.stream_context, "cuStreamGetCtx");

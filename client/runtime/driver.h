@@ -65,6 +65,7 @@ struct Driver {
   int (*set_context)(void* context);
   int (*context_id)(void* context, uint64_t* id);
   int (*context_device)(int* device);
+  int (*synchronize)();
   int (*priority_range)(int* least, int* greatest);
   int (*retain_primary_context)(void** context, int device);
   int (*stream_context)(void* stream, void** context);

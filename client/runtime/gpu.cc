@@ -35,6 +35,19 @@ int EnsureContext(const Driver& driver, void* stream, int ordinal) {
 
 }  // namespace
 
+absl::StatusOr<void*> EnterDevice(int ordinal) {
+  CUBINET_ASSIGN_OR_RETURN(const Driver* driver, Driver::Get());
+  if (int current = -1; driver->context_device(&current) == 0 && current == ordinal) return nullptr;
+  void* previous = nullptr;
+  void* primary = nullptr;
+  int result = driver->current_context(&previous);
+  if (result == 0) result = driver->retain_primary_context(&primary, ordinal);
+  if (result == 0) result = driver->set_context(primary);
+  if (result != 0) return driver->Check(result, absl::StrCat("use device ", ordinal));
+  if (previous == nullptr) given_context = primary;
+  return previous;
+}
+
 void FollowStream(const Driver& driver, void* stream) {
   if (given_context == nullptr || reinterpret_cast<uintptr_t>(stream) <= kLastDefaultStream) return;
   void* context = nullptr;

@@ -29,6 +29,9 @@ struct Gpu {
   int greatest_priority = 0;
 };
 
+// As cubinet_device_enter. Gives the context that it replaced, or null.
+absl::StatusOr<void*> EnterDevice(int ordinal);
+
 // Makes the stream's context current, on a thread whose context is one that Gpu::Current gave it.
 void FollowStream(const Driver& driver, void* stream);
 

@@ -8,12 +8,23 @@ if(NOT (MLIR_INCLUDE_DIR AND LLVM_INCLUDE_DIR AND MLIR_LIBRARY AND LLVM_LIBRARY)
     "llvm-22-dev, set CUBINET_LLVM_ROOT, or configure with -DCUBINET_LLVM=OFF.")
 endif()
 
-cubinet_program(cubinet-worker-llvm
-  SOURCES codegen.cc device_module.cc dynamic_shared.cc float_mode.cc lower_vectors.cc main.cc
-          mlir_dialects.cc mlir_pipeline.cc mlir_stage.cc settings.cc
-  LINK cubinet::worker ${MLIR_LIBRARY} ${LLVM_LIBRARY})
-target_include_directories(cubinet-worker-llvm SYSTEM PRIVATE ${MLIR_INCLUDE_DIR} ${LLVM_INCLUDE_DIR})
-# MLIR tells types apart by the addresses of symbols, which must be shared with its library.
-set_target_properties(cubinet-worker-llvm PROPERTIES CXX_VISIBILITY_PRESET default)
+cubinet_library(mlir_passes
+  SOURCES mlir_dialects.cc mlir_pipeline.cc settings.cc
+          passes/bulk_copies.cc passes/device_module.cc passes/dynamic_shared.cc passes/elect.cc
+          passes/facts.cc passes/kernel_edges.cc passes/legality.cc passes/lower_vectors.cc
+          passes/narrow_floats.cc passes/plan_shared.cc passes/private_buffers.cc passes/residues.cc
+          passes/trace.cc passes/wide_access.cc
+  PUBLIC cubinet::types ${MLIR_LIBRARY} ${LLVM_LIBRARY})
+target_include_directories(cubinet_mlir_passes SYSTEM PUBLIC ${MLIR_INCLUDE_DIR} ${LLVM_INCLUDE_DIR})
 # The work is done in the libraries; optimising this glue would only slow the build.
-target_compile_options(cubinet-worker-llvm PRIVATE -O1)
+target_compile_options(cubinet_mlir_passes PUBLIC -O1)
+
+cubinet_program(cubinet-worker-llvm SOURCES codegen.cc float_mode.cc main.cc mlir_stage.cc
+  LINK cubinet::mlir_passes cubinet::worker)
+set(targets cubinet_mlir_passes cubinet-worker-llvm)
+if(CUBINET_TESTS)
+  cubinet_program(cubinet-opt SOURCES opt_main.cc LINK cubinet::mlir_passes)
+  list(APPEND targets cubinet-opt)
+endif()
+# MLIR tells types apart by the addresses of symbols, which must be shared with its library.
+set_target_properties(${targets} PROPERTIES CXX_VISIBILITY_PRESET default)

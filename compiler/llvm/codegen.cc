@@ -94,8 +94,9 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateMachine(const CodeSet
   if (target == nullptr) return absl::InternalError(error);
   const std::unique_ptr<llvm::MCSubtargetInfo> known(
       target->createMCSubtargetInfo(GpuTriple(), "", ""));
-  if (!known->isCPUStringValid(settings.target)) {
-    return Rejected("error: LLVM " LLVM_VERSION_STRING " cannot compile for ", settings.target);
+  if (!known->isCPUStringValid(settings.target.Name())) {
+    return Rejected("error: LLVM " LLVM_VERSION_STRING " cannot compile for ",
+                    settings.target.Name());
   }
   int version = 0;
   for (const llvm::SubtargetFeatureKV& feature : known->getAllProcessorFeatures()) {
@@ -108,7 +109,7 @@ absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateMachine(const CodeSet
   }
   if (HasShortPointers(module.getDataLayoutStr())) SetLlvmOption("nvptx-short-ptr", "true");
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      GpuTriple(), settings.target, absl::StrCat("+ptx", version), llvm::TargetOptions(),
+      GpuTriple(), settings.target.Name(), absl::StrCat("+ptx", version), llvm::TargetOptions(),
       std::nullopt, std::nullopt, static_cast<llvm::CodeGenOptLevel>(settings.optimization)));
 }
 
@@ -160,7 +161,7 @@ absl::StatusOr<std::string> EmitPtx(llvm::Module& module, llvm::TargetMachine& m
   }
   passes.run(module);
   // LLVM marks PTX with line tables as debug code, which ptxas would not optimise.
-  const std::string directive = "\n.target " + settings.target;
+  const std::string directive = "\n.target " + settings.target.Name();
   if (settings.debug) return std::string(text);
   return absl::StrReplaceAll(std::string(text), {{directive + ", debug", directive}});
 }

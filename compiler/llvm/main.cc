@@ -31,7 +31,8 @@ absl::StatusOr<Worker> Prepare() {
   CUBINET_ASSIGN_OR_RETURN(const Digest libraries, DigestOfLibraries());
   PrepareLlvm();
   mlir::MLIRContext& context = PrepareMlir();
-  return Worker{.libraries = libraries, .run = [&context](const Job& job, int /*output*/) {
+  return Worker{.libraries = libraries,
+                .run = [&context](const Job& job, int /*output*/, int /*report*/) {
                   return job.stage == Stage::kMlir ? RunMlir(context, job) : RunLlvm(job);
                 }};
 }

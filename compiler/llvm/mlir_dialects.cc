@@ -26,12 +26,12 @@
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
 
+#include "compiler/llvm/mlir_pipeline.h"
 #include "compiler/llvm/stages.h"
 
 namespace cubinet {
 
-mlir::MLIRContext& PrepareMlir() {
-  mlir::DialectRegistry registry;
+void RegisterDialects(mlir::DialectRegistry& registry) {
   registry
       .insert<mlir::affine::AffineDialect, mlir::arith::ArithDialect, mlir::cf::ControlFlowDialect,
               mlir::DLTIDialect, mlir::func::FuncDialect, mlir::gpu::GPUDialect,
@@ -55,10 +55,14 @@ mlir::MLIRContext& PrepareMlir() {
   mlir::registerGPUDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
   mlir::registerNVVMDialectTranslation(registry);
+}
 
+mlir::MLIRContext& PrepareMlir() {
+  mlir::DialectRegistry registry;
+  RegisterDialects(registry);
   static mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
   context.loadAllAvailableDialects();
-  // Host code may use any dialect, since it is dropped. CheckDeviceCode() judges the rest.
+  // Host code may use any dialect, since it is dropped. CheckLegality() judges the rest.
   context.allowUnregisteredDialects();
   context.printOpOnDiagnostic(false);
   return context;

@@ -1,3 +1,5 @@
+#include "compiler/llvm/mlir_pipeline.h"
+
 #include <mlir/Conversion/AffineToStandard/AffineToStandard.h>
 #include <mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h>
 #include <mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h>
@@ -12,31 +14,99 @@
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Transforms/Passes.h>
 
-#include "compiler/llvm/mlir_passes.h"
+#include "compiler/llvm/passes/passes.h"
 
 namespace cubinet {
+namespace {
 
-void AddOutliningPasses(mlir::PassManager& passes) {
+struct NamedPass {
+  const char* name;
+  OwnPass* run;
+};
+
+constexpr auto kOwnPasses = std::to_array<NamedPass>({
+    {"cubinet-infer-dynamic-shared", InferDynamicShared},
+    {"cubinet-keep-device-modules", KeepDeviceModules},
+    {"cubinet-lower-trace", LowerTrace},
+    {"cubinet-check-legality", CheckLegality},
+    {"cubinet-prepare-parameters", PrepareParameters},
+    {"cubinet-lower-narrow-floats", LowerNarrowFloats},
+    {"cubinet-spread-assumptions", SpreadAssumptions},
+    {"cubinet-align-bulk-copies", AlignBulkCopies},
+    {"cubinet-elect-threads", ElectThreads},
+    {"cubinet-plan-shared", PlanShared},
+    {"cubinet-lower-vectors", LowerVectors},
+    {"cubinet-unroll-private-buffers", UnrollPrivateBuffers},
+    {"cubinet-align-accesses", AlignAccesses},
+    {"cubinet-finish-lowering", FinishLowering},
+});
+
+class Adapter : public mlir::PassWrapper<Adapter, mlir::OperationPass<mlir::ModuleOp>> {
+ public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Adapter)
+
+  Adapter(OwnPass* run, const CodeSettings& settings) : run_(run), settings_(settings) {}
+
+  llvm::StringRef getArgument() const override {
+    return std::ranges::find(kOwnPasses, run_, &NamedPass::run)->name;
+  }
+
+ protected:
+  void runOnOperation() override {
+    if (!run_(getOperation(), settings_)) signalPassFailure();
+  }
+
+ private:
+  OwnPass* run_;
+  const CodeSettings& settings_;
+};
+
+}  // namespace
+
+void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
+  const auto add = [&](OwnPass* run) { passes.addPass(std::make_unique<Adapter>(run, settings)); };
   passes.addPass(mlir::createGpuLaunchSinkIndexComputationsPass());
   passes.addPass(mlir::createGpuKernelOutliningPass());
-}
-
-void AddLoweringPasses(mlir::PassManager& passes, bool line_info) {
+  add(InferDynamicShared);
+  add(KeepDeviceModules);
+  add(LowerTrace);
+  add(CheckLegality);
+  add(PrepareParameters);
+  // These come before anything that folds constants or removes unused operations.
+  add(LowerNarrowFloats);
+  add(SpreadAssumptions);
   passes.addPass(mlir::affine::createAffineExpandIndexOpsPass());
   passes.addPass(mlir::createLowerAffinePass());
+  add(AlignBulkCopies);
+  add(PlanShared);
+  add(ElectThreads);
   passes.addPass(mlir::createConvertNVGPUToNVVMPass());
   passes.addPass(
       mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
-  passes.addPass(CreateLowerVectorsPass());
+  passes.addPass(mlir::createLowerAffinePass());
+  add(LowerVectors);
+  add(UnrollPrivateBuffers);
+  add(AlignAccesses);
   passes.addPass(mlir::memref::createExpandStridedMetadataPass());
   passes.addPass(mlir::createLowerAffinePass());
   passes.addPass(mlir::createSCFToControlFlowPass());
-  passes.addNestedPass<mlir::gpu::GPUModuleOp>(mlir::createConvertGpuOpsToNVVMOps());
+  passes.addNestedPass<mlir::gpu::GPUModuleOp>(
+      mlir::createConvertGpuOpsToNVVMOps({.useBarePtrCallConv = settings.bare_pointers}));
   passes.addPass(mlir::createConvertNVVMToLLVMPass());
   passes.addPass(mlir::createCanonicalizerPass());
   passes.addPass(mlir::createCSEPass());
   passes.addPass(mlir::createReconcileUnrealizedCastsPass());
-  if (line_info) passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
+  add(FinishLowering);
+  if (settings.line_info || settings.debug)
+    passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
+}
+
+void RegisterPasses(const CodeSettings& settings) {
+  for (const NamedPass& pass : kOwnPasses)
+    mlir::registerPass([&] { return std::make_unique<Adapter>(pass.run, settings); });
+  const mlir::PassPipelineRegistration<> whole(
+      "cubinet-pipeline", "What a compile runs",
+      [&](mlir::OpPassManager& passes) { AddPipeline(passes, settings); });
 }
 
 }  // namespace cubinet

@@ -11,13 +11,22 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "compiler/llvm/mlir_passes.h"
+#include "compiler/llvm/mlir_pipeline.h"
+#include "compiler/llvm/passes/passes.h"
 #include "compiler/llvm/settings.h"
 #include "compiler/llvm/stages.h"
 #include "formats/ptx.h"
 
 namespace cubinet {
 namespace {
+
+// The conversion framework's message also dumps the operation.
+std::string InPlainWords(const std::string& message) {
+  llvm::StringRef name = message;
+  if (!name.consume_front("failed to legalize operation '")) return message;
+  return absl::StrCat("nothing lowers '", name.split('\'').first.str(),
+                      "' with these types for NVIDIA GPUs");
+}
 
 void Print(const mlir::Diagnostic& diagnostic, const std::string& input, std::string& log) {
   const auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
@@ -27,20 +36,15 @@ void Print(const mlir::Diagnostic& diagnostic, const std::string& input, std::st
       &log,
       place ? absl::StrCat(place.getFilename().str(), ":", place.getLine(), ":", place.getColumn())
             : input,
-      ": ", severity == mlir::DiagnosticSeverity::Error ? "error" : word, ": ", diagnostic.str(),
-      "\n");
+      ": ", severity == mlir::DiagnosticSeverity::Error ? "error" : word, ": ",
+      InPlainWords(diagnostic.str()), "\n");
   for (const mlir::Diagnostic& note : diagnostic.getNotes()) Print(note, input, log);
 }
 
 bool Lower(mlir::ModuleOp module, const CodeSettings& settings) {
-  mlir::PassManager outlining(module.getContext());
-  AddOutliningPasses(outlining);
-  mlir::PassManager lowering(module.getContext());
-  AddLoweringPasses(lowering, settings.line_info || settings.debug);
-  if (mlir::failed(outlining.run(module))) return false;
-  InferDynamicShared(module);
-  return KeepDeviceModules(module) && CheckDeviceCode(module) &&
-         mlir::succeeded(lowering.run(module)) && CheckFullyLowered(module);
+  mlir::PassManager passes(module.getContext());
+  AddPipeline(passes, settings);
+  return mlir::succeeded(passes.run(module));
 }
 
 bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream& output) {

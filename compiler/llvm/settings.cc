@@ -7,13 +7,13 @@
 namespace cubinet {
 
 CodeSettings::CodeSettings(const std::vector<std::string>& arguments) {
-  std::map<std::string, std::string> values;
+  std::map<std::string, std::string> values = {{"ptx", "0"}, {"opt", "3"}};
   for (const std::string& argument : arguments) {
     const std::pair<std::string, std::string> parts = absl::StrSplit(argument, '=');
-    values.insert(parts);
+    values[parts.first] = parts.second;
   }
-  target = values.at("target");
-  emit = values.at("emit");
+  target = Target::Parse(values["target"]).value_or(Target());
+  emit = values["emit"];
   ptx_version = std::stoi(values.at("ptx"));
   optimization = std::stoi(values.at("opt"));
   fast_math = values.contains("fast-math");
@@ -23,6 +23,9 @@ CodeSettings::CodeSettings(const std::vector<std::string>& arguments) {
   no_fma = values.contains("no-fma");
   line_info = values.contains("line-info");
   debug = values.contains("debug");
+  merge_branch_smem = values.contains("merge-branch-smem");
+  bare_pointers = values.contains("bare-pointers");
+  trace = values.contains("trace");
 }
 
 }  // namespace cubinet

@@ -2,6 +2,7 @@
 
 #include <string>
 #include <vector>
+#include "cubinet/target.h"
 
 namespace cubinet {
 
@@ -9,7 +10,7 @@ namespace cubinet {
 struct CodeSettings {
   explicit CodeSettings(const std::vector<std::string>& arguments);
 
-  std::string target;
+  Target target;
   std::string emit;
   // The newest that the toolchain's ptxas takes.
   int ptx_version = 0;
@@ -21,6 +22,9 @@ struct CodeSettings {
   bool no_fma = false;
   bool line_info = false;
   bool debug = false;
+  bool merge_branch_smem = false;
+  bool bare_pointers = false;
+  bool trace = false;
 };
 
 }  // namespace cubinet

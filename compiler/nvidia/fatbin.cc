@@ -4,7 +4,8 @@
 namespace cubinet {
 
 absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, int output) {
-  if (!toolchain.PathOf(kFatbinFile).ok() && toolchain.PathOf(kFatbinaryFile).ok()) {
+  const bool as_nvcc = job.arguments.back().starts_with("--");
+  if ((as_nvcc || !toolchain.PathOf(kFatbinFile).ok()) && toolchain.PathOf(kFatbinaryFile).ok()) {
     return BecomeFatbinary(toolchain, job, output);
   }
   CUBINET_ASSIGN_OR_RETURN(const Library library, Library::Load(toolchain.PathOf(kFatbinFile)));

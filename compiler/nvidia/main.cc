@@ -33,11 +33,17 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
   if (toolchain->id().digest.Hex() != digest) {
     return absl::FailedPreconditionError("the toolchain in " + folder + " has been replaced");
   }
-  CUBINET_ASSIGN_OR_RETURN(const Library nvrtc, LoadNvrtc(*toolchain));
-  const auto run = [=](const Job& job, int output) -> absl::StatusOr<JobResult> {
+  const absl::StatusOr<Library> nvrtc = LoadNvrtc(*toolchain);
+  if (!nvrtc.ok() && toolchain->PathOf(kNvrtcFile).ok()) return nvrtc.status();
+  const auto run = [=](const Job& job, int output, int report) -> absl::StatusOr<JobResult> {
     switch (job.stage) {
       case Stage::kNvrtc:
-        return RunNvrtc(nvrtc, *toolchain, job, output);
+        return nvrtc.ok() ? RunNvrtc(*nvrtc, *toolchain, job, output)
+                          : toolchain->PathOf(kNvrtcFile).status();
+      case Stage::kPreprocess:
+        return BecomePreprocessor(*toolchain, job, output, report);
+      case Stage::kCicc:
+        return BecomeCicc(*toolchain, job, output);
       case Stage::kPtxas:
         return BecomePtxas(*toolchain, job, output);
       case Stage::kJitLink:

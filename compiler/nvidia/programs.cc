@@ -3,10 +3,17 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <set>
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "base/paths.h"
 #include "base/subprocess.h"
+#include "base/text.h"
+#include "compiler/nvidia/file_table.h"
 #include "compiler/nvidia/fixed_heap.h"
+#include "compiler/nvidia/host_headers.h"
 #include "compiler/nvidia/tools.h"
+#include "compiler/nvidia/virtual_paths.h"
 
 namespace cubinet {
 namespace {
@@ -32,6 +39,40 @@ absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job
   return SystemError("run " + path);
 }
 
+// Has the next program see the files of `table`. `libraries` are loaded with the shim that does so.
+absl::Status Mount(std::string table, std::string libraries) {
+  AddToFileTable(table, FileRecord::kFolder, kWorkingDirectory);
+  CUBINET_ASSIGN_OR_RETURN(const std::string files,
+                           Inherit(File::FromContent("", std::move(table))));
+  CUBINET_ASSIGN_OR_RETURN(const std::string shim,
+                           Inherit(File::FromContent("", std::string(FileShimLibrary()))));
+  setenv(kTableVariable, BaseName(files).c_str(), 1);
+  setenv("LD_PRELOAD", libraries.insert(0, shim).c_str(), 1);
+  return absl::OkStatus();
+}
+
+struct HostCompiler {
+  // 120200 for GCC 12.2.0.
+  int version = 0;
+  std::vector<std::string> arguments;
+};
+
+absl::StatusOr<HostCompiler> HostCompilerOf(const Toolchain& toolchain) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string lines, toolchain.Read(kHostArgumentsFile));
+  HostCompiler compiler;
+  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
+    if (!absl::ConsumePrefix(&line, "--version=")) {
+      compiler.arguments.emplace_back(line);
+      continue;
+    }
+    for (const absl::string_view part : absl::StrSplit(line, '.')) {
+      int number = 0;
+      compiler.version = compiler.version * 100 + (absl::SimpleAtoi(part, &number) ? number : 0);
+    }
+  }
+  return compiler;
+}
+
 }  // namespace
 
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output) {
@@ -41,6 +82,74 @@ absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output)
                            Inherit(File::FromContent("", std::string(FixedHeapLibrary()))));
   setenv("LD_PRELOAD", heap.c_str(), 1);
   return Become(toolchain, kPtxasFile, job, {in, "-o", out});
+}
+
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output,
+                                int report) {
+  std::string table;
+  for (const auto* files : {&job.inputs, &job.headers}) {
+    // One that is no text may never be read. If it is, GCC has the last word.
+    for (const File& file : *files)
+      AddToFileTable(table, FileRecord::kContent, Resolve(file.path),
+                     CleanText(file.path, *file.content).value_or(*file.content));
+  }
+  for (absl::string_view argument : job.arguments) {
+    if (absl::ConsumePrefix(&argument, "-I"))
+      AddToFileTable(table, FileRecord::kFolder, Resolve(argument));
+  }
+
+  std::string libraries;
+  std::set<int> host_folders;
+  for (const auto& [name, file] : toolchain.files()) {
+    if (name.starts_with(kHeaderFolder))
+      AddToFileTable(table, FileRecord::kRealPath, JoinPath(kToolchainDirectory, name), file.path);
+    if (name.starts_with(kHostHeaderFolder))
+      host_folders.insert(std::stoi(name.substr(std::strlen(kHostHeaderFolder))));
+    if (!name.starts_with(kHostLibraryFolder)) continue;
+    // LD_PRELOAD cannot name a path with a space.
+    CUBINET_ASSIGN_OR_RETURN(const std::string library, Inherit(open(file.path.c_str(), O_RDONLY)));
+    libraries += " " + library;
+  }
+
+  CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
+  Job whole{.arguments = compiler.arguments};
+  whole.arguments.insert(whole.arguments.end(), job.arguments.begin(), job.arguments.end());
+  const auto search = [&](const char* how, const std::string& folder) {
+    const std::string path = JoinPath(kToolchainDirectory, folder);
+    whole.arguments.insert(whole.arguments.end(), {how, path});
+    AddToFileTable(table, FileRecord::kFolder, path);
+  };
+  search("-I", "include");
+  search("-isystem", "include/cccl");
+  // Of the headers that NVRTC gets from us, only this one is not the host's own.
+  search("-isystem", "own");
+  AddToFileTable(table, FileRecord::kContent,
+                 JoinPath(kToolchainDirectory, "own/cubinet/trace.cuh"),
+                 *HostHeader("cubinet/trace.cuh"));
+  for (const int folder : host_folders)
+    search("-idirafter", absl::StrCat(kHostHeaderFolder, folder));
+
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
+  setenv(kReportVariable, BaseName(noted).c_str(), 1);
+  CUBINET_RETURN_IF_ERROR(Mount(std::move(table), libraries));
+  // GCC would take a name that starts with - or @ for options.
+  const std::string& source = job.inputs[0].path;
+  return Become(toolchain, kCc1plusFile, whole,
+                {"-E", "-quiet", "-nostdinc", "-fno-canonical-system-headers", "-include",
+                 "stdc-predef.h", "-include", "cuda_runtime.h",
+                 absl::StrContains("-@", source[0]) ? "./" + source : source, "-o", out});
+}
+
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output) {
+  const File& input = job.inputs[0];
+  std::string table;
+  AddToFileTable(table, FileRecord::kContent, Resolve(input.path), *input.content);
+  CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
+  CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  return Become(toolchain, kCiccFile, job,
+                {absl::StrCat("--gnu_version=", compiler.version), input.path, "-o", out});
 }
 
 absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output) {

@@ -22,6 +22,9 @@ absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, 
 
 // These replace the process, and return only if they cannot.
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output);
+// The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output, int report);
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);
 

@@ -20,22 +20,6 @@ namespace {
 
 VirtualFiles* current = nullptr;
 
-std::string Resolve(absl::string_view path) {
-  return NormalizePath(JoinPath(kWorkingDirectory, path));
-}
-
-// Where a request's path climbs out of its top folder, as "../x.h" and "@1/../x.h" do, there is
-// nothing of the request: folding it would reach some other file. Gives such a path in that form.
-std::optional<std::string> Escape(absl::string_view path) {
-  absl::ConsumePrefix(&path, absl::StrCat(kWorkingDirectory, "/"));
-  while (absl::ConsumePrefix(&path, "./")) {
-  }
-  const size_t top_size = absl::StartsWith(path, "@") ? path.find('/') + 1 : 0;
-  const std::string below = NormalizePath(path.substr(top_size));
-  if (!absl::StartsWith(below, "../")) return std::nullopt;
-  return absl::StrCat(path.substr(0, top_size), below);
-}
-
 // The compiler tells files apart by inode, also across a precompiled header.
 ino_t NumberOf(const std::string& path) {
   ino_t number = 0;

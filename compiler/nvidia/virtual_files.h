@@ -9,15 +9,9 @@
 #include <vector>
 
 #include "compiler/job.h"
+#include "compiler/nvidia/virtual_paths.h"
 
 namespace cubinet {
-
-// The only file system that NVIDIA's libraries see, the same on every machine and in every sandbox.
-// The request's files lie below the working directory.
-inline constexpr const char* kWorkingDirectory = "/cubinet/src";
-inline constexpr const char* kToolchainDirectory = "/cubinet/cuda";
-inline constexpr const char* kHostHeaderDirectory = "/cubinet/host";
-inline constexpr const char* kPrecompiledPath = "/cubinet/headers.pch";
 
 // Answers the C library's file calls (see interpose.cc) from construction on, and notes which of
 // the request's paths were asked for. One for each process.

@@ -95,7 +95,8 @@ bool IsWantedLibrary(const std::string& name) {
 }
 
 absl::Status AddFolder(const std::string& base, Found& found) {
-  for (const char* name : {kPtxasFile, kNvdisasmFile, kFatbinaryFile, kLibdeviceFile}) {
+  for (const char* name : {kPtxasFile, kNvdisasmFile, kFatbinaryFile, kLibdeviceFile, kNvccFile,
+                           kNvccProfileFile, kCiccFile}) {
     if (const std::string path = JoinPath(base, name); IsFile(path)) {
       CUBINET_RETURN_IF_ERROR(AddFile(name, path, found));
     }
@@ -202,6 +203,7 @@ absl::Status AskPtxas(const std::string& ptxas, Toolchain::Description& descript
   };
   CUBINET_ASSIGN_OR_RETURN(const std::string banner, ask("--version"));
   description.id.version = NumberAfter(banner, ", V");
+  description.banners["ptxas"] = banner;
 
   // CUDA 12 has no option for this, but every ptxas names its version when it refuses a newer one.
   const absl::Status refusal = ask("--input-as-string=.version 99.9\n.target sm_80").status();
@@ -227,12 +229,22 @@ absl::StatusOr<Toolchain::Description> DiscoverToolchain(const std::string& fold
   CUBINET_ASSIGN_OR_RETURN(const std::string root, RealPath(folder));
   Found found;
   for (const std::string& base : BaseFolders(root)) CUBINET_RETURN_IF_ERROR(AddFolder(base, found));
-  CUBINET_RETURN_IF_ERROR(CheckRecords(root, found));
-  CUBINET_RETURN_IF_ERROR(CheckWhole(root, found));
+  if (IsFile(root)) {
+    CUBINET_RETURN_IF_ERROR(AddFile(kPtxasFile, root, found));
+    if (found.releases.empty()) return Rejected(root, " is no ptxas of NVIDIA's");
+  } else {
+    CUBINET_RETURN_IF_ERROR(CheckRecords(root, found));
+    CUBINET_RETURN_IF_ERROR(CheckWhole(root, found));
+  }
 
   Toolchain::Description description{.id = {.digest = DigestOfToolchain(found.files)},
                                      .files = std::move(found.files)};
   CUBINET_RETURN_IF_ERROR(AskPtxas(description.files.at(kPtxasFile).path, description));
+  if (const auto nvcc = description.files.find(kNvccFile); nvcc != description.files.end()) {
+    CUBINET_ASSIGN_OR_RETURN(description.banners["nvcc"],
+                             RunAndCapture({.arguments = {nvcc->second.path, "--version"},
+                                            .environment = {{"LC_ALL=C"}}}));
+  }
   return description;
 }
 

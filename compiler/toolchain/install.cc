@@ -9,12 +9,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "compiler/toolchain/discover.h"
+#include "compiler/toolchain/host_compiler.h"
 #include "compiler/toolchain/lock.h"
 
 namespace cubinet {
@@ -83,9 +85,8 @@ void RemoveUnused(const std::string& folder, const ToolchainFiles& files) {
 
 // Builds the toolchain's folder under another name, so that nobody sees half of it.
 template <typename Describe>
-Added Publish(const std::string& directory, const std::string& name, const Digest& digest,
+Added Publish(const std::string& directory, const std::string& name, std::optional<Digest> digest,
               Describe describe) {
-  CUBINET_RETURN_IF_ERROR(CheckName(name));
   CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
   CUBINET_ASSIGN_OR_RETURN(const std::string parent, RealPath(directory));
   CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(parent, ".lock")));
@@ -93,7 +94,7 @@ Added Publish(const std::string& directory, const std::string& name, const Diges
   if (IsDirectory(folder)) {
     CUBINET_ASSIGN_OR_RETURN(auto existing, Toolchain::Load(folder));
     CUBINET_RETURN_IF_ERROR(existing->Verify(Toolchain::Check::kAllIfTouched));
-    if (existing->id().digest == digest) return existing;
+    if (!digest || existing->id().digest == digest) return existing;
     return Rejected("another toolchain is already called ", name,
                     "; choose a name with --name, or run `cubinet toolchain remove ", name, "`");
   }
@@ -113,12 +114,16 @@ Added Publish(const std::string& directory, const std::string& name, const Diges
 Added AddToolchain(const std::string& directory, const std::string& source,
                    const std::string& name) {
   using Described = absl::StatusOr<Toolchain::Description>;
-  if (IsDirectory(source)) {
+  if (!name.empty()) CUBINET_RETURN_IF_ERROR(CheckName(name));
+  if (IsDirectory(source) || (IsFile(source) && BaseName(source).starts_with("ptxas") &&
+                              LowerCaseExtension(source) != ".lock")) {
     CUBINET_ASSIGN_OR_RETURN(const Toolchain::Description local, DiscoverToolchain(source));
-    return Publish(directory, name.empty() ? "local-" + local.id.version : name, local.id.digest,
-                   [&](const std::string&) -> Described { return local; });
+    return Publish(directory,
+                   name.empty() ? (IsFile(source) ? "ptxas-" : "local-") + local.id.version : name,
+                   local.id.digest, [&](const std::string&) -> Described { return local; });
   }
   CUBINET_ASSIGN_OR_RETURN(const ToolchainLock lock, FindLock(source));
+  CUBINET_RETURN_IF_ERROR(CheckName(lock.name));
   return Publish(directory, name.empty() ? lock.name : name, lock.digest,
                  [&](const std::string& staging) -> Described {
                    CUBINET_RETURN_IF_ERROR(InstallWheels(lock, staging));
@@ -134,11 +139,29 @@ Added AddToolchain(const std::string& directory, const std::string& source,
                  });
 }
 
+Added AddCompanion(const Toolchain& toolchain, const std::string& compiler) {
+  CUBINET_RETURN_IF_ERROR(toolchain.PathOf(kCiccFile).status());
+  CUBINET_ASSIGN_OR_RETURN(const std::string host, HostOfCompiler(compiler));
+  return Publish(
+      ParentOf(toolchain.folder()), toolchain.id().name + kCompanionMark + host, std::nullopt,
+      [&](const std::string& staging) -> absl::StatusOr<Toolchain::Description> {
+        Toolchain::Description description = toolchain.description();
+        CUBINET_ASSIGN_OR_RETURN(ToolchainFiles files, CopyHostCompiler(compiler, staging));
+        description.files.merge(files);
+        description.id.digest = DigestOfToolchain(description.files);
+        return description;
+      });
+}
+
 absl::Status RemoveToolchain(const std::string& directory, const std::string& name) {
-  CUBINET_RETURN_IF_ERROR(CheckName(name));
+  for (const absl::string_view part : absl::StrSplit(name, kCompanionMark))
+    CUBINET_RETURN_IF_ERROR(CheckName(std::string(part)));
   const std::string folder = JoinPath(directory, name);
   if (!IsDirectory(folder)) return Rejected("there is no toolchain '", name, "' in ", directory);
   CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(directory, ".lock")));
+  for (const std::string& other : ListDirectory(directory)) {
+    if (other.starts_with(name + kCompanionMark)) RemoveTree(JoinPath(directory, other));
+  }
   RemoveTree(folder);
   return IsDirectory(folder) ? absl::UnavailableError("cannot remove " + folder) : absl::OkStatus();
 }

@@ -1,5 +1,7 @@
 #include "compiler/toolchain/registry.h"
 
+#include <algorithm>
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
@@ -26,20 +28,25 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
     }
   }
   for (const auto& [name, toolchain] : listing.toolchains) {
-    listing.catalog.entries.push_back({toolchain->id(), toolchain->targets(), toolchain->Lacks()});
+    listing.catalog.entries.push_back(
+        {toolchain->id(), toolchain->targets(), toolchain->Lacks(), toolchain->Tools()});
   }
   listing.catalog.default_name = default_name_;
   if (default_name_.empty()) {
-    const bool alone = listing.toolchains.size() == 1 && listing.broken.empty();
+    const auto is_base = [](const auto& each) {
+      return !absl::StrContains(each.first, kCompanionMark);
+    };
+    const bool alone =
+        std::ranges::count_if(listing.toolchains, is_base) == 1 && listing.broken.empty();
     listing.catalog.default_name = alone ? listing.toolchains.begin()->first : kDefaultToolchain;
   }
   return listing;
 }
 
 absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
-    absl::string_view name_or_digest) {
+    absl::string_view name_or_digest, const Options& options) {
   const Listing listing = List();
-  const absl::StatusOr<ToolchainId> id = listing.catalog.Find(name_or_digest);
+  const absl::StatusOr<ToolchainId> id = listing.catalog.Find(name_or_digest, options);
   if (id.ok()) return listing.toolchains.at(id->name);
   if (listing.broken.empty()) return id.status();
   return absl::FailedPreconditionError(

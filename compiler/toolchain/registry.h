@@ -33,7 +33,8 @@ class ToolchainRegistry {
   Listing List();
 
   // As Catalog::Find.
-  absl::StatusOr<std::shared_ptr<const Toolchain>> Find(absl::string_view name_or_digest);
+  absl::StatusOr<std::shared_ptr<const Toolchain>> Find(absl::string_view name_or_digest,
+                                                        const Options& options = {});
 
  private:
   struct Loaded {

@@ -21,14 +21,15 @@ absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
   }
   Toolchain::Description description{
       .id = {.name = BaseName(folder), .version = record.at("version")},
-      .ptx_version = record.at("ptx_version")};
+      .ptx_version = record.at("ptx_version"),
+      .banners = record.value("banners", std::map<std::string, std::string>())};
   for (const std::string target : record.at("targets")) {
     CUBINET_ASSIGN_OR_RETURN(description.targets.emplace_back(), Target::Parse(target));
   }
   for (const auto& [name, entry] : record.at("files").items()) {
     CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(entry.at(1).get<std::string>()));
-    description.files[name] = {JoinPath(folder, entry.at(0).get<std::string>()), digest,
-                               entry.at(2)};
+    description.files[name] = {NormalizePath(JoinPath(folder, entry.at(0).get<std::string>())),
+                               digest, entry.at(2)};
   }
   description.id.digest = DigestOfToolchain(description.files);
   if (description.id.digest.Hex() != record.at("digest").get<std::string>())
@@ -54,11 +55,15 @@ absl::Status Toolchain::Save(const Description& description, const std::string& 
   nlohmann::json record = {{"format_version", kFormatVersion},
                            {"version", description.id.version},
                            {"digest", description.id.digest.Hex()},
-                           {"ptx_version", description.ptx_version}};
+                           {"ptx_version", description.ptx_version},
+                           {"banners", description.banners}};
   for (const Target& target : description.targets) record["targets"].push_back(target.Name());
   for (const auto& [name, file] : description.files) {
-    record["files"][name] = {PathBelow(folder, file.path).value_or(file.path), file.digest.Hex(),
-                             file.stamp};
+    // A companion uses the files of the folder beside it, and the two may be moved together.
+    const std::optional<std::string> beside = PathBelow(ParentOf(folder), file.path);
+    record["files"][name] = {
+        PathBelow(folder, file.path).value_or(beside ? "../" + *beside : file.path),
+        file.digest.Hex(), file.stamp};
   }
   return ReplaceFile(RecordPath(folder), record.dump());
 } catch (const nlohmann::json::exception& error) {
@@ -87,7 +92,19 @@ std::vector<std::string> Toolchain::Lacks() const {
   if (!PathOf(kNvdisasmFile).ok()) lacks.emplace_back("nvdisasm");
   if (!PathOf(kJitLinkFile).ok()) lacks.emplace_back("nvjitlink");
   if (!PathOf(kFatbinFile).ok() && !PathOf(kFatbinaryFile).ok()) lacks.emplace_back("nvfatbin");
+  if (!PathOf(kNvrtcFile).ok()) lacks.emplace_back("nvrtc");
+  if (!PathOf(kCiccFile).ok()) lacks.emplace_back("nvcc");
   return lacks;
+}
+
+std::map<std::string, Tool> Toolchain::Tools() const {
+  std::map<std::string, Tool> tools;
+  for (const char* role : {kPtxasFile, kNvccFile, kCc1plusFile}) {
+    if (const auto file = files().find(role); file != files().end())
+      tools[BaseName(role)].digest = file->second.digest;
+  }
+  for (const auto& [name, banner] : description_.banners) tools[name].banner = banner;
+  return tools;
 }
 
 absl::StatusOr<std::string> Toolchain::Read(const std::string& name) const {

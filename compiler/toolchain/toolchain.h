@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "cubinet/artifact.h"
+#include "proto/catalog.h"
 
 namespace cubinet {
 
@@ -21,6 +22,15 @@ inline constexpr const char* kJitLinkFile = "lib/libnvJitLink.so.";
 inline constexpr const char* kFatbinFile = "lib/libnvfatbin.so.";
 inline constexpr const char* kLibdeviceFile = "nvvm/libdevice/libdevice.10.bc";
 inline constexpr const char* kHeaderFolder = "include/";
+inline constexpr const char* kNvccFile = "bin/nvcc";
+inline constexpr const char* kNvccProfileFile = "bin/nvcc.profile";
+inline constexpr const char* kCiccFile = "nvvm/bin/cicc";
+// Only a companion has these: GCC's front end, its libraries, its arguments on one line each, and
+// its include folders, numbered from 0 in the order of their search.
+inline constexpr const char* kCc1plusFile = "host/cc1plus";
+inline constexpr const char* kHostLibraryFolder = "host/lib/";
+inline constexpr const char* kHostArgumentsFile = "host/arguments";
+inline constexpr const char* kHostHeaderFolder = "include/@host/";
 
 struct ToolchainFile {
   // Where it is on this machine, with links resolved.
@@ -38,8 +48,8 @@ Digest DigestOfToolchain(const ToolchainFiles& files);
 // A set of CUDA files that is identified by its content. Thread-safe.
 //
 // Its record is FOLDER/toolchain.json: `format_version` (1), `version`, `ptx_version`, `targets`,
-// `digest`, and `files`, which maps each name to [path, digest, stamp]. A relative path starts from
-// FOLDER. The folder's name is the toolchain's.
+// `banners`, `digest`, and `files`, which maps each name to [path, digest, stamp]. A relative path
+// starts from FOLDER. The folder's name is the toolchain's.
 class Toolchain {
  public:
   struct Description {
@@ -48,6 +58,8 @@ class Toolchain {
     // The newest that its ptxas takes: 90 for 9.0.
     int ptx_version = 0;
     ToolchainFiles files;
+    // What "ptxas" and "nvcc" print for --version.
+    std::map<std::string, std::string> banners;
   };
 
   enum class Check : uint8_t {
@@ -65,11 +77,13 @@ class Toolchain {
   const std::vector<Target>& targets() const { return description_.targets; }
   int ptx_version() const { return description_.ptx_version; }
   const ToolchainFiles& files() const { return description_.files; }
+  const Description& description() const { return description_; }
 
   // The file with one of the roles above, or a Rejected status that says the toolchain lacks it.
   absl::StatusOr<std::string> PathOf(absl::string_view role) const;
   // The optional tools that it does not have.
   std::vector<std::string> Lacks() const;
+  std::map<std::string, Tool> Tools() const;
 
   // FailedPrecondition, naming the file, unless the content is what was recorded.
   absl::StatusOr<std::string> Read(const std::string& name) const;

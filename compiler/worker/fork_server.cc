@@ -36,7 +36,7 @@ absl::StatusOr<JobResult> RunJob(const Worker& worker, std::vector<Fd>& files) {
     job.precompiled = std::make_shared<PrecompiledHeader>(
         PrecompiledHeader{.file = std::move(files[kPrecompiledFile])});
   }
-  return worker.run(job, files[kOutputFile].get());
+  return worker.run(job, files[kOutputFile].get(), files[kReportFile].get());
 }
 
 int JobProcess(const Worker& worker, SandboxMode mode, int channel) {

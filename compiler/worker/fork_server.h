@@ -16,9 +16,10 @@ struct Worker {
   // Of the libraries that decide its output, where those are not the toolchain's.
   Digest libraries;
   // Runs in a confined process of its own. It may write to the descriptor `output` instead of
-  // returning the output, and may end by becoming another program. Its stdout and stderr join the
-  // log. A Rejected status is a refusal of the input.
-  std::function<absl::StatusOr<JobResult>(const Job& job, int output)> run;
+  // returning the output, and may end by becoming another program, which may add fields to the
+  // JobReport in `report`. Its stdout and stderr join the log. A Rejected status is a refusal of
+  // the input.
+  std::function<absl::StatusOr<JobResult>(const Job& job, int output, int report)> run;
 };
 
 // The main loop of a worker program: forks a process for each job until the pool goes away.

@@ -102,7 +102,9 @@ absl::Status CheckEnding(int status, const Job& job, absl::string_view log,
                  strsignal(signal), ")", tail);
   }
   const int code = WEXITSTATUS(status);
-  if (code == 0 || ((code == kExitRefused || code == 255) && !BlamesItself(log))) {
+  if (code == 0 ||
+      ((code == kExitRefused || code == 255 || (job.stage == Stage::kCicc && code == 2)) &&
+       !BlamesItself(log))) {
     return absl::OkStatus();
   }
   return Fault(job, "failed with status ", code, tail);

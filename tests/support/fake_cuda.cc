@@ -157,6 +157,8 @@ ENTRY cuDevicePrimaryCtxRetain(Context** context, int device) {
   return Give(context, primary);
 }
 
+ENTRY cuCtxSynchronize() { return 0; }
+
 // A stream is its context.
 ENTRY cuStreamCreate(Context** stream, unsigned /*flags*/) { return Give(stream, current); }
 ENTRY cuStreamGetCtx(Context* stream, Context** context) { return Give(context, stream); }

@@ -59,16 +59,6 @@ if(NOT TARGET $0::kernels)
 endif()
 )";
 
-// Nothing in it can end the literal, or form a trigraph.
-std::string StringLiteral(absl::string_view text) {
-  std::string literal = "\"";
-  for (const unsigned char c : text) {
-    const bool plain = absl::ascii_isprint(c) && c != '"' && c != '\\' && c != '?';
-    literal += plain ? std::string(1, c) : absl::StrFormat("\\%03o", c);
-  }
-  return literal + "\"";
-}
-
 // Its C type and cubinet_kind; an empty type where it goes by address.
 std::pair<std::string, const char*> TypeOf(const Parameter& parameter) {
   const uint32_t size = parameter.size;
@@ -81,23 +71,6 @@ std::pair<std::string, const char*> TypeOf(const Parameter& parameter) {
     return {absl::StrCat("int", 8 * size, "_t"), "CUBINET_INTEGER"};
   }
   return {"", "CUBINET_BYTES"};
-}
-
-// Those of all its targets. Where only some know a type, it is theirs.
-absl::StatusOr<std::vector<Parameter>> ParametersOf(const Entry& entry) {
-  std::vector<Parameter> params = entry.variants[0].kernel.params;
-  for (const Variant& variant : entry.variants) {
-    const std::vector<Parameter>& own = variant.kernel.params;
-    if (!std::ranges::equal(params, own, {}, &Parameter::size, &Parameter::size)) {
-      return Rejected(entry.id, " has other parameters for ", variant.TargetName(), " than for ",
-                      entry.variants[0].TargetName(), "; give each an id of its own");
-    }
-    for (size_t i = 0; i < params.size(); ++i) {
-      if (params[i].kind == Parameter::Kind::kBytes || own[i].kind == Parameter::Kind::kPointer)
-        params[i].kind = own[i].kind;
-    }
-  }
-  return params;
 }
 
 absl::StatusOr<std::string> Launcher(const Entry& entry, const std::string& function,
@@ -127,6 +100,31 @@ absl::StatusOr<std::string> Launcher(const Entry& entry, const std::string& func
 }
 
 }  // namespace
+
+std::string StringLiteral(absl::string_view text) {
+  std::string literal = "\"";
+  for (const unsigned char c : text) {
+    const bool plain = absl::ascii_isprint(c) && c != '"' && c != '\\' && c != '?';
+    literal += plain ? std::string(1, c) : absl::StrFormat("\\%03o", c);
+  }
+  return literal + "\"";
+}
+
+absl::StatusOr<std::vector<Parameter>> ParametersOf(const Entry& entry) {
+  std::vector<Parameter> params = entry.variants[0].kernel.params;
+  for (const Variant& variant : entry.variants) {
+    const std::vector<Parameter>& own = variant.kernel.params;
+    if (!std::ranges::equal(params, own, {}, &Parameter::size, &Parameter::size)) {
+      return Rejected(entry.id, " has other parameters for ", variant.TargetName(), " than for ",
+                      entry.variants[0].TargetName(), "; give each an id of its own");
+    }
+    for (size_t i = 0; i < params.size(); ++i) {
+      if (params[i].kind == Parameter::Kind::kBytes || own[i].kind == Parameter::Kind::kPointer)
+        params[i].kind = own[i].kind;
+    }
+  }
+  return params;
+}
 
 absl::StatusOr<std::string> LauncherHeader(const Bundle& bundle, const std::string& name) {
   const std::string symbol = BundleSymbol(name);

@@ -52,6 +52,20 @@ struct Options {
   // The machine that will launch CUDA C++: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty is the
   // first in a Request, and this machine in a Task. Other inputs are the same for all hosts.
   std::string host;
+  // For CUDA C++: "nvrtc" (default), or "nvcc", which also takes host code and the host's headers.
+  std::string frontend;
+  // For that front end, from an allow-list, e.g. "--expt-relaxed-constexpr" or "-Xcompiler=-O3".
+  std::vector<std::string> nvcc;
+  // As the stand-ins compile: ptxas gets `ptxas` and no other option, nothing is checked or cleaned
+  // that NVIDIA's tools leave alone, and each tool's whole log is a note whose `file` is its stage.
+  bool verbatim = false;
+
+  // For MLIR: workgroup allocations of branches that exclude each other share their memory.
+  bool merge_branch_smem = false;
+  // For MLIR: a kernel takes each memref, which must have a static shape, as one pointer.
+  bool bare_pointers = false;
+  // For CUDA C++ and MLIR: compiles the trace marks and ranges, which otherwise vanish.
+  bool trace = false;
 
   friend bool operator==(const Options&, const Options&) = default;
 };

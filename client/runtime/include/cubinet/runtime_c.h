@@ -270,6 +270,46 @@ CUBINET_API cubinet_status cubinet_launch_embedded(cubinet_kernel** kernel, cons
                                                    const void* const* values,
                                                    const cubinet_type* types, size_t count);
 
+// ---- Tracing ----
+
+// A mark or a range of one warp.
+typedef struct cubinet_trace_event {
+  size_t struct_size;
+  const char* name;
+  int32_t is_range;
+  int32_t has_payload;
+  int64_t payload;
+  // From the trace's first event.
+  double start_nanoseconds;
+  double nanoseconds;
+  // The same length as the SM counted it, which is exact.
+  uint64_t cycles;
+  // Blocks and warps are numbered with x running fastest.
+  uint64_t block;
+  uint32_t warp;
+  uint32_t sm;
+} cubinet_trace_event;
+
+// From now on, all kernels of this kernel's code record their marks and ranges in the current
+// context, up to `capacity` of them, at 64 bytes each. The code must be compiled with --trace. This
+// call and the next wait for all work of the context; no other thread may launch the code
+// meanwhile.
+CUBINET_API cubinet_status cubinet_trace_start(cubinet_kernel* kernel, uint64_t capacity);
+// Ends that, and calls `visit` for each event, by start. `*dropped` is how many found no room.
+CUBINET_API cubinet_status cubinet_trace_collect(cubinet_kernel* kernel,
+                                                 void (*visit)(void* user,
+                                                               const cubinet_trace_event* event),
+                                                 void* user, uint64_t* dropped);
+
+// ---- Devices ----
+
+// That of the thread's context.
+CUBINET_API cubinet_status cubinet_device_current(cubinet_device* device);
+// For a launch on data that lies on the device `ordinal`: unless the thread's context is on it,
+// makes its primary context current. Pass `*previous` to cubinet_device_leave, which undoes that.
+CUBINET_API cubinet_status cubinet_device_enter(int32_t ordinal, void** previous);
+CUBINET_API void cubinet_device_leave(void* previous);
+
 // ---- Tensor maps ----
 
 // A CUtensorMap. Pass it for a `const __grid_constant__ CUtensorMap` parameter.

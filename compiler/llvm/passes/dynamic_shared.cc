@@ -6,7 +6,8 @@
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Interfaces/DataLayoutInterfaces.h>
 
-#include "compiler/llvm/mlir_passes.h"
+#include "compiler/llvm/passes/facts.h"
+#include "compiler/llvm/passes/passes.h"
 
 namespace cubinet {
 namespace {
@@ -24,21 +25,10 @@ void NeedAtLeast(GPUFuncOp kernel, uint64_t bytes) {
 
 // Where a view ends, if constants say so.
 std::optional<uint64_t> EndOf(mlir::memref::ViewOp view) {
-  const mlir::MemRefType type = view.getType();
   const std::optional<int64_t> shift = mlir::getConstantIntValue(view.getByteShift());
-  const mlir::Type element = type.getElementType();
-  if (!shift || !(element.isIntOrIndexOrFloat() || llvm::isa<mlir::VectorType>(element))) {
-    return std::nullopt;
-  }
-  uint64_t bytes = mlir::DataLayout::closest(view).getTypeSize(element).getKnownMinValue();
-  auto dynamic = view.getSizes().begin();
-  for (const int64_t size : type.getShape()) {
-    const std::optional<int64_t> known =
-        mlir::ShapedType::isDynamic(size) ? mlir::getConstantIntValue(*dynamic++) : size;
-    if (!known) return std::nullopt;
-    bytes = llvm::SaturatingMultiply<uint64_t>(bytes, *known);
-  }
-  return llvm::SaturatingAdd<uint64_t>(bytes, *shift);
+  const std::optional<uint64_t> bytes = BytesOf(view.getType(), view.getSizes());
+  if (!shift || !bytes) return std::nullopt;
+  return llvm::SaturatingAdd<uint64_t>(*bytes, *shift);
 }
 
 void InferFromViews(GPUFuncOp kernel) {
@@ -53,6 +43,7 @@ void InferFromViews(GPUFuncOp kernel) {
     }
   });
   if (unknown != nullptr && !stated) {
+    kernel->setAttr(kOpenEndedAttribute, mlir::UnitAttr::get(kernel.getContext()));
     mlir::emitRemark(unknown->getLoc())
         << "the extent of this use of dynamic shared memory is not constant, so it is not counted: "
            "give the size with --dynamic-shared, or at the launch";
@@ -61,7 +52,7 @@ void InferFromViews(GPUFuncOp kernel) {
 
 }  // namespace
 
-void InferDynamicShared(mlir::ModuleOp module) {
+bool InferDynamicShared(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   module.walk([](mlir::gpu::LaunchFuncOp launch) {
     auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<GPUFuncOp>(launch, launch.getKernel());
     if (!kernel || !launch.getDynamicSharedMemorySize()) return;
@@ -71,6 +62,7 @@ void InferDynamicShared(mlir::ModuleOp module) {
   module.walk([](GPUFuncOp function) {
     if (function.isKernel()) InferFromViews(function);
   });
+  return true;
 }
 
 }  // namespace cubinet

@@ -1,7 +1,8 @@
-#include "client/cli/kernel_arguments.h"
+#include "client/cli/launch/kernel_arguments.h"
 
 #include <iostream>
 
+#include <random>
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -17,6 +18,12 @@ namespace {
 
 // Of a larger array, only both ends are printed.
 constexpr size_t kMostPrinted = 1024;
+// As the driver aligns an allocation.
+constexpr uint64_t kArrayAlignment = 256;
+
+uint64_t Padded(uint64_t size) {
+  return (size + kArrayAlignment - 1) / kArrayAlignment * kArrayAlignment;
+}
 
 template <typename T>
 std::string BytesOf(const T& value) {
@@ -38,9 +45,29 @@ absl::StatusOr<Array> NewArray(absl::string_view text) {
   std::vector<uint64_t> shape;
   for (const absl::string_view extent : absl::StrSplit(parts.second, absl::ByAnyChar("x,"))) {
     if (!absl::SimpleAtoi(extent, &shape.emplace_back()))
-      return Rejected("write an output as out:f32:4x8");
+      return Rejected("write its type and shape as in f32:4x8");
   }
   return Array::Zeros(type, std::move(shape));
+}
+
+// The same every time. Floats lie from -1 to 1. Integers stay under 120 apart from a byte's top
+// bit, so that bytes are also finite as 8-bit floats.
+absl::Status FillAtRandom(Array& array) {
+  constexpr size_t kChoices = 4096;
+  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
+  const NumberType& type = array.type;
+  std::string choices;
+  for (size_t i = 0; i < kChoices; ++i) {
+    const bool is_float = type.kind == 'f' || type.kind == 'V';
+    const double number = is_float ? std::uniform_real_distribution(-1.0)(random)
+                                   : random() % (type.kind == 'b' ? 2 : 120);
+    CUBINET_ASSIGN_OR_RETURN(std::string bytes, type.Encode(absl::StrCat(number)));
+    if (type.size == 1 && type.kind != 'b' && i % 2 == 1) bytes[0] |= '\x80';
+    choices += bytes;
+  }
+  for (size_t at = 0; at < array.bytes.size(); at += type.size)
+    choices.copy(&array.bytes[at], type.size, random() % kChoices * type.size);
+  return absl::OkStatus();
 }
 
 void Print(const std::string& word, const Array& array) {
@@ -76,8 +103,8 @@ void KernelArguments::Push(std::string bytes, cubinet_kind kind) {
 }
 
 absl::Status KernelArguments::Add(const std::string& word) {
-  const bool is_array =
-      LowerCaseExtension(word) == ".npy" || absl::StrContains(word, "out:") || IsFile(word);
+  const bool is_array = LowerCaseExtension(word) == ".npy" || absl::StrContains(word, "out:") ||
+                        absl::StrContains(word, "rand:") || IsFile(word);
   absl::Status status = Rejected("the kernel takes only ", kernel_.param_count);
   double number = 0;
   if (NextParameter() != nullptr)
@@ -138,7 +165,9 @@ absl::Status KernelArguments::AddArray(const std::string& word) {
     if (!IsDirectory(ParentOf(path)))
       return Rejected("the folder ", ParentOf(path), " does not exist");
   }
-  CUBINET_ASSIGN_OR_RETURN(Array array, is_new ? NewArray(text) : LoadArray(text));
+  const bool is_random = absl::ConsumePrefix(&text, "rand:");
+  CUBINET_ASSIGN_OR_RETURN(Array array, is_new || is_random ? NewArray(text) : LoadArray(text));
+  if (is_random) CUBINET_RETURN_IF_ERROR(FillAtRandom(array));
   if (const cubinet_type& parameter = *NextParameter();
       parameter.size != sizeof(void*) || parameter.kind == CUBINET_FLOAT) {
     return Rejected("parameter ", values_.size(), " is no pointer; value:", text,
@@ -146,6 +175,7 @@ absl::Status KernelArguments::AddArray(const std::string& word) {
   }
   const auto buffer = runtime::DeviceBuffer::CopyOf(array.bytes.data(), array.bytes.size());
   CUBINET_RETURN_IF_ERROR(FromRuntime(buffer.status()));
+  arrays_.push_back({*buffer, array.bytes.size(), values_.size(), is_memref ? 2U : 1U});
 
   Push(BytesOf(buffer->get()), CUBINET_POINTER);
   if (is_memref) {
@@ -157,23 +187,57 @@ absl::Status KernelArguments::AddArray(const std::string& word) {
     for (const uint64_t extent : array.shape)
       Push(BytesOf(stride /= std::max<uint64_t>(extent, 1)), CUBINET_INTEGER);
   }
-  inputs_.push_back(*buffer);
+
   if (is_output) outputs_.push_back({word, path, std::move(array), *buffer});
   return absl::OkStatus();
 }
 
+uint64_t KernelArguments::array_bytes() const {
+  uint64_t bytes = 0;
+  for (const DeviceArray& array : arrays_) bytes += Padded(array.size);
+  return bytes;
+}
+
+absl::Status KernelArguments::MakeSets(size_t count) {
+  const auto check = [](cubinet_status status) { return FromRuntime(runtime::Status(status)); };
+  for (DeviceArray& array : arrays_) {
+    const uint64_t total = count * Padded(array.size);
+    void* sets = nullptr;
+    CUBINET_RETURN_IF_ERROR(check(cubinet_memory_allocate(total, &sets)));
+    array.sets.reset(sets, cubinet_memory_free);
+    CUBINET_RETURN_IF_ERROR(check(cubinet_memory_copy(sets, array.buffer.get(), array.size)));
+    for (uint64_t done = Padded(array.size); done < total; done *= 2)
+      CUBINET_RETURN_IF_ERROR(check(cubinet_memory_copy(static_cast<char*>(sets) + done, sets,
+                                                        std::min(done, total - done))));
+  }
+  set_count_ = count;
+  return absl::OkStatus();
+}
+
 absl::Status KernelArguments::Launch(const runtime::Kernel& kernel,
-                                     const runtime::LaunchConfig& config) {
+                                     const runtime::LaunchConfig& config, size_t set) const {
+  std::vector<std::string> values = values_;
+  for (const DeviceArray& array : arrays_) {
+    if (set_count_ == 0) break;
+    const char* start =
+        static_cast<char*>(array.sets.get()) + set % set_count_ * Padded(array.size);
+    std::fill_n(&values[array.first_parameter], array.parameter_count, BytesOf(start));
+  }
   std::vector<const void*> addresses;
-  addresses.reserve(values_.size());
-  for (const std::string& value : values_) addresses.push_back(value.data());
+  addresses.reserve(values.size());
+  for (const std::string& value : values) addresses.push_back(value.data());
+  const cubinet_launch_config plain = config.ToC();
+  return FromRuntime(runtime::Status(
+      cubinet_launch(kernel.get(), &plain, addresses.data(), types_.data(), types_.size())));
+}
+
+absl::Status KernelArguments::Run(const runtime::Kernel& kernel,
+                                  const runtime::LaunchConfig& config) {
   // Copying it back waits for the kernel and brings its faults, also where there is no output.
   char byte = 0;
   const auto fence = runtime::DeviceBuffer::CopyOf(&byte, 1);
   CUBINET_RETURN_IF_ERROR(FromRuntime(fence.status()));
-  const cubinet_launch_config plain = config.ToC();
-  CUBINET_RETURN_IF_ERROR(FromRuntime(runtime::Status(
-      cubinet_launch(kernel.get(), &plain, addresses.data(), types_.data(), types_.size()))));
+  CUBINET_RETURN_IF_ERROR(Launch(kernel, config));
   const absl::Status ended = FromRuntime(fence->CopyTo(&byte));
   if (!ended.ok()) return WithContext(ended, absl::StrCat("kernel ", kernel_.name, " failed"));
 

@@ -16,10 +16,29 @@ class KernelArguments {
   explicit KernelArguments(const cubinet_kernel_info& kernel) : kernel_(kernel) {}
 
   absl::Status Add(const std::string& word);
-  // Waits for the kernel, and saves or prints the outputs.
-  absl::Status Launch(const runtime::Kernel& kernel, const runtime::LaunchConfig& config);
+  // Launches, waits for the kernel, and saves or prints the outputs.
+  absl::Status Run(const runtime::Kernel& kernel, const runtime::LaunchConfig& config);
+
+  // Of all its arrays.
+  uint64_t array_bytes() const;
+  // Makes `count` sets of the arrays, each with the present content.
+  absl::Status MakeSets(size_t count);
+  // Without waiting. A `set` is one of those, counted round and round; with none, the arrays as
+  // given.
+  absl::Status Launch(const runtime::Kernel& kernel, const runtime::LaunchConfig& config,
+                      size_t set = 0) const;
 
  private:
+  struct DeviceArray {
+    runtime::DeviceBuffer buffer;
+    uint64_t size;
+    // The parameters that point to it.
+    size_t first_parameter;
+    size_t parameter_count;
+    // Its copies, one after the other.
+    std::shared_ptr<void> sets;
+  };
+
   struct Output {
     std::string word;
     // Empty to print it.
@@ -37,7 +56,8 @@ class KernelArguments {
   const cubinet_kernel_info kernel_;
   std::vector<std::string> values_;
   std::vector<cubinet_type> types_;
-  std::vector<runtime::DeviceBuffer> inputs_;
+  std::vector<DeviceArray> arrays_;
+  size_t set_count_ = 0;
   std::vector<Output> outputs_;
 };
 

@@ -1,0 +1,80 @@
+#include "client/cli/stand_in/local_tool.h"
+
+#include <unistd.h>
+
+#include "absl/strings/str_cat.h"
+#include "base/environment.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "client/rpc/client_cache.h"
+#include "compiler/toolchain/registry.h"
+
+namespace cubinet {
+namespace {
+
+// The folder of a library that the parent process has loaded; empty if it has not.
+std::string FolderInParent(absl::string_view library) {
+  const std::string maps = ReadFile(absl::StrCat("/proc/", getppid(), "/maps")).value_or("");
+  const size_t end = maps.find(absl::StrCat("/", library, "\n"));
+  if (end == std::string::npos) return "";
+  const size_t start = maps.find('/', maps.rfind('\n', end) + 1);
+  return maps.substr(start, end - start);
+}
+
+// `cubinet exec` names the folder of each link after the framework that it is for.
+std::vector<std::string> BroughtByCaller(const std::string& path) {
+  if (BaseName(ParentOf(path)) == "triton") {
+    const std::string folder = FolderInParent("libtriton.so");
+    if (!folder.empty())
+      return {JoinPath(ParentOf(folder), "backends/nvidia/bin/" + BaseName(path))};
+  } else if (BaseName(ParentOf(ParentOf(path))) == "xla") {
+    const std::string folder = FolderInParent("xla_cuda_plugin.so");
+    const std::string wheels = JoinPath(ParentOf(ParentOf(folder)), "nvidia");
+    if (!folder.empty())
+      return {wheels + (folder.ends_with("12") ? "/cuda_nvcc/bin/ptxas" : "/cu13/bin/ptxas")};
+  }
+  return {};
+}
+
+}  // namespace
+
+bool IsStandIn(const std::string& path) {
+  return BaseName(RealPath(path).value_or("")) == "cubinet" ||
+         FileStamp(path) == FileStamp("/proc/self/exe");
+}
+
+std::string FindReplacedTool(const std::string& path) {
+  const std::string tool = BaseName(path) == "nvcc" ? "nvcc" : "ptxas";
+  const std::string chosen = Variable(tool == "nvcc"              ? "CUBINET_NVCC"
+                                      : BaseName(path) == "ptxas" ? "CUBINET_PTXAS"
+                                                                  : "CUBINET_PTXAS_BLACKWELL");
+  if (!chosen.empty() && !IsStandIn(chosen)) return chosen;
+  std::vector<std::string> candidates = BroughtByCaller(path);
+  for (std::string& each : FindAllOnPath(tool)) candidates.push_back(std::move(each));
+  for (const std::string& home :
+       {Variable("CUDA_HOME"), Variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
+    if (!home.empty()) candidates.push_back(JoinPath(home, "bin/" + tool));
+  }
+  for (const std::string& candidate : candidates) {
+    if (IsFile(candidate) && !IsStandIn(candidate)) return candidate;
+  }
+  return "";
+}
+
+std::string FindToolchainTool(const std::string& tool, const std::string& toolchain) {
+  const auto found = ToolchainRegistry(DefaultToolchainDirectories(), "").Find(toolchain);
+  return found.ok() ? (*found)->PathOf("bin/" + tool).value_or("") : "";
+}
+
+Digest DigestOfTool(const std::string& cache_dir, const std::string& path) {
+  const ClientCache cache(cache_dir);
+  const Digest stamp = Digest::Of(absl::StrCat(HostName(), " ", FileStamp(path)));
+  if (const std::optional<Digest> known = cache.GetToolDigest(stamp)) return *known;
+  const absl::StatusOr<std::string> content = ReadFile(path);
+  if (!content.ok()) return {};
+  const Digest digest = Digest::Of(*content);
+  cache.PutToolDigest(stamp, digest);
+  return digest;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,26 @@
+#pragma once
+
+// The tools on this machine that stand-ins replace.
+
+#include <string>
+
+#include "cubinet/digest.h"
+
+namespace cubinet {
+
+// The program that would run if the link at `path` were not ours: CUBINET_PTXAS or CUBINET_NVCC,
+// the one that the calling framework brings, or the next on PATH or in the CUDA folder. Empty for
+// none.
+std::string FindReplacedTool(const std::string& path);
+
+// "ptxas" or "nvcc" of one of this machine's toolchains, by default of the default one. Empty for
+// none.
+std::string FindToolchainTool(const std::string& tool, const std::string& toolchain);
+
+bool IsStandIn(const std::string& path);
+
+// Remembered in the client cache, since hashing a tool takes longer than a hit. All zeros on
+// failure.
+Digest DigestOfTool(const std::string& cache_dir, const std::string& path);
+
+}  // namespace cubinet

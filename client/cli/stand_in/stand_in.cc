@@ -1,0 +1,191 @@
+#include "client/cli/stand_in/stand_in.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/environment.h"
+#include "base/files.h"
+#include "base/paths.h"
+#include "base/status.h"
+#include "base/subprocess.h"
+#include "client/cli/stand_in/command.h"
+#include "client/cli/stand_in/local_tool.h"
+#include "client/cli/stand_in/tally.h"
+#include "client/rpc/session.h"
+#include "client/rpc/source_tree.h"
+#include "compiler/toolchain/host_compiler.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kPtxasRefused = 255;
+constexpr int kNoProgram = 127;
+
+class StandIn {
+ public:
+  StandIn(const std::string& path, const std::vector<std::string>& words)
+      : tool_(BaseName(path) == "nvcc" ? "nvcc" : "ptxas"),
+        words_(words),
+        replaced_(FindReplacedTool(path)) {}
+
+  int Run() {
+    if (words_.size() == 1 && (words_[0] == "--version" || words_[0] == "-V")) return PrintBanner();
+    absl::StatusOr<ToolCommand> command = Parse();
+    if (!command.ok()) return RunLocal(Outcome::kOtherMode, command.status());
+    const absl::StatusOr<Catalog> catalog = session_.CurrentCatalog();
+    if (!catalog.ok()) return RunLocal(Outcome::kNoServer, catalog.status());
+    const absl::Status chosen = ChooseToolchain(*catalog, *command);
+    return chosen.ok() ? Serve(*command) : RunLocal(Outcome::kNoToolchain, chosen);
+  }
+
+ private:
+  const std::string& named() const { return session_.settings().toolchain; }
+  const std::string& cache_dir() const { return session_.settings().cache_dir; }
+  // Otherwise the toolchain is the named one, or the server's default.
+  bool MustMatch() const { return named().empty() && !replaced_.empty(); }
+
+  absl::StatusOr<ToolCommand> Parse() const {
+    if (tool_ == "ptxas") return ParsePtxasCommand(words_);
+    // NVCC_PREPEND_FLAGS and the others that nvcc reads change what it does.
+    for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "PTXAS_FLAGS",
+                             "CUDAFE_FLAGS", "INCLUDES", "CPATH", "CPLUS_INCLUDE_PATH"}) {
+      if (!Variable(name).empty()) return Rejected("the variable ", name);
+    }
+    return ParseNvccCommand(words_);
+  }
+
+  int PrintBanner() {
+    const auto catalog = MustMatch() ? Catalog() : session_.CurrentCatalog().value_or(Catalog());
+    const std::string name = catalog.Find(named()).value_or(ToolchainId()).name;
+    for (const Catalog::Entry& entry : catalog.entries) {
+      if (entry.toolchain.name != name || !entry.tools.contains(tool_)) continue;
+      std::cout << entry.tools.at(tool_).banner;
+      return 0;
+    }
+    return Become(LocalTool());
+  }
+
+  absl::Status ChooseToolchain(const Catalog& catalog, ToolCommand& command) const {
+    std::map<std::string, Digest> wanted;
+    if (tool_ == "nvcc") {
+      std::string compiler = command.host_compiler;
+      if (IsDirectory(compiler)) compiler = JoinPath(compiler, "gcc");
+      compiler = (absl::StrContains(compiler, '/') ? RealPath(compiler) : FindOnPath(compiler))
+                     .value_or(compiler);
+      CUBINET_ASSIGN_OR_RETURN(command.task.options.host, HostOfCompiler(compiler));
+      if (MustMatch())
+        wanted["cc1plus"] = DigestOfTool(cache_dir(), FrontEndOfCompiler(compiler).value_or(""));
+    }
+    if (!MustMatch()) return catalog.Find(named(), command.task.options).status();
+
+    wanted[tool_] = DigestOfTool(cache_dir(), replaced_);
+    if (tool_ == "nvcc")
+      wanted["ptxas"] =
+          DigestOfTool(cache_dir(), JoinPath(ParentOf(RealPath(replaced_).value_or("")), "ptxas"));
+    for (const Catalog::Entry& entry : catalog.entries) {
+      const auto has = [&](const auto& tool) {
+        return entry.tools.contains(tool.first) && entry.tools.at(tool.first).digest == tool.second;
+      };
+      if (!std::ranges::all_of(wanted, has)) continue;
+      command.task.toolchain = entry.toolchain.digest.Hex();
+      return absl::OkStatus();
+    }
+    return Rejected("no toolchain of the server has ", replaced_,
+                    tool_ == "nvcc" ? " with " + command.host_compiler : "",
+                    "; `cubinet toolchain add ",
+                    tool_ == "nvcc" ? ParentOf(ParentOf(replaced_)) : replaced_, "` makes one");
+  }
+
+  Result Compile(const Task& task) {
+    if (tool_ == "nvcc") return session_.Compile(task);
+    // Frameworks give their files random names, which must stay out of the key.
+    absl::StatusOr<std::string> text =
+        IsFile(task.sources[0]) ? ReadFile(task.sources[0]) : Rejected("the input is no file");
+    if (!text.ok()) return {.artifact = Rejected(text.status().message())};
+    const absl::StatusOr<Request> request =
+        WithSettingsOf(task, {.sources = {File::FromContent("input.ptx", *std::move(text))}});
+    return request.ok() ? session_.Compile(*request) : Result{.artifact = request.status()};
+  }
+
+  int Serve(const ToolCommand& command) {
+    const Result result = Compile(command.task);
+    const absl::Status& status = result.artifact.status();
+    const std::vector<Diagnostic>& said =
+        status.ok() ? result.artifact->warnings : result.diagnostics;
+    const std::string refuser =
+        !status.ok() && said.size() > 1 && said.back().message == "refused it" ? said.back().file
+                                                                               : "";
+    // The real nvcc may find a header that we cannot see, and a crash is best seen first hand.
+    if (!status.ok() && (refuser.empty() || (tool_ == "nvcc" && !LocalTool().empty()))) {
+      const bool failed = absl::IsInvalidArgument(status) || !result.failed_stage.empty();
+      return RunLocal(failed ? Outcome::kFailed : Outcome::kNoServer, status);
+    }
+    if (status.ok()) {
+      const absl::Status written = ReplaceFile(command.output, result.artifact->content);
+      if (!written.ok()) return RunLocal(Outcome::kFailed, written);
+    }
+    for (const Diagnostic& log : said) {
+      if (log.severity != Diagnostic::Severity::kNote) continue;
+      std::cerr << (tool_ == "nvcc"
+                        ? log.message
+                        : absl::StrReplaceAll(log.message, {{"ptxas input.ptx",
+                                                             "ptxas " + command.task.sources[0]}}));
+    }
+    CountOutcome(cache_dir(), Outcome::kServed, "");
+    if (status.ok()) return 0;
+    return refuser == "ptxas" ? kPtxasRefused : 1;
+  }
+
+  std::string LocalTool() const {
+    const std::string own = MustMatch() ? "" : FindToolchainTool(tool_, named());
+    return own.empty() ? replaced_ : own;
+  }
+
+  int RunLocal(Outcome outcome, const absl::Status& reason) {
+    CountOutcome(cache_dir(), outcome, absl::StrCat(tool_, ": ", reason.message()));
+    const std::string program = LocalTool();
+    if (program.empty() ||
+        (!named().empty() && program == replaced_ && FindToolchainTool(tool_, named()).empty())) {
+      std::cerr << absl::StrCat(
+          "cubinet: the service did not run this (", reason.message(), ")",
+          program.empty() ? ""
+                          : absl::StrCat("; running ", program, " in place of ", named(), "'s"),
+          "\n");
+    }
+    return Become(program);
+  }
+
+  int Become(const std::string& program) const {
+    std::vector<std::string> arguments = words_;
+    // nvcc finds its parts from this.
+    arguments.insert(arguments.begin(), program);
+    if (!program.empty()) execv(program.c_str(), CStrings(arguments).data());
+    std::cerr << absl::StrCat(
+        "cubinet: ",
+        program.empty() ? "this machine has no " + tool_ : SystemError("run " + program).message(),
+        "\n");
+    return kNoProgram;
+  }
+
+  const std::string tool_;
+  const std::vector<std::string>& words_;
+  const std::string replaced_;
+  // Never destroyed: closing the connection takes longer than ending the process does.
+  Session& session_ = *new Session(ClientSettings::FromEnvironment(), kOutagePause);
+};
+
+}  // namespace
+
+bool IsStandInName(const std::string& name) {
+  return name == "ptxas" || name == "ptxas-blackwell" || name == "nvcc";
+}
+
+int RunStandIn(const std::string& path, const std::vector<std::string>& words) {
+  return StandIn(path, words).Run();
+}
+
+}  // namespace cubinet

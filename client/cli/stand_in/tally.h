@@ -1,0 +1,29 @@
+#pragma once
+
+// How the calls of stand-ins ended. CACHE_DIR/stand-ins/v1/OUTCOME has a byte for each, and
+// OUTCOME.last the reason for the latest.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace cubinet {
+
+// All but the first ran the local tool.
+enum class Outcome : uint8_t { kServed, kOtherMode, kNoServer, kNoToolchain, kFailed };
+
+void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_view reason);
+
+struct Tally {
+  // "stand_in_served", "stand_in_local_mode", ...
+  std::string name;
+  uint64_t count;
+  std::string last_reason;
+};
+
+// Empty if no stand-in has run.
+std::vector<Tally> ReadTallies(const std::string& cache_dir);
+
+}  // namespace cubinet

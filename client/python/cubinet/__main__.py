@@ -1,0 +1,3 @@
+from cubinet._program import main
+
+main()

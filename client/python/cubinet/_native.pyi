@@ -1,0 +1,61 @@
+from collections.abc import Sequence
+
+_Shape = int | tuple[int, ...] | list[int]
+
+class Kernel:
+    """Loaded code. It can be launched from any thread, and on any device that it has code for."""
+
+    def launch(
+        self,
+        grid: _Shape,
+        block: _Shape | None,
+        *arguments: object,
+        stream: object = None,
+        dynamic_shared_bytes: int = 0,
+        cluster: _Shape | None = None,
+        cooperative: bool = False,
+        programmatic: bool = False,
+    ) -> None:
+        """Checks the launch and starts it, on the arrays' device, without waiting.
+
+        A block of None is the one that the kernel requires, and 0 bytes are what its metadata
+        declares. The stream is by default the current one of the first PyTorch or CuPy array's
+        framework. docs/python.md says how arguments are passed.
+        """
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def registers(self) -> int: ...
+    @property
+    def max_threads(self) -> int: ...
+    @property
+    def dynamic_shared_bytes(self) -> int: ...
+
+class Loader:
+    def __init__(self, allow_ptx: bool, /) -> None: ...
+    def trust(self, keys: str, /) -> None: ...
+    def add_file(self, path: bytes, /) -> None: ...
+    def add_bytes(self, content: bytes, /) -> None: ...
+    def get(self, id: str, /) -> Kernel: ...
+    def discover(
+        self, tags: dict[str, str], capability: int, /
+    ) -> list[tuple[str, dict[str, str], str]]:
+        """Each id, its tags, and why it does not suit. A capability of 0 is the current GPU's."""
+
+def version() -> str: ...
+def current_capability() -> int: ...
+def read_capsule(capsule: object, /) -> tuple[int, int, int, list[int], list[int]]:
+    """A DLPack tensor's address, type code, bits, shape and strides, which may be left out."""
+
+def tensor_map(
+    address: int,
+    element: int,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    box: Sequence[int],
+    swizzle_bytes: int,
+    /,
+) -> bytes: ...

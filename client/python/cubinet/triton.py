@@ -1,0 +1,188 @@
+"""For Triton: a cache that machines share, and kernels that are compiled ahead of time."""
+
+import io
+import json
+import re
+import tempfile
+import zipfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.runtime.cache import FileCacheManager
+
+from cubinet import _entries, _program
+from cubinet._bundle import Bundle
+from cubinet._compile import StrPath, flags
+from cubinet._errors import InputError
+
+__all__ = ["CacheManager", "Variant", "build"]
+
+
+class CacheManager(FileCacheManager):
+    """Set TRITON_CACHE_MANAGER=cubinet.triton:CacheManager.
+
+    Behind Triton's own folder, the files of each kernel are one opaque entry. Its launchers are
+    host code, and are never shared.
+    """
+
+    def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
+        super().__init__(key, override, dump)
+        self._shared = not (override or dump)
+
+    def _entry(self, filename: str) -> str:
+        return f"triton/1/{self.key}/{filename}"
+
+    def get_group(self, filename: str) -> dict[str, str] | None:
+        group: dict[str, str] | None = super().get_group(filename)
+        if group or not self._shared or not (content := _entries.try_get(self._entry(filename))):
+            return group
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                files = {name: archive.read(name) for name in archive.namelist()}
+        except zipfile.BadZipFile:
+            return None
+        if filename not in files or any(Path(name).name != name for name in files):
+            return None
+        group = {name: self.put(data, name) for name, data in files.items()}
+        super().put_group(filename, group)
+        return group
+
+    def put_group(self, filename: str, group: dict[str, str]) -> str:
+        path: str = super().put_group(filename, group)
+        if self._shared:
+            content = io.BytesIO()
+            with zipfile.ZipFile(content, "w") as archive:
+                for name, file in group.items():
+                    archive.writestr(zipfile.ZipInfo(name), Path(file).read_bytes())
+            _entries.try_put(self._entry(filename), content.getvalue())
+        return path
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One specialisation of a `@triton.jit` function."""
+
+    id: str
+    function: Any
+    signature: Mapping[str, str]
+    """The type of each argument that is passed: "*fp16", "i32". With ":16", a multiple of 16."""
+    constants: Mapping[str, object] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Triton's, such as num_warps and num_stages."""
+    tags: Mapping[str, object] = field(default_factory=dict)
+
+
+def _source(variant: Variant) -> Any:
+    function = variant.function
+    if not isinstance(function, triton.JITFunction):
+        raise InputError(f"{variant.id}: give a @triton.jit function; of an autotuned one, its .fn")
+    defaults = {p.name: p.default for p in function.params if p.is_constexpr and p.has_default}
+    constants = defaults | dict(variant.constants)
+    if odd := set(function.arg_names) ^ {*variant.signature, *constants} | (
+        variant.signature.keys() & constants
+    ):
+        raise InputError(
+            f"{variant.id}: each argument needs a type or a constant, and no other name does: "
+            + ", ".join(sorted(odd))
+        )
+    types, hints = {}, {}
+    for index, name in enumerate(function.arg_names):
+        types[name], _, multiple = variant.signature.get(name, "constexpr").partition(":")
+        if multiple not in ("", "16") or not re.fullmatch(r"\*?\w+", types[name]):
+            raise InputError(
+                f"{variant.id}: {variant.signature[name]!r} is no type such as '*fp16:16' or 'i32'"
+            )
+        if multiple:
+            hints[index,] = [["tt.divisibility", 16]]
+    return triton.compiler.ASTSource(function, types, constants, hints)
+
+
+def _without_unused_scratch(ptx: str, keep_global: bool) -> str:
+    """Triton ends each parameter list with pointers to global and profiling scratch memory."""
+    for _ in range(1 if keep_global else 2):
+        last = re.search(
+            r",?\s*\.param [^,()]* (\S+_param_\d+)\s*(?=\))", ptx[ptx.index(".entry") :]
+        )
+        if not last:
+            raise InputError(f"the PTX of Triton {triton.__version__} has an unknown form")
+        ptx = ptx.replace(last[0], "\n", 1)
+        # It passes them on to functions that it does not inline.
+        ptx = re.sub(rf"ld\.param\.\w+\s+(%\w+), \[{re.escape(last[1])}\];", r"mov.b64 \1, 0;", ptx)
+    return ptx
+
+
+def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
+    """Writes its PTX to `path`, and gives its line of a manifest."""
+    number = re.fullmatch(r"(?:sm_?)?(\d+)\.?(\d)a?", target.lower())
+    if not number:
+        raise InputError(f"{target!r} is no target such as 'sm_90a'")
+    gpu = GPUTarget("cuda", int(number[1] + number[2]), 32)
+    compiled = triton.compile(_source(variant), target=gpu, options=dict(variant.options))
+    facts = compiled.metadata
+    ptx = _without_unused_scratch(compiled.asm["ptx"], facts.global_scratch_size > 0)
+    # With the source's path and lines in it, the key would differ from checkout to checkout.
+    ptx = re.sub(
+        r"(?m)^\s*\.(loc|file)\b.*\n", "", re.split(r"\n\s*\.section\s+\.debug", ptx)[0] + "\n"
+    )
+    ptx = re.sub(r"(?m)\s*//.*$", "", ptx)
+    if facts.num_ctas > 1 and ".reqnctapercluster" not in ptx:
+        ptx = ptx.replace("\n.reqntid", f"\n.reqnctapercluster {facts.num_ctas}\n.reqntid")
+    path.write_text(ptx)
+
+    types = [
+        variant.signature[name] for name in variant.function.arg_names if name in variant.signature
+    ]
+    tags = {"signature": ",".join(types + ["*"] * (facts.global_scratch_size > 0))}
+    if any(kind.startswith("*") and kind.endswith(":16") for kind in types):
+        tags["alignment"] = "16"
+    if facts.global_scratch_size:
+        tags["scratch_bytes_per_block"] = str(facts.global_scratch_size)
+    return {
+        "id": variant.id,
+        "source": path.name,
+        "targets": re.findall(r"\.target (sm_\w+)", ptx)[:1],
+        "tags": tags | {name: str(value) for name, value in variant.tags.items()},
+        "options": {
+            "dynamic_shared_bytes": facts.shared,
+            "fused_multiply_add": facts.enable_fp_fusion,
+        },
+    }
+
+
+def build(
+    variants: Iterable[Variant],
+    targets: str | Iterable[str],
+    output: StrPath,
+    *,
+    options: Iterable[str] = (),
+) -> Bundle:
+    """Compiles into the bundle `output`, with no GPU. `options` go to `cubinet build`.
+
+    Each kernel takes the arguments of its signature and knows its block and shared memory, so
+    `bundle[id].launch(grid, None, ...)` starts it, with or without Triton.
+    """
+    each_target = [
+        name for text in flags("", targets)[1::2] for name in re.findall(r"[^,; ]+", text)
+    ]
+    variants, options = list(variants), list(options)
+    if not variants or not each_target:
+        raise InputError("a bundle needs at least one variant and one target")
+    with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
+        # Triton makes other PTX for each target, so each has a manifest of its own.
+        parts = [Path(folder, str(index), "part.bundle") for index in range(len(each_target))]
+        for target, part in zip(each_target, parts, strict=True):
+            part.parent.mkdir()
+            lines = [
+                json.dumps(_describe(variant, target, part.with_name(f"triton_{number}.ptx")))
+                for number, variant in enumerate(variants)
+            ]
+            manifest = part.with_name("triton.jsonl")
+            manifest.write_text("\n".join(lines))
+            _program.run("build", manifest, "-o", part, *options)
+        _program.run("merge", "-o", output, *parts)
+
+    return Bundle(output)

@@ -1,0 +1,26 @@
+#include "client/python/errors.h"
+
+#include <nanobind/nanobind.h>
+
+namespace cubinet::python {
+
+void Raise(const char* name, const std::string& message) {
+  const nanobind::object text =
+      nanobind::bytes(message.data(), message.size()).attr("decode")("utf-8", "replace");
+  const nanobind::object type = nanobind::module_::import_("cubinet._errors").attr(name);
+  PyErr_SetObject(type.ptr(), text.ptr());
+  throw nanobind::python_error();
+}
+
+void Check(cubinet_status status) {
+  if (status == CUBINET_OK) return;
+  if (status == CUBINET_NOT_FOUND) Raise("NotFoundError", cubinet_last_error());
+  if (status == CUBINET_UNAVAILABLE) Raise("ServiceError", cubinet_last_error());
+  const bool of_device = status == CUBINET_INCOMPATIBLE || status == CUBINET_DRIVER_ERROR;
+  Raise(of_device                          ? "DeviceError"
+        : status == CUBINET_INTERNAL_ERROR ? "Error"
+                                           : "InputError",
+        cubinet_last_error());
+}
+
+}  // namespace cubinet::python

@@ -1,0 +1,153 @@
+// cubinet._native: the runtime's C API for Python. _native.pyi has the contracts.
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "client/python/errors.h"
+#include "client/python/kernel.h"
+
+namespace cubinet::python {
+namespace {
+
+namespace nb = nanobind;
+using Tags = std::map<std::string, std::string>;
+// The id, the tags, and why it does not suit.
+using Candidate = std::tuple<std::string, Tags, std::string>;
+
+template <typename Call>
+void WithoutGil(Call call) {
+  Check([&] {
+    const nb::gil_scoped_release released;
+    return call();
+  }());
+}
+
+class Loader {
+ public:
+  explicit Loader(bool allow_ptx) {
+    const cubinet_loader_options options{.struct_size = sizeof options,
+                                         .allow_ptx = allow_ptx ? 1 : 0};
+    Check(cubinet_loader_create(&options, &loader_));
+  }
+  ~Loader() { cubinet_loader_release(loader_); }
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+
+  void Trust(const std::string& keys) { Check(cubinet_loader_trust(loader_, keys.c_str())); }
+  void AddFile(const nb::bytes& path) {
+    WithoutGil([&, text = path.c_str()] { return cubinet_loader_add_file(loader_, text); });
+  }
+  void AddBytes(const nb::bytes& bytes) {
+    WithoutGil([&, data = bytes.data(), size = bytes.size()] {
+      return cubinet_loader_add_bytes(loader_, data, size);
+    });
+  }
+
+  Kernel Get(const std::string& id) {
+    cubinet_kernel* kernel = nullptr;
+    WithoutGil([&] { return cubinet_loader_get(loader_, id.c_str(), &kernel); });
+    return Kernel(kernel);
+  }
+
+  std::vector<Candidate> Discover(const Tags& tags, int capability) {
+    std::vector<cubinet_tag> wanted;
+    for (const auto& [name, value] : tags) wanted.push_back({name.c_str(), value.c_str()});
+    const auto visit = [](void* list, const cubinet_candidate* candidate) {
+      Tags own;
+      for (size_t i = 0; i < candidate->tag_count; ++i)
+        own[candidate->tags[i].name] = candidate->tags[i].value;
+      static_cast<std::vector<Candidate>*>(list)->emplace_back(
+          candidate->id, std::move(own),
+          candidate->rejection == nullptr ? "" : candidate->rejection);
+    };
+    const cubinet_device device{capability, 0};
+    std::vector<Candidate> found;
+    WithoutGil([&] {
+      return cubinet_loader_discover(loader_, wanted.data(), wanted.size(),
+                                     capability == 0 ? nullptr : &device, visit, &found);
+    });
+    return found;
+  }
+
+ private:
+  cubinet_loader* loader_ = nullptr;
+};
+
+int CurrentCapability() {
+  cubinet_device device{};
+  WithoutGil([&] { return cubinet_device_current(&device); });
+  return device.capability;
+}
+
+// The capsule is only looked at, and so still frees its tensor.
+nb::tuple ReadCapsule(nb::handle capsule) {
+  // The start of DLPack's DLManagedTensor, which is frozen.
+  struct Tensor {
+    char* data;
+    int32_t device_type, device_id, rank;
+    nb::dlpack::dtype type;
+    const int64_t *shape, *strides;
+    uint64_t byte_offset;
+  };
+  const auto* tensor = static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  if (tensor == nullptr) throw nb::python_error();
+  const auto axes = [&](const int64_t* values) {
+    return std::vector(values, values + (values == nullptr ? 0 : tensor->rank));
+  };
+  return nb::make_tuple(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset,
+                        tensor->type.code, tensor->type.bits, axes(tensor->shape),
+                        axes(tensor->strides));
+}
+
+nb::bytes TensorMap(nb::handle address, uint32_t element, const std::vector<uint64_t>& shape,
+                    const std::vector<uint64_t>& strides, const std::vector<uint32_t>& box,
+                    uint32_t swizzle_bytes) {
+  cubinet_tensor_layout layout{.struct_size = sizeof layout,
+                               .address = PyLong_AsVoidPtr(address.ptr()),
+                               .element = element,
+                               .rank = static_cast<uint32_t>(shape.size()),
+                               .swizzle_bytes = swizzle_bytes};
+  if (shape.size() > std::size(layout.shape) || box.size() != shape.size() ||
+      strides.size() != shape.size())
+    Raise("InputError", "a tensor map has up to 5 axes, and its box as many as its array");
+  std::ranges::copy(shape, layout.shape);
+  std::ranges::copy(strides, layout.strides);
+  std::ranges::copy(box, layout.box);
+  cubinet_tensor_map map;
+  Check(cubinet_tensor_map_create(&layout, &map));
+  return nb::bytes(&map, sizeof map);
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {  // NOLINT
+  // A kernel in a framework's registry outlives the interpreter, which is no leak.
+  nb::set_leak_warnings(false);
+  module.def("version", cubinet_version);
+  module.def("current_capability", CurrentCapability);
+  module.def("read_capsule", ReadCapsule);
+  module.def("tensor_map", TensorMap);
+  nb::class_<Kernel>(module, "Kernel")
+      .def("launch", &Kernel::Launch, nb::arg("grid"), nb::arg("block").none(),
+           nb::arg("arguments"), nb::arg("options"))
+      .def_prop_ro("name", [](const Kernel& kernel) { return kernel.info().name; })
+      .def_prop_ro("target", [](const Kernel& kernel) { return kernel.info().target; })
+      .def_prop_ro("registers", [](const Kernel& kernel) { return kernel.info().registers; })
+      .def_prop_ro("max_threads", [](const Kernel& kernel) { return kernel.info().max_threads; })
+      .def_prop_ro("dynamic_shared_bytes",
+                   [](const Kernel& kernel) { return kernel.info().dynamic_shared_bytes; });
+  nb::class_<Loader>(module, "Loader")
+      .def(nb::init<bool>())
+      .def("trust", &Loader::Trust)
+      .def("add_file", &Loader::AddFile)
+      .def("add_bytes", &Loader::AddBytes)
+      .def("get", &Loader::Get)
+      .def("discover", &Loader::Discover);
+}
+
+}  // namespace cubinet::python

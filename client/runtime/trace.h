@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "client/runtime/kernel.h"
+#include "formats/trace_buffer.h"
+
+// runtime_c.h has the contracts.
+namespace cubinet {
+
+absl::Status StartTrace(Kernel& kernel, uint64_t capacity);
+// Gives the number of dropped events.
+absl::StatusOr<uint64_t> CollectTrace(Kernel& kernel,
+                                      const std::function<void(const cubinet_trace_event&)>& visit);
+
+// Puts the records of all SMs on one axis of time, sorted by start. Their names are passed on.
+std::vector<cubinet_trace_event> PlaceInTime(const std::vector<TraceRecord>& records);
+
+}  // namespace cubinet

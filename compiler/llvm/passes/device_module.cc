@@ -1,0 +1,65 @@
+#include <llvm/ADT/StringSet.h>
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
+#include <mlir/IR/BuiltinOps.h>
+
+#include "compiler/llvm/passes/facts.h"
+#include "compiler/llvm/passes/passes.h"
+
+namespace cubinet {
+namespace {
+
+using mlir::gpu::GPUModuleOp;
+
+bool IsDefinition(mlir::Operation& op) {
+  auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(op);
+  return llvm::isa<mlir::SymbolOpInterface>(op) && !(function && function.isExternal());
+}
+
+// Each gpu.launch of a function is outlined under one kernel name, in a module of its own.
+bool RenameClashes(GPUModuleOp device, llvm::StringSet<>& taken) {
+  mlir::SymbolTable symbols(device);
+  for (mlir::Operation& op : *device.getBody()) {
+    if (!IsDefinition(op)) continue;
+    const std::string name = mlir::SymbolTable::getSymbolName(&op).str();
+    if (taken.insert(name).second) continue;
+    std::string fresh = device.getName().str();
+    if (!device.getName().starts_with(name)) fresh += "_" + name;
+    while (symbols.lookup(fresh) != nullptr || !taken.insert(fresh).second) fresh += "_";
+    if (IsKernel(&op))
+      op.emitRemark() << "another kernel is called " << name << "; this one is " << fresh;
+    if (mlir::failed(symbols.rename(&op, fresh))) {
+      op.emitError() << "'" << name << "' is defined in more than one gpu.module";
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+bool KeepDeviceModules(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
+  llvm::SmallVector<GPUModuleOp> devices;
+  module.walk([&](GPUModuleOp device) { devices.push_back(device); });
+  if (devices.empty() && llvm::any_of(*module.getBody(), [](auto& op) { return IsKernel(&op); })) {
+    // Device code that was lowered elsewhere often has no gpu.module around it.
+    mlir::OpBuilder builder(module.getContext());
+    devices.push_back(GPUModuleOp::create(builder, module.getLoc(), "kernels"));
+    devices[0].getBody()->getOperations().splice(devices[0].getBody()->end(),
+                                                 module.getBody()->getOperations());
+  }
+  for (GPUModuleOp device : devices) device->remove();
+  module.getBody()->dropAllDefinedValueUses();
+  module.getBody()->clear();
+
+  mlir::SymbolTable symbols(module);
+  llvm::StringSet<> taken;
+  for (GPUModuleOp device : devices) {
+    // The request decides the target.
+    device.removeTargetsAttr();
+    symbols.insert(device);
+    if (!RenameClashes(device, taken)) return false;
+  }
+  return true;
+}
+
+}  // namespace cubinet

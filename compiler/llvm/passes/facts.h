@@ -1,0 +1,68 @@
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <mlir/IR/BuiltinTypes.h>
+#include <mlir/IR/Operation.h>
+
+#include <cstdint>
+#include <optional>
+
+// What several passes need to know about values and memory.
+namespace cubinet {
+
+// A number that is `remainder` plus some multiple of `modulus`, which is a power of two.
+struct Residue {
+  static constexpr uint64_t kMaxModulus = uint64_t{1} << 20;
+
+  static Residue Exactly(int64_t value) {
+    return {kMaxModulus, static_cast<uint64_t>(value) % kMaxModulus};
+  }
+  // The largest power of two that surely divides it.
+  uint64_t Alignment() const { return remainder == 0 ? modulus : remainder & -remainder; }
+
+  uint64_t modulus = 1;
+  uint64_t remainder = 0;
+};
+
+// Remembers its answers, so it must not outlive a change of alignments.
+class Residues {
+ public:
+  // Of an integer, an LLVM pointer, or the address of a memref's first element.
+  Residue Of(mlir::Value value);
+  // Of the distance in bytes from that element to another.
+  Residue OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices);
+
+ private:
+  Residue OfInteger(mlir::Value value);
+  Residue OfMemref(mlir::Value value);
+  Residue OfPointer(mlir::Value value);
+
+  llvm::DenseMap<mlir::Value, Residue> known_;
+  int depth_ = 0;
+};
+
+Residue operator+(Residue a, Residue b);
+
+bool IsKernel(mlir::Operation* op);
+bool IsShared(mlir::Type type);
+// Of a float, or a vector of floats, of under 16 bits.
+bool IsNarrowFloat(mlir::Type type);
+
+// As an element of a memref. Unset for a type whose size only its lowering knows.
+std::optional<uint64_t> BytesOf(mlir::Type element);
+// `sizes` are those that its type leaves dynamic. Unset unless constants say it.
+std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes);
+
+// The memref or pointer that views, casts and offsets lead back to.
+mlir::Value BufferOf(mlir::Value value);
+// Whether the buffer, or a view of it, is yielded, returned or stored.
+bool Escapes(mlir::Value buffer);
+// False if this module does not define the buffer.
+bool RaiseAlignment(mlir::Value buffer, uint64_t bytes);
+
+// Whether all threads of a block that compute it get the same.
+bool IsUniform(mlir::Value value);
+// Whether all threads of a block get to `op` equally often.
+bool RunsUniformly(mlir::Operation* op);
+
+}  // namespace cubinet

@@ -1,0 +1,59 @@
+#include "proto/nvcc_options.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxOptions = 256;
+// nvcc passes these on without acting on them itself.
+constexpr absl::string_view kHostOptions =
+    "-O0 -O1 -O2 -O3 -Os -fPIC -fpic -fconcepts -fno-strict-aliasing -fvisibility=hidden -Wall "
+    "-Wextra";
+
+bool IsAllowedForHost(absl::string_view option) {
+  const std::set<absl::string_view> listed = absl::StrSplit(kHostOptions, ' ');
+  if (listed.contains(option)) return true;
+  return absl::ConsumePrefix(&option, "-Wno-") && option.size() < 64 &&
+         option.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-") ==
+             absl::string_view::npos;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> NormalizeNvccOptions(
+    const std::vector<std::string>& options) {
+  std::set<std::string> own;
+  std::vector<std::string> host;
+  for (const std::string& option : options) {
+    absl::string_view rest = option;
+    bool allowed = true;
+    if (absl::ConsumePrefix(&rest, kHostOption)) {
+      for (const absl::string_view each : absl::StrSplit(rest, ',', absl::SkipEmpty())) {
+        allowed = allowed && IsAllowedForHost(each);
+        host.push_back(absl::StrCat(kHostOption, each));
+      }
+    } else if (option == "--expt-extended-lambda") {
+      own.insert(kExtendedLambda);
+    } else {
+      allowed =
+          option == kRelaxedConstexpr || option == kExtendedLambda || option == kStrictStandard;
+      own.insert(option);
+    }
+    if (host.size() > kMaxOptions)
+      return Rejected("more than ", kMaxOptions, " options for the host compiler");
+    if (allowed) continue;
+    return Rejected("the nvcc option '", option,
+                    "' is not allowed; allowed here: ", kRelaxedConstexpr, ", ", kExtendedLambda,
+                    ", and ", kHostOption, " with ", kHostOptions, " or -Wno-*");
+  }
+  host.insert(host.begin(), own.begin(), own.end());
+  return host;
+}
+
+}  // namespace cubinet

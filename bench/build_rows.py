@@ -32,9 +32,11 @@ def rebuilds(bench: Workbench) -> list[Row]:
     variant_commands(bench, 0)
     ccache = bench.warm_ccache("v0.cu")
     work = f"A rebuild of {LARGE:,} entries, for each"
-    cold = Row(f"{work}: empty client cache", "a ccache hit", [], [])
-    warm = Row(f"{work}: warm client cache", "a ccache hit", [], [])
-    scaling = Row(f"{LARGE:,} entries, empty client cache", f"{SMALL:,} entries", [], [])
+    cold = Row(f"{work}: empty client cache", "a ccache hit", [], [], mark=10)
+    warm = Row(f"{work}: warm client cache", "a ccache hit", [], [], mark=50)
+    scaling = Row(
+        f"{LARGE:,} entries, empty client cache", f"{SMALL:,} entries", [], [], mark=1 / 12
+    )
 
     def from_server(command: Command) -> float:
         shutil.rmtree(FILLED / "client", ignore_errors=True)

@@ -14,20 +14,34 @@ from dataclasses import asdict
 from pathlib import Path
 
 import build_rows
+import chart
 import compile_rows
+import framework_rows
+import hit_rows
 import runtime_rows
+import server_rows
 from workbench import BUILD, Row, Workbench
 
 ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "miss": compile_rows.small_miss,
     "variants": compile_rows.variants,
-    "hit": compile_rows.hit,
+    "macros": compile_rows.variants_by_macros,
+    "cute": compile_rows.cute_miss,
+    "ptxas": compile_rows.stand_in_miss,
+    "mlir": compile_rows.mlir_miss,
+    "hit": hit_rows.hits,
+    "comment": hit_rows.comment_edit,
+    "grpc": server_rows.hits,
+    "start": server_rows.start,
     "size": runtime_rows.bundle_size,
     "rebuild": build_rows.rebuilds,
 }
 GPU_ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "launch": runtime_rows.launch,
     "open": runtime_rows.first_result,
+    "python": framework_rows.python_launch,
+    "triton": framework_rows.triton_bundle,
+    "cutlass": framework_rows.cutlass,
 }
 # The release of the default toolchain.
 NVCC_WHEELS = [
@@ -77,16 +91,19 @@ def main() -> None:
 
     nvcc = arguments.nvcc or install_nvcc()
     machine = describe_machine(arguments.jobs)
-    print(f"{machine}\n\n| Work | Cubinet | Peer | Ratio | Notes |\n|---|---|---|---|---|")
+    print(
+        f"{machine}\n\n| Row | Work | Cubinet | Peer | Ratio | Mark | Notes |\n" + "|---" * 7 + "|"
+    )
     rows = []
     for name in arguments.rows or (known if gpus() else ROWS):
         with tempfile.TemporaryDirectory() as folder:
             made = known[name](Workbench(Path(folder), nvcc, arguments.jobs))
         for row in made if isinstance(made, list) else [made]:
             rows.append(row)
-            print(row.as_markdown(), flush=True)
+            print(f"| `{name}` {row.as_markdown()}", flush=True)
     report = {"machine": machine, "rows": [asdict(row) for row in rows]}
     arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+    arguments.json.with_suffix(".svg").write_text(chart.as_svg(rows))
 
 
 if __name__ == "__main__":

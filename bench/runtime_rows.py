@@ -29,7 +29,7 @@ def bundle_size(bench: Workbench) -> Row:
             archive.write(cubin, cubin.name, compresslevel=9)
     ours, theirs = ((bench.folder / name).stat().st_size for name in (bundle, "peer.zip"))
     work = f"A bundle of {len(names)} `rms_norm` variants"
-    return Row(work, "a zip of nvcc's cubins", [ours], [theirs], unit="B")
+    return Row(work, "a zip of nvcc's cubins", [ours], [theirs], unit="B", mark=2)
 
 
 def launch(bench: Workbench) -> Row:
@@ -37,7 +37,7 @@ def launch(bench: Workbench) -> Row:
     ours, theirs = zip(
         *json.loads(bench.run([BIN / "time_runtime", "launch", bundle])), strict=True
     )
-    return Row("A checked C++ launch", "`cuLaunchKernel`", list(ours), list(theirs))
+    return Row("A checked C++ launch", "`cuLaunchKernel`", list(ours), list(theirs), mark=1 / 1.05)
 
 
 def first_result(bench: Workbench) -> Row:
@@ -58,5 +58,6 @@ def first_result(bench: Workbench) -> Row:
         row.ours.append(ours["seconds"])
         row.theirs.append(theirs["seconds"])
         growth.append(ours["bytes"])
-    row.notes = f"{statistics.median(growth) / 1e6:.1f} MB more resident memory"
+    row.mark = statistics.median(row.theirs) / 0.002
+    row.notes = f"the mark is 2 ms; {statistics.median(growth) / 1e6:.1f} MB more resident memory"
     return row

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,16 @@ class Row:
     theirs: list[float]
     notes: str = ""
     unit: str = "s"
+    mark: float | None = None
+    """The least ratio that we aim for."""
+
+    @property
+    def ratio(self) -> float:
+        return statistics.median(self.theirs) / statistics.median(self.ours)
+
+    @property
+    def missed(self) -> bool:
+        return self.mark is not None and self.ratio < self.mark
 
     def as_markdown(self) -> str:
         ours, theirs = statistics.median(self.ours), statistics.median(self.theirs)
@@ -35,7 +46,8 @@ class Row:
             self.work,
             with_unit(ours, self.unit),
             f"{self.peer}: {with_unit(theirs, self.unit)}",
-            f"{theirs / ours:.3g}x",
+            f"{self.ratio:.3g}x",
+            "" if self.mark is None else f"{self.mark:.3g}x" + ", **missed**" * self.missed,
             self.notes,
         ]
         return f"| {' | '.join(cells)} |"
@@ -45,6 +57,10 @@ def with_unit(value: float, unit: str) -> str:
     scales = [("M", 1e6), ("k", 1e3), ("", 1.0), ("m", 1e-3)]
     prefix, scale = next((pair for pair in scales if value >= pair[1]), ("u", 1e-6))
     return f"{value / scale:.3g} {prefix}{unit}"
+
+
+def cutlass_headers() -> Path:
+    return Path(str(distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")))
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -67,6 +83,7 @@ class Workbench:
         self.jobs = jobs
         self.env = {k: v for k, v in os.environ.items() if k != "CUBINET_SERVER"}
         self.env |= {"CCACHE_DIR": str(folder / "ccache"), "XDG_CONFIG_HOME": str(folder)}
+        self.env["PYTHONPATH"] = str(BIN.parent / "python")
         (folder / "cubinet").mkdir()
         (folder / "cubinet" / "cubinetd.toml").write_text(f"jobs = {jobs}\n")
 
@@ -85,10 +102,19 @@ class Workbench:
         require(process.returncode == 0, "a command failed")
         return usage.ru_maxrss * 1024
 
-    def warm_ccache(self, source: str) -> Command:
+    def warm_ccache(self, source: str, *options: str) -> Command:
         """A command that will hit. ccache passes -cubin straight to nvcc, so it makes an object."""
         self.env["CCACHE_SLOPPINESS"] = "include_file_ctime,include_file_mtime"
-        command: Command = ["ccache", self.nvcc, "-c", "-arch=sm_90a", source, "-o", "peer.o"]
+        command: Command = [
+            "ccache",
+            self.nvcc,
+            "-c",
+            "-arch=sm_90a",
+            *options,
+            source,
+            "-o",
+            "peer.o",
+        ]
         self.run(command)
         return command
 
@@ -108,12 +134,14 @@ class Workbench:
         finally:
             self.run([CUBINET, "stop"])
 
-    def require_same_kernels(self, ours: str, theirs: str) -> None:
-        found = [
-            [
-                (k["symbol"], k["target"], [(p["offset"], p["size"]) for p in k["params"]])
-                for k in self.ask("inspect", file, "--sass=false")["kernels"]
-            ]
-            for file in (ours, theirs)
+    def kernels_of(self, file: str) -> list[tuple[str, str, list[tuple[int, int]]]]:
+        return [
+            (k["symbol"], k["target"], [(p["offset"], p["size"]) for p in k["params"]])
+            for k in self.ask("inspect", file, "--sass=false")["kernels"]
         ]
-        require(bool(found[0]) and found[0] == found[1], f"{ours} and {theirs} differ in kernels")
+
+    def require_same_kernels(self, ours: str, theirs: str) -> None:
+        require(
+            self.kernels_of(ours) == self.kernels_of(theirs) != [],
+            f"{ours} and {theirs} differ in kernels",
+        )

@@ -105,6 +105,7 @@ std::optional<Diagnostic> ParseHeadline(absl::string_view line, absl::string_vie
 bool IsRoutine(const Diagnostic& diagnostic) {
   const std::string& text = diagnostic.message;
   if (diagnostic.severity != Severity::kNote) return text == "Ptx assembly aborted due to errors";
+  if (diagnostic.line != 0) return false;
   return text.empty() || absl::ascii_isdigit(text[0]) ||
          std::ranges::any_of(
              std::array{"Compiling entry", "Function properties", "Used ", "used ", "Compile time",

@@ -10,6 +10,7 @@
 #include "base/status.h"
 #include "formats/byte_reader.h"
 #include "formats/call_graph.h"
+#include "formats/dynamic_shared.h"
 #include "formats/kernel_name.h"
 
 namespace cubinet {
@@ -203,11 +204,14 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
   CallGraph<uint32_t> calls = ReadCalls(elf.Find(".nv.callgraph").data);
   uint64_t attribute_bytes = 0;
   uint64_t code_bytes = 0;
+  DynamicSharedSizes dynamic_shared;
   for (uint32_t index = 0;; ++index) {
     const auto symbol = ReadAt<Elf64_Sym>(symbols.data, index * sizeof(Elf64_Sym));
     if (!symbol) break;
-    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) continue;
+    if (ELF64_ST_TYPE(symbol->st_info) == STT_SECTION) continue;
     CUBINET_ASSIGN_OR_RETURN(const auto name, elf.Name(symbols.header.sh_link, symbol->st_name));
+    NoteDynamicShared(name, dynamic_shared);
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC) continue;
     if (symbol->st_shndx == SHN_UNDEF) {
       if (ELF64_ST_BIND(symbol->st_info) != STB_WEAK) info.undefined_functions.emplace_back(name);
       continue;
@@ -247,6 +251,7 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
   const std::set<uint32_t> waiting = calls.MarkedAndTheirCallers();
   for (auto& [index, kernel] : kernels) {
     kernel.waits_for_predecessor = waiting.contains(index);
+    kernel.dynamic_shared_bytes = dynamic_shared[kernel.symbol];
     TakeKindsFromSymbol(kernel);
     if (kernel.stack_bytes == 0) kernel.spill_bytes = 0;
     info.kernels.push_back(std::move(kernel));

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "formats/call_graph.h"
+#include "formats/dynamic_shared.h"
 #include "formats/kernel_name.h"
 #include "formats/ptx_body.h"
 
@@ -99,15 +100,14 @@ std::optional<PtxBody> TakeFunction(PtxTokens& tokens, KernelInfo& kernel) {
   return body;
 }
 
-std::map<absl::string_view, uint32_t> DynamicSharedNotes(absl::string_view text) {
-  std::map<absl::string_view, uint32_t> notes;
-  for (size_t at = 0; (at = text.find(kDynamicSharedNote, at)) != absl::string_view::npos;) {
-    at += kDynamicSharedNote.size();
-    PtxTokens tokens(text.substr(at, text.find(kDynamicSharedNote, at) - at));
-    const absl::string_view symbol = tokens.Take();
-    notes[symbol] = tokens.TakeNumber();
+DynamicSharedSizes DynamicSharedNotes(absl::string_view text) {
+  DynamicSharedSizes sizes;
+  for (size_t at = text.find(kDynamicSharedPrefix); at != absl::string_view::npos;) {
+    const size_t end = text.find_first_of("; \t\r\n", at);
+    NoteDynamicShared(text.substr(at, end - at), sizes);
+    at = text.find(kDynamicSharedPrefix, end);
   }
-  return notes;
+  return sizes;
 }
 
 // With the functions that it may call, each once.

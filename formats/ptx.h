@@ -9,10 +9,6 @@
 
 namespace cubinet {
 
-// PTX has no directive for how much dynamic shared memory a kernel needs. This comment, followed by
-// the kernel's symbol and the bytes, says so.
-inline constexpr absl::string_view kDynamicSharedNote = "// cubinet.dynamic_shared_bytes ";
-
 struct PtxInfo {
   // 87 for ".version 8.7", and the line that says so.
   int version = 0;

@@ -57,6 +57,14 @@ cubinet_test(runtime_test
   SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
   LINK cubinet::fuzz_readers cubinet::runtime)
 
+cubinet_test(trace_test SOURCES client/runtime/trace_test.cc LINK cubinet::launch)
+
+if(TARGET cubinet-opt)
+  find_program(LIT_PROGRAM NAMES lit lit.py HINTS ${CUBINET_LLVM_ROOT}/bin ${CUBINET_LLVM_ROOT}/build/utils/lit REQUIRED)
+  add_test(NAME lit COMMAND ${LIT_PROGRAM} -v ${CMAKE_CURRENT_SOURCE_DIR}/lit
+    -Dscratch=${CMAKE_CURRENT_BINARY_DIR}/lit -Dpath=${PROJECT_BINARY_DIR}/bin:${CUBINET_LLVM_ROOT}/bin)
+endif()
+
 # pytest runs these.
 add_library(launch_checks OBJECT client/runtime/launch_checks_test.cc)
 target_link_libraries(launch_checks PUBLIC cubinet::runtime_shared cubinet::test_support)

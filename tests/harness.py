@@ -1,6 +1,7 @@
 """Runs the real programs for the end-to-end tests."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import random
@@ -8,11 +9,14 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 import time
 from pathlib import Path
+from textwrap import dedent
 
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests" / "cases"
+EXAMPLES = ROOT / "examples"
 BIN = Path(os.environ.get("CUBINET_TEST_BIN", ROOT / "build" / "bin"))
 
 SERVER_VARIABLES = {"CUBINET_SERVER", "CUBINET_TOKEN", "CUBINET_TOKEN_FILE", "CUBINET_TLS_CA"}
@@ -197,6 +201,12 @@ class Cli:
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 
+    def python(self, script, *arguments, status=0, **env):
+        """Runs the text of a script, which can import cubinet, and gives its output."""
+        env["PYTHONPATH"] = os.pathsep.join(map(str, [*env.pop("path", []), BIN.parent / "python"]))
+        path = script if isinstance(script, Path) else self.write("script.py", dedent(script))
+        return self.launch(sys.executable, path, *arguments, status=status, **env)
+
     def build(self, manifest, *arguments):
         """Makes k.bundle from the text of a manifest."""
         return self.json("build", self.write("k.toml", manifest).name, *arguments)
@@ -228,6 +238,17 @@ def run_bundle_example_offline(cli, server):
     shutil.rmtree(cli.cache)
     cli.launch(BIN / "read_only_disk", "touch", "file", status=1)
     return cli.launch(BIN / "read_only_disk", BIN / "launch_from_bundle", "kernels.bundle").split()
+
+
+def build_tvm_ffi_module(cli, host="x86_64-linux-gnu", runtime=BIN.parent / "lib"):
+    """Makes ops.so of ops.bundle."""
+    cli.run("export", "ops.bundle", "--abi", "tvm-ffi", "--host", host, "-o", "ops")
+    include = Path(importlib.util.find_spec("tvm_ffi").origin).with_name("include")
+    flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-Iops", "-isystem", include]
+    libraries = ["ops/libops.a", runtime / "libcubinet_runtime.a", "-lm"]
+    cli.launch(
+        f"{host}-gcc", *flags, "ops/ops_tvm_ffi.c", *libraries, "-o", "ops.so", LD_LIBRARY_PATH=""
+    )
 
 
 def numbered_kernels(count):

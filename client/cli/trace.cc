@@ -54,7 +54,7 @@ void AddTraceCommand(CommandLine& program) {
                  "Later ones are only counted (1048576)");
   arguments->launch.AddTo(command, R"(
   cubinet compile pipeline.cu -t sm_90a --trace
-  cubinet trace pipeline.cubin --grid 132 rand:f32:132x65536 out:f32:132x128 64 -o trace.json)");
+  cubinet trace pipeline.cubin --grid 132 --block 160 rand:f32:132x65536 out:f32:132x128 64 -o trace.json)");
   command.Action([arguments]() -> int {
     absl::Status status = arguments->launch.Resolve();
     status.Update(CheckOutput(arguments->output, arguments->launch.file));

@@ -7,7 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(cubinet_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS errors.cc kernel.cc module.cc)
 _cubinet_own_code(cubinet_native)
 target_link_libraries(cubinet_native PRIVATE cubinet::runtime)
-target_link_options(cubinet_native PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(cubinet_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(package ${PROJECT_BINARY_DIR}/python/cubinet)
 set_target_properties(cubinet_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 

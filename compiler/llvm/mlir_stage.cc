@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
@@ -15,7 +16,7 @@
 #include "compiler/llvm/passes/passes.h"
 #include "compiler/llvm/settings.h"
 #include "compiler/llvm/stages.h"
-#include "formats/ptx.h"
+#include "formats/dynamic_shared.h"
 
 namespace cubinet {
 namespace {
@@ -60,13 +61,13 @@ bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream
     std::unique_ptr<llvm::Module> part = mlir::translateModuleToLLVMIR(&device, context, name);
     if (part == nullptr || llvm::Linker::linkModules(whole, std::move(part))) return false;
   }
-  // As a comment in the module's own assembly, the size survives every later stage.
+  // In the module's own assembly, the size survives every later stage.
   module.walk([&](mlir::Operation* kernel) {
     const auto bytes = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute);
     const auto symbol = kernel->getAttrOfType<mlir::StringAttr>("sym_name");
-    if (!bytes || !symbol || symbol.strref().contains('\n')) return;
-    whole.appendModuleInlineAsm(
-        absl::StrCat(kDynamicSharedNote, symbol.str(), " ", bytes.getInt()));
+    const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$'; };
+    if (bytes && symbol && llvm::all_of(symbol.strref(), is_plain))
+      whole.appendModuleInlineAsm(DeclareDynamicShared(symbol.str(), bytes.getInt()));
   });
   whole.print(output, nullptr);
   return true;

@@ -1,7 +1,6 @@
 """Puts a Triton kernel into a bundle, with no GPU:  python triton_bundle.py OUTPUT"""
 
 import sys
-from typing import Any
 
 import triton
 import triton.language as tl
@@ -10,7 +9,7 @@ import cubinet.triton
 
 
 @triton.jit
-def softmax(rows: Any, out: Any, columns: Any, width: tl.constexpr) -> None:
+def softmax(rows: tl.tensor, out: tl.tensor, columns: tl.tensor, width: tl.constexpr) -> None:
     at = tl.program_id(0) * columns + tl.arange(0, width)
     inside = tl.arange(0, width) < columns
     values = tl.load(rows + at, mask=inside, other=-float("inf"))

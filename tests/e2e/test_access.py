@@ -67,6 +67,16 @@ def test_each_role_does_its_part_and_no_more(operator, guarded, new_cli):
     assert not any(value in written for value in tokens.values())
 
 
+def test_an_entry_is_written_only_in_a_granted_namespace(operator, guarded, new_cli):
+    writer = new_cli(guarded, CUBINET_TOKEN=token(operator, "pr", "compile", "--namespace", "pr"))
+    reader = new_cli(guarded, CUBINET_TOKEN=token(operator, "fleet", "read"))
+    put = ["entry", "put", "key", writer.write("file", "content"), "--namespace"]
+    writer.run(*put, "pr")
+    assert "namespace main" in writer.run(*put, "main", status=3).stderr
+    reader.run(*put, "pr", status=3)
+    assert reader.run("entry", "get", "key", "--namespace", "pr").stdout == "content"
+
+
 def test_a_reader_stores_nothing(operator, guarded, stock_client):
     api = stock_client(guarded.address)
     compiler, reader = (

@@ -123,3 +123,18 @@ def test_export_refuses_ids_that_give_one_name(cli):
     cli.build(numbered_kernels(1).replace("[0]", "[1, -1]").replace("k{n}", "k_{n}"))
     error = cli.run("export", "k.bundle", "-o", "out", status=1).stderr
     assert "k_-1 and k_1 would both be called k_k_1" in error
+
+
+def test_merge_joins_targets_and_refuses_a_conflict(cli):
+    manifest = '[[kernel]]\nid = "k"\nsource = "k.cu"'
+    cli.write("k.cu", store_kernel(1))
+    for targets in ["80", "90a", "80,90a"]:
+        cli.build(manifest, "-t", targets, "-o", f"{targets}.bundle")
+    cli.run("merge", "90a.bundle", "80.bundle", "-o", "merged.bundle")
+    assert cli.read("merged.bundle") == cli.read("80,90a.bundle")
+    cli.write("k.cu", store_kernel(2))
+    cli.build(manifest, "-t80")
+    assert (
+        "other code for sm_80"
+        in cli.run("merge", "k.bundle", "80.bundle", "-o", "x", status=1).stderr
+    )

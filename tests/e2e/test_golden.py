@@ -22,7 +22,16 @@ PROBES = {
         ["private_names.cu", "--emit=ptx", "--rdc", "--lineinfo"],
         ["many_host_headers.cu", "--emit=ptx"],
     ],
-    "mlir": [["dialects.mlir", "--emit=llvm"], ["launch_twice.mlir", "-olow.mlir", "--lineinfo"]],
+    "cc1plus": [["saxpy.cu", "--frontend=nvcc", "--emit=ptx", "--trace"]],
+    "cicc": [[*RMS_NORM, "--frontend=nvcc", "--emit=ptx", "--fast-math"]],
+    "mlir": [
+        ["dialects.mlir", "--emit=llvm"],
+        ["launch_twice.mlir", "-olow.mlir", "--lineinfo"],
+        ["branch_smem.mlir", "--emit=llvm", "--merge-branch-smem", "--bare-pointers"],
+        ["fp8_saturate.mlir", "--emit=llvm"],
+        ["tile_store_private.mlir", "--emit=llvm"],
+        ["traced.mlir", "--emit=llvm", "--trace"],
+    ],
     "llvm": [["no_triple.ll", "--emit=ptx"], ["dialects.mlir", "--emit=ptx", "--fast-math"]],
     "ptxas": [["saxpy.cu", "--debug"], ["saxpy.cu", "-O1", "--max-registers=32", "--lineinfo"]],
     "nvfatbin": [["saxpy.cu", "-t9.0a+PTX"], ["saxpy.cu", "--emit=fatbin", "--compress"]],
@@ -65,7 +74,7 @@ def test_output_matches_its_revision(cli, stage):
     golden = json.loads(GOLDEN.read_text())
     names = [stage, *{"llvm": ["mlir"], "pipeline": ["mlir", "llvm"]}.get(stage, [])]
     # The probes of the stages after NVRTC start from its output.
-    names += [] if stage in ("nvrtc", "mlir", "llvm") else ["nvrtc"]
+    names += [] if stage in ("nvrtc", "cc1plus", "cicc", "mlir", "llvm") else ["nvrtc"]
     label = " ".join(f"{name}={revisions()[name]}" for name in names)
     found = fingerprint(cli, stage)
     if os.environ.get("CUBINET_UPDATE_GOLDEN") and golden.get(stage, [""])[0] != label:

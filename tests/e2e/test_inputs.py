@@ -22,6 +22,8 @@ TOOLCHAINS = ["cuda-12.9", "cuda-13.0", "cuda-13.5"]
         ("softplus.mlir", [], ["softplus"]),
         ("tile_store.mlir", [], ["tile_store"]),
         ("tile_store_scalar.mlir", [], ["tile_store"]),
+        ("fp8_saturate.mlir", [], ["to_fp8"]),
+        ("branch_smem.mlir", [], ["either"]),
         ("launch_twice.mlir", [], ["main_kernel", "main_kernel_0"]),
         ("dialects.mlir", [], ["loops", "tensor_cores", "vectors"]),
     ],
@@ -39,8 +41,6 @@ def test_case_compiles_for_every_generation(cli, case, arguments, kernels):
     ("case", "words"),
     [
         ("foreign_dialect.mlir", [":6:", "'cute_nvgpu.convert'", "dialect 'cute_nvgpu'"]),
-        ("fp8_saturate.mlir", [":7:", "arith.truncf", "f8E4M3FN"]),
-        ("branch_smem.mlir", [":12:", "memref.alloc", "workgroup"]),
     ],
 )
 def test_case_is_refused_at_its_line(cli, case, words, target):

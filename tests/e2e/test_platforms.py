@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import BIN, CASES, ROOT, store_kernel
+from harness import BIN, CASES, ROOT, build_tvm_ffi_module, store_kernel
 
 BUILD = BIN.parent
 ARM = "aarch64-linux-gnu"
@@ -106,6 +106,15 @@ def test_an_exported_program_for_aarch64(cli, aarch64):
     cli.use_fake_driver(aarch64.parent / "fake_cuda")
     options = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_C_COMPILER={ARM}-gcc"]
     check_exported_program(cli, aarch64, ARM, *options, runner=QEMU)
+
+
+def test_a_tvm_ffi_module_links_for_aarch64(cli, aarch64):
+    cli.write("pair.cu", PAIR)
+    cli.build(MANIFEST, "--host", ARM, "-o", "ops.bundle")
+    build_tvm_ffi_module(cli, ARM, aarch64 / "lib")
+    symbols = cli.launch("readelf", "-hW", "--dyn-syms", "ops.so")
+    assert all(word in symbols for word in ["AArch64", "__tvm_ffi_saxpy", "__tvm_ffi_odd_name"])
+    assert "UND cubinet" not in symbols
 
 
 def test_the_aarch64_cli_uses_an_x86_server_and_makes_the_same_files(

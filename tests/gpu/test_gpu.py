@@ -1,35 +1,21 @@
-"""Launches on a real GPU, from source through a running cubinetd.
-
-CUBINET_TEST_PRECOMPILED may name a folder with CASE.fatbin for each LLVM IR and MLIR case, for a
-machine that has no LLVM worker.
-"""
+"""Launches on a real GPU, from source through a running cubinetd."""
 
 import ctypes
-import os
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from harness import BIN, CASES, ROOT, run_bundle_example_offline, run_launch_tests
+from on_gpu import TARGETS, llvm_case, needs_gpu
 
-TARGETS = "8.0;9.0;10.0;12.0+PTX"
 X = np.linspace(-2, 2, 256, dtype=np.float32)
 
 
-def has_gpu():
-    try:
-        return ctypes.CDLL("libcuda.so.1").cuInit(0) == 0
-    except OSError:
-        return False
+pytestmark = needs_gpu
 
 
-pytestmark = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and its driver")
-
-
-def compiled(cli, source, *options, target=TARGETS):
-    ready = Path(os.environ.get("CUBINET_TEST_PRECOMPILED", "/none")) / f"{source.stem}.fatbin"
-    return ready if ready.exists() else cli.compile(source, *options, target=target)["output"]
+def compiled(cli, source, *options):
+    return cli.compile(source, *options, target=TARGETS)["output"]
 
 
 def result_of(cli, code, *arguments, block=256):
@@ -66,12 +52,12 @@ def test_ptx(cli):
 
 
 def test_llvm_ir_with_libdevice(cli):
-    y = result_of(cli, compiled(cli, CASES / "no_triple.ll"), "inout:x.npy=y.npy")
+    y = result_of(cli, llvm_case(cli, "no_triple.fatbin"), "inout:x.npy=y.npy")
     np.testing.assert_allclose(y, np.tanh(X), atol=1e-6)
 
 
 def test_mlir(cli):
-    code = compiled(cli, CASES / "softplus.mlir")
+    code = llvm_case(cli, "softplus.fatbin")
     y = result_of(cli, code, "memref:x.npy", "memref:out:f32:256=y.npy", 256)
     np.testing.assert_allclose(y, np.log1p(np.exp(X)), atol=1e-6)
 

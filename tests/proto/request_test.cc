@@ -24,14 +24,16 @@ Digest KeyOf(const Request& request, const CompilerIdentity& compiler = {}) {
 
 // Gives a valid value other than the default.
 void Change(absl::string_view /*field*/, bool& value) { value = true; }
-void Change(absl::string_view /*field*/, std::string& value) { value = "aarch64-linux-gnu"; }
+void Change(absl::string_view field, std::string& value) {
+  value = field == "frontend" ? "nvcc" : "aarch64-linux-gnu";
+}
 void Change(absl::string_view field, std::optional<bool>& value) {
   value = field == "flush_to_zero";
 }
 void Change(absl::string_view field, uint32_t& value) { value = field == "optimization" ? 0 : 20; }
 void Change(absl::string_view /*field*/, std::vector<uint32_t>& value) { value = {177}; }
 void Change(absl::string_view field, std::vector<std::string>& value) {
-  value = {field == "ptxas" ? "--warn-on-spills" : "A"};
+  value = {field == "ptxas" ? "--warn-on-spills" : field == "nvcc" ? "--extended-lambda" : "A"};
 }
 
 TEST(Options, EachChangesTheKeyAndSurvivesTheProtocol) {
@@ -39,6 +41,10 @@ TEST(Options, EachChangesTheKeyAndSurvivesTheProtocol) {
   int count = 0;
   ForEachOption([&](absl::string_view field, absl::string_view, auto member, int) {
     Request request = Plain();
+    if (field == "nvcc" || field == "verbatim") request.options.frontend = "nvcc";
+    if (field == "merge_branch_smem" || field == "bare_pointers")
+      request = {.sources = {File::FromContent("k.mlir", "")}, .targets = request.targets};
+    keys.insert(KeyOf(request));
     Change(field, request.options.*member);
     EXPECT_TRUE(keys.insert(KeyOf(request)).second) << field;
     EXPECT_EQ(Unwrap(FromProto(ToProto(request))).options, request.options) << field;

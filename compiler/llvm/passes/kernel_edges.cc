@@ -19,6 +19,9 @@ constexpr int kMapBytes = 128;
 constexpr int kMapAlignment = 64;
 constexpr unsigned kSharedAddressSpace = 3;
 
+// On a kernel, through the lowering: for each lowered parameter, the attributes to put back.
+constexpr const char* kKeptAttribute = "cubinet.kept";
+
 mlir::TypeAttr MapType(mlir::Builder builder) {
   return mlir::TypeAttr::get(ll::LLVMArrayType::get(builder.getI8Type(), kMapBytes));
 }
@@ -44,11 +47,30 @@ bool CanBeBare(mlir::Type type) {
          offset == 0 && !mlir::ShapedType::isDynamicShape(strides);
 }
 
-// Without it LLVM would copy the map to the stack, where TMA cannot read it.
-void MarkMapsConstant(ll::LLVMFuncOp kernel) {
+// The stock lowering drops llvm.byval, which would turn a struct into a pointer without a word.
+void KeepByValue(gpu::GPUFuncOp kernel, bool bare_pointers) {
   mlir::Builder builder(kernel);
-  for (unsigned i = 0; i < kernel.getNumArguments(); ++i) {
-    if (kernel.getArgAttr(i, "llvm.byval") == MapType(builder) &&
+  llvm::SmallVector<mlir::Attribute> kept;
+  for (const auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+    auto memref = llvm::dyn_cast<mlir::BaseMemRefType>(type);
+    const int64_t parts = !memref || bare_pointers ? 1
+                          : memref.hasRank()       ? 3 + 2 * memref.getRank()
+                                                   : 2;
+    kept.append(parts, !memref && kernel.getArgAttr(index, "llvm.byval")
+                           ? kernel.getArgAttrDict(index)
+                           : builder.getDictionaryAttr({}));
+  }
+  kernel->setAttr(kKeptAttribute, builder.getArrayAttr(kept));
+}
+
+void RestoreByValue(ll::LLVMFuncOp kernel) {
+  const auto kept = llvm::dyn_cast_or_null<mlir::ArrayAttr>(kernel->removeAttr(kKeptAttribute));
+  for (unsigned i = 0; kept && i < std::min<size_t>(kept.size(), kernel.getNumArguments()); ++i) {
+    const auto attributes = llvm::dyn_cast<mlir::DictionaryAttr>(kept[i]);
+    if (attributes && !attributes.empty()) kernel.setArgAttrs(i, attributes);
+    // Without it LLVM would copy a map to the stack, where TMA cannot read it.
+    if (mlir::Builder builder(kernel);
+        kernel.getArgAttr(i, "llvm.byval") == MapType(builder) &&
         kernel.getArgAttr(i, "llvm.align") == builder.getI64IntegerAttr(kMapAlignment))
       kernel.setArgAttr(i, "nvvm.grid_constant", builder.getUnitAttr());
   }
@@ -66,20 +88,14 @@ bool CheckFullyLowered(mlir::ModuleOp module) {
   mlir::Operation* culprit = nullptr;
   module.walk([&](mlir::Operation* op) {
     const llvm::StringRef dialect = op->getName().getDialectNamespace();
-    // The stock lowering calls a function of MLIR's host runtime.
-    auto call = llvm::dyn_cast<ll::CallOp>(op);
-    const bool copies = call && call.getCallee() == "memrefCopy";
-    if (!copies &&
-        (dialect == "llvm" || dialect == "nvvm" || llvm::isa<mlir::ModuleOp, gpu::GPUModuleOp>(op)))
+    if (dialect == "llvm" || dialect == "nvvm" || llvm::isa<mlir::ModuleOp, gpu::GPUModuleOp>(op))
       return;
     // A leftover cast is only the trace of another operation.
     if (culprit == nullptr || llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) culprit = op;
   });
   if (culprit == nullptr) return true;
   mlir::InFlightDiagnostic error = culprit->emitError("nothing lowers ");
-  if (llvm::isa<ll::CallOp>(culprit)) {
-    error << "'memref.copy' of memrefs with gaps";
-  } else if (llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) {
+  if (llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) {
     error << "this use of " << culprit->getOperandTypes() << " as " << culprit->getResultTypes();
   } else {
     error << "'" << culprit->getName() << "' with these types";
@@ -104,14 +120,13 @@ bool PrepareParameters(mlir::ModuleOp module, const CodeSettings& settings) {
                          << " has a dynamic size or stride, or an offset";
       good = false;
     }
+    KeepByValue(kernel, settings.bare_pointers);
   });
   return good;
 }
 
 bool FinishLowering(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  module.walk([](ll::LLVMFuncOp function) {
-    if (IsKernel(function)) MarkMapsConstant(function);
-  });
+  module.walk(RestoreByValue);
   module.walk(AlignDynamicShared);
   return CheckFullyLowered(module);
 }

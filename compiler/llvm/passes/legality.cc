@@ -124,6 +124,8 @@ mlir::LogicalResult Check(mlir::Operation* op, const Target& target) {
                            << "' is unknown; lower it to gpu, nvvm, nvgpu, arith, math, scf, cf, "
                               "affine, memref, vector, func or llvm first";
   }
+  if (op->getName().getStringRef() == "memref.copy" && Mentions(op, "memref<*"))
+    return op->emitError() << "nothing lowers 'memref.copy' of unranked memrefs for NVIDIA GPUs";
   const auto* rule = llvm::find_if(kRules, [&](const Rule& each) {
     return op->getName().getStringRef().starts_with(each.start) &&
            (each.having.empty() || Mentions(op, each.having));

@@ -1,0 +1,50 @@
+"""Real CuTe DSL and cuda.core, as far as they go without a GPU."""
+
+import pytest
+
+from harness import BIN, EXAMPLES, toolchain_file
+
+EXAMPLE = EXAMPLES / "frameworks" / "cute_tile_store.py"
+
+
+def dumped_ptx(cli, version):
+    """Runs the example, and gives the files that compiling leaves."""
+    folder = BIN.parent / f"cute-dsl-{version}"
+    path = [folder, *folder.glob("nvidia_cutlass_dsl/*_packages")]
+    cli.python(EXAMPLE, "sm_103a", path=path, CUTE_DSL_KEEP="ptx", CUTE_DSL_CACHE_DIR="cache")
+    return list(cli.folder.glob("*.ptx"))
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server()
+
+
+def test_its_ptx_is_compared_and_its_objects_are_shared(server, new_cli):
+    cubins = []
+    for version in ["4.5.3", "4.7.0"]:
+        cli = new_cli(server)
+        (ptx,) = dumped_ptx(cli, version)
+        cubins.append(cli.folder / "k.cubin")
+        result = cli.compile(ptx, "-o", cubins[-1], "--toolchain=13.5", target="sm_103a")
+        assert "tile_store" in result["kernels"][0]["name"]
+        assert dumped_ptx(new_cli(server), version) == []
+    report = cli.run("diff", *cubins, status=1).stdout
+    assert "global stores narrowed: 8 x 16 bytes -> 64 x 2 bytes" in report
+
+
+def test_cuda_core_programs_are_shared(server, new_cli):
+    script = """
+        from cuda.core import Program, ProgramOptions
+        from cubinet.cuda_core import ProgramCache
+
+        class Watched(ProgramCache):
+            def __setitem__(self, key, value):
+                print("compiled")
+                super().__setitem__(key, value)
+
+        program = Program("__global__ void k() {}", "c++", ProgramOptions(arch="sm_90"))
+        print(program.compile("cubin", cache=Watched()).code[1:4].decode())"""
+    libraries = {"LD_LIBRARY_PATH": str(toolchain_file("lib/libnvrtc.so.13").parent)}
+    runs = [new_cli(server).python(script, **libraries).split() for _ in range(2)]
+    assert runs == [["compiled", "ELF"], ["ELF"]]

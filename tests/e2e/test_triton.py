@@ -1,0 +1,81 @@
+"""Real Triton, as far as it goes without a GPU."""
+
+import itertools
+import sys
+from importlib.metadata import distribution
+
+import pytest
+
+from harness import BIN, EXAMPLES
+
+TOOLS = distribution("triton").locate_file("triton/backends/nvidia/bin")
+MANAGER = {"TRITON_CACHE_MANAGER": "cubinet.triton:CacheManager"}
+# Prints the digest of each cubin, and whether Triton's own cache had it.
+PROGRAM = """
+import hashlib, triton, triton.language as tl
+from triton.backends.compiler import GPUTarget
+
+@triton.jit
+def double(x):
+    at = x + tl.arange(0, 128)
+    tl.store(at, 2 * tl.load(at))
+
+triton.knobs.compilation.listener = lambda cache_hit, **_: print("hit" if cache_hit else "miss")
+for capability in (90, 100):
+    source = triton.compiler.ASTSource(double, {"x": "*fp32"})
+    kernel = triton.compile(source, target=GPUTarget("cuda", capability, 32))
+    print(hashlib.sha256(kernel.asm["cubin"]).hexdigest())
+"""
+
+
+@pytest.fixture
+def machine(tmp_path, new_cli):
+    """Runs PROGRAM with empty local caches."""
+    program = tmp_path / "program.py"
+    program.write_text(PROGRAM)
+    numbers = itertools.count()
+
+    def run(server, *prefix, **env):
+        cli = new_cli(server, TRITON_CACHE_DIR=str(tmp_path / f"triton{next(numbers)}"), **env)
+        words = cli.launch(*prefix, sys.executable, program, PYTHONPATH=str(BIN.parent / "python"))
+        return cli, words.split()
+
+    return run
+
+
+def test_under_exec_a_second_machine_assembles_nothing(tmp_path, new_server, new_cli, machine):
+    toolchains = {"CUBINET_TOOLCHAIN_DIR": str(tmp_path / "toolchains")}
+    for tool in ["ptxas", "ptxas-blackwell"]:
+        new_cli(**toolchains).run("toolchain", "add", TOOLS / tool, "--name", tool)
+    server = new_server(env=toolchains)
+    # Its line info holds the time of the source, which we keep out.
+    plain = {"TRITON_DISABLE_LINE_INFO": "1"}
+    _, alone = machine(server, **plain)
+    for _ in range(2):
+        cli, served = machine(server, BIN / "cubinet", "exec", "--", **plain)
+        assert served == alone
+        assert cli.json("stats")["stand_in_served"] == server.stats()["compiles"] == 2
+
+
+def test_with_the_cache_manager_a_second_machine_compiles_nothing(new_server, machine):
+    server = new_server()
+    first, second = (machine(server, **MANAGER)[1] for _ in range(2))
+    assert (first[::2], second[::2]) == (["miss"] * 2, ["hit"] * 2)
+    assert first[1::2] == second[1::2]
+    server.stop()
+    during_outage = machine(server, **MANAGER)[1]
+    assert during_outage.count("miss") == 2
+    assert first[1] in during_outage
+
+
+def test_a_bundle_launches_without_triton(cli):
+    cli.python(EXAMPLES / "frameworks" / "triton_bundle.py", "k.bundle", TRITON_CACHE_DIR="cache")
+    assert len(cli.json("check", "k.bundle", "--device", "10.0")["kernels"]) == 2
+    cli.use_fake_driver()
+    cli.python("""
+        import sys, cubinet
+        cubinet.Bundle("k.bundle")["softmax_1024"].launch(5, None, 4096, 8192, 1000)
+        assert "triton" not in sys.modules""")
+    _, name, grid, block, shared, *arguments = cli.driver_log()[1]
+    assert (name, grid, block, len(arguments)) == ("softmax", "5,1,1", "256,1,1", 3)
+    assert int(shared) > 0

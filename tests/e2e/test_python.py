@@ -1,5 +1,6 @@
 """The Python package, with a fake driver. tests/gpu has it with real arrays."""
 
+import shutil
 import struct
 import sys
 
@@ -105,8 +106,12 @@ def test_a_wheel_from_a_git_url_compiles_a_kernel(tmp_path, cli, new_cli):
     user = new_cli(CUBINET_TOOLCHAIN_DIR=str(toolchain_folder("cuda-13.0").parent))
     url = "git+" + repository_copy(tmp_path / "repository")
     pip = [sys.executable, "-m", "pip"]
-    # With the flags of the checkout's build, ccache has the objects.
-    same_flags = {"CMAKE_ARGS": "-DCUBINET_WERROR=ON", "CMAKE_BUILD_PARALLEL_LEVEL": "2"}
+    # With the compiler and flags of the checkout's build, ccache has the objects.
+    same_flags = {
+        "CMAKE_ARGS": "-DCUBINET_WERROR=ON",
+        "CMAKE_BUILD_PARALLEL_LEVEL": "2",
+        "CXX": shutil.which("c++"),
+    }
     user.launch(*pip, "wheel", "--no-build-isolation", "--no-index", url, **same_flags)
     user.launch(*pip, "install", "--no-index", "--target", "site", *user.folder.glob("*.whl"))
     script = START + "print(cubinet.__file__, cubinet.compile(SAXPY, '80').digest)"

@@ -1,8 +1,10 @@
 """The frameworks on a real GPU. They need PyTorch, Triton, CuPy, JAX and tvm-ffi for CUDA 13."""
 
 import dataclasses
+import shutil
 import sys
 from importlib.metadata import distribution
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,7 +56,8 @@ def cli(cli, monkeypatch):
 def test_under_exec_a_second_run_compiles_nothing(tmp_path, new_server, new_cli, framework):
     toolchains = {"CUBINET_TOOLCHAIN_DIR": str(tmp_path / "toolchains")}
     if framework == "xla":
-        ptxas = distribution("nvidia-cuda-nvcc").locate_file("nvidia/cu13/bin/ptxas")
+        own = Path(str(distribution("jax").locate_file("nvidia/cu13/bin/ptxas")))
+        ptxas = own if own.exists() else shutil.which("ptxas")
     else:
         ptxas = distribution("triton").locate_file("triton/backends/nvidia/bin/ptxas")
     new_cli(**toolchains).run("toolchain", "add", ptxas)

@@ -30,7 +30,9 @@ constexpr auto kHooks = std::to_array<Hook>({
     {"TRITON_PTXAS_BLACKWELL_PATH", "triton/ptxas-blackwell", "CUBINET_PTXAS_BLACKWELL"},
     {"DG_JIT_NVCC_COMPILER", "bin/nvcc", "CUBINET_NVCC"},
 });
-constexpr const char* kXlaFlag = "--xla_gpu_cuda_data_dir=";
+// Where XLA has these, it runs no ptxas. The user's flags come later, and so win.
+constexpr const char* kXlaWithoutLibraries =
+    "--xla_gpu_enable_libnvptxcompiler=false --xla_gpu_enable_libnvjitlink=false ";
 
 absl::Status Link(const std::string& program, const std::string& path) {
   CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
@@ -39,7 +41,58 @@ absl::Status Link(const std::string& program, const std::string& path) {
              : SystemError("create " + path);
 }
 
-absl::Status SetVariables() {
+// Where JAX would find libdevice and ptxas when `command` runs it. Empty if there is no such
+// folder.
+std::string CudaFolderFor(const std::string& command) {
+  std::vector<std::string> candidates = {Variable("CUDA_ROOT")};
+  for (const std::string& program : {command, std::string("python3")}) {
+    const std::string path =
+        absl::StrContains(program, '/') ? program : FindOnPath(program).value_or("");
+    const std::string libraries = JoinPath(ParentOf(ParentOf(path)), "lib");
+    for (const std::string& python : ListDirectory(libraries)) {
+      for (const char* wheel : {"cu13", "cuda_nvcc"})
+        candidates.push_back(absl::StrCat(libraries, "/", python, "/site-packages/nvidia/", wheel));
+    }
+  }
+  candidates.insert(candidates.end(), {Variable("CUDA_HOME"), "/usr/local/cuda"});
+  for (const std::string& folder : candidates) {
+    if (!folder.empty() && IsFile(JoinPath(folder, "bin/ptxas")) &&
+        IsDirectory(JoinPath(folder, "nvvm")))
+      return RealPath(folder).value_or("");
+  }
+  return "";
+}
+
+// XLA takes a whole CUDA folder, so it gets a mirror of its own in which only ptxas differs.
+absl::Status HookXla(const std::string& program, const std::string& links,
+                     const std::string& command) {
+  const std::string own = CudaFolderFor(command);
+  if (IsStandIn(JoinPath(own, "bin/ptxas"))) return absl::OkStatus();
+  const std::string mirror = absl::StrCat(links, "/", Digest::Of(own).Hex().substr(0, 12), "/xla");
+  CUBINET_RETURN_IF_ERROR(Link(program, JoinPath(mirror, "bin/ptxas")));
+  if (!own.empty()) {
+    CUBINET_RETURN_IF_ERROR(Link(own, JoinPath(mirror, kMirroredLink)));
+    for (const char* part : {"/", "/bin/"}) {
+      for (const std::string& name : ListDirectory(own + part))
+        CUBINET_RETURN_IF_ERROR(
+            Link(absl::StrCat(own, part, name), absl::StrCat(mirror, part, name)));
+    }
+    // JAX overrides the flag with this.
+    setenv("CUDA_ROOT", mirror.c_str(), 1);
+  }
+  const std::string flags = Variable("XLA_FLAGS");
+  // The variable may also name a file.
+  const bool is_file =
+      !flags.empty() && !absl::StartsWith(absl::StripLeadingAsciiWhitespace(flags), "-");
+  if (!is_file && !absl::StrContains(mirror, '\''))
+    setenv("XLA_FLAGS",
+           absl::StrCat("--xla_gpu_cuda_data_dir='", mirror, "' ", kXlaWithoutLibraries, flags)
+               .c_str(),
+           1);
+  return absl::OkStatus();
+}
+
+absl::Status SetVariables(const std::string& command) {
   CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
   // Several installations may share the cache.
   const std::string folder =
@@ -52,15 +105,7 @@ absl::Status SetVariables() {
       setenv(hook.replaced, before.c_str(), /*overwrite=*/0);
     setenv(hook.variable, link.c_str(), 1);
   }
-  CUBINET_RETURN_IF_ERROR(Link(program, JoinPath(folder, "xla/bin/ptxas")));
-  const std::string flags = Variable("XLA_FLAGS");
-  // A user's own folder also says where libdevice is, and so must stay.
-  if (absl::StrContains(flags, kXlaFlag) || absl::StrContains(folder, '\''))
-    return absl::OkStatus();
-  if (!flags.empty() && !absl::StartsWith(absl::StripLeadingAsciiWhitespace(flags), "-"))
-    return absl::OkStatus();
-  setenv("XLA_FLAGS", absl::StrCat(kXlaFlag, "'", folder, "/xla' ", flags).c_str(), 1);
-  return absl::OkStatus();
+  return HookXla(program, folder, command);
 }
 
 }  // namespace
@@ -80,7 +125,7 @@ void AddExecCommand(CommandLine& program) {
   command.Action([words] {
     if (const auto settings = ServerArguments().Settings(); !settings.ok())
       return FailUsage(settings.status().message());
-    if (const absl::Status status = SetVariables(); !status.ok()) return Fail(status);
+    if (const absl::Status status = SetVariables(words->front()); !status.ok()) return Fail(status);
     execvp(words->front().c_str(), CStrings(*words).data());
     return FailUsage(SystemError("run " + words->front()).message());
   });

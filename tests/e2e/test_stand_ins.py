@@ -136,3 +136,13 @@ def test_exec_sets_the_variables_and_passes_the_status_on(cli):
     assert printed.startswith("--xla_gpu_cuda_data_dir=")
     assert printed.endswith(" --mine\n")
     assert counted(cli) == {"served": 1}
+
+
+def test_exec_gives_xla_its_own_cuda_folder_with_the_stand_in(cli):
+    own = toolchain_file("bin/ptxas", "cuda-13.5").parents[1]
+    del cli.env["CUBINET_PTXAS"]
+    script = 'ls "$CUDA_ROOT"/nvvm/libdevice && "$CUDA_ROOT"/bin/ptxas -arch=sm_90 k.ptx'
+    nested = ["exec", "--", BIN / "cubinet", "exec", "--", "sh", "-c", script]
+    assert "libdevice" in cli.run(*nested, CUDA_ROOT=str(own)).stdout
+    assert b"V13.5" in cli.read("elf.o")
+    assert counted(cli) == {"served": 1}

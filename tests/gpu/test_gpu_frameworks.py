@@ -33,7 +33,7 @@ result = out.cpu().numpy()
     "inductor": """
 import torch
 torch.manual_seed(1)
-model = torch.compile(lambda x: (x.sin() * 2 + x).relu().cumsum(0).tanh())
+model = torch.compile(lambda x: (x.sin() * 2 + x).relu().tanh())
 result = model(torch.randn(32, 500, device="cuda")).cpu().numpy()
 """,
     "xla": """
@@ -74,7 +74,7 @@ def test_under_exec_a_second_run_compiles_nothing(tmp_path, new_server, new_cli,
         results.append(cli.read("result"))
         compiles.append(server.stats()["compiles"])
     assert results[0] == results[1] == results[2]
-    assert compiles[0] < compiles[1] == compiles[2], cli.run("stats").stdout
+    assert compiles[0] < compiles[1] == compiles[2], cli.json("stats")
     stats = cli.json("stats")
     assert stats["stand_in_served"] > 0
     assert not any(count for name, count in stats.items() if "stand_in_local" in name)

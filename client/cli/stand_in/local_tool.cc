@@ -28,10 +28,7 @@ std::vector<std::string> BroughtByCaller(const std::string& path) {
     if (!folder.empty())
       return {JoinPath(ParentOf(folder), "backends/nvidia/bin/" + BaseName(path))};
   } else if (BaseName(ParentOf(ParentOf(path))) == "xla") {
-    const std::string folder = FolderInParent("xla_cuda_plugin.so");
-    const std::string wheels = JoinPath(ParentOf(ParentOf(folder)), "nvidia");
-    if (!folder.empty())
-      return {wheels + (folder.ends_with("12") ? "/cuda_nvcc/bin/ptxas" : "/cu13/bin/ptxas")};
+    return {absl::StrCat(ParentOf(ParentOf(path)), "/", kMirroredLink, "/bin/ptxas")};
   }
   return {};
 }

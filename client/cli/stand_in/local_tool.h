@@ -8,6 +8,9 @@
 
 namespace cubinet {
 
+// In the mirror of a CUDA folder that `cubinet exec` makes for XLA: a link to that folder.
+inline constexpr const char* kMirroredLink = ".mirrored";
+
 // The program that would run if the link at `path` were not ours: CUBINET_PTXAS or CUBINET_NVCC,
 // the one that the calling framework brings, or the next on PATH or in the CUDA folder. Empty for
 // none.

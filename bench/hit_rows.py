@@ -39,10 +39,10 @@ def comment_edit(bench: Workbench) -> Row:
             header.write_text(f"// Edit {number}\n" + RMS_NORM.read_text())
             row.ours.append(bench.time(ours))
             row.theirs.append(bench.time(theirs))
-        require(bench.ask("stats")["ptxas_runs"] == 1, "ptxas ran again")
+        require(bench.ask("stats")["compiles"] == 1, "a compiler ran again")
     require(
         f"preprocessed_cache_hit\t{rounds}\n" in bench.run(["ccache", "--print-stats"]),
         "ccache missed",
     )
-    row.notes = "ptxas does not run"
+    row.notes = "no compiler runs"
     return row

@@ -69,6 +69,11 @@ std::optional<std::string> Cache::GetRecord(const Digest& key, bool* from_bucket
   return record;
 }
 
+std::optional<std::string> Cache::GetLatestRecord(const Digest& key) {
+  std::optional<std::string> record = bucket_ == nullptr ? std::nullopt : bucket_->GetRecord(key);
+  return record ? record : store_->GetRecord(key);
+}
+
 void Cache::PutRecord(const Digest& key, absl::string_view record) {
   store_->PutRecord(key, record);
   if (bucket_ != nullptr) bucket_->SendRecord(key);

@@ -28,6 +28,8 @@ class Cache {
   static absl::StatusOr<std::unique_ptr<Cache>> Open(const CacheSettings& settings);
 
   std::optional<std::string> GetRecord(const Digest& key, bool* from_bucket = nullptr);
+  // For a record that another node may have replaced: the bucket goes first.
+  std::optional<std::string> GetLatestRecord(const Digest& key);
   void PutRecord(const Digest& key, absl::string_view record);
   std::optional<std::string> GetContent(const Digest& digest);
   void PutContent(const Digest& digest, absl::string_view content);

@@ -7,6 +7,9 @@
 
 namespace cubinet {
 
+// An empty folder that the preprocessor searches last. What is absent there was found nowhere.
+inline constexpr const char* kLastSearchedFolder = "@last";
+
 inline constexpr const char* kRelaxedConstexpr = "--expt-relaxed-constexpr";
 inline constexpr const char* kExtendedLambda = "--extended-lambda";
 // C++17 by name, which unlike the default has no GNU extensions.

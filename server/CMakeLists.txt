@@ -1,7 +1,7 @@
 cubinet_library(server
-  SOURCES access.cc compile_service.cc entries.cc flights.cc history.cc log.cc node.cc stage_cache.cc
+  SOURCES access.cc code_digests.cc compile_service.cc entries.cc flights.cc history.cc log.cc node.cc stage_cache.cc
   PUBLIC cubinet::cache cubinet::compiler cubinet::grants
-  PRIVATE cubinet::convert nlohmann_json::nlohmann_json spdlog::spdlog)
+  PRIVATE cubinet::convert cubinet::formats nlohmann_json::nlohmann_json spdlog::spdlog)
 
 cubinet_program(cubinetd
   SOURCES config.cc daemon.cc gate.cc grpc_service.cc listener.cc main.cc metrics.cc serve.cc

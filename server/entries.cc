@@ -11,7 +11,8 @@ absl::Status PutEntry(Cache& cache, const EntryName& name, const Digest& content
 }
 
 absl::StatusOr<Digest> GetEntry(Cache& cache, const EntryName& name) {
-  absl::StatusOr<Digest> content = Digest::FromHex(cache.GetRecord(name.RecordKey()).value_or(""));
+  absl::StatusOr<Digest> content =
+      Digest::FromHex(cache.GetLatestRecord(name.RecordKey()).value_or(""));
   if (content.ok() && cache.Missing({*content}).empty()) return content;
   return absl::NotFoundError("the namespace " + name.space() + " has no entry with that key");
 }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 
 #include "cache/cache.h"
 #include "compiler/job.h"
+#include "server/code_digests.h"
 
 namespace cubinet {
 
@@ -13,8 +15,11 @@ namespace cubinet {
 // A job's headers are not all in its key: a client sends many more than a compile reads. The key
 // leads to the traces of recent runs (the headers read, and the look-ups that failed), and a result
 // is stored under the job's key together with its trace and the content of the headers in it.
+// Where the log quotes no source, that content is taken without its comments.
 class StageCache : public JobRunner {
  public:
+  using DigestOfFile = std::function<Digest(const File&)>;
+
   StageCache(JobRunner& next, Cache& cache) : next_(next), cache_(cache) {}
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
@@ -22,11 +27,12 @@ class StageCache : public JobRunner {
   uint64_t hits() const { return hits_; }
 
  private:
-  std::optional<JobResult> Find(const Digest& key, const Job& job);
-  void Remember(const Digest& key, const Job& job, JobResult result);
+  std::optional<JobResult> Find(const Digest& key, const Job& job, const DigestOfFile& digest_of);
+  void Remember(const Digest& key, const Job& job, const DigestOfFile& digest_of, JobResult result);
 
   JobRunner& next_;
   Cache& cache_;
+  CodeDigests code_digests_;
   std::mutex traces_mutex_;
   std::atomic<uint64_t> hits_ = 0;
 };

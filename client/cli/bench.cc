@@ -18,6 +18,7 @@ namespace {
 
 constexpr uint64_t kMaxSets = 32768;
 constexpr double kLeastSampleSeconds = 0.002;
+constexpr double kMaxSampleSeconds = 0.5;
 constexpr double kWindowSeconds = 0.25;
 constexpr double kMaxWarmUpSeconds = 10;
 constexpr double kSettled = 0.01;
@@ -63,14 +64,6 @@ class Bench {
  private:
   absl::Status MakeGraph(Variant& variant) {
     KernelArguments& values = variant.prepared.arguments;
-    // Twice the cache lies between two uses of one set.
-    const uint64_t bytes = values.array_bytes();
-    const uint64_t wanted = bytes == 0 ? 1 : (2 * watch_.l2_bytes() + bytes - 1) / bytes + 1;
-    if (wanted > kMaxSets)
-      std::cerr << "cubinet: warning: the arrays of " << variant.name
-                << " are so small that some stay in the L2 cache\n";
-    variant.launches = variant.sets = std::min(wanted, kMaxSets);
-    CUBINET_RETURN_IF_ERROR(values.MakeSets(variant.sets));
     const auto record = [&](void* stream) {
       runtime::LaunchConfig config = arguments_.launch.config;
       config.stream = stream;
@@ -79,7 +72,20 @@ class Bench {
         status = values.Launch(variant.prepared.kernel, config, i);
       return status;
     };
-    for (Stopwatch::Clocks clocks;; variant.launches *= 4) {
+    Stopwatch::Clocks clocks;
+    CUBINET_ASSIGN_OR_RETURN(variant.graph, watch_.Record(record));
+    CUBINET_ASSIGN_OR_RETURN(const double once, watch_.Time(variant.graph, clocks));
+    // Twice the cache lies between two uses of one set.
+    const uint64_t bytes = values.array_bytes();
+    const uint64_t wanted = bytes == 0 ? 1 : (2 * watch_.l2_bytes() + bytes - 1) / bytes + 1;
+    const auto affordable =
+        static_cast<uint64_t>(std::clamp<double>(kMaxSampleSeconds / once, 2, kMaxSets));
+    if (wanted > affordable)
+      std::cerr << "cubinet: warning: the arrays of " << variant.name
+                << " are so small that some stay in the L2 cache\n";
+    variant.launches = variant.sets = std::min(wanted, affordable);
+    CUBINET_RETURN_IF_ERROR(values.MakeSets(variant.sets));
+    for (;; variant.launches *= 4) {
       CUBINET_ASSIGN_OR_RETURN(variant.graph, watch_.Record(record));
       CUBINET_ASSIGN_OR_RETURN(const double seconds, watch_.Time(variant.graph, clocks));
       if (seconds >= kLeastSampleSeconds || variant.launches >= kMaxSets) return absl::OkStatus();

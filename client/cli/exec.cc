@@ -21,14 +21,12 @@ struct Hook {
   const char* variable;
   // Below the folder of links. local_tool.cc reads the framework from it.
   const char* link;
-  // Gets what the variable held, since that is the tool which is replaced.
-  const char* replaced;
 };
 
 constexpr auto kHooks = std::to_array<Hook>({
-    {"TRITON_PTXAS_PATH", "triton/ptxas", "CUBINET_PTXAS"},
-    {"TRITON_PTXAS_BLACKWELL_PATH", "triton/ptxas-blackwell", "CUBINET_PTXAS_BLACKWELL"},
-    {"DG_JIT_NVCC_COMPILER", "bin/nvcc", "CUBINET_NVCC"},
+    {"TRITON_PTXAS_PATH", "triton/ptxas"},
+    {"TRITON_PTXAS_BLACKWELL_PATH", "triton/ptxas-blackwell"},
+    {"DG_JIT_NVCC_COMPILER", "deep_gemm/nvcc"},
 });
 // Where XLA has these, it runs no ptxas. The user's flags come later, and so win.
 constexpr const char* kXlaWithoutLibraries =
@@ -102,7 +100,7 @@ absl::Status SetVariables(const std::string& command) {
     CUBINET_RETURN_IF_ERROR(Link(program, link));
     const std::string before = Variable(hook.variable);
     if (!before.empty() && !IsStandIn(before))
-      setenv(hook.replaced, before.c_str(), /*overwrite=*/0);
+      setenv(VariableOfReplaced(link).c_str(), before.c_str(), 1);
     setenv(hook.variable, link.c_str(), 1);
   }
   return HookXla(program, folder, command);

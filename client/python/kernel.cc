@@ -1,6 +1,7 @@
 #include "client/python/kernel.h"
 
 #include <array>
+#include <cmath>
 #include <cstring>
 
 #include "client/python/errors.h"
@@ -141,14 +142,20 @@ class Arguments {
     if (parameter().size != sizeof(float))
       Refuse("a float does not say how to fill " + std::to_string(parameter().size) +
              " bytes; pass a NumPy scalar or a struct");
+    if (std::isfinite(value) && !std::isfinite(static_cast<float>(value)))
+      Refuse("the number does not fit a float");
     Set(static_cast<float>(value), CUBINET_FLOAT);
   }
 
   void ReadInteger(nb::handle value) {
     if (parameter().kind == CUBINET_FLOAT) return ReadFloat(nb::cast<double>(nb::float_(value)));
     const uint32_t size = parameter().size;
-    if (size > sizeof(uint64_t))
-      Refuse("it is a struct of " + std::to_string(size) + " bytes, not an int");
+    // A file from elsewhere gives neither kinds nor alignments.
+    const bool is_half =
+        size == 2 && parameter().kind == CUBINET_BYTES && parameter().alignment != 0;
+    if (size > sizeof(uint64_t) || is_half)
+      Refuse("an int does not say how to fill a struct or half of " + std::to_string(size) +
+             " bytes; pass a NumPy scalar or a struct");
     int overflow = 0;
     const int64_t whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
     uint64_t bits = whole;
@@ -203,7 +210,9 @@ void Kernel::Launch(nb::handle grid, nb::handle block, const nb::args& arguments
   // It holds what the arguments point into.
   nb::object lowered;
   if (!read.Read(arguments)) {
-    lowered = TheNames().arguments.attr("lower")(info_->name, arguments, stream);
+    lowered = TheNames().arguments.attr("lower")(
+        info_->name, arguments, stream,
+        nb::cpp_function([this](size_t index) { return info_->params[index].alignment; }));
     read.Read(nb::cast<nb::tuple>(lowered.attr("values")));
     read.device = nb::cast<int>(lowered.attr("device"));
     stream = lowered.attr("stream");

@@ -10,6 +10,9 @@ namespace cubinet {
 namespace {
 
 constexpr uint64_t kMaxCapacity = uint64_t{1} << 26;
+// Twenty of the timer's coarsest steps, on an average SM.
+constexpr double kLeastMeasuredNanoseconds = 20'000;
+constexpr int kKilohertzAttribute = 13;
 
 // Puts `next` into the kernel's variable, once no kernel runs, and gives what was there.
 absl::StatusOr<TraceBuffer> Exchange(const Driver& driver, Kernel& kernel,
@@ -38,7 +41,8 @@ double Since(uint64_t origin, uint64_t value) {
 
 // Each SM counts its own cycles, from its own origin, at a rate that all share. The common timer
 // gives that rate and those origins, but is too coarse to time a range.
-std::vector<cubinet_trace_event> PlaceInTime(const std::vector<TraceRecord>& records) {
+std::vector<cubinet_trace_event> PlaceInTime(const std::vector<TraceRecord>& records,
+                                             double rated_period) {
   struct Clock {
     const TraceRecord* first;
     const TraceRecord* last;
@@ -56,7 +60,9 @@ std::vector<cubinet_trace_event> PlaceInTime(const std::vector<TraceRecord>& rec
     cycles += Since(clock.first->end_cycle, clock.last->end_cycle);
     nanoseconds += Since(clock.first->nanoseconds, clock.last->nanoseconds);
   }
-  const double period = nanoseconds > 0 ? nanoseconds / cycles : 1;
+  const bool measurable =
+      nanoseconds > kLeastMeasuredNanoseconds * static_cast<double>(clocks.size());
+  const double period = measurable ? nanoseconds / cycles : rated_period;
   const auto elapsed = [&](const Clock& clock, uint64_t cycle) {
     return Since(clock.first->end_cycle, cycle) * period;
   };
@@ -117,7 +123,9 @@ absl::StatusOr<uint64_t> CollectTrace(
     record.name = name->second.c_str();
   }
   CUBINET_RETURN_IF_ERROR(driver.Check(result, "read the trace"));
-  for (const cubinet_trace_event& event : PlaceInTime(records)) visit(event);
+  int kilohertz = 1'000'000;
+  driver.device_attribute(&kilohertz, kKilohertzAttribute, loaded->function.gpu.ordinal);
+  for (const cubinet_trace_event& event : PlaceInTime(records, 1e6 / kilohertz)) visit(event);
   return buffer.count - records.size();
 }
 

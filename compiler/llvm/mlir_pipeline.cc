@@ -32,6 +32,7 @@ constexpr auto kOwnPasses = std::to_array<NamedPass>({
     {"cubinet-prepare-parameters", PrepareParameters},
     {"cubinet-lower-narrow-floats", LowerNarrowFloats},
     {"cubinet-spread-assumptions", SpreadAssumptions},
+    {"cubinet-keep-elections", KeepElections},
     {"cubinet-align-bulk-copies", AlignBulkCopies},
     {"cubinet-elect-threads", ElectThreads},
     {"cubinet-plan-shared", PlanShared},
@@ -75,6 +76,7 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   // These come before anything that folds constants or removes unused operations.
   add(LowerNarrowFloats);
   add(SpreadAssumptions);
+  add(KeepElections);
   passes.addPass(mlir::affine::createAffineExpandIndexOpsPass());
   passes.addPass(mlir::createLowerAffinePass());
   add(AlignBulkCopies);
@@ -90,8 +92,7 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   passes.addPass(mlir::memref::createExpandStridedMetadataPass());
   passes.addPass(mlir::createLowerAffinePass());
   passes.addPass(mlir::createSCFToControlFlowPass());
-  passes.addNestedPass<mlir::gpu::GPUModuleOp>(
-      mlir::createConvertGpuOpsToNVVMOps({.useBarePtrCallConv = settings.bare_pointers}));
+  passes.addNestedPass<mlir::gpu::GPUModuleOp>(mlir::createConvertGpuOpsToNVVMOps());
   passes.addPass(mlir::createConvertNVVMToLLVMPass());
   passes.addPass(mlir::createCanonicalizerPass());
   passes.addPass(mlir::createCSEPass());

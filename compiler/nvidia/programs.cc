@@ -14,6 +14,7 @@
 #include "compiler/nvidia/host_headers.h"
 #include "compiler/nvidia/tools.h"
 #include "compiler/nvidia/virtual_paths.h"
+#include "proto/nvcc_options.h"
 
 namespace cubinet {
 namespace {
@@ -128,6 +129,8 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
                  *HostHeader("cubinet/trace.cuh"));
   for (const int folder : host_folders)
     search("-idirafter", absl::StrCat(kHostHeaderFolder, folder));
+  whole.arguments.insert(whole.arguments.end(), {"-idirafter", Resolve(kLastSearchedFolder)});
+  AddToFileTable(table, FileRecord::kFolder, Resolve(kLastSearchedFolder));
 
   CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
   CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));

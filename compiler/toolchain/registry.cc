@@ -7,6 +7,11 @@
 #include "base/status.h"
 
 namespace cubinet {
+namespace {
+
+constexpr std::chrono::milliseconds kMaxListingAge{10};
+
+}  // namespace
 
 ToolchainRegistry::Listing ToolchainRegistry::List() {
   Listing listing;
@@ -43,9 +48,27 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
   return listing;
 }
 
+std::string ToolchainRegistry::FolderStamps() const {
+  std::string stamps;
+  for (const std::string& directory : directories_)
+    absl::StrAppend(&stamps, FileStamp(directory), " ");
+  return stamps;
+}
+
 absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
     absl::string_view name_or_digest, const Options& options) {
-  const Listing listing = List();
+  // Toolchains come and go by renaming their folders. A stamp's clock is coarse, hence the age.
+  const auto now = std::chrono::steady_clock::now();
+  const std::string stamps = FolderStamps();
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const Recent> recent = recent_;
+  lock.unlock();
+  if (recent == nullptr || recent->stamps != stamps || now - recent->time > kMaxListingAge) {
+    recent = std::make_shared<const Recent>(Recent{List(), stamps, now});
+    lock.lock();
+    recent_ = recent;
+  }
+  const Listing& listing = recent->listing;
   const absl::StatusOr<ToolchainId> id = listing.catalog.Find(name_or_digest, options);
   if (id.ok()) return listing.toolchains.at(id->name);
   if (listing.broken.empty()) return id.status();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -42,10 +43,20 @@ class ToolchainRegistry {
     absl::StatusOr<std::shared_ptr<const Toolchain>> toolchain;
   };
 
+  // What Find last listed. Listing for each request would take as long as a hit does.
+  struct Recent {
+    Listing listing;
+    std::string stamps;
+    std::chrono::steady_clock::time_point time;
+  };
+
+  std::string FolderStamps() const;
+
   const std::vector<std::string> directories_;
   const std::string default_name_;
   std::mutex mutex_;
   std::map<std::string, Loaded> by_folder_;
+  std::shared_ptr<const Recent> recent_;
 };
 
 }  // namespace cubinet

@@ -99,7 +99,7 @@ std::vector<std::string> Toolchain::Lacks() const {
 
 std::map<std::string, Tool> Toolchain::Tools() const {
   std::map<std::string, Tool> tools;
-  for (const char* role : {kPtxasFile, kNvccFile, kCc1plusFile}) {
+  for (const char* role : {kPtxasFile, kNvccFile, kCiccFile, kCc1plusFile}) {
     if (const auto file = files().find(role); file != files().end())
       tools[BaseName(role)].digest = file->second.digest;
   }

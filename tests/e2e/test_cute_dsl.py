@@ -7,10 +7,14 @@ from harness import BIN, EXAMPLES, toolchain_file
 EXAMPLE = EXAMPLES / "frameworks" / "cute_tile_store.py"
 
 
+def search_path(version):
+    folder = BIN.parent / f"cute-dsl-{version}"
+    return [folder, *folder.glob("nvidia_cutlass_dsl/*_packages")]
+
+
 def dumped_ptx(cli, version):
     """Runs the example, and gives the files that compiling leaves."""
-    folder = BIN.parent / f"cute-dsl-{version}"
-    path = [folder, *folder.glob("nvidia_cutlass_dsl/*_packages")]
+    path = search_path(version)
     cli.python(EXAMPLE, "sm_103a", path=path, CUTE_DSL_KEEP="ptx", CUTE_DSL_CACHE_DIR="cache")
     return list(cli.folder.glob("*.ptx"))
 
@@ -31,6 +35,28 @@ def test_its_ptx_is_compared_and_its_objects_are_shared(server, new_cli):
         assert dumped_ptx(new_cli(server), version) == []
     report = cli.run("diff", *cubins, status=1).stdout
     assert "global stores narrowed: 8 x 16 bytes -> 64 x 2 bytes" in report
+
+
+def test_the_fields_of_a_callable_are_in_its_key(server, new_cli):
+    script = """
+        import cutlass.cute as cute, cubinet.cute
+
+        class Fill:
+            def __init__(self, threads):
+                self.threads = threads
+
+            @cute.kernel
+            def kernel(self):
+                pass
+
+            @cute.jit
+            def __call__(self):
+                self.kernel().launch(grid=(1, 1, 1), block=(self.threads, 1, 1))
+
+        for threads in [32, 64, 32]:
+            cubinet.cute.compile(Fill(threads), key="none", target="sm_90a")"""
+    new_cli(server).python(script, path=search_path("4.7.0"))
+    assert (server.stats()["entry_puts"], server.stats()["entry_hits"]) == (2, 1)
 
 
 def test_cuda_core_programs_are_shared(server, new_cli):

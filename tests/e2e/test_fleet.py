@@ -64,10 +64,11 @@ def test_large_inputs_and_artifacts_pass_nginx(client):
 
 def test_an_entry_is_on_every_node(fleet, client):
     writer = client()
-    writer.run("entry", "put", "key", writer.write("file", "content"))
-    wait_until(lambda: counts(fleet, client, "bucket_backlog") == [0, 0, 0])
-    for node in [None, "node1", "node2", "node3"]:
-        assert client(node).run("entry", "get", "key").stdout == "content"
+    for content in ["first", "second"]:
+        writer.run("entry", "put", "key", writer.write("file", content))
+        wait_until(lambda: counts(fleet, client, "bucket_backlog") == [0, 0, 0])
+        for node in [None, "node1", "node2", "node3"]:
+            assert client(node).run("entry", "get", "key").stdout == content
 
 
 def test_a_pin_holds_on_every_node(client):

@@ -141,3 +141,26 @@ def test_each_stage_is_cached(new_server, new_cli):
     assert runs() == (2, 1, 2)
     cli.compile("k.cu", target="sm_80,sm_90")
     assert runs() == (3, 2, 3)
+
+
+def test_a_comment_edit_starts_no_compiler_unless_it_could_show(new_server, new_cli):
+    cli = new_cli(new_server())
+    cli.write("k.cu", '#include "h.h"\n' + store_kernel("kLine"))
+
+    def edit(header, *options):
+        cli.write("h.h", header)
+        result = cli.compile("k.cu", *options)
+        assert (
+            result["digest"]
+            == new_cli(new_server()).compile(cli.folder / "k.cu", *options)["digest"]
+        )
+        return result
+
+    line = "constexpr int kLine = __LINE__;"
+    assert edit(f"// one\n{line}")["cache"] == "miss"
+    assert edit(f"/* another */\n{line}  // and a third")["cache"] == "hit"
+    assert edit(f"// one\n// more\n{line}")["cache"] == "miss"
+    for comment in ["first", "the second"]:
+        assert edit(f"{line}  // {comment}", "--lineinfo")["cache"] == "miss"
+        warned = edit(f"{line} void f() {{ int unused; }}  // {comment}")
+        assert comment in warned["warnings"][0]["context"]

@@ -49,6 +49,82 @@ def test_a_launch_gets_the_planned_size(cli, flags, size):
     assert cli.driver_log()[1][4] == str(size)
 
 
+def kernel(parameters, body, more=""):
+    return f"""gpu.module @m {{ {more}
+      gpu.func @k{parameters} kernel {{
+        %c0 = arith.constant 0 : index
+        %t = gpu.thread_id x
+        {body}
+        gpu.return
+    }} }}"""
+
+
+def test_the_planned_buffer_is_dynamic(cli):
+    (planned,) = cli.compile(CASES / "branch_smem.mlir")["kernels"]
+    assert planned["static_shared_bytes"] == 0
+    assert re.search(
+        r"\.extern \.shared \.align 1024 ",
+        cli.text(EXAMPLES / "tma_gemm.mlir", "ptx", target="90a"),
+    )
+
+
+def test_the_users_own_dynamic_memory_is_not_overlapped(cli):
+    more = "llvm.mlir.global external @own() {addr_space = 3 : i32} : !llvm.array<0 x i8>"
+    body = "%a = memref.alloc() : memref<64xf32, 3>  %p = llvm.mlir.addressof @own : !llvm.ptr<3>"
+    assert "no safe place" in cli.refuse(cli.write("k.mlir", kernel("()", body, more)))
+
+
+def test_a_helpers_dynamic_memory_is_counted(cli):
+    whole = "memref<?xi8, #gpu.address_space<workgroup>>"
+    more = f"""func.func @f() {{
+        %c0 = arith.constant 0 : index
+        %all = gpu.dynamic_shared_memory : {whole}
+        %view = memref.view %all[%c0][] : {whole} to {whole.replace("?xi8", "64xf32")}
+        return }}"""
+    source = cli.write("k.mlir", kernel("()", "func.call @f() : () -> ()", more))
+    assert cli.compile(source)["kernels"][0]["dynamic_shared_bytes"] == 256
+
+
+@pytest.mark.parametrize(("columns", "stride", "load"), [("?", "?", "b32"), ("12", "12", "v4.b32")])
+def test_a_tile_is_as_aligned_as_its_matrixs_rows(cli, columns, stride, load):
+    matrix, tile = f"memref<64x{columns}xf32>", f"memref<64x4xf32, strided<[{stride}, 1]>>"
+    body = f"""%b = memref.assume_alignment %a, 16 : {matrix}
+        %s = memref.subview %b[0, 0] [64, 4] [1, 1] : {matrix} to {tile}
+        %v = vector.load %s[%t, %c0] : {tile}, vector<2x4xf32>
+        vector.store %v, %o[%c0, %c0] : memref<2x4xf32>, vector<2x4xf32>"""
+    ptx = cli.text(cli.write("k.mlir", kernel(f"(%a: {matrix}, %o: memref<2x4xf32>)", body)), "ptx")
+    assert set(re.findall(r"ld\.global\.(\S+)", ptx)) == {load}
+
+
+def test_a_copy_is_wide_and_helpers_keep_their_descriptors(cli):
+    more = "func.func @f(%x: memref<?xf32>) { return }"
+    body = """%x = memref.assume_alignment %a, 16 : memref<64xf32>
+        %y = memref.assume_alignment %b, 16 : memref<64xf32>
+        memref.copy %x, %y : memref<64xf32> to memref<64xf32>
+        %any = memref.cast %x : memref<64xf32> to memref<?xf32>
+        func.call @f(%any) : (memref<?xf32>) -> ()"""
+    source = cli.write("k.mlir", kernel("(%a: memref<64xf32>, %b: memref<64xf32>)", body, more))
+    assert set(re.findall(r"st\.global\S+", cli.text(source, "ptx", "--bare-pointers"))) <= {
+        "st.global.v4.b32",
+        "st.global.v2.b64",
+    }
+    assert len(cli.compile(source, "--bare-pointers")["kernels"][0]["params"]) == 2
+
+
+def test_an_election_of_an_affine_loop_and_a_misspelt_one(cli):
+    body = "affine.for %i = 0 to 4 { memref.store %t, %o[%i] : memref<4xindex> } {cubinet.elect}"
+    text = kernel("(%o: memref<4xindex>)", body)
+    assert "elect.sync" in cli.text(cli.write("k.mlir", text), "ptx", target="90")
+    assert "is unknown" in cli.refuse(cli.write("k.mlir", text.replace("elect", "elected")))
+
+
+def test_ranges_may_share_a_scope(cli):
+    text = (
+        "#include <cubinet/trace.cuh>\n__global__ void k() {\n" + 'CUBINET_TRACE_RANGE("a");\n' * 2
+    )
+    assert cli.compile(cli.write("k.cu", text + "}"), "--trace")["warnings"] == []
+
+
 def test_too_much_shared_memory_lists_the_allocations(cli):
     error = cli.refuse(CASES / "branch_smem.mlir", target="sm_86")
     assert re.findall(r":(\d+):\d+: note: (\d+) bytes", error) == [

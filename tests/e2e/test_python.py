@@ -59,6 +59,8 @@ def test_structs_are_laid_out_as_in_c(cli, run):
         ("k.launch(1, 1, 1.5, 1, None, None)", "InputError", "saxpy"),
         ("k.launch(1, 1, 1, 1, numpy.zeros(4), None)", "InputError", "argument 2: .* not on a GPU"),
         ("k.launch(1, 1, 1, 1, 'x', None)", "InputError", "a str cannot be passed"),
+        ("k.launch(1, 1, 1, 1e40, None, None)", "InputError", "does not fit a float"),
+        ("half.launch(1, 1, 1)", "InputError", "NumPy scalar"),
         ("k.launch(-1, 1, 1, 1, None, None)", "InputError", "grid is a whole number"),
         ("k.launch(1, 2048, 1, 1, None, None)", "InputError", "1024"),
         ("cubinet.compile(SAXPY)['other']", "NotFoundError", "other"),
@@ -69,8 +71,23 @@ def test_structs_are_laid_out_as_in_c(cli, run):
 def test_errors_say_what_to_fix(run, call, error, words):
     run(
         "k = cubinet.compile(SAXPY)['saxpy']",
+        "text = '#include <cuda_fp16.h>\\n__global__ void h(__half) {}'",
+        "half = cubinet.compile('k.cu', text=text)['h']",
         f"with pytest.raises(cubinet.{error}, match={words!r}): {call}",
     )
+
+
+def test_a_field_has_the_type_of_its_annotation(cli, run):
+    run(
+        "text = 'struct S { float a; int b; }; __global__ void k(S) {}'",
+        "k = cubinet.compile('k.cu', text=text)['k']",
+        "class S(typing.NamedTuple): a: float | None; b: numpy.int32",
+        "class Vague(typing.NamedTuple): a: int | float; b: int",
+        "k.launch(1, 1, S(1, 2))",
+        "for wrong in [S(1, 2.7), S(None, 2), Vague(1, 2)]:",
+        "    with pytest.raises(cubinet.InputError, match='field'): k.launch(1, 1, wrong)",
+    )
+    assert cli.driver_log()[1][5] == struct.pack("fi", 1, 2).hex()
 
 
 def test_build_and_discover(run):

@@ -96,6 +96,21 @@ def test_nvcc(cli, arguments):
     assert counted(cli) == {"served": 2}
 
 
+def test_a_header_that_only_this_machine_has_is_not_missed(cli):
+    cli.write(
+        "k.cu", "__global__ void k(int* p) {\n#if __has_include(<zlib.h>)\n*p = 111;\n#endif\n}"
+    )
+    assert b"111" in check_same(cli, "nvcc", "-ptx", "-arch=sm_90", "k.cu", "-o", "out")[2]
+    assert counted(cli) == {"local_after_failure": 2}
+
+
+def test_the_order_of_macros_holds(cli):
+    cli.write("k.cu", "__global__ void k(int* p) { *p = N; }")
+    assert (
+        check_same(cli, "nvcc", "-ptx", "-arch=sm_90", "-UN", "-DN=3", "k.cu", "-o", "out")[0] == 0
+    )
+
+
 def test_nvcc_refuses_in_its_own_words(cli):
     cli.write("k.cu", "__global__ void k() { oops; }")
     assert check_same(cli, "nvcc", "-cubin", "-arch=sm_90", "k.cu", "-o", "out")[0] != 0

@@ -59,6 +59,8 @@ def test_under_exec_a_second_machine_assembles_nothing(tmp_path, new_server, new
 
 def test_with_the_cache_manager_a_second_machine_compiles_nothing(new_server, machine):
     server = new_server()
+    machine(server, **MANAGER, TRITON_KERNEL_OVERRIDE="1", TRITON_OVERRIDE_DIR="overrides")
+    assert server.stats()["entry_puts"] == 0
     first, second = (machine(server, **MANAGER)[1] for _ in range(2))
     assert (first[::2], second[::2]) == (["miss"] * 2, ["hit"] * 2)
     assert first[1::2] == second[1::2]
@@ -79,3 +81,22 @@ def test_a_bundle_launches_without_triton(cli):
     _, name, grid, block, shared, *arguments = cli.driver_log()[1]
     assert (name, grid, block, len(arguments)) == ("softmax", "5,1,1", "256,1,1", 3)
     assert int(shared) > 0
+
+
+def test_a_variant_that_a_bundle_cannot_hold_is_refused(cli):
+    script = """
+        import pytest, cubinet.triton
+        from triton_bundle import softmax
+
+        usual = {"rows": "*fp32", "out": "*fp32", "columns": "i32", "width": "constexpr"}
+        for types, options, words in [
+            ({}, {"launch_cooperative_grid": True}, "cooperative=True"),
+            ({}, {"num_warp": 8}, "no option num_warp"),
+            ({}, {"num_warps": 3}, "power of 2"),
+            ({"out": "*float32"}, {}, "float32"),
+            ({"extra": "i32"}, {}, "extra"),
+        ]:
+            variant = cubinet.triton.Variant("k", softmax, usual | types, {"width": 64}, options)
+            with pytest.raises(cubinet.InputError, match=words):
+                cubinet.triton.build([variant], "90", "k.bundle")"""
+    cli.python(script, path=[EXAMPLES / "frameworks"], TRITON_CACHE_DIR="cache")

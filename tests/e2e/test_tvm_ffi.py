@@ -26,11 +26,15 @@ MANIFEST = f"""targets = ["sm_80", "sm_90a"]
 id = "saxpy"
 source = "{EXAMPLES / "saxpy.cu"}"
 tags = {{ signature = "i32,fp32,*fp32:16,*fp32" }}
+[[kernel]]
+id = "wide"
+source = "wide.cu"
 """
 
 
 @pytest.fixture
 def cli(cli):
+    cli.write("wide.cu", "__global__ void wide(const float4*) {}")
     cli.build(MANIFEST, "-o", "ops.bundle")
     build_tvm_ffi_module(cli)
     cli.use_fake_driver()
@@ -60,6 +64,7 @@ def test_each_failure_raises(cli):
         f"with pytest.raises({kind}, match={words!r}): ops.saxpy({call})"
         for call, kind, words in failures
     ]
+    lines.append("with pytest.raises(ValueError, match='to 16'): ops.wide(1, 1, on_gpu(host[1:]))")
     cli.python(START + "\n".join(lines))
     assert "launch" not in [line[0] for line in cli.driver_log()]
     no_code = "with pytest.raises(RuntimeError, match='saxpy'): ops.saxpy(1, 1, 1, 1, x, x)"

@@ -7,7 +7,7 @@ gpu.module @m {
   gpu.func @by_thread(%n: index) kernel {
     %thread = gpu.thread_id x
     %low = arith.cmpi ult, %thread, %n : index
-    // expected-remark@+1 {{threads of one block may take different ones}}
+    // expected-remark@+1 {{cannot be shown that all threads of a block take the same one}}
     scf.if %low {
       %a = memref.alloc() : memref<64xi8, #shared>
     } else {

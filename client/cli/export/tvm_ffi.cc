@@ -57,6 +57,16 @@ constexpr auto kTypes = std::to_array<Type>({
     {"u64", "unsigned long|unsigned long long", "kDLUInt", 64},
 });
 
+// Of CUDA's vector types, such as float4 and __half2; 0 for any other.
+int AlignmentOfVector(absl::string_view name) {
+  static const std::map<absl::string_view, int> kElementBytes = {
+      {"char", 1},  {"short", 2}, {"__half", 2},   {"__nv_bfloat16", 2}, {"int", 4},
+      {"float", 4}, {"long", 8},  {"longlong", 8}, {"double", 8}};
+  const int count = absl::ConsumeSuffix(&name, "2") ? 2 : absl::ConsumeSuffix(&name, "4") ? 4 : 0;
+  const auto element = kElementBytes.find(absl::StripPrefix(name, "u"));
+  return element == kElementBytes.end() ? 0 : std::min(count * element->second, 16);
+}
+
 // One for each parameter, as in a tag `signature`; "*" is a pointer to anything, "" anything.
 absl::StatusOr<std::vector<std::string>> SignatureOf(const Entry& entry, size_t count) {
   if (const auto tag = entry.tags.find("signature"); tag != entry.tags.end()) {
@@ -75,7 +85,9 @@ absl::StatusOr<std::vector<std::string>> SignatureOf(const Entry& entry, size_t 
     const auto* type = std::ranges::find_if(kTypes, [&](const Type& each) {
       return absl::StrContains(absl::StrCat("|", each.in_cpp, "|"), absl::StrCat("|", plain, "|"));
     });
+    const int alignment = pointer ? AlignmentOfVector(plain) : 0;
     word = absl::StrCat(pointer ? "*" : "", type == kTypes.end() ? "" : type->name);
+    if (alignment != 0) absl::StrAppend(&word, ":", alignment);
   }
   return words;
 }
@@ -118,11 +130,15 @@ absl::StatusOr<std::string> TvmFfiSource(const Bundle& bundle, const std::string
       untyped = untyped || (params[i].kind == Parameter::Kind::kPointer && words[i].size() <= 1);
     }
     if (untyped && !entry.tags.contains("signature")) {
-      absl::StrAppend(
-          &warnings, "cubinet: warning: ", entry.id,
-          " will take tensors of any dtype; give it a tag such as signature = \"i32,*fp32\"\n");
+      absl::StrAppend(&warnings, "cubinet: warning: ", entry.id,
+                      " will take tensors of any dtype and alignment; give it a tag such as "
+                      "signature = \"i32,*fp32:16\"\n");
     }
-    const auto alignment = entry.tags.find(kAlignmentTag);
+    // A signature says it for each tensor.
+    const auto signature = entry.tags.find("signature");
+    const bool for_each =
+        signature != entry.tags.end() && absl::StrContains(signature->second, ':');
+    const auto alignment = for_each ? entry.tags.end() : entry.tags.find(kAlignmentTag);
     source += absl::Substitute(
         kFunction, ToPlainName(entry.id), described, StringLiteral(entry.id), BundleSymbol(name),
         params.size(), alignment == entry.tags.end() ? 1 : ParseAlignment(alignment->second));

@@ -6,6 +6,7 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/text.h"
 #include "client/rpc/client_cache.h"
 #include "compiler/toolchain/registry.h"
 
@@ -40,12 +41,17 @@ bool IsStandIn(const std::string& path) {
          FileStamp(path) == FileStamp("/proc/self/exe");
 }
 
+std::string VariableOfReplaced(const std::string& link) {
+  return absl::StrCat("_CUBINET_REPLACED_",
+                      ToPlainName(BaseName(ParentOf(link)) + "_" + BaseName(link)));
+}
+
 std::string FindReplacedTool(const std::string& path) {
   const std::string tool = BaseName(path) == "nvcc" ? "nvcc" : "ptxas";
-  const std::string chosen = Variable(tool == "nvcc"              ? "CUBINET_NVCC"
-                                      : BaseName(path) == "ptxas" ? "CUBINET_PTXAS"
-                                                                  : "CUBINET_PTXAS_BLACKWELL");
-  if (!chosen.empty() && !IsStandIn(chosen)) return chosen;
+  for (const std::string& chosen : {Variable(VariableOfReplaced(path).c_str()),
+                                    Variable(tool == "nvcc" ? "CUBINET_NVCC" : "CUBINET_PTXAS")}) {
+    if (!chosen.empty() && !IsStandIn(chosen)) return chosen;
+  }
   std::vector<std::string> candidates = BroughtByCaller(path);
   for (std::string& each : FindAllOnPath(tool)) candidates.push_back(std::move(each));
   for (const std::string& home :

@@ -11,6 +11,9 @@ namespace cubinet {
 // In the mirror of a CUDA folder that `cubinet exec` makes for XLA: a link to that folder.
 inline constexpr const char* kMirroredLink = ".mirrored";
 
+// In which `cubinet exec` keeps what a framework's variable held before it named `link`.
+std::string VariableOfReplaced(const std::string& link);
+
 // The program that would run if the link at `path` were not ours: CUBINET_PTXAS or CUBINET_NVCC,
 // the one that the calling framework brings, or the next on PATH or in the CUDA folder. Empty for
 // none.

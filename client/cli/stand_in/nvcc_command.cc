@@ -31,6 +31,10 @@ class NvccParser {
     if (modes_.size() != 1) return Rejected("other than one of -cubin, -ptx and -fatbin");
     if (task_.sources.size() != 1 || (!is_cuda_ && !task_.sources[0].ends_with(".cu")))
       return Rejected("other than one .cu file");
+    for (const std::string& macro : options_.defines) {
+      if (std::ranges::count(options_.undefines, macro.substr(0, macro.find_first_of("=("))) != 0)
+        return Rejected("-D and -U of one macro");
+    }
     task_.format = Format::kCuda;
     task_.emit = *modes_.begin();
     CUBINET_RETURN_IF_ERROR(FinishTargets());

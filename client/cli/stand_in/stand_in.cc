@@ -18,12 +18,27 @@
 #include "client/rpc/session.h"
 #include "client/rpc/source_tree.h"
 #include "compiler/toolchain/host_compiler.h"
+#include "proto/nvcc_options.h"
 
 namespace cubinet {
 namespace {
 
 constexpr int kPtxasRefused = 255;
 constexpr int kNoProgram = 127;
+
+// A header that the service found nowhere, and the real nvcc would find. Empty for none.
+std::string HeaderOnlyHere(const Result& result, const std::string& host) {
+  for (absl::string_view name : result.absent_headers) {
+    // libstdc++ always probes for TBB, for the host's parallel algorithms.
+    if (!absl::ConsumePrefix(&name, kLastSearchedFolder) || absl::StartsWith(name, "/tbb/"))
+      continue;
+    for (const std::string& folder :
+         std::vector<std::string>{"/usr/local/include", "/usr/include", "/usr/include/" + host}) {
+      if (IsFile(absl::StrCat(folder, name))) return absl::StrCat(folder, name);
+    }
+  }
+  return "";
+}
 
 class StandIn {
  public:
@@ -83,9 +98,11 @@ class StandIn {
     if (!MustMatch()) return catalog.Find(named(), command.task.options).status();
 
     wanted[tool_] = DigestOfTool(cache_dir(), replaced_);
-    if (tool_ == "nvcc")
-      wanted["ptxas"] =
-          DigestOfTool(cache_dir(), JoinPath(ParentOf(RealPath(replaced_).value_or("")), "ptxas"));
+    if (tool_ == "nvcc") {
+      const std::string folder = ParentOf(RealPath(replaced_).value_or(""));
+      wanted["ptxas"] = DigestOfTool(cache_dir(), JoinPath(folder, "ptxas"));
+      wanted["cicc"] = DigestOfTool(cache_dir(), folder + "/../nvvm/bin/cicc");
+    }
     for (const Catalog::Entry& entry : catalog.entries) {
       const auto has = [&](const auto& tool) {
         return entry.tools.contains(tool.first) && entry.tools.at(tool.first).digest == tool.second;
@@ -105,6 +122,7 @@ class StandIn {
     // Frameworks give their files random names, which must stay out of the key.
     absl::StatusOr<std::string> text =
         IsFile(task.sources[0]) ? ReadFile(task.sources[0]) : Rejected("the input is no file");
+    if (text.ok() && !absl::StrContains(*text, ".version")) text = Rejected("the input is no PTX");
     if (!text.ok()) return {.artifact = Rejected(text.status().message())};
     const absl::StatusOr<Request> request =
         WithSettingsOf(task, {.sources = {File::FromContent("input.ptx", *std::move(text))}});
@@ -124,6 +142,9 @@ class StandIn {
       const bool failed = absl::IsInvalidArgument(status) || !result.failed_stage.empty();
       return RunLocal(failed ? Outcome::kFailed : Outcome::kNoServer, status);
     }
+    if (const std::string header = HeaderOnlyHere(result, command.task.options.host);
+        !header.empty() && !LocalTool().empty())
+      return RunLocal(Outcome::kFailed, Rejected("the service does not have ", header));
     if (status.ok()) {
       const absl::Status written = ReplaceFile(command.output, result.artifact->content);
       if (!written.ok()) return RunLocal(Outcome::kFailed, written);

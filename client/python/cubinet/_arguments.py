@@ -4,6 +4,7 @@ import ctypes
 import dataclasses
 import struct
 import sys
+import types
 import typing
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -57,6 +58,12 @@ def stream_handle(stream: Any) -> int | None:
         raise InputError(f"{stream!r} is no CUDA stream") from None
 
 
+def _without_none(hint: Any) -> Any:
+    kinds = [kind for kind in typing.get_args(hint) if kind is not type(None)]
+    is_union = typing.get_origin(hint) in (typing.Union, types.UnionType)
+    return kinds[0] if is_union and len(kinds) == 1 else hint
+
+
 @cache
 def _field_types(kind: type) -> dict[str, Any] | None:
     """None unless it is a dataclass or a named tuple."""
@@ -70,7 +77,7 @@ def _field_types(kind: type) -> dict[str, Any] | None:
         hints = typing.get_type_hints(kind)
     except NameError as error:
         raise InputError(f"the types of {kind.__name__}'s fields are unknown: {error}") from None
-    return {name: hints.get(name) for name in names}
+    return {name: _without_none(hints.get(name)) for name in names}
 
 
 def _is_numpy_scalar(kind: object) -> bool:
@@ -85,6 +92,8 @@ def _number(value: Any, kind: Any) -> Any:
     """`value` as an object of the ctypes or NumPy type `kind`."""
     if isinstance(value, kind):
         return value
+    if _is_numpy_scalar(kind) and kind(0).dtype.kind in "iu" and not hasattr(value, "__index__"):
+        raise InputError(f"{value!r} is no integer, as {kind.__name__} needs")
     is_array = issubclass(kind, ctypes.Array)
     made = kind(*value) if is_array else kind(value)
     held = list(made) if is_array else [getattr(made, "value", made)]
@@ -101,6 +110,7 @@ class Lowered:
         self.values: tuple[Any, ...] = ()
         self.device = -1
         self.stream = stream
+        self.map_alignment = 64
         self._capsules: list[object] = []
         for argument in arguments:
             self._find_stream(argument)
@@ -153,13 +163,16 @@ class Lowered:
                 content += bytes(-len(content) % alignment) + part
                 widest = max(widest, alignment)
             return content + bytes(-len(content) % widest), widest
-        address = (
-            0 if value is None else None if _is_numpy_scalar(type(value)) else self._address(value)
-        )
-        if address is not None:
-            return struct.pack("Q", address), 8
         kind = _PLAIN.get(declared, declared)
+        if value is None and declared in _PLAIN:
+            raise InputError(f"None is no {declared.__name__}")
+        if value is None:
+            return bytes(8), 8
+        if not _is_numpy_scalar(type(value)) and (address := self._address(value)) is not None:
+            return struct.pack("Q", address), 8
         if not (_is_numpy_scalar(kind) or (isinstance(kind, type) and issubclass(kind, _CTYPES))):
+            if type(value) in _PLAIN and declared is not None:
+                raise InputError(f"{declared} does not say how to lay out the number {value}")
             kind = _PLAIN.get(type(value), type(value))
         if issubclass(kind, _CTYPES):
             return bytes(_number(value, kind)), ctypes.alignment(kind)
@@ -167,7 +180,7 @@ class Lowered:
             number = _number(value, kind)
             return number.tobytes(), number.dtype.alignment
         if isinstance(value, _TensorMap):
-            return bytes(value), 64
+            return bytes(value), self.map_alignment
         if isinstance(value, bytes | bytearray):
             return bytes(value), 1
         raise InputError(
@@ -176,7 +189,9 @@ class Lowered:
         )
 
 
-def lower(kernel: str, arguments: Sequence[Any], stream: int | None) -> Lowered:
+def lower(
+    kernel: str, arguments: Sequence[Any], stream: int | None, alignment_of: Callable[[int], int]
+) -> Lowered:
     lowered = Lowered(arguments, stream)
     for index, value in enumerate(arguments):
         # A number takes the type of its parameter, whatever its own is.
@@ -184,6 +199,8 @@ def lower(kernel: str, arguments: Sequence[Any], stream: int | None) -> Lowered:
             value = value.item()
         try:
             if not isinstance(value, int | float):
+                # CUDA 13 aligns a CUtensorMap to 128 bytes, and with it the struct that holds it.
+                lowered.map_alignment = 128 if alignment_of(index) >= 128 else 64
                 value = lowered.pack(value)[0]
         except InputError as error:
             raise InputError(f"kernel {kernel}, argument {index}: {error}") from None

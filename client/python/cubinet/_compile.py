@@ -71,6 +71,7 @@ def compile(
     ]
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
         code, bundle = Path(folder, "code"), Path(folder, "bundle")
+        beside = [] if text is None else flags("-I", os.path.dirname(source) or None)
         if text is not None:
             source = Path(folder, "source", Path(source).name)
             source.parent.mkdir()
@@ -78,6 +79,7 @@ def compile(
         words = [
             *flags("-t", _this_gpu() if targets is None else targets),
             *flags("--name", names),
+            *beside,
             *flags("-I", include),
             *flags("-D", macros),
             *flags("--emit", emit),

@@ -31,7 +31,9 @@ class CacheManager(FileCacheManager):
 
     def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
         super().__init__(key, override, dump)
-        self._shared = not (override or dump)
+        # Triton files what these two make under the key of an ordinary compile.
+        unusual = triton.knobs.compilation.override or triton.knobs.compilation.store_binary_only
+        self._shared = not (override or dump or unusual)
 
     def _entry(self, filename: str) -> str:
         return f"triton/1/{self.key}/{filename}"
@@ -76,15 +78,18 @@ class Variant:
     tags: Mapping[str, object] = field(default_factory=dict)
 
 
+def _passed(variant: Variant) -> dict[str, str]:
+    return {name: kind for name, kind in variant.signature.items() if kind != "constexpr"}
+
+
 def _source(variant: Variant) -> Any:
     function = variant.function
     if not isinstance(function, triton.JITFunction):
         raise InputError(f"{variant.id}: give a @triton.jit function; of an autotuned one, its .fn")
     defaults = {p.name: p.default for p in function.params if p.is_constexpr and p.has_default}
     constants = defaults | dict(variant.constants)
-    if odd := set(function.arg_names) ^ {*variant.signature, *constants} | (
-        variant.signature.keys() & constants
-    ):
+    passed = _passed(variant)
+    if odd := set(function.arg_names) ^ {*passed, *constants} | (passed.keys() & constants):
         raise InputError(
             f"{variant.id}: each argument needs a type or a constant, and no other name does: "
             + ", ".join(sorted(odd))
@@ -96,6 +101,8 @@ def _source(variant: Variant) -> Any:
             raise InputError(
                 f"{variant.id}: {variant.signature[name]!r} is no type such as '*fp16:16' or 'i32'"
             )
+        if re.match("fp8|fp16|bf16", types[name]):
+            raise InputError(f"{variant.id}: pass {name} as 'fp32', as Triton itself does")
         if multiple:
             hints[index,] = [["tt.divisibility", 16]]
     return triton.compiler.ASTSource(function, types, constants, hints)
@@ -119,10 +126,20 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     """Writes its PTX to `path`, and gives its line of a manifest."""
     number = re.fullmatch(r"(?:sm_?)?(\d+)\.?(\d)a?", target.lower())
     if not number:
-        raise InputError(f"{target!r} is no target such as 'sm_90a'")
+        raise InputError(f"{target!r} is none of Triton's targets, such as 'sm_80' or 'sm_100a'")
     gpu = GPUTarget("cuda", int(number[1] + number[2]), 32)
-    compiled = triton.compile(_source(variant), target=gpu, options=dict(variant.options))
+    try:
+        compiled = triton.compile(_source(variant), target=gpu, options=dict(variant.options))
+    except (AssertionError, KeyError) as error:
+        raise InputError(f"{variant.id}: Triton refuses this type or option: {error}") from error
     facts = compiled.metadata
+    if unknown := variant.options.keys() - facts._fields:
+        raise InputError(f"{variant.id}: Triton has no option {min(unknown)}")
+    if facts.launch_cooperative_grid or facts.launch_pdl:
+        raise InputError(
+            f"{variant.id}: a bundle cannot hold launch_cooperative_grid or launch_pdl; "
+            "give launch() cooperative=True or programmatic=True instead"
+        )
     ptx = _without_unused_scratch(compiled.asm["ptx"], facts.global_scratch_size > 0)
     # With the source's path and lines in it, the key would differ from checkout to checkout.
     ptx = re.sub(
@@ -134,11 +151,13 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     path.write_text(ptx)
 
     types = [
-        variant.signature[name] for name in variant.function.arg_names if name in variant.signature
+        variant.signature[name] for name in variant.function.arg_names if name in _passed(variant)
     ]
     tags = {"signature": ",".join(types + ["*"] * (facts.global_scratch_size > 0))}
     if any(kind.startswith("*") and kind.endswith(":16") for kind in types):
         tags["alignment"] = "16"
+    if facts.num_ctas > 1:
+        tags["blocks_per_program"] = str(facts.num_ctas)
     if facts.global_scratch_size:
         tags["scratch_bytes_per_block"] = str(facts.global_scratch_size)
     return {
@@ -149,6 +168,7 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
         "options": {
             "dynamic_shared_bytes": facts.shared,
             "fused_multiply_add": facts.enable_fp_fusion,
+            "ptxas": (facts.ptx_options or "").split(),
         },
     }
 

@@ -14,7 +14,7 @@ namespace {
 
 using mlir::gpu::GPUFuncOp;
 
-void NeedAtLeast(GPUFuncOp kernel, uint64_t bytes) {
+void NeedAtLeast(mlir::Operation* kernel, uint64_t bytes) {
   if (auto known = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute)) {
     bytes = std::max<uint64_t>(bytes, known.getInt());
   }
@@ -31,19 +31,26 @@ std::optional<uint64_t> EndOf(mlir::memref::ViewOp view) {
   return llvm::SaturatingAdd<uint64_t>(*bytes, *shift);
 }
 
-void InferFromViews(GPUFuncOp kernel) {
+void InferFromViews(mlir::Operation* kernel) {
   mlir::Operation* unknown = nullptr;
   const bool stated = kernel->hasAttr(kDynamicSharedAttribute);
-  kernel.walk([&](mlir::gpu::DynamicSharedMemoryOp memory) {
-    for (mlir::Operation* user : memory->getUsers()) {
-      auto view = llvm::dyn_cast<mlir::memref::ViewOp>(user);
-      const std::optional<uint64_t> end = view ? EndOf(view) : std::nullopt;
-      NeedAtLeast(kernel, end.value_or(0));
-      if (!end) unknown = user;
-    }
-  });
+  for (mlir::Operation* function : Reachable(kernel)) {
+    function->walk([&](mlir::gpu::DynamicSharedMemoryOp memory) {
+      for (mlir::Operation* user : memory->getUsers()) {
+        auto view = llvm::dyn_cast<mlir::memref::ViewOp>(user);
+        const std::optional<uint64_t> end = view ? EndOf(view) : std::nullopt;
+        NeedAtLeast(kernel, end.value_or(0));
+        if (!end) unknown = user;
+      }
+    });
+    function->walk([&](mlir::Operation* op) {
+      op->getAttrDictionary().walk([&](mlir::FlatSymbolRefAttr name) {
+        if (IsDynamicShared(mlir::SymbolTable::lookupNearestSymbolFrom(op, name))) unknown = op;
+      });
+    });
+  }
   if (unknown != nullptr && !stated) {
-    kernel->setAttr(kOpenEndedAttribute, mlir::UnitAttr::get(kernel.getContext()));
+    kernel->setAttr(kOpenEndedAttribute, mlir::UnitAttr::get(kernel->getContext()));
     mlir::emitRemark(unknown->getLoc())
         << "the extent of this use of dynamic shared memory is not constant, so it is not counted: "
            "give the size with --dynamic-shared, or at the launch";
@@ -59,8 +66,8 @@ bool InferDynamicShared(mlir::ModuleOp module, const CodeSettings& /*settings*/)
     const auto bytes = mlir::getConstantIntValue(launch.getDynamicSharedMemorySize());
     if (bytes && *bytes > 0) NeedAtLeast(kernel, *bytes);
   });
-  module.walk([](GPUFuncOp function) {
-    if (function.isKernel()) InferFromViews(function);
+  module.walk([](mlir::FunctionOpInterface function) {
+    if (IsKernel(function)) InferFromViews(function);
   });
   return true;
 }

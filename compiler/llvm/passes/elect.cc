@@ -90,6 +90,20 @@ void Elect(mlir::Operation* op) {
 
 }  // namespace
 
+bool KeepElections(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
+  module.walk([](mlir::Operation* op) {
+    if (op->getName().getDialectNamespace() != "affine" || op->getNumResults() != 0 ||
+        op->hasTrait<mlir::OpTrait::IsTerminator>() || !op->removeAttr(kElectAttribute))
+      return;
+    mlir::ImplicitLocOpBuilder b(op->getLoc(), op);
+    auto always = mlir::scf::IfOp::create(b, arith::ConstantOp::create(b, b.getBoolAttr(true)),
+                                          /*withElseRegion=*/false);
+    always->setAttr(kElectAttribute, b.getUnitAttr());
+    op->moveBefore(always.thenYield());
+  });
+  return true;
+}
+
 bool ElectThreads(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   llvm::SmallVector<mlir::Operation*> to_elect;
   llvm::SmallVector<mlir::Operation*> nested;

@@ -1,6 +1,7 @@
 #include "compiler/llvm/passes/facts.h"
 
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/TypeUtilities.h>
 #include <mlir/Interfaces/LoopLikeInterface.h>
@@ -34,7 +35,9 @@ bool AddControl(mlir::Operation* op, llvm::SmallVector<mlir::Value>& pending) {
   for (; op->getBlock()->isEntryBlock(); op = op->getParentOp()) {
     mlir::Operation* parent = op->getParentOp();
     if (llvm::isa<mlir::FunctionOpInterface>(parent)) return IsKernel(parent);
-    if (!IsOneOf(parent, {"scf.for", "scf.if", "scf.index_switch"})) return false;
+    if (!IsOneOf(parent, {"scf.for", "scf.if", "scf.index_switch"}) ||
+        parent->hasAttr(kElectAttribute))
+      return false;
     llvm::append_range(pending,
                        parent->getOperands().take_front(IsOneOf(parent, {"scf.for"}) ? 3 : 1));
   }
@@ -88,6 +91,17 @@ bool IsShared(mlir::Type type) {
                 : mlir::gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(memref);
 }
 
+bool IsDynamicShared(mlir::Operation* global) {
+  if (IsOneOf(global, {"memref.global"})) {
+    const auto type =
+        llvm::cast<mlir::MemRefType>(global->getAttrOfType<mlir::TypeAttr>("type").getValue());
+    return IsShared(type) && type.getNumElements() == 0;
+  }
+  auto variable = llvm::dyn_cast_or_null<mlir::LLVM::GlobalOp>(global);
+  auto array = variable ? llvm::dyn_cast<mlir::LLVM::LLVMArrayType>(variable.getType()) : nullptr;
+  return array && array.getNumElements() == 0 && variable.getAddrSpace() == kSharedAddressSpace;
+}
+
 bool IsNarrowFloat(mlir::Type type) {
   auto element = llvm::dyn_cast<mlir::FloatType>(mlir::getElementTypeOrSelf(type));
   return element && element.getWidth() < 16 && !llvm::isa<mlir::BaseMemRefType>(type);
@@ -113,6 +127,21 @@ std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes) {
     bytes = llvm::SaturatingMultiply<uint64_t>(*bytes, *known);
   }
   return bytes;
+}
+
+llvm::SetVector<mlir::Operation*> Reachable(mlir::Operation* function) {
+  llvm::SetVector<mlir::Operation*> found;
+  found.insert(function);
+  for (size_t i = 0; i < found.size(); ++i) {
+    found[i]->walk([&](mlir::Operation* op) {
+      op->getAttrDictionary().walk([&](mlir::FlatSymbolRefAttr name) {
+        if (auto callee =
+                mlir::SymbolTable::lookupNearestSymbolFrom<mlir::FunctionOpInterface>(op, name))
+          found.insert(callee);
+      });
+    });
+  }
+  return found;
 }
 
 mlir::Value BufferOf(mlir::Value value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SetVector.h>
 #include <mlir/IR/BuiltinTypes.h>
 #include <mlir/IR/Operation.h>
 
@@ -45,6 +46,8 @@ Residue operator+(Residue a, Residue b);
 
 bool IsKernel(mlir::Operation* op);
 bool IsShared(mlir::Type type);
+// Whether it is a global of shared memory with no elements, which stands for the dynamic part.
+bool IsDynamicShared(mlir::Operation* global);
 // Of a float, or a vector of floats, of under 16 bits.
 bool IsNarrowFloat(mlir::Type type);
 
@@ -52,6 +55,9 @@ bool IsNarrowFloat(mlir::Type type);
 std::optional<uint64_t> BytesOf(mlir::Type element);
 // `sizes` are those that its type leaves dynamic. Unset unless constants say it.
 std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes);
+
+// The function itself, and all that it may call.
+llvm::SetVector<mlir::Operation*> Reachable(mlir::Operation* function);
 
 // The memref or pointer that views, casts and offsets lead back to.
 mlir::Value BufferOf(mlir::Value value);

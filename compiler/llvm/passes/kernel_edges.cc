@@ -17,10 +17,10 @@ namespace ll = mlir::LLVM;
 // Of a CUtensorMap.
 constexpr int kMapBytes = 128;
 constexpr int kMapAlignment = 64;
-constexpr unsigned kSharedAddressSpace = 3;
 
-// On a kernel, through the lowering: for each lowered parameter, the attributes to put back.
-constexpr const char* kKeptAttribute = "cubinet.kept";
+// On a kernel, through the lowering. For each lowered parameter: the attributes to put back, the
+// constant that replaces it, or a unit if the next parameter does.
+constexpr const char* kParameterNotes = "cubinet.parameter_notes";
 
 mlir::TypeAttr MapType(mlir::Builder builder) {
   return mlir::TypeAttr::get(ll::LLVMArrayType::get(builder.getI8Type(), kMapBytes));
@@ -47,41 +47,81 @@ bool CanBeBare(mlir::Type type) {
          offset == 0 && !mlir::ShapedType::isDynamicShape(strides);
 }
 
-// The stock lowering drops llvm.byval, which would turn a struct into a pointer without a word.
-void KeepByValue(gpu::GPUFuncOp kernel, bool bare_pointers) {
+// The stock lowering drops llvm.byval, which would turn a struct into a pointer without a word. Its
+// own bare pointers would be for all functions, not for kernels alone.
+void NoteParameters(gpu::GPUFuncOp kernel, bool bare_pointers) {
   mlir::Builder builder(kernel);
-  llvm::SmallVector<mlir::Attribute> kept;
+  const mlir::Attribute unchanged = builder.getDictionaryAttr({});
+  llvm::SmallVector<mlir::Attribute> notes;
   for (const auto [index, type] : llvm::enumerate(kernel.getArgumentTypes())) {
-    auto memref = llvm::dyn_cast<mlir::BaseMemRefType>(type);
-    const int64_t parts = !memref || bare_pointers ? 1
-                          : memref.hasRank()       ? 3 + 2 * memref.getRank()
-                                                   : 2;
-    kept.append(parts, !memref && kernel.getArgAttr(index, "llvm.byval")
-                           ? kernel.getArgAttrDict(index)
-                           : builder.getDictionaryAttr({}));
+    auto memref = llvm::dyn_cast<mlir::MemRefType>(type);
+    if (!memref) {
+      notes.push_back(kernel.getArgAttr(index, "llvm.byval") ? kernel.getArgAttrDict(index)
+                                                             : unchanged);
+      if (llvm::isa<mlir::UnrankedMemRefType>(type)) notes.push_back(unchanged);
+    } else if (bare_pointers && CanBeBare(memref)) {
+      notes.append({builder.getUnitAttr(), unchanged, builder.getI64IntegerAttr(0)});
+      const auto strides = memref.getStridesAndOffset().first;
+      for (const int64_t number : llvm::concat<const int64_t>(memref.getShape(), strides))
+        notes.push_back(builder.getI64IntegerAttr(number));
+    } else {
+      notes.append(3 + 2 * memref.getRank(), unchanged);
+    }
   }
-  kernel->setAttr(kKeptAttribute, builder.getArrayAttr(kept));
+  kernel->setAttr(kParameterNotes, builder.getArrayAttr(notes));
 }
 
-void RestoreByValue(ll::LLVMFuncOp kernel) {
-  const auto kept = llvm::dyn_cast_or_null<mlir::ArrayAttr>(kernel->removeAttr(kKeptAttribute));
-  for (unsigned i = 0; kept && i < std::min<size_t>(kept.size(), kernel.getNumArguments()); ++i) {
-    const auto attributes = llvm::dyn_cast<mlir::DictionaryAttr>(kept[i]);
-    if (attributes && !attributes.empty()) kernel.setArgAttrs(i, attributes);
-    // Without it LLVM would copy a map to the stack, where TMA cannot read it.
-    if (mlir::Builder builder(kernel);
-        kernel.getArgAttr(i, "llvm.byval") == MapType(builder) &&
-        kernel.getArgAttr(i, "llvm.align") == builder.getI64IntegerAttr(kMapAlignment))
-      kernel.setArgAttr(i, "nvvm.grid_constant", builder.getUnitAttr());
+// eraseArguments cannot rebuild the type of an LLVM function that returns nothing.
+void DropParameters(ll::LLVMFuncOp kernel, const llvm::BitVector& dropped) {
+  llvm::SmallVector<mlir::DictionaryAttr> attributes;
+  for (unsigned i = 0; i < dropped.size(); ++i) {
+    if (!dropped[i]) attributes.push_back(kernel.getArgAttrDict(i));
   }
+  kernel.front().eraseArguments(dropped);
+  const llvm::SmallVector<mlir::Type> types(kernel.front().getArgumentTypes());
+  kernel.setFunctionType(
+      ll::LLVMFunctionType::get(kernel.getFunctionType().getReturnType(), types));
+  kernel.setAllArgAttrs(attributes);
 }
 
-void AlignDynamicShared(ll::GlobalOp global) {
-  auto needed = global->getParentOp()->getAttrOfType<mlir::IntegerAttr>(kSharedAlignmentAttribute);
-  auto array = llvm::dyn_cast<ll::LLVMArrayType>(global.getType());
-  if (needed && array && array.getNumElements() == 0 &&
-      global.getAddrSpace() == kSharedAddressSpace)
-    global.setAlignment(std::max<uint64_t>(needed.getInt(), global.getAlignment().value_or(1)));
+void ApplyNotes(ll::LLVMFuncOp kernel) {
+  const auto notes = llvm::dyn_cast_or_null<mlir::ArrayAttr>(kernel->removeAttr(kParameterNotes));
+  if (!notes || notes.size() != kernel.getNumArguments()) return;
+  mlir::OpBuilder builder(kernel.getBody());
+  llvm::BitVector dropped(notes.size());
+  for (unsigned i = 0; i < notes.size(); ++i) {
+    const auto attributes = llvm::dyn_cast<mlir::DictionaryAttr>(notes[i]);
+    if (auto number = llvm::dyn_cast<mlir::IntegerAttr>(notes[i])) {
+      kernel.getArgument(i).replaceAllUsesWith(
+          ll::ConstantOp::create(builder, kernel.getLoc(), number));
+    } else if (!attributes) {
+      kernel.getArgument(i).replaceAllUsesWith(kernel.getArgument(i + 1));
+    } else if (!attributes.empty()) {
+      kernel.setArgAttrs(i, attributes);
+      // Without it LLVM would copy a map to the stack, where TMA cannot read it.
+      if (attributes.get("llvm.byval") == MapType(builder) &&
+          attributes.get("llvm.align") == builder.getI64IntegerAttr(kMapAlignment))
+        kernel.setArgAttr(i, "nvvm.grid_constant", builder.getUnitAttr());
+    }
+    dropped[i] = !attributes;
+  }
+  if (dropped.any()) DropParameters(kernel, dropped);
+}
+
+// The stock lowering defines this memory as internal, which PTX makes one static byte, with the
+// other static variables right behind it.
+void DeclareDynamicShared(mlir::ModuleOp module) {
+  uint64_t alignment = 1;
+  for (gpu::GPUModuleOp device : module.getOps<gpu::GPUModuleOp>()) {
+    if (auto needed = device->getAttrOfType<mlir::IntegerAttr>(kSharedAlignmentAttribute))
+      alignment = std::max<uint64_t>(alignment, needed.getInt());
+  }
+  module.walk([&](ll::GlobalOp global) {
+    if (!IsDynamicShared(global)) return;
+    global.setLinkage(ll::Linkage::External);
+    global.removeValueAttr();
+    global.setAlignment(std::max(alignment, global.getAlignment().value_or(1)));
+  });
 }
 
 bool CheckFullyLowered(mlir::ModuleOp module) {
@@ -120,14 +160,14 @@ bool PrepareParameters(mlir::ModuleOp module, const CodeSettings& settings) {
                          << " has a dynamic size or stride, or an offset";
       good = false;
     }
-    KeepByValue(kernel, settings.bare_pointers);
+    NoteParameters(kernel, settings.bare_pointers);
   });
   return good;
 }
 
 bool FinishLowering(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  module.walk(RestoreByValue);
-  module.walk(AlignDynamicShared);
+  module.walk(ApplyNotes);
+  DeclareDynamicShared(module);
   return CheckFullyLowered(module);
 }
 

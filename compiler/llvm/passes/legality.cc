@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <llvm/ADT/StringExtras.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/TypeUtilities.h>
@@ -17,9 +18,12 @@ struct Targets {
                       : llvm::is_contained(llvm::split(only, ", "), target.Name());
   }
   std::string Text() const {
+    // Only CUDA 12 has sm_110 under its old name.
+    const std::string names =
+        absl::StrReplaceAll(only.str(), {{"sm_101a, ", ""}, {"sm_101f, ", ""}});
     return since != 0           ? "sm_" + std::to_string(since) + " or newer"
-           : only.contains(',') ? "one of " + only.str()
-                                : only.str();
+           : only.contains(',') ? "one of " + names
+                                : names;
   }
 };
 
@@ -123,6 +127,15 @@ mlir::LogicalResult Check(mlir::Operation* op, const Target& target) {
                            << op->getName().getDialectNamespace()
                            << "' is unknown; lower it to gpu, nvvm, nvgpu, arith, math, scf, cf, "
                               "affine, memref, vector, func or llvm first";
+  }
+  for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs()) {
+    const llvm::StringRef name = attribute.getName();
+    if (name.starts_with("cubinet.") &&
+        !llvm::is_contained({kElectAttribute, kDynamicSharedAttribute, kOpenEndedAttribute,
+                             kSharedAlignmentAttribute},
+                            name))
+      return op->emitError() << "the attribute " << name << " is unknown; there is "
+                             << kElectAttribute;
   }
   if (op->getName().getStringRef() == "memref.copy" && Mentions(op, "memref<*"))
     return op->emitError() << "nothing lowers 'memref.copy' of unranked memrefs for NVIDIA GPUs";

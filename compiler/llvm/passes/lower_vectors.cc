@@ -2,35 +2,84 @@
 #include <mlir/Dialect/GPU/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/Dialect/UB/IR/UBOps.h>
 #include <mlir/Dialect/Vector/Transforms/LoweringPatterns.h>
 #include <mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
+#include <numeric>
+
+#include "compiler/llvm/passes/facts.h"
 #include "compiler/llvm/passes/passes.h"
 
 namespace cubinet {
 namespace {
 
-constexpr unsigned kWarpSize = 32;
+namespace vector = mlir::vector;
 
-// For memrefs with gaps, the stock lowering calls a function of MLIR's host runtime.
-void CopyByElements(mlir::memref::CopyOp copy) {
-  const auto from = llvm::dyn_cast<mlir::MemRefType>(copy.getSource().getType());
-  const auto to = llvm::dyn_cast<mlir::MemRefType>(copy.getTarget().getType());
-  if (!from || !to || (from.getLayout().isIdentity() && to.getLayout().isIdentity())) return;
+constexpr unsigned kWarpSize = 32;
+constexpr uint64_t kWideBytes = 16;
+
+// The stock lowering copies single bytes, or calls a function of MLIR's host runtime.
+void CopyInLoops(mlir::memref::CopyOp copy) {
+  auto from = llvm::dyn_cast<mlir::MemRefType>(copy.getSource().getType());
+  auto to = llvm::dyn_cast<mlir::MemRefType>(copy.getTarget().getType());
+  if (!from || !to) return;
+  const mlir::Type element = from.getElementType();
+  int64_t width = 1;
+  if (element.isIntOrFloat() && element.getIntOrFloatBitWidth() % 8 == 0 && from.getRank() > 0 &&
+      !from.isDynamicDim(from.getRank() - 1) && from.isLastDimUnitStride() &&
+      to.isLastDimUnitStride())
+    width = std::gcd(from.getShape().back(), std::max<int64_t>(kWideBytes / *BytesOf(element), 1));
   mlir::ImplicitLocOpBuilder b(copy.getLoc(), copy);
   llvm::SmallVector<mlir::Value> indices;
   for (int64_t axis = 0; axis < from.getRank(); ++axis) {
     const mlir::Value size = b.createOrFold<mlir::memref::DimOp>(copy.getSource(), axis);
     const mlir::Value zero = mlir::arith::ConstantIndexOp::create(b, 0);
-    auto loop = mlir::scf::ForOp::create(b, zero, size, mlir::arith::ConstantIndexOp::create(b, 1));
+    const mlir::Value step =
+        mlir::arith::ConstantIndexOp::create(b, axis + 1 == from.getRank() ? width : 1);
+    auto loop = mlir::scf::ForOp::create(b, zero, size, step);
     indices.push_back(loop.getInductionVar());
     b.setInsertionPointToStart(loop.getBody());
   }
-  mlir::memref::StoreOp::create(b, mlir::memref::LoadOp::create(b, copy.getSource(), indices),
-                                copy.getTarget(), indices);
+  if (width == 1) {
+    mlir::memref::StoreOp::create(b, mlir::memref::LoadOp::create(b, copy.getSource(), indices),
+                                  copy.getTarget(), indices);
+  } else {
+    const mlir::Value piece = vector::LoadOp::create(b, mlir::VectorType::get({width}, element),
+                                                     copy.getSource(), indices);
+    vector::StoreOp::create(b, piece, copy.getTarget(), indices);
+  }
   copy.erase();
+}
+
+// Nothing stock lowers a load or store of more than one dimension.
+template <typename Op>
+mlir::LogicalResult SplitIntoRows(Op op, mlir::PatternRewriter& rewriter) {
+  const mlir::VectorType type = op.getVectorType();
+  if (type.getRank() < 2 || type.getRank() > op.getMemRefType().getRank() ||
+      type.getElementType() != op.getMemRefType().getElementType())
+    return mlir::failure();
+  const mlir::Location place = op.getLoc();
+  llvm::SmallVector<mlir::Value> indices = op.getIndices();
+  mlir::Value& leading = indices[indices.size() - type.getRank()];
+  mlir::Value whole = mlir::ub::PoisonOp::create(rewriter, place, type);
+  for (int64_t row = 0; row < type.getDimSize(0); ++row) {
+    if constexpr (std::is_same_v<Op, vector::LoadOp>) {
+      const mlir::VectorType part = mlir::VectorType::Builder(type).dropDim(0);
+      whole = vector::InsertOp::create(
+          rewriter, place, Op::create(rewriter, place, part, op.getBase(), indices), whole, row);
+    } else {
+      Op::create(rewriter, place,
+                 vector::ExtractOp::create(rewriter, place, op.getValueToStore(), row),
+                 op.getBase(), indices);
+    }
+    leading = mlir::arith::AddIOp::create(rewriter, place, leading,
+                                          mlir::arith::ConstantIndexOp::create(rewriter, place, 1));
+  }
+  rewriter.replaceOp(op, mlir::ValueRange(whole).take_front(op->getNumResults()));
+  return mlir::success();
 }
 
 }  // namespace
@@ -38,9 +87,9 @@ void CopyByElements(mlir::memref::CopyOp copy) {
 // The stock convert-vector-to-llvm pass has these patterns too, but goes on to convert types
 // without knowing the GPU's address spaces.
 bool LowerVectors(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  namespace vector = mlir::vector;
-  module.walk(CopyByElements);
+  module.walk(CopyInLoops);
   mlir::RewritePatternSet patterns(module.getContext());
+  patterns.add(SplitIntoRows<vector::LoadOp>).add(SplitIntoRows<vector::StoreOp>);
   mlir::arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   mlir::populateGpuBreakDownSubgroupReducePatterns(patterns);
   mlir::populateGpuLowerSubgroupReduceToShufflePatterns(patterns, kWarpSize);

@@ -188,6 +188,14 @@ class Conversion {
   const bool in_hardware_;
 };
 
+bool Computes(mlir::Operation* op) {
+  return llvm::is_contained({"arith", "math"}, op->getName().getDialectNamespace()) ||
+         llvm::is_contained({"gpu.all_reduce", "gpu.subgroup_reduce", "memref.atomic_rmw",
+                             "vector.contract", "vector.fma", "vector.multi_reduction",
+                             "vector.outerproduct", "vector.reduction", "vector.scan"},
+                            op->getName().getStringRef());
+}
+
 // Null if we can do it.
 const char* Obstacle(mlir::Operation* op) {
   if (!llvm::isa<arith::TruncFOp, arith::ExtFOp>(op))
@@ -211,8 +219,7 @@ const char* Obstacle(mlir::Operation* op) {
 bool LowerNarrowFloats(mlir::ModuleOp module, const CodeSettings& settings) {
   bool good = true;
   module.walk([&](mlir::Operation* op) {
-    if (!llvm::is_contained({"arith", "math"}, op->getName().getDialectNamespace()) ||
-        llvm::isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op) ||
+    if (!Computes(op) || llvm::isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op) ||
         (llvm::none_of(op->getOperandTypes(), IsNarrowFloat) &&
          llvm::none_of(op->getResultTypes(), IsNarrowFloat)))
       return;

@@ -35,12 +35,15 @@ OwnPass PrepareParameters;
 OwnPass LowerNarrowFloats;
 // Makes a memref.assume_alignment hold for all later uses of its memref.
 OwnPass SpreadAssumptions;
+// Moves an election's marking from an affine operation, whose lowering would drop it, to an scf.if.
+OwnPass KeepElections;
 // Aligns the buffers of bulk copies, and refuses operands that are misaligned all the same.
 OwnPass AlignBulkCopies;
 OwnPass ElectThreads;
 // Turns workgroup allocations into views of the dynamic shared memory.
 OwnPass PlanShared;
-// Rewrites vector operations and warp reductions into those that convert to LLVM one to one.
+// Rewrites vector operations, copies and warp reductions into those that convert to LLVM one to
+// one.
 OwnPass LowerVectors;
 // Hoists small private buffers and unrolls the loops that index them, so they become registers.
 OwnPass UnrollPrivateBuffers;

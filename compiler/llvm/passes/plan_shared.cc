@@ -88,8 +88,8 @@ class Plan {
 
   void Apply() {
     for (mlir::Operation* branch : kept_apart_)
-      branch->emitRemark() << "these branches do not share their memory: threads of one block may "
-                              "take different ones";
+      branch->emitRemark() << "these branches do not share their memory: it cannot be shown that "
+                              "all threads of a block take the same one";
     for (mlir::Operation* branch : overlapping_) {
       // Slower threads may still be in another branch, of the round before.
       if (mlir::OpBuilder builder(branch); MayRunAgain(branch))
@@ -137,21 +137,6 @@ class Plan {
   llvm::SmallVector<mlir::Operation*> kept_apart_;
 };
 
-// The function itself, and all that it may call.
-llvm::SetVector<mlir::Operation*> Reachable(Function function) {
-  llvm::SetVector<mlir::Operation*> found;
-  found.insert(function);
-  for (size_t i = 0; i < found.size(); ++i) {
-    found[i]->walk([&](mlir::Operation* op) {
-      op->getAttrDictionary().walk([&](mlir::FlatSymbolRefAttr name) {
-        if (auto callee = mlir::SymbolTable::lookupNearestSymbolFrom<Function>(op, name))
-          found.insert(callee);
-      });
-    });
-  }
-  return found;
-}
-
 bool CheckFits(Function kernel, uint64_t end, uint64_t end_if_merged,
                llvm::ArrayRef<mlir::Operation*> allocations, const CodeSettings& settings) {
   const uint64_t limit = TargetLimits::Of(settings.target.number()).shared_bytes_per_block;
@@ -182,18 +167,17 @@ bool PlanModule(gpu::GPUModuleOp device, const CodeSettings& settings) {
     if (!IsKernel(kernel)) continue;
     llvm::SmallVector<mlir::Operation*> allocations;
     uint64_t start = NumberOn(kernel, kDynamicSharedAttribute);
-    bool open_ended = kernel->hasAttr(kOpenEndedAttribute);
+
     for (mlir::Operation* function : Reachable(kernel)) {
       function->walk([&](mlir::Operation* op) {
         if (IsAllocation(op)) allocations.push_back(op);
         if (function != kernel && IsAllocation(op)) start = helpers_end;
-        if (function != kernel && llvm::isa<gpu::DynamicSharedMemoryOp>(op)) open_ended = true;
       });
     }
     if (allocations.empty()) continue;
-    if (open_ended) {
+    if (kernel->hasAttr(kOpenEndedAttribute)) {
       allocations[0]->emitError() << "this allocation has no safe place: " << kernel.getName()
-                                  << " also uses gpu.dynamic_shared_memory to an extent that is "
+                                  << " also uses dynamic shared memory to an extent that is "
                                      "not constant. Allocate that part too";
       return false;
     }

@@ -60,6 +60,11 @@ uint64_t AlignmentOfGlobal(mlir::Operation* user, mlir::SymbolRefAttr name) {
   return global == nullptr ? 1 : NumberIn(global->getAttr("alignment"), 1);
 }
 
+Residue OfIndex(Residues& residues, mlir::OpFoldResult index) {
+  const std::optional<int64_t> constant = mlir::getConstantIntValue(index);
+  return constant ? Residue::Exactly(*constant) : residues.Of(llvm::cast<mlir::Value>(index));
+}
+
 // Of a dimension's stride, in elements.
 Residue StrideOf(Residues& residues, mlir::Value value, size_t axis) {
   llvm::SmallVector<int64_t> strides;
@@ -70,15 +75,15 @@ Residue StrideOf(Residues& residues, mlir::Value value, size_t axis) {
   if (auto cast = value.getDefiningOp<memref::ReinterpretCastOp>())
     return cast.isDynamicStride(axis) ? residues.Of(cast.getDynamicStride(axis))
                                       : Residue::Exactly(cast.getStaticStride(axis));
-  Residue stride = type.getLayout().isIdentity() ? Residue::Exactly(1) : Residue();
+  if (auto part = value.getDefiningOp<memref::SubViewOp>();
+      part && part.getSourceType().getRank() == type.getRank())
+    return StrideOf(residues, part.getSource(), axis) *
+           OfIndex(residues, part.getMixedStrides()[axis]);
+  if (!type.getLayout().isIdentity()) return {};
+  Residue stride = Residue::Exactly(1);
   for (const int64_t size : type.getShape().drop_front(axis + 1))
     stride = stride * (mlir::ShapedType::isDynamic(size) ? Residue() : Residue::Exactly(size));
   return stride;
-}
-
-Residue OfIndex(Residues& residues, mlir::OpFoldResult index) {
-  const std::optional<int64_t> constant = mlir::getConstantIntValue(index);
-  return constant ? Residue::Exactly(*constant) : residues.Of(llvm::cast<mlir::Value>(index));
 }
 
 Residue ElementBytes(mlir::Value value) {

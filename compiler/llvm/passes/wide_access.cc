@@ -73,7 +73,8 @@ void RemarkOnSplit(const Access& access, uint64_t alignment, uint64_t of_memref)
            << wanted << ", say so with memref.assume_alignment";
   } else {
     remark << "the indices and strides are only known to give a multiple of " << alignment
-           << " bytes. If it is one of " << wanted << ", add {alignment = " << wanted << "}";
+           << " bytes. If it is one of " << wanted
+           << ", use vector.load or vector.store with {alignment = " << wanted << "}";
   }
 }
 
@@ -112,6 +113,11 @@ bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   // Unrolling repeats a location.
   llvm::DenseSet<mlir::Location> remarked;
   module.walk([&](mlir::Operation* op) {
+    if (llvm::isa<vector::MaskedLoadOp, vector::MaskedStoreOp>(op) &&
+        remarked.insert(op->getLoc()).second)
+      op->emitRemark(
+          "this access is split into elements, since it has a mask. If a transfer is always inside "
+          "its memref, add in_bounds");
     const std::optional<Access> access = AccessOf(op);
     if (!access || !BytesOf(access->type)) return;
     const Residue start = residues.Of(access->memref);

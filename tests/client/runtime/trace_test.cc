@@ -17,7 +17,8 @@ TraceRecord Range(uint32_t sm, uint64_t origin, uint64_t start, uint64_t end) {
 TEST(PlaceInTime, JoinsClocksWithOtherOrigins) {
   const auto events =
       PlaceInTime({Range(7, 1ULL << 50, 500, 507), Range(0, 100, 0, 64),
-                   Range(0, 100, 32'000, 32'064), Range(7, 1ULL << 50, 64'000, 64'000)});
+                   Range(0, 100, 32'000, 32'064), Range(7, 1ULL << 50, 64'000, 64'000)},
+                  9);
   ASSERT_EQ(events.size(), 4);
   EXPECT_EQ(events[0].start_nanoseconds, 0);
   EXPECT_EQ(events[1].sm, 7);
@@ -27,9 +28,10 @@ TEST(PlaceInTime, JoinsClocksWithOtherOrigins) {
   EXPECT_NEAR(events[3].start_nanoseconds, 64'000, 32);
 }
 
-TEST(PlaceInTime, TakesNoRecordOrOne) {
-  EXPECT_TRUE(PlaceInTime({}).empty());
-  EXPECT_EQ(PlaceInTime({Range(0, 0, 10, 20)}).at(0).cycles, 20);
+TEST(PlaceInTime, GoesByTheRatedClockWhereItCannotMeasure) {
+  EXPECT_TRUE(PlaceInTime({}, 1).empty());
+  EXPECT_EQ(PlaceInTime({Range(0, 0, 10, 1010), Range(0, 0, 10, 1030)}, 0.5).at(0).nanoseconds,
+            1000);
 }
 
 }  // namespace

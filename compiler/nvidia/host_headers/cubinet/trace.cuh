@@ -73,8 +73,8 @@ struct Range {
 #define CUBINET_TRACE_PASTE_(a, b) a##b
 #define CUBINET_TRACE_LOCAL_(line) CUBINET_TRACE_PASTE_(cubinet_trace_range_, line)
 // The empty string admits only a literal, which outlives the kernel.
-#define CUBINET_TRACE_RANGE(...)                                  \
-  const ::cubinet_trace::Range CUBINET_TRACE_LOCAL_(__COUNTER__)( \
+#define CUBINET_TRACE_RANGE(...)                               \
+  const ::cubinet_trace::Range CUBINET_TRACE_LOCAL_(__LINE__)( \
       ::cubinet_trace::Event("" __VA_ARGS__))
 #define CUBINET_TRACE_MARK(...) ::cubinet_trace::Event("" __VA_ARGS__).Record(0, 0)
 

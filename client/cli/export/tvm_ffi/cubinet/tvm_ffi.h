@@ -1,5 +1,6 @@
 // What the functions of `cubinet export --abi tvm-ffi` do. Each takes (grid, block, arguments...):
-// a shape is an integer or up to three, and a block of 0 is the one that the kernel requires.
+// a shape is an integer or up to three, and a block of None or 0 is the one that the kernel
+// requires.
 
 #ifndef CUBINET_TVM_FFI_H_
 #define CUBINET_TVM_FFI_H_
@@ -150,7 +151,7 @@ static inline int cubinet_ffi_read_number(const cubinet_ffi_call* call,
   const int64_t value = given->v_int64;
   const int64_t half = parameter->size < 8 ? INT64_C(1) << (8 * parameter->size - 1) : 0;
   const int is_signed = type.bits != 0 && type.code == kDLInt;
-  if ((type.bits != 0 && !is_signed && value < 0) ||
+  if ((type.bits != 0 && !is_signed && value < 0) || (type.code == kDLBool && value > 1) ||
       (half != 0 && (value < -half || value >= (is_signed ? half : 2 * half))))
     return cubinet_ffi_raise(call, "ValueError", "%lld does not fit its type", (long long)value);
   if (value % parameter->multiple != 0)
@@ -180,9 +181,12 @@ static inline int cubinet_ffi_launch(cubinet_ffi_kernel* kernel, const TVMFFIAny
                              count);
   cubinet_launch_config config = cubinet_launch_config_1d(1, 1);
   for (call.index = 0; call.index < 2; ++call.index) {
-    if (cubinet_ffi_read_shape(&call, &args[call.index],
-                               call.index == 0 ? config.grid : config.block) != 0)
+    if (call.index == 1 && args[1].type_index == kTVMFFINone) {
+      config.block[0] = 0;
+    } else if (cubinet_ffi_read_shape(&call, &args[call.index],
+                                      call.index == 0 ? config.grid : config.block) != 0) {
       return -1;
+    }
   }
   if (config.block[0] == 0) config.block[1] = config.block[2] = 0;
 

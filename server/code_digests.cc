@@ -1,0 +1,35 @@
+#include "server/code_digests.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "formats/idle_comments.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxKnown = 100'000;
+
+}  // namespace
+
+// Line info holds the size of each file. With nvcc, the preprocessor's own result does this job.
+bool CodeDigests::Suit(const Job& job) {
+  return job.stage == Stage::kNvrtc &&
+         std::ranges::none_of(job.arguments, [](const std::string& argument) {
+           return argument == "-G" || argument == "-lineinfo" || argument == "-dlto";
+         });
+}
+
+Digest CodeDigests::Of(const File& file, const JobContext& context) {
+  if (const std::scoped_lock lock(mutex_); known_.contains(file.digest)) return known_[file.digest];
+  const auto content = ContentOf(file, context);
+  const absl::StatusOr<std::string> text =
+      content.ok() ? CleanText(file.path, **content) : content.status();
+  if (!text.ok()) return file.digest;
+  const Digest digest = Digest::Of(WithoutIdleComments(*text));
+  const std::scoped_lock lock(mutex_);
+  if (known_.size() > kMaxKnown) known_.clear();
+  return known_[file.digest] = digest;
+}
+
+}  // namespace cubinet

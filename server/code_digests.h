@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "compiler/job.h"
+
+namespace cubinet {
+
+// Digests of C++ files that most edits of a comment leave alone. Thread-safe.
+class CodeDigests {
+ public:
+  // Whether what the job makes, its log apart, depends on its files only through these digests.
+  static bool Suit(const Job& job);
+
+  // The file's own digest where its content cannot be had.
+  Digest Of(const File& file, const JobContext& context);
+
+ private:
+  std::mutex mutex_;
+  // By the file's own.
+  std::map<Digest, Digest> known_;
+};
+
+}  // namespace cubinet

@@ -1,6 +1,7 @@
 #include "base/compression.h"
 
 #include <zstd.h>
+#include <atomic>
 
 #include <memory>
 
@@ -34,8 +35,11 @@ absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit,
   if (expected > limit || expected / kMaxRatio > frame.size()) {
     return absl::DataLossError("damaged compressed data: impossible size");
   }
-  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                     ZSTD_freeDCtx);
+  // A new context asks the processor for its features, which is slow in a virtual machine.
+  static std::atomic<ZSTD_DCtx*> spare = nullptr;
+  const auto put_back = [](ZSTD_DCtx* used) { ZSTD_freeDCtx(spare.exchange(used)); };
+  std::unique_ptr<ZSTD_DCtx, decltype(put_back)> context(spare.exchange(nullptr));
+  if (context == nullptr) context.reset(ZSTD_createDCtx());
   if (context == nullptr) return absl::ResourceExhaustedError("out of memory");
   ZSTD_DCtx_refPrefix(context.get(), base.data(), base.size());
   std::string bytes(expected, '\0');

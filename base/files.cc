@@ -171,9 +171,11 @@ absl::StatusOr<Fd> LockFile(const std::string& path, bool wait) {
   return file;
 }
 
-std::string FileStamp(const std::string& path) {
+std::string FileStamp(const std::string& path) { return FileStampAt(AT_FDCWD, path.c_str()); }
+
+std::string FileStampAt(int folder, const char* name) {
   struct stat info{};
-  if (stat(path.c_str(), &info) != 0) return "";
+  if (fstatat(folder, name, &info, 0) != 0) return "";
   return absl::StrCat(info.st_ino, "-", info.st_size, "-", info.st_ctim.tv_sec, ".",
                       info.st_ctim.tv_nsec);
 }

@@ -53,5 +53,7 @@ absl::StatusOr<Fd> LockFile(const std::string& path, bool wait = true);
 // Differs after every write to the file or replacement of it, whatever its mtime is set to.
 // Empty if there is no such file.
 std::string FileStamp(const std::string& path);
+// The same below an open folder, which saves the walk to it.
+std::string FileStampAt(int folder, const char* name);
 
 }  // namespace cubinet

@@ -1,6 +1,7 @@
 // The floor for a hit: answers every Compile with BYTES that it reads from RocksDB.
 //   bare_server FOLDER ADDRESS BYTES
 
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 #include <rocksdb/db.h>
 
@@ -29,6 +30,7 @@ class BareService final : public cubinet::v1::Cubinet::Service {
 }  // namespace
 
 int main(int argc, char** argv) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (argc != 4) return 2;
   rocksdb::Options options;
   options.create_if_missing = true;

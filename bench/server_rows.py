@@ -61,6 +61,7 @@ def hits(bench: Workbench) -> list[Row]:
         "--data-dir=data",
         f"--listen={ours}",
         f"--jobs={bench.jobs}",
+        "--job-nice=19",
     ]
     bench.env |= {"CUBINET_SERVER": ours, "CUBINET_CACHE_DIR": str(bench.folder / "client")}
     (bench.folder / "slow.cu").write_text(SLOW)
@@ -93,6 +94,7 @@ def hits(bench: Workbench) -> list[Row]:
                 require(bench.ask("stats")["jobs_running"] == bench.jobs, "a worker was idle")
             time.sleep(1)
     rate.notes = f"{1 / statistics.median(rate.ours):,.0f} a second"
+    busy.notes = "with `--job-nice 19`, as in `deploy/`"
     return [median, rate, busy]
 
 

@@ -2,6 +2,7 @@
 //   time_calls ADDRESS SOURCE CLIENTS CALLS PAUSE_MICROSECONDS
 
 #include <absl/strings/str_join.h>
+#include <absl/synchronization/mutex.h>
 #include <grpcpp/grpcpp.h>
 
 #include <atomic>
@@ -34,6 +35,7 @@ size_t Call(Stub& stub, const cubinet::v1::CompileRequest& request) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (argc != 6) return 2;
   cubinet::v1::CompileRequest request;
   request.mutable_request()->add_targets("sm_90a");

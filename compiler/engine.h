@@ -32,9 +32,10 @@ class Engine {
       : toolchains(settings.toolchain_dirs, settings.default_toolchain),
         pool(settings.sandbox,
              {settings.limits.time, std::min(settings.limits.memory_bytes, settings.memory_bytes),
-              settings.limits.output_bytes}),
+              settings.limits.output_bytes, settings.limits.niceness}),
         precompiled_headers(pool, settings.precompiled_header_bytes),
-        scheduler(precompiled_headers, settings.jobs, settings.memory_bytes) {}
+        scheduler(precompiled_headers, settings.jobs, settings.memory_bytes),
+        lookout(scheduler, precompiled_headers) {}
 
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);
@@ -42,8 +43,9 @@ class Engine {
   ToolchainRegistry toolchains;
   WorkerPool pool;
   PrecompiledHeaders precompiled_headers;
-  // The top of the stack.
   Scheduler scheduler;
+  // The top of the stack.
+  PrecompiledHeaders::Lookout lookout;
 
  private:
   std::atomic<uint64_t> requests_ = 0;

@@ -16,6 +16,7 @@ namespace cubinet {
 namespace {
 
 constexpr int kSightingsBeforeBuild = 3;
+constexpr int kComingBeforeBuild = 5;
 // Below this, loading a precompiled header takes about as long as reading the headers does.
 constexpr std::chrono::milliseconds kSlowJob{250};
 constexpr size_t kMaxEntries = 1024;
@@ -44,10 +45,28 @@ void Merge(const std::vector<std::string>& from, std::vector<std::string>& into)
 
 }  // namespace
 
-absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobContext& context) {
+std::string PrecompiledHeaders::PrefixOf(const Job& job, const JobContext& context) const {
   if (job.stage != Stage::kNvrtc || budget_ == 0 || context.cache_use == CacheUse::kNever)
-    return next_.Run(job, context);
-  const std::string prefix = IncludePrefix(CleanText("", *job.inputs[0].content).value_or(""));
+    return "";
+  return IncludePrefix(CleanText("", *job.inputs[0].content).value_or(""));
+}
+
+absl::StatusOr<JobResult> PrecompiledHeaders::Lookout::Run(const Job& job,
+                                                           const JobContext& context) {
+  const std::string prefix = headers_.PrefixOf(job, context);
+  if (prefix.empty()) return queue_.Run(job, context);
+  const Digest key = KeyOf(job, prefix, context);
+  std::unique_lock lock(headers_.mutex_);
+  ++headers_.coming_[key];
+  lock.unlock();
+  absl::StatusOr<JobResult> result = queue_.Run(job, context);
+  lock.lock();
+  if (--headers_.coming_[key] == 0) headers_.coming_.erase(key);
+  return result;
+}
+
+absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobContext& context) {
+  const std::string prefix = PrefixOf(job, context);
   if (prefix.empty()) return next_.Run(job, context);
   const Digest key = KeyOf(job, prefix, context);
 
@@ -83,8 +102,9 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
     Evict();
     Entry& entry = entries_[key];
     entry.last_use = ++clock_;
-    if (entry.claimed || ++entry.sightings < kSightingsBeforeBuild || !entry.slow)
-      return entry.built;
+    const bool due = ++entry.sightings >= kSightingsBeforeBuild && entry.slow;
+    const bool many = coming_.contains(key) && coming_[key] >= kComingBeforeBuild;
+    if (entry.claimed || !(due || many)) return entry.built;
     entry.claimed = true;
   }
   // Made from the prefix alone, so that nothing else in one source can reach the jobs of another.
@@ -92,13 +112,15 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
   build.inputs = {File::FromContent(job.inputs[0].path, prefix)};
   build.names.clear();
   build.precompile = true;
+  const auto start = std::chrono::steady_clock::now();
   absl::StatusOr<JobResult> result = next_.Run(build, context);
+  const bool slow = std::chrono::steady_clock::now() - start > 2 * kSlowJob;
 
   const std::scoped_lock lock(mutex_);
   Entry& entry = entries_[key];
   entry.claimed = !context.cancelled() || result.ok();
   if (!result.ok() || !result->accepted || !ParseToolLog(result->log, "").empty() ||
-      result->precompiled->size > budget_) {
+      result->precompiled->size > budget_ || !(slow || entry.slow)) {
     return nullptr;
   }
   ++built_;

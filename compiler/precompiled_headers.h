@@ -13,8 +13,9 @@ namespace cubinet {
 //
 // A precompiled header is keyed by the content of those lines, of all the request's headers and of
 // the options. It costs two compiles to make, so it is made only for the third slow job with its
-// key. Headers that warn get none, because their warnings would vanish. They live in memory alone,
-// and the least recently used goes when they pass the budget.
+// key, or when many with its key are waiting. Headers that warn get none, because their warnings
+// would vanish. They live in memory alone, and the least recently used goes when they pass the
+// budget.
 class PrecompiledHeaders : public JobRunner {
  public:
   struct Counts {
@@ -26,6 +27,17 @@ class PrecompiledHeaders : public JobRunner {
   PrecompiledHeaders(JobRunner& next, uint64_t budget_bytes) : next_(next), budget_(budget_bytes) {}
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+  // Goes before a queue that leads here, to tell which jobs are coming.
+  class Lookout : public JobRunner {
+   public:
+    Lookout(JobRunner& queue, PrecompiledHeaders& headers) : queue_(queue), headers_(headers) {}
+    absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+
+   private:
+    JobRunner& queue_;
+    PrecompiledHeaders& headers_;
+  };
+
   Counts counts() const;
 
  private:
@@ -39,6 +51,8 @@ class PrecompiledHeaders : public JobRunner {
     std::shared_ptr<const JobResult> built;
   };
 
+  // Empty for a job that can have no precompiled header.
+  std::string PrefixOf(const Job& job, const JobContext& context) const;
   std::shared_ptr<const JobResult> FindOrBuild(const Digest& key, const Job& job,
                                                const std::string& prefix,
                                                const JobContext& context);
@@ -48,6 +62,8 @@ class PrecompiledHeaders : public JobRunner {
   const uint64_t budget_;
   mutable std::mutex mutex_;
   std::map<Digest, Entry> entries_;
+  // Jobs that wait or run.
+  std::map<Digest, int> coming_;
   uint64_t clock_ = 0;
   uint64_t built_ = 0;
   uint64_t used_ = 0;

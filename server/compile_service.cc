@@ -26,7 +26,7 @@ absl::Status MissingInput(absl::string_view what) {
 CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache)
     : cache_(cache),
       engine_(settings),
-      stage_cache_(engine_.scheduler, cache),
+      stage_cache_(engine_.lookout, cache),
       history_(cache),
       flights_(max_queue) {
   for (const char* counter :

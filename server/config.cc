@@ -70,6 +70,8 @@ ServerOptions::ServerOptions(CommandLine& command)
   command.Option("--job-timeout", "SECONDS", job_timeout_, "Time for one compiler (600)");
   command.SizeOption("--job-memory", engine.limits.memory_bytes, "Memory for one compiler (16GiB)");
   command.SizeOption("--job-output", engine.limits.output_bytes, "Output of one compiler (512MiB)");
+  command.Option("--job-nice", "0..19", engine.limits.niceness,
+                 "The compilers' nice value; 19 keeps hits quick on a machine of its own (0)");
   command.SizeOption("--pch-memory", engine.precompiled_header_bytes,
                      "Memory for precompiled headers (2GiB); 0 for none");
   command.Option("--sandbox", "MODE", sandbox_, "auto, landlock, namespaces or unconfined");
@@ -110,6 +112,7 @@ absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
     return Rejected("--metrics is HOST:PORT, not '", config.metrics, "'");
   CUBINET_RETURN_IF_ERROR(CheckExposure());
   if (config.per_user) config.drain_seconds = std::min(config.drain_seconds, kPerUserDrainSeconds);
+  if (engine.limits.niceness > 19) return Rejected("--job-nice must be from 0 to 19");
   engine.limits.time = std::chrono::seconds(job_timeout_);
   CUBINET_ASSIGN_OR_RETURN(engine.sandbox, ParseSandboxMode(sandbox_));
   if (engine.toolchain_dirs.empty()) engine.toolchain_dirs = DefaultToolchainDirectories();

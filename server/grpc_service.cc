@@ -19,13 +19,13 @@ constexpr size_t kMaxClientBytes = 128;
 constexpr int kMaxAskedDigests = 200'000;
 constexpr int kMaxPinnedDigests = 1'000'000;
 
-v1::Result ToResponse(const Result& result, const v1::CompileRequest& request) {
+v1::Result ToResponse(Result result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
   if (!result.artifact.ok()) return message;
   const size_t size = result.artifact->content.size();
   if (message.ByteSizeLong() + size <= kMaxResponseBytes &&
       (!request.has_max_inline_bytes() || size <= request.max_inline_bytes())) {
-    message.mutable_artifact()->set_content(result.artifact->content);
+    message.mutable_artifact()->set_content(std::move(result.artifact->content));
   }
   return message;
 }
@@ -257,9 +257,9 @@ class GrpcService final : public v1::Cubinet::Service {
     const Caller caller{
         [&] { return context.IsCancelled(); }, std::move(progress), PriorityOf(message),
         message.client().empty() ? context.peer() : message.client().substr(0, kMaxClientBytes)};
-    CUBINET_ASSIGN_OR_RETURN(const Result result,
+    CUBINET_ASSIGN_OR_RETURN(Result result,
                              service_.Compile(std::move(request), caller, message.rebuild()));
-    response = ToResponse(result, message);
+    response = ToResponse(std::move(result), message);
     return absl::OkStatus();
   }
 

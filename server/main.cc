@@ -1,3 +1,4 @@
+#include <absl/synchronization/mutex.h>
 #include <iostream>
 
 #include "base/command_line.h"
@@ -6,6 +7,8 @@
 #include "server/serve.h"
 
 int main(int argc, char** argv) {
+  // Debian's Abseil would track the order of all of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   cubinet::CommandLine command("cubinetd",
                                "Compiles CUDA kernels for its clients and caches them.");
   cubinet::ServerOptions options(command);

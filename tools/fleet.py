@@ -123,7 +123,14 @@ class Fleet:
         options = f"""--listen {HOST}:{port} --metrics {HOST}:0 --data-dir {name}
             --bucket s3://cubinet"""
         config = str(ROOT / "deploy" / "cubinetd.toml")
-        command = [str(BIN / "cubinetd"), "--config", config, *options.split(), *arguments]
+        command = [
+            str(BIN / "cubinetd"),
+            "--config",
+            config,
+            "--job-nice=0",
+            *options.split(),
+            *arguments,
+        ]
         self._spawn(name, [*command, "--bucket-key-file", keys], lambda: is_listening(port))
 
     def route_to(self, names: Sequence[str]) -> None:

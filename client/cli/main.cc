@@ -1,3 +1,4 @@
+#include <absl/synchronization/mutex.h>
 #include <cstdlib>
 #include <iostream>
 
@@ -6,6 +7,8 @@
 #include "client/cli/stand_in/stand_in.h"
 
 int main(int argc, char** argv) {
+  // Debian's Abseil would track the order of all of gRPC's locks.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // Its own lines would bury the message that names the cause.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   // A stand-in is called through a link with its name, or as a command.

@@ -25,6 +25,7 @@ namespace cubinet {
 //   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
 //   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal
+//   trees     digest of a task's files -> what source_tree_memory.cc describes
 // Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {
  public:
@@ -57,6 +58,9 @@ class ClientCache {
 
   std::optional<Digest> GetToolDigest(const Digest& stamp) const;
   void PutToolDigest(const Digest& stamp, const Digest& content) const;
+
+  std::optional<std::string> GetTree(const Digest& key) const { return Get("trees", key); }
+  void PutTree(const Digest& key, absl::string_view text) const { Put("trees", key, text); }
 
   std::optional<AgedCatalog> GetCatalog(const Digest& server) const;
   void PutCatalog(const Digest& server, const Catalog& catalog) const;

@@ -104,7 +104,8 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
   std::optional<Result> result = reach == Reach::kRebuild ? std::nullopt : cache_.GetResult(key);
   if (!result) {
-    if (reach == Reach::kClientCache) return absl::NotFoundError("it is not there");
+    if (reach == Reach::kClientCache || reach == Reach::kCurrentClientCache)
+      return absl::NotFoundError("it is not there");
     CUBINET_ASSIGN_OR_RETURN(result, Ask(request, key, reach));
     if (result->artifact.ok() && reach != Reach::kRebuild) {
       // Under the server's key, which differs from ours if it was upgraded since the catalog.

@@ -9,7 +9,8 @@
 namespace cubinet {
 
 // How far a request may go. One that stops short gives NotFound. kRebuild passes every cache.
-enum class Reach : uint8_t { kClientCache, kServerCache, kCompiler, kRebuild };
+// kCurrentClientCache first asks the server what a toolchain's name means, if that is due.
+enum class Reach : uint8_t { kClientCache, kCurrentClientCache, kServerCache, kCompiler, kRebuild };
 
 // A request's way through the client: key, client cache, server. Thread-safe.
 class Session {
@@ -44,6 +45,8 @@ class Session {
   Connection& connection() { return connection_; }
 
  private:
+  // A hit in the client cache, found without reading the task's headers.
+  std::optional<Result> Recall(const Task& task, SourceCache& sources);
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, Request request, Reach reach);
   absl::StatusOr<Result> Ask(const Request& request, const Digest& key, Reach reach);
   // What `name` has meant in this build; from now on that is `first`, if it has meant nothing yet.

@@ -32,6 +32,22 @@ std::string WithLocalPaths(const std::string& log, const SourceTree& tree) {
   return absl::StrJoin(lines, "\n");
 }
 
+void UseLocalPaths(const Task& task, const SourceTree& tree, Result& result) {
+  for (Diagnostic& diagnostic :
+       result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
+    if (task.options.verbatim) {
+      diagnostic.message = WithLocalPaths(diagnostic.message, tree);
+      continue;
+    }
+    diagnostic.file = tree.LocalPath(diagnostic.file);
+    for (const std::string& folder : task.include_dirs) {
+      if (!diagnostic.message.starts_with("cannot open source file") || IsDirectory(folder))
+        continue;
+      absl::StrAppend(&diagnostic.context, "\n  (the include folder ", folder, " does not exist)");
+    }
+  }
+}
+
 std::string ShellWord(const std::string& path) {
   constexpr const char* kPlain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./";
@@ -71,8 +87,23 @@ void Session::Record(StoredRequest stored, const Result& result) {
   }
 }
 
+std::optional<Result> Session::Recall(const Task& task, SourceCache& sources) {
+  const std::optional<SourceTree> tree = SourceTree::Recall(task, sources, cache_);
+  const absl::StatusOr<Request> request = tree ? tree->RequestFor(task) : absl::NotFoundError("");
+  if (!request.ok()) return std::nullopt;
+  Result result = Compile(*request, Reach::kCurrentClientCache);
+  if (!result.artifact.ok() || tree->LacksAny(result.absent_headers)) return std::nullopt;
+  UseLocalPaths(task, *tree, result);
+  return result;
+}
+
 Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of) {
   const std::shared_ptr<SourceCache> sources = Sources();
+  // A build reads each tree once anyway, and a record needs its content.
+  const bool recalls =
+      sources_ == nullptr && settings_.record_dir.empty() && reach == Reach::kCompiler;
+  if (std::optional<Result> hit = recalls ? Recall(task, *sources) : std::nullopt)
+    return *std::move(hit);
   absl::StatusOr<std::shared_ptr<const SourceTree>> tree = sources->TreeOf(task);
 
   // The server says where the compiler looked in vain. If one of those files is here after all, the
@@ -90,20 +121,8 @@ Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of)
       tree = grown;
       continue;
     }
-    for (Diagnostic& diagnostic :
-         result.artifact.ok() ? result.artifact->warnings : result.diagnostics) {
-      if (task.options.verbatim) {
-        diagnostic.message = WithLocalPaths(diagnostic.message, **tree);
-        continue;
-      }
-      diagnostic.file = (*tree)->LocalPath(diagnostic.file);
-      for (const std::string& folder : task.include_dirs) {
-        if (!diagnostic.message.starts_with("cannot open source file") || IsDirectory(folder))
-          continue;
-        absl::StrAppend(&diagnostic.context, "\n  (the include folder ", folder,
-                        " does not exist)");
-      }
-    }
+    UseLocalPaths(task, **tree, result);
+    if (recalls && result.artifact.ok()) (*tree)->Remember(task, cache_);
     result = WithReproducer(std::move(result), *request, task.reproducer);
     Record({.request = *std::move(request),
             .id = of != nullptr ? of->id : "",

@@ -13,7 +13,9 @@ namespace {
 
 constexpr uint64_t kMaxBytes = uint64_t{128} << 20;
 
-std::string KeyOf(const Task& task) {
+}  // namespace
+
+std::string TreeKey(const Task& task) {
   const absl::string_view end("", 1);
   std::string key = absl::StrCat(absl::StrJoin(task.sources, end), end, end,
                                  absl::StrJoin(task.include_dirs, end), end, end,
@@ -24,8 +26,6 @@ std::string KeyOf(const Task& task) {
   }
   return key;
 }
-
-}  // namespace
 
 absl::StatusOr<File> SourceCache::Read(const std::string& path) {
   std::unique_lock lock(mutex_);
@@ -57,7 +57,7 @@ std::shared_ptr<const Includes> SourceCache::IncludesOf(const File& file) {
 }
 
 absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task& task) {
-  return trees_.Get(KeyOf(task), [&]() -> absl::StatusOr<std::shared_ptr<const SourceTree>> {
+  return trees_.Get(TreeKey(task), [&]() -> absl::StatusOr<std::shared_ptr<const SourceTree>> {
     CUBINET_ASSIGN_OR_RETURN(SourceTree tree, SourceTree::Collect(task, *this));
     return std::make_shared<const SourceTree>(std::move(tree));
   });

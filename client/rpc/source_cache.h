@@ -10,6 +10,9 @@
 
 namespace cubinet {
 
+// All of a task that decides which files it has.
+std::string TreeKey(const Task& task);
+
 // Reads and scans each file once, and collects each tree once, for as long as a bound on memory
 // allows. It never looks for changes, so it must not outlive one compile or one build. Thread-safe.
 class SourceCache {

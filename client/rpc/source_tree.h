@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 
 namespace cubinet {
 
+class ClientCache;
 class SourceCache;
 
 // `request` with all that `task` says besides its files.
@@ -40,6 +42,13 @@ class SourceTree {
 
   // What to call one of the request's files in a message. Other names are left as they are.
   std::string LocalPath(const std::string& path) const;
+
+  // A tree of many files takes longer to read and scan than all the rest of a hit. So a later
+  // process may recall it, without its content, if each file still has the same FileStamp.
+  // That these two are safe rests on LacksAny, as AddEveryHeader does.
+  void Remember(const Task& task, const ClientCache& cache) const;
+  static std::optional<SourceTree> Recall(const Task& task, SourceCache& sources,
+                                          const ClientCache& cache);
 
  private:
   struct Found {

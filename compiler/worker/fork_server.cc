@@ -60,6 +60,8 @@ int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
   const absl::StatusOr<JobResult> result = confined.ok() ? RunJob(worker, files) : confined;
   const absl::Status status =
       result.ok() ? WriteAll(files[kReportFile].get(), EncodeReport(*result)) : result.status();
+  // Ending takes a while, so the server is told first.
+  if (status.ok() && result->accepted) WriteAll(channel, "done").IgnoreError();
   if (status.ok()) return result->accepted ? 0 : kExitRefused;
   WriteAll(STDERR_FILENO, absl::StrCat(status.message(), "\n")).IgnoreError();
   return absl::IsInvalidArgument(status) ? kExitRefused : kExitWorkerFault;

@@ -1,6 +1,8 @@
 #include "compiler/worker/supervise.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -47,11 +49,25 @@ absl::Status TooMuchOutput(const Job& job, const JobLimits& limits) {
                " bytes (cubinetd --job-output)");
 }
 
+// A worker has a session of its own, which Linux may schedule as a group with its own value.
+void SetNiceness(pid_t pid, uint32_t niceness) {
+  setpriority(PRIO_PROCESS, pid, static_cast<int>(niceness));
+  const Fd group(open(absl::StrCat("/proc/", pid, "/autogroup").c_str(), O_WRONLY | O_CLOEXEC));
+  WriteAll(group.get(), absl::StrCat(niceness)).IgnoreError();
+}
+
 // Returns the wait status.
 absl::StatusOr<int> Watch(const JobProcess& process, const Job& job, const JobContext& context,
                           const JobLimits& limits) {
   const auto deadline = std::chrono::steady_clock::now() + limits.time;
-  while (!WaitUntilReadable(process.status.get(), kWatchMilliseconds)) {
+  // A precompiled header can be sealed only once its maker has gone.
+  std::array watched = {pollfd{process.status.get(), POLLIN, 0},
+                        pollfd{job.precompile ? -1 : process.channel.get(), POLLIN, 0}};
+  while (poll(watched.data(), watched.size(), kWatchMilliseconds) <= 0 || watched[0].revents == 0) {
+    if (std::exchange(watched[1].revents, 0) != 0) {
+      if (char done = 0; read(watched[1].fd, &done, 1) == 1) return 0;
+      watched[1].fd = -1;
+    }
     if (context.cancelled()) return absl::CancelledError("nobody waits for this compile");
     if (std::chrono::steady_clock::now() > deadline) {
       return Fault(job, "timed out after ", limits.time.count(), " s (cubinetd --job-timeout)");
@@ -130,6 +146,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
   }
 
   CUBINET_ASSIGN_OR_RETURN(const JobProcess process, worker.TakeJobProcess());
+  if (limits.niceness != 0) SetNiceness(process.pid, limits.niceness);
   CUBINET_RETURN_IF_ERROR(SendMessage(process.channel.get(), "job", sent));
   worker.PrepareSpare();
   context.on_start();

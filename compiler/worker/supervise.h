@@ -15,6 +15,7 @@ struct JobLimits {
   uint64_t memory_bytes = uint64_t{16} << 30;
   // Of the output, and of the log.
   uint64_t output_bytes = uint64_t{512} << 20;
+  uint32_t niceness = 0;
 };
 
 // Runs one job in a process of `worker` and holds it to the limits. Tells a refused input from a

@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 import shutil
+import time
 
 import pytest
 
@@ -164,3 +166,36 @@ def test_a_comment_edit_starts_no_compiler_unless_it_could_show(new_server, new_
         assert edit(f"{line}  // {comment}", "--lineinfo")["cache"] == "miss"
         warned = edit(f"{line} void f() {{ int unused; }}  // {comment}")
         assert comment in warned["warnings"][0]["context"]
+
+
+def test_a_large_tree_is_recalled_only_while_it_is_the_same(new_server, new_cli):
+    cli = new_cli(new_server())
+    for number in range(80):
+        cli.write(f"v1/h{number}.h", "")
+    value = cli.write("v1/value.h", "#define V 11")
+    cli.write("v2/value.h", "#define V 55")
+    (cli.folder / "lib").symlink_to("v1")
+    includes = "".join(f"#if __has_include(<h{number}.h>)\n#endif\n" for number in range(80))
+    cli.write("k.cu", includes + "#include <value.h>\n" + store_kernel("V"))
+    (cli.folder / "first").mkdir()
+    # Younger files are read each time.
+    time.sleep(4.1)
+
+    def stored():
+        texts = {cli.text("k.cu", "ptx", "-Inew", "-Ifirst", "-Ilib") for _ in range(2)}
+        return [re.search(r"mov\.\w+\s+%r\d+, (\d+)", text)[1] for text in texts]
+
+    assert stored() == ["11"]
+    assert list(cli.cache.glob("client/v1/trees/*/*"))
+    times = value.stat()
+    value.write_text("#define V 22")
+    os.utime(value, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert stored() == ["22"]
+    for folder, number in [("first", "33"), ("new", "44")]:
+        header = cli.write(f"{folder}/value.h", f"#define V {number}")
+        assert stored() == [number]
+        header.unlink()
+        assert stored() == ["22"]
+    (cli.folder / "lib").unlink()
+    (cli.folder / "lib").symlink_to("v2")
+    assert stored() == ["55"]

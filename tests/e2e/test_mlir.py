@@ -70,7 +70,9 @@ def test_the_planned_buffer_is_dynamic(cli):
 
 def test_the_users_own_dynamic_memory_is_not_overlapped(cli):
     more = "llvm.mlir.global external @own() {addr_space = 3 : i32} : !llvm.array<0 x i8>"
-    body = "%a = memref.alloc() : memref<64xf32, 3>  %p = llvm.mlir.addressof @own : !llvm.ptr<3>"
+    body = """%a = memref.alloc() : memref<64xindex, 3>
+        memref.store %t, %a[%t] : memref<64xindex, 3>
+        %p = llvm.mlir.addressof @own : !llvm.ptr<3>"""
     assert "no safe place" in cli.refuse(cli.write("k.mlir", kernel("()", body, more)))
 
 

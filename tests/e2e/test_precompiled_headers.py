@@ -79,3 +79,20 @@ def test_memory_is_bounded(new_server, new_cli):
     stats = server.stats()
     assert stats["pch_builds"] == 2
     assert 0 < stats["pch_bytes"] <= 250 << 20
+
+
+def test_a_build_makes_one_early_and_gets_the_same_bytes(new_server, new_cli):
+    manifest = f"""targets = "80"
+[[kernel]]
+id = "k{{n}}"
+source = "{CASES / "rms_norm.cu"}"
+name = "rms_norm<float, 32, {{n}}>"
+matrix = {{ n = {list(range(1, 8))} }}"""
+    bundles = []
+    for budget, least_uses in [("2GiB", 6), ("0", 0)]:
+        server = new_server("--pch-memory", budget, "--jobs", "1")
+        cli = new_cli(server)
+        cli.build(manifest)
+        assert server.stats()["pch_uses"] >= least_uses
+        bundles.append(cli.read("k.bundle"))
+    assert bundles[0] == bundles[1]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, CASES, store_kernel, toolchain_folder
+from harness import BIN, CASES, busy_process, slow_source, store_kernel, toolchain_folder
 
 # Runs a program for which the named system calls fail, as they do in a strict container.
 WITHOUT = BIN / "without_syscalls"
@@ -83,3 +83,11 @@ def test_without_either_it_refuses_unless_told(new_server, new_cli):
     assert "--sandbox unconfined" in cli.refuse(CASES / "saxpy.cu", status=3)
     assert "--sandbox unconfined" in cli.run("doctor", status=1).stdout
     new_cli(new_server("--sandbox", "unconfined", prefix=neither)).compile(CASES / "saxpy.cu")
+
+
+def test_compilers_run_at_the_nice_value_given(new_server, new_cli):
+    server = new_server("--job-nice", "7")
+    cli = new_cli(server)
+    compiling = cli.start("compile", cli.write("k.cu", slow_source(30)), "-t80")
+    assert os.getpriority(os.PRIO_PROCESS, busy_process(server)) == max(7, os.nice(0))
+    compiling.kill()

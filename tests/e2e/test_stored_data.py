@@ -1,0 +1,109 @@
+"""What users stored with a release opens whole in every later one.
+
+Each archive in tests/stored was made by one release, and never changes. For a release that changes
+a format, add one:
+
+    PYTHONPATH=tests python tests/e2e/test_stored_data.py tests/stored/VERSION.tar.xz
+"""
+
+import hashlib
+import json
+import shutil
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BIN, NUMBERED, ROOT, Cli, Server, noisy_source, numbered_kernels
+
+ARCHIVES = sorted((ROOT / "tests" / "stored").glob("*.tar.xz"))
+RELEASE = "team/ops-1.0"
+
+
+def make(folder, archive):
+    server = Server(folder / "server")
+    cli = Cli(folder / "client", server)
+    cli.write("k.cu", NUMBERED)
+    cli.run("keygen", "release")
+    cli.env["CUBINET_RECORD"] = "record"
+    cli.build(numbered_kernels(2), "--lock", "--sign", "release.key", "-t", "80,90+PTX")
+    del cli.env["CUBINET_RECORD"]
+    cli.run("pin", "k.bundle", "--name", RELEASE)
+    cli.run("prefetch", "--release", RELEASE)
+    cli.run("entry", "put", "key", "k.cu")
+    cli.write(
+        "result.json", json.dumps(cli.compile(cli.write("large.ptx", noisy_source(1, 4)).name))
+    )
+    # So that it has tables and blob files, and a log too.
+    server.stop()
+    server.start()
+    cli.run("entry", "put", "later", "k.toml")
+    server.stop()
+    (cli.folder / "release.key").unlink()
+    for options in (server.data / "db").glob("OPTIONS-*"):
+        options.unlink()
+    with tarfile.open(archive, "w:xz") as tar:
+        tar.add(server.data, "server/data")
+        tar.add(cli.folder, "client")
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    shutil.unpack_archive(request.param, tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def old_client(stored):
+    return Cli(stored / "client", CUBINET_OFFLINE="1")
+
+
+def test_there_is_an_archive():
+    assert ARCHIVES
+
+
+def test_the_data_folder(stored, old_client, new_server, new_cli, stock_client):
+    server = new_server(folder=stored / "server")
+    cli, api = new_cli(server), stock_client(server.address)
+    for key, name in [("key", "k.cu"), ("later", "k.toml")]:
+        assert cli.run("entry", "get", key).stdout.encode() == old_client.read(name)
+    trust = {"TRUSTED": old_client.read("release.pub").decode()}
+    assert cli.launch(BIN / "fetch_kernels", RELEASE, "release", "k1", **trust) == "ok\0"
+    result = json.loads(old_client.read("result.json"))
+    chunks = api.stub.Fetch(api.service.FetchRequest(digest=result["digest"]))
+    assert b"".join(each.chunk for each in chunks) == old_client.read("large.cubin")
+    request = api.stub.GetRequest(api.service.GetRequestRequest(key=result["key"])).request
+    assert request.sources[0].digest == hashlib.sha256(old_client.read("large.ptx")).hexdigest()
+    assert "found: 0" in cli.run("scrub").stdout
+    assert server.stats()["health"] == "ok"
+
+
+def test_the_client_cache(old_client):
+    result = json.loads(old_client.read("result.json"))
+    # Only the cache knows the toolchain of a plain file.
+    assert (
+        result["toolchain"]["digest"] in old_client.run("inspect", "large.cubin", "--json").stdout
+    )
+    assert old_client.launch(BIN / "fetch_kernels", RELEASE, "release", "k1") == "ok\0"
+
+
+def test_the_bundle(old_client):
+    old_client.run("verify", "k.bundle", "--trust", "release.pub")
+    old_client.use_fake_driver()
+    old_client.run("run", "k.bundle", "--kernel=k1", "--block=1", "--trust=release.pub", "null")
+    assert old_client.driver_log()[1][:2] == ["launch", "k"]
+    assert old_client.driver_log()[0][1] in old_client.read("k.lock").decode()
+
+
+def test_the_lock_file_and_the_record(old_client, cli):
+    """If this fails for other code, a stage has changed what it makes of the simplest kernel."""
+    cli.run("build", old_client.folder / "k.toml", "--locked", "-t", "80,90+PTX", "-o", "k.bundle")
+    cli.run("build", old_client.folder / "record", "-o", "again.bundle")
+    assert {kernel["id"] for kernel in cli.json("list", "again.bundle")["kernels"]} == {"k0", "k1"}
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        make(Path(scratch), sys.argv[1])

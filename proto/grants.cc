@@ -1,9 +1,5 @@
 #include "proto/grants.h"
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <array>
 
@@ -11,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/toml.h"
 #include "proto/release.h"
 
 namespace cubinet {

@@ -2,15 +2,12 @@
 
 // The values in a manifest's TOML, as text with the matrix's placeholders filled in.
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <map>
 #include <string>
 #include <vector>
 
 #include "base/status.h"
+#include "base/toml.h"
 
 namespace cubinet {
 

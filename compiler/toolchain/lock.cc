@@ -1,14 +1,11 @@
 #include "compiler/toolchain/lock.h"
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "base/toml.h"
 
 namespace cubinet {
 namespace {

@@ -14,6 +14,7 @@
 #include "compiler/tool_log.h"
 #include "compiler/toolchain/lock.h"
 #include "formats/cpp_source.h"
+#include "formats/idle_comments.h"
 #include "formats/kernel_name.h"
 #include "formats/number_type.h"
 #include "formats/sass.h"
@@ -31,6 +32,7 @@ namespace {
 // These have no way to fail.
 void Scan(const std::string& text) {
   ScanIncludes(text);
+  WithoutIdleComments(text);
   IncludePrefix(text);
   DropUnusedGlobals(text, {"k"});
   for (const auto& [symbol, instructions] : ReadSass(text)) Profile::Of(SassCounts(instructions));

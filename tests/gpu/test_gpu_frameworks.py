@@ -77,7 +77,9 @@ def test_under_exec_a_second_run_compiles_nothing(tmp_path, new_server, new_cli,
     assert compiles[0] < compiles[1] == compiles[2], cli.json("stats")
     stats = cli.json("stats")
     assert stats["stand_in_served"] > 0
-    assert not any(count for name, count in stats.items() if "stand_in_local" in name)
+    # XLA learns the newest PTX version from a call that is meant to fail.
+    local = sum(count for name, count in stats.items() if "stand_in_local" in name)
+    assert local <= (framework == "xla"), cli.run("stats").stdout
 
 
 def test_the_examples(cli):

@@ -39,7 +39,13 @@ def test_it_compiles_with_its_own_programs(packages, tmp_path, new_cli, pattern)
     try:
         cli = new_cli(server)
         for source in ["saxpy.cu", "softplus.mlir"]:
-            cli.launch(*WITHOUT_BUILD, prefix / "bin" / "cubinet", "compile", ROOT / "examples" / source, "-t90")
+            cli.launch(
+                *WITHOUT_BUILD,
+                prefix / "bin" / "cubinet",
+                "compile",
+                ROOT / "examples" / source,
+                "-t90",
+            )
         workers = [Path(f"/proc/{pid}/exe").resolve() for pid in children_of(server.process.pid)]
         assert {worker.parent for worker in workers} == {prefix / "bin"}
     finally:

@@ -1,6 +1,6 @@
 cubinet_program(time_runtime SOURCES time_runtime.cc LINK cubinet::runtime)
 cubinet_program(many_kernels SOURCES many_kernels.cc LINK cubinet::bundle)
-if(CUBINET_SERVER)
+if(CUBINET_WITH_SERVER)
   cubinet_program(bare_server SOURCES bare_server.cc LINK cubinet::service_stubs PkgConfig::rocksdb)
   cubinet_program(time_calls SOURCES time_calls.cc LINK cubinet::service_stubs)
 endif()

@@ -3,7 +3,7 @@
 import shutil
 import statistics
 
-from compile_rows import TARGET, variant_commands
+from compile_rows import TARGET
 from workbench import BUILD, CUBINET, Command, Row, Workbench, require
 
 SOURCE = """#include "epsilon.h"
@@ -29,8 +29,7 @@ def rebuilds(bench: Workbench) -> list[Row]:
     (bench.folder / "scale.cu").write_text(SOURCE)
     (bench.folder / "epsilon.h").write_text("constexpr float kEpsilon = 1e-6f;\n")
     large, small = (write_manifest(bench, count) for count in (LARGE, SMALL))
-    variant_commands(bench, 0)
-    ccache = bench.warm_ccache("v0.cu")
+    ccache = bench.warm_ccache("scale.cu", "-DSTRIDE=1")
     work = f"A rebuild of {LARGE:,} entries, for each"
     cold = Row(f"{work}: empty client cache", "a ccache hit", [], [], mark=10)
     warm = Row(f"{work}: warm client cache", "a ccache hit", [], [], mark=50)

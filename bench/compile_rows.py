@@ -47,6 +47,11 @@ def small_miss(bench: Workbench) -> Row:
             )
             row.ours.append(bench.time([CUBINET, "compile", "k.cu", "-t", TARGET]))
             row.theirs.append(bench.time(nvcc_command(bench, "k.cu", "peer.cubin")))
+            counts = [
+                bench.ask("inspect", file)["kernels"][0]["instructions"]["sass"]
+                for file in ["k.cubin", "peer.cubin"]
+            ]
+            require(counts[0] == counts[1], "the instructions differ")
         require(bench.ask("stats")["ptxas_runs"] == rounds, "a stage hit")
         bench.require_same_kernels("k.cubin", "peer.cubin")
     row.notes = f"the first, which starts the server: {row.ours[0] * 1000:.0f} ms"
@@ -65,11 +70,13 @@ def against_nvcc(bench: Workbench, row: Row, entry: str, flags: list[list[str]])
         [bench.nvcc, "-fatbin", *targets, *own, "-o", f"peer{number}.fatbin"]
         for number, own in enumerate(flags)
     ]
-    # Each side takes long enough to average the noise out by itself.
-    with bench.cold_cache("cache"):
-        row.ours.append(bench.time([CUBINET, "build", "k.toml", "-t", f"sm_80,{TARGET}"]))
-        require(bench.ask("stats")["ptxas_runs"] == 2 * len(VARIANTS), "a variant hit")
-    row.theirs.append(bench.time(*theirs))
+    # Ours runs before each half of nvcc's work, which is long enough to need no repeat.
+    row.theirs.append(0)
+    for number, half in enumerate([theirs[::2], theirs[1::2]]):
+        with bench.cold_cache(f"cache{number}"):
+            row.ours.append(bench.time([CUBINET, "build", "k.toml", "-t", f"sm_80,{TARGET}"]))
+            require(bench.ask("stats")["ptxas_runs"] == 2 * len(VARIANTS), "a variant hit")
+        row.theirs[0] += bench.time(*half)
     bench.run([CUBINET, "unpack", "k.bundle"])
     for number, variant in enumerate(VARIANTS):
         name = "{}_{}_{}".format(*variant)

@@ -7,18 +7,18 @@ from workbench import CUBINET, Command, Row, Workbench, cutlass_headers, require
 def hits(bench: Workbench) -> list[Row]:
     include = f"-I{cutlass_headers()}"
     cub = variant_commands(bench, 0)[0], bench.warm_ccache("v0.cu")
-    cute: Command = [CUBINET, "compile", CUTE_GEMM, "-t", TARGET, include]
+    cute: Command = [CUBINET, "compile", CUTE_GEMM, "-t", TARGET, include, "-o", "ours0.cubin"]
     cutlass = cute, bench.warm_ccache(str(CUTE_GEMM), include, "-w")
     rows, rounds = [], 51
     with bench.cold_cache("cache"):
         for name, (ours, theirs) in {"CUB": cub, "CUTLASS": cutlass}.items():
             rows.append(Row(f"A hit, with {name}'s headers", "ccache", [], [], mark=2))
-            bench.run(ours)
+            bench.time(ours, theirs)
             for _ in range(rounds):
-                rows[-1].ours.append(bench.time(ours))
-                rows[-1].theirs.append(bench.time(theirs))
+                rows[-1].ours.append(bench.time_remaking(ours, "ours0.cubin"))
+                rows[-1].theirs.append(bench.time_remaking(theirs, "peer.o"))
         require(bench.ask("stats")["compiles"] == len(rows), "Cubinet missed")
-    bench.require_ccache_hits(len(rows) * rounds)
+    bench.require_ccache_hits(len(rows) * (rounds + 1))
     return rows
 
 
@@ -30,15 +30,15 @@ def comment_edit(bench: Workbench) -> Row:
         '#include "shared.h"\n'
         "template __global__ void rms_norm<float, 128, 1024>(const float*, const float*, float*);\n"
     )
-    ours: Command = [CUBINET, "compile", "k.cu", "-t", TARGET]
+    ours: Command = [CUBINET, "compile", "k.cu", "-t", TARGET, "-o", "ours0.cubin"]
     theirs = bench.warm_ccache("k.cu")
     rounds = 7
     with bench.cold_cache("cache"):
         bench.run(ours)
         for number in range(1, rounds + 1):
             header.write_text(f"// Edit {number}\n" + RMS_NORM.read_text())
-            row.ours.append(bench.time(ours))
-            row.theirs.append(bench.time(theirs))
+            row.ours.append(bench.time_remaking(ours, "ours0.cubin"))
+            row.theirs.append(bench.time_remaking(theirs, "peer.o"))
         require(bench.ask("stats")["compiles"] == 1, "a compiler ran again")
     require(
         f"preprocessed_cache_hit\t{rounds}\n" in bench.run(["ccache", "--print-stats"]),

@@ -96,6 +96,14 @@ class Workbench:
         with ThreadPoolExecutor(self.jobs) as pool:
             return seconds_of(lambda: list(pool.map(self.run, commands)))
 
+    def time_remaking(self, command: Command, output: str) -> float:
+        """Of a command that must write again what `output` holds now."""
+        before = (self.folder / output).read_bytes()
+        (self.folder / output).unlink()
+        seconds = self.time(command)
+        require((self.folder / output).read_bytes() == before, f"{output} changed")
+        return seconds
+
     def peak_bytes(self, command: Command) -> int:
         process = subprocess.Popen(command, cwd=self.folder, env=self.env)
         _, process.returncode, usage = os.wait4(process.pid, 0)

@@ -52,7 +52,7 @@ if(CUBINET_CLIENT)
   target_link_libraries(deps::protobuf INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
-if(CUBINET_SERVER)
+if(CUBINET_WITH_SERVER)
   cubinet_dependency(seccomp MODULES libseccomp)
   find_library(GRPC_REFLECTION_LIBRARY libgrpc++_reflection.a REQUIRED)
   find_package(CURL REQUIRED)

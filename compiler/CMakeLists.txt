@@ -6,7 +6,7 @@ cubinet_library(toolchain
 target_include_directories(cubinet_toolchain SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 cubinet_embed(cubinet_toolchain ShippedLocks ${PROJECT_SOURCE_DIR}/deploy/toolchains)
 
-if(NOT CUBINET_SERVER)
+if(NOT CUBINET_WITH_SERVER)
   return()
 endif()
 

@@ -27,7 +27,8 @@ Digest KeyOf(const Job& job, const std::string& prefix, const JobContext& contex
   // Only line info can carry the source's name out of the precompiled part.
   const bool named = std::ranges::any_of(job.arguments,
                                          [](const std::string& argument) {
-                                           return argument == "-G" || argument == "-lineinfo";
+                                           return argument == "-G" || argument == "-lineinfo" ||
+                                                  absl::StrContains(argument, "_FILE__");
                                          }) ||
                      absl::StrContains(prefix, "_FILE__");
   const std::string& path = job.inputs[0].path;
@@ -103,7 +104,7 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
     Entry& entry = entries_[key];
     entry.last_use = ++clock_;
     const bool due = ++entry.sightings >= kSightingsBeforeBuild && entry.slow;
-    const bool many = coming_.contains(key) && coming_[key] >= kComingBeforeBuild;
+    const bool many = coming_.contains(key) && coming_[key] >= kComingBeforeBuild && !entry.quick;
     if (entry.claimed || !(due || many)) return entry.built;
     entry.claimed = true;
   }
@@ -120,7 +121,12 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
   Entry& entry = entries_[key];
   entry.claimed = !context.cancelled() || result.ok();
   if (!result.ok() || !result->accepted || !ParseToolLog(result->log, "").empty() ||
-      result->precompiled->size > budget_ || !(slow || entry.slow)) {
+      result->precompiled->size > budget_) {
+    return nullptr;
+  }
+  if (!slow && !entry.slow) {
+    entry.quick = true;
+    entry.claimed = false;
     return nullptr;
   }
   ++built_;

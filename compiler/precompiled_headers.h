@@ -45,6 +45,8 @@ class PrecompiledHeaders : public JobRunner {
     uint64_t last_use = 0;
     int sightings = 0;
     bool slow = false;
+    // One was made for waiting jobs, and was not worth keeping.
+    bool quick = false;
     // One is being built, or none can be.
     bool claimed = false;
     // The job that made the precompiled header.

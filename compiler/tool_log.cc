@@ -79,6 +79,7 @@ void SetLocation(absl::string_view place, absl::string_view input_name, Diagnost
     diagnostic.line = 0;
     diagnostic.message = "in a kernel's name expression: " + diagnostic.message;
   } else if (place != "nvrtc") {
+    if (place == "At end of source") place = input_name;
     diagnostic.file = NormalizePath(place);
   }
 }

@@ -46,7 +46,8 @@ size_t CommentLength(absl::string_view before, absl::string_view rest) {
   const absl::string_view line = LastLine(before);
   const size_t open = line.rfind('<');
   // It may be part of a header's name.
-  if (open != kNotFound && line.find('>', open) == kNotFound && absl::StrContains(line, "include"))
+  if (open != kNotFound && line.find('>', open) == kNotFound &&
+      (absl::StrContains(line, "include") || !HasAny(line.substr(open), {" ", "\t"})))
     return 0;
   if (absl::EndsWith(line, "\\")) return 0;
   if (rest[1] == '/') return absl::EndsWith(FirstLine(rest), "\\") ? 0 : FirstLine(rest).size();

@@ -9,7 +9,7 @@ set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LINKER_L
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake_cuda)
 cubinet_library(fuzz_readers SOURCES fuzz/fuzz_readers.cc PUBLIC cubinet::bundle PRIVATE cubinet::formats)
 
-if(NOT CUBINET_SERVER)
+if(NOT CUBINET_WITH_SERVER)
   return()
 endif()
 

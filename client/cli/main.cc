@@ -28,7 +28,7 @@ int main(int argc, char** argv) {
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
-CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR.)");
+CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR.)");
   for (const auto add :
        {cubinet::AddCompileCommand,   cubinet::AddLinkCommand,    cubinet::AddInspectCommand,
         cubinet::AddRunCommand,       cubinet::AddBenchCommand,   cubinet::AddTraceCommand,

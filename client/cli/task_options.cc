@@ -67,6 +67,7 @@ void TaskOptions::AddCodeOptions(CommandLine& command) {
                  "Tuning, e.g. --ptxas-option=--register-usage-level=10");
   command.Flag("-w,--no-warnings", options.no_warnings, "Hide warnings");
   command.Flag("--Werror", options.warnings_as_errors, "Make warnings errors");
+  if (task.link) return;
   command.Flag("--trace", options.trace, "Keep the marks and ranges, for `cubinet trace`");
   command.Section("MLIR");
   command.Flag("--merge-branch-smem", options.merge_branch_smem,

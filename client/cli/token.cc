@@ -49,7 +49,7 @@ void AddTokenCommand(CommandLine& program) {
   command.Option("--access", "FILE", arguments->file, "Required: the file of `cubinetd --access`");
   command.Option("--role", "ROLE", arguments->role, "Required: read, compile, publish or admin");
   command.Option("--namespace", "NAME", arguments->grant.namespaces,
-                 "One that a publisher may change; may be repeated");
+                 "One in which it may write entries or, as a publisher, releases; may be repeated");
   command.Examples(R"(
   cubinet token pull-requests --access access.toml --role compile
   cubinet token release-job --access access.toml --role publish --namespace default)");

@@ -20,7 +20,7 @@ endforeach()
 file(CREATE_LINK ../../bin ${package}/bin SYMBOLIC)
 
 set(programs cubinet)
-if(CUBINET_SERVER)
+if(CUBINET_WITH_SERVER)
   list(APPEND programs cubinetd cubinet-worker-nvidia)
 endif()
 if(TARGET cubinet-worker-llvm)

@@ -139,6 +139,7 @@ absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& inc
 absl::Status SourceTree::Add(const std::string& path, const std::string& disk_path) {
   if (const auto known = files_.find(path); known != files_.end()) {
     const std::string& other = known->second.disk_path;
+    if (other != disk_path) aliases_.emplace(disk_path, path);
     if (other == disk_path || FileStamp(other) == FileStamp(disk_path)) return absl::OkStatus();
     return Rejected("'", disk_path, "' and '", other,
                     "' are different files under one name, because '..' follows a link; include "

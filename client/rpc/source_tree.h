@@ -76,6 +76,8 @@ class SourceTree {
   std::string source_;
   std::vector<std::string> include_dirs_;
   std::map<std::string, Found> files_;
+  // Further disk paths that led to a file, with its lexical path.
+  std::map<std::string, std::string> aliases_;
   uint64_t total_bytes_ = 0;
   std::deque<std::string> unscanned_;
   // Whether there is a file.

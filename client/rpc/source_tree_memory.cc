@@ -1,11 +1,13 @@
 // The part of SourceTree that lives in the client cache: fields that each end in a NUL byte. They
-// are the source's path and name, then four lists that each end in an empty field: the tops; the
-// request's include folders; each header's path, disk path, name, digest and stamp; and the disk
-// paths of failed look-ups.
+// are the source's path and name, then five lists that each end in an empty field: the tops; the
+// request's include folders; each header's path, disk path, name, digest and stamp; the pairs of
+// disk paths that must stay one file; and the disk paths of failed look-ups.
 
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include <ctime>
 
@@ -60,13 +62,29 @@ bool HasDigest(const std::string& path, const Digest& digest) {
   return content.ok() && Digest::Of(*content) == digest;
 }
 
+// Not NFS, SMB, FUSE and the like, which answer stat() from a cache that only open() refreshes.
+bool IsOnLocalDisk(const std::string& path) {
+  constexpr int64_t kZfs = 0x2fc12fc1;
+  const std::set<int64_t> local = {BTRFS_SUPER_MAGIC,
+                                   EXT4_SUPER_MAGIC,
+                                   F2FS_SUPER_MAGIC,
+                                   OVERLAYFS_SUPER_MAGIC,
+                                   TMPFS_MAGIC,
+                                   XFS_SUPER_MAGIC,
+                                   kZfs};
+  struct statfs info{};
+  return statfs(path.c_str(), &info) == 0 && local.contains(info.f_type);
+}
+
 // Taken before the content is checked, so that no edit can slip in between.
 std::string TrustedStamp(const std::string& path, const Digest& digest) {
   const std::string stamp = FileStamp(path);
   struct stat info{};
   const bool settled =
       stat(path.c_str(), &info) == 0 && info.st_ctime + kLeastAgeSeconds < std::time(nullptr);
-  return settled && !stamp.empty() && HasDigest(path, digest) ? stamp : std::string(kNone);
+  return settled && !stamp.empty() && IsOnLocalDisk(path) && HasDigest(path, digest)
+             ? stamp
+             : std::string(kNone);
 }
 
 }  // namespace
@@ -88,6 +106,8 @@ void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
     add({path, found.disk_path == path ? kNone : found.disk_path, found.file.path,
          found.file.digest.Hex(), TrustedStamp(found.disk_path, found.file.digest)});
   }
+  add({""});
+  for (const auto& [alias, path] : aliases_) add({alias, files_.at(path).disk_path});
   add({""});
   // One missing folder stands for all that was looked for below it.
   std::set<std::string> absent;
@@ -130,6 +150,9 @@ std::optional<SourceTree> SourceTree::Recall(const Task& task, SourceCache& sour
     if (stamp == kNone ? !HasDigest(disk_path, file.digest) : stamper.Of(disk_path) != stamp)
       return std::nullopt;
     tree.files_.emplace_hint(tree.files_.end(), std::move(path), Found());
+  }
+  for (std::string alias = next(); !alias.empty(); alias = next()) {
+    if (FileStamp(alias) != FileStamp(next())) return std::nullopt;
   }
   for (std::string path = next(); !path.empty(); path = next()) {
     if (!stamper.Of(path).empty()) return std::nullopt;

@@ -8,7 +8,7 @@ import cubinet
 
 artifact = cubinet.compile(Path(__file__).parents[1] / "saxpy.cu")
 module = cupy.cuda.Module()
-module.load(artifact.code)
+module.load(artifact.content)
 saxpy = module.get_function("saxpy")
 
 x = cupy.asarray([1, 2, 3, 4], dtype=cupy.float32)

@@ -199,3 +199,17 @@ def test_a_large_tree_is_recalled_only_while_it_is_the_same(new_server, new_cli)
     (cli.folder / "lib").unlink()
     (cli.folder / "lib").symlink_to("v2")
     assert stored() == ["55"]
+
+
+def test_a_recalled_tree_notices_a_link_that_now_leads_elsewhere(cli):
+    for name in [*(f"h{number}.h" for number in range(80)), "c.h", "sub/x", "other/sub/x"]:
+        cli.write(name, "")
+    cli.write("other/c.h", "#error another file")
+    (cli.folder / "link").symlink_to("sub")
+    names = [*(f"h{number}.h" for number in range(80)), "c.h", "link/../c.h"]
+    cli.compile(
+        cli.write("k.cu", "".join(f'#include "{name}"\n' for name in names) + store_kernel(1))
+    )
+    (cli.folder / "link").unlink()
+    (cli.folder / "link").symlink_to("other/sub")
+    assert "different files" in cli.refuse(cli.folder / "k.cu")

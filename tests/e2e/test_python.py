@@ -92,7 +92,7 @@ def test_a_field_has_the_type_of_its_annotation(cli, run):
 
 def test_build_and_discover(run):
     printed = run(
-        f"bundle = cubinet.build({str(EXAMPLES / 'kernels.toml')!r}, 'k.bundle', options='-t90a')",
+        f"bundle = cubinet.build({str(EXAMPLES / 'kernels.toml')!r}, 'k.bundle', flags='-t90a')",
         "print(*sorted(c.id for c in bundle.discover(op='rms_norm', dtype='float')))",
         "assert bundle.discover('8.0') == [] and bundle['saxpy'].target == 'sm_90a'",
     )
@@ -103,7 +103,7 @@ def test_it_works_after_a_fork(run):
     run(
         "cubinet.put_entry('before', b'1')",
         "if os.fork() == 0:",
-        "    good = cubinet.get_entry('before') == b'1' and cubinet.compile(SAXPY, '80').code",
+        "    good = cubinet.get_entry('before') == b'1' and cubinet.compile(SAXPY, '80').content",
         "    os._exit(0 if good else 1)",
         "assert os.wait()[1] == 0 and cubinet.get_entry('never put') is None",
     )

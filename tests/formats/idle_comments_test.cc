@@ -22,9 +22,9 @@ TEST(WithoutIdleComments, HidesOrdinaryComments) {
 TEST(WithoutIdleComments, KeepsAllThatMayMatter) {
   for (const char* text :
        {"\"// @\"", "\"\\\"// @\"", "\"a\\\n// @\"", "R\"(\n// @\n)\"", "R\\\n\"(\"\n// @\n)\"",
-        "'\"', \"// @\"", "u8'\"', \"// @\"", "#include <a//@>", "/* @ */ column",
-        "/* *\\\n/ @ /* */", "// /*\n@ // */", "/* // */ @", "/* /* @ */", "/* \xe9 @ */",
-        "#if 0\nit's /*\n#endif\n@ */"})
+        "'\"', \"// @\"", "u8'\"', \"// @\"", "#include <a//@>", "#include \\\n <a//@>",
+        "/* @ */ column", "/* *\\\n/ @ /* */", "// /*\n@ // */", "/* // */ @", "/* /* @ */",
+        "/* \xe9 @ */", "#if 0\nit's /*\n#endif\n@ */"})
     EXPECT_FALSE(HidesTheEdit(text)) << text;
   EXPECT_NE(WithoutIdleComments("/*\n*/\na"), WithoutIdleComments("/*\n\n*/\na"));
   EXPECT_NE(WithoutIdleComments("// a \\\nb"), WithoutIdleComments("// a\nb"));

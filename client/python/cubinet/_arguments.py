@@ -175,7 +175,8 @@ class Lowered:
                 raise InputError(f"{declared} does not say how to lay out the number {value}")
             kind = _PLAIN.get(type(value), type(value))
         if issubclass(kind, _CTYPES):
-            return bytes(_number(value, kind)), ctypes.alignment(kind)
+            made = _number(value, kind)
+            return bytes(made), ctypes.alignment(made)
         if _is_numpy_scalar(kind):
             number = _number(value, kind)
             return number.tobytes(), number.dtype.alignment

@@ -18,7 +18,7 @@ StrPath = str | os.PathLike[str]
 class Artifact:
     """Compiled code. `artifact[name]` loads one of its kernels."""
 
-    code: bytes = field(repr=False)
+    content: bytes = field(repr=False)
     digest: str
     key: str
     hit: bool
@@ -29,15 +29,21 @@ class Artifact:
 
     @cached_property
     def _bundle(self) -> Bundle:
-        return Bundle(self._packed or self.code, allow_ptx=True)
+        return Bundle(self._packed or self.content, allow_ptx=True)
 
     def __getitem__(self, name: str) -> _native.Kernel:
         return self._bundle[name]
 
 
-def flags(name: str, values: StrPath | Iterable[StrPath] | None) -> list[str]:
+def with_flag(name: str, values: StrPath | Iterable[StrPath] | None) -> list[str]:
     many = [values] if isinstance(values, str | os.PathLike) else values or []
     return [word for value in many for word in (name, os.fspath(value))]
+
+
+def words_of(flags: Iterable[str]) -> list[str]:
+    if isinstance(flags, Mapping):
+        raise TypeError("`flags` are words of the command line, such as ['--fast-math']")
+    return [flags] if isinstance(flags, str) else list(flags)
 
 
 def _this_gpu() -> str:
@@ -56,12 +62,12 @@ def compile(
     include: StrPath | Iterable[StrPath] = (),
     defines: Mapping[str, object] | None = None,
     emit: str | None = None,
-    options: Iterable[str] = (),
+    flags: Iterable[str] = (),
 ) -> Artifact:
     """Compiles a file, by default for the current GPU.
 
     With `text`, that is compiled, and `source` only names it, as in "kernel.cu". `names` are
-    templates to instantiate. `options` are any further words of `cubinet compile`.
+    templates to instantiate. `flags` are any further words of `cubinet compile`.
     """
     if text is None and "\n" in os.fspath(source):
         raise InputError("`source` is a path; pass code as compile('kernel.cu', text=CODE)")
@@ -71,20 +77,20 @@ def compile(
     ]
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
         code, bundle = Path(folder, "code"), Path(folder, "bundle")
-        beside = [] if text is None else flags("-I", os.path.dirname(source) or None)
+        beside = [] if text is None else with_flag("-I", os.path.dirname(source) or None)
         if text is not None:
             source = Path(folder, "source", Path(source).name)
             source.parent.mkdir()
             source.write_bytes(text.encode() if isinstance(text, str) else text)
         words = [
-            *flags("-t", _this_gpu() if targets is None else targets),
-            *flags("--name", names),
+            *with_flag("-t", _this_gpu() if targets is None else targets),
+            *with_flag("--name", names),
             *beside,
-            *flags("-I", include),
-            *flags("-D", macros),
-            *flags("--emit", emit),
-            *flags("--bundle", bundle if emit in (None, "cubin", "fatbin", "ptx") else None),
-            *([options] if isinstance(options, str) else options),
+            *with_flag("-I", include),
+            *with_flag("-D", macros),
+            *with_flag("--emit", emit),
+            *with_flag("--bundle", bundle if emit in (None, "cubin", "fatbin", "ptx") else None),
+            *words_of(flags),
         ]
         try:
             result = json.loads(_program.run("compile", "--json", "-o", code, *words, "--", source))
@@ -101,9 +107,7 @@ def compile(
         )
 
 
-def build(manifest: StrPath, output: StrPath, *, options: Iterable[str] = ()) -> Bundle:
-    """Compiles a manifest into the file `output`. `options` go to `cubinet build`."""
-    _program.run(
-        "build", "-o", output, *([options] if isinstance(options, str) else options), "--", manifest
-    )
+def build(manifest: StrPath, output: StrPath, *, flags: Iterable[str] = ()) -> Bundle:
+    """Compiles a manifest into the file `output`. `flags` go to `cubinet build`."""
+    _program.run("build", "-o", output, *words_of(flags), "--", manifest)
     return Bundle(output)

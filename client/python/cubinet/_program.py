@@ -31,4 +31,4 @@ def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
 
 
 def main() -> None:
-    os.execv(PROGRAM, [PROGRAM, *sys.argv[1:]])
+    os.execv(PROGRAM, [os.fspath(PROGRAM), *sys.argv[1:]])

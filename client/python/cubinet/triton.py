@@ -16,7 +16,7 @@ from triton.runtime.cache import FileCacheManager
 
 from cubinet import _entries, _program
 from cubinet._bundle import Bundle
-from cubinet._compile import StrPath, flags
+from cubinet._compile import StrPath, words_of
 from cubinet._errors import InputError
 
 __all__ = ["CacheManager", "Variant", "build"]
@@ -178,17 +178,15 @@ def build(
     targets: str | Iterable[str],
     output: StrPath,
     *,
-    options: Iterable[str] = (),
+    flags: Iterable[str] = (),
 ) -> Bundle:
-    """Compiles into the bundle `output`, with no GPU. `options` go to `cubinet build`.
+    """Compiles into the bundle `output`, with no GPU. `flags` go to `cubinet build`.
 
     Each kernel takes the arguments of its signature and knows its block and shared memory, so
     `bundle[id].launch(grid, None, ...)` starts it, with or without Triton.
     """
-    each_target = [
-        name for text in flags("", targets)[1::2] for name in re.findall(r"[^,; ]+", text)
-    ]
-    variants, options = list(variants), list(options)
+    each_target = [name for text in words_of(targets) for name in re.findall(r"[^,; ]+", text)]
+    variants, flags = list(variants), words_of(flags)
     if not variants or not each_target:
         raise InputError("a bundle needs at least one variant and one target")
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
@@ -202,7 +200,7 @@ def build(
             ]
             manifest = part.with_name("triton.jsonl")
             manifest.write_text("\n".join(lines))
-            _program.run("build", manifest, "-o", part, *options)
+            _program.run("build", manifest, "-o", part, *flags)
         _program.run("merge", "-o", output, *parts)
 
     return Bundle(output)

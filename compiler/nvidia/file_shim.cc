@@ -68,7 +68,8 @@ Files& TheFiles() {
 
 void WriteWhole(int fd, std::string_view bytes) {
   for (ssize_t done = 0; !bytes.empty(); bytes.remove_prefix(done)) {
-    if ((done = write(fd, bytes.data(), bytes.size())) < 0) GiveUp();
+    done = write(fd, bytes.data(), bytes.size());
+    if (done < 0) GiveUp();
   }
 }
 

@@ -67,8 +67,11 @@ def test_under_exec_a_second_run_compiles_nothing(tmp_path, new_server, new_cli,
     results, compiles = [], []
     for prefix in [[], *[[BIN / "cubinet", "exec", "--"]] * 2]:
         cli = new_cli(server, XLA_PYTHON_CLIENT_PREALLOCATE="false")
+        # One folder, emptied: Inductor's kernels have its path in their line info.
+        shutil.rmtree(tmp_path / "caches", ignore_errors=True)
         caches = {
-            f"{name}_CACHE_DIR": str(cli.folder / name) for name in ["TRITON", "TORCHINDUCTOR"]
+            f"{name}_CACHE_DIR": str(tmp_path / "caches" / name)
+            for name in ["TRITON", "TORCHINDUCTOR"]
         }
         cli.launch(*prefix, sys.executable, program, **caches)
         results.append(cli.read("result"))

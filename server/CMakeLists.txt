@@ -8,8 +8,10 @@ cubinet_program(cubinetd
   LINK cubinet::command_line cubinet::convert cubinet::server ${GRPC_REFLECTION_LIBRARY}
        cubinet::pem cubinet::service_stubs PkgConfig::prometheus spdlog::spdlog)
 # libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.
-target_link_options(cubinetd PRIVATE LINKER:--exclude-libs,ALL)
-# A worker has a malloc of its own, so a sanitized build borrows the plain one's.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  # The sanitizer's malloc must stay visible. A worker has its own, so this build borrows the plain one's.
+  target_link_options(cubinetd PRIVATE LINKER:--exclude-libs,libcrypto.a:libssl.a:libz.a)
+else()
+  target_link_options(cubinetd PRIVATE LINKER:--exclude-libs,ALL)
   add_dependencies(cubinetd cubinet-worker-nvidia)
 endif()

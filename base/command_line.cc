@@ -1,15 +1,12 @@
 #include "base/command_line.h"
 
-#define TOML_EXCEPTIONS 0
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
+#include "base/toml.h"
 
 namespace cubinet {
 namespace {

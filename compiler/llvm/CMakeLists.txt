@@ -11,9 +11,9 @@ endif()
 cubinet_library(mlir_passes
   SOURCES mlir_dialects.cc mlir_pipeline.cc settings.cc
           passes/bulk_copies.cc passes/device_module.cc passes/dynamic_shared.cc passes/elect.cc
-          passes/facts.cc passes/kernel_edges.cc passes/legality.cc passes/lower_vectors.cc
-          passes/narrow_floats.cc passes/plan_shared.cc passes/private_buffers.cc passes/residues.cc
-          passes/trace.cc passes/wide_access.cc
+          passes/facts.cc passes/finish_lowering.cc passes/legality.cc passes/lower_vectors.cc
+          passes/narrow_floats.cc passes/parameters.cc passes/plan_shared.cc passes/private_buffers.cc
+          passes/residues.cc passes/trace.cc passes/wide_access.cc
   PUBLIC cubinet::types ${MLIR_LIBRARY} ${LLVM_LIBRARY})
 target_include_directories(cubinet_mlir_passes SYSTEM PUBLIC ${MLIR_INCLUDE_DIR} ${LLVM_INCLUDE_DIR})
 # The work is done in the libraries; optimising this glue would only slow the build.

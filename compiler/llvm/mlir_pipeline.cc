@@ -39,6 +39,7 @@ constexpr auto kOwnPasses = std::to_array<NamedPass>({
     {"cubinet-lower-vectors", LowerVectors},
     {"cubinet-unroll-private-buffers", UnrollPrivateBuffers},
     {"cubinet-align-accesses", AlignAccesses},
+    {"cubinet-restore-parameters", RestoreParameters},
     {"cubinet-finish-lowering", FinishLowering},
 });
 
@@ -97,6 +98,7 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   passes.addPass(mlir::createCanonicalizerPass());
   passes.addPass(mlir::createCSEPass());
   passes.addPass(mlir::createReconcileUnrealizedCastsPass());
+  add(RestoreParameters);
   add(FinishLowering);
   if (settings.line_info || settings.debug)
     passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());

@@ -14,16 +14,12 @@ namespace arith = mlir::arith;
 
 constexpr const char* kElection = "nvvm.elect.sync";
 
-bool IsNamed(mlir::Operation* op, llvm::StringRef name) {
-  return op != nullptr && op->getName().getStringRef() == name;
-}
-
 // Whether it holds for at most one thread of a warp.
 bool IsElected(mlir::Value condition) {
   llvm::SetVector<mlir::Value> terms(&condition, &condition + 1);
   for (size_t i = 0; i < terms.size(); ++i) {
     mlir::Operation* op = terms[i].getDefiningOp();
-    if (IsNamed(op, kElection)) return true;
+    if (IsOneOf(op, {kElection})) return true;
     if (llvm::isa_and_nonnull<arith::AndIOp, mlir::LLVM::AndOp>(op))
       terms.insert_range(op->getOperands());
   }
@@ -40,8 +36,7 @@ bool IsUnderElection(mlir::Operation* op, const mlir::DominanceInfo& dominance) 
     if (op->getParentOp()->hasAttr(kElectAttribute)) return true;
     for (mlir::Block& block : *op->getParentRegion()) {
       mlir::Operation* last = &block.back();
-      if ((IsNamed(last, "cf.cond_br") || IsNamed(last, "llvm.cond_br")) &&
-          IsElected(last->getOperand(0)) &&
+      if (IsOneOf(last, {"cf.cond_br", "llvm.cond_br"}) && IsElected(last->getOperand(0)) &&
           last->getSuccessor(0)->getSinglePredecessor() != nullptr &&
           dominance.dominates(last->getSuccessor(0), op->getBlock()))
         return true;
@@ -117,7 +112,7 @@ bool ElectThreads(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
       op->emitError() << kElectAttribute << " cannot mark '" << op->getName()
                       << "': it is for operations without results, such as bulk copies";
       good = false;
-    } else if (marked || (in_function && IsNamed(op, kElection))) {
+    } else if (marked || (in_function && IsOneOf(op, {kElection}))) {
       const Ways ways = WaysTo(op, dominance);
       if (marked && ways.under_election && ways.plain) {
         op->emitError() << "this function is called both under an election and outside one; mark "

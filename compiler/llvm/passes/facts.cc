@@ -14,10 +14,6 @@ namespace {
 
 constexpr int kSharedAddressSpace = 3;
 
-bool IsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> names) {
-  return op != nullptr && llvm::is_contained(names, op->getName().getStringRef());
-}
-
 bool StartsAsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> starts) {
   return llvm::any_of(starts, [&](llvm::StringRef start) {
     return op->getName().getStringRef().starts_with(start);
@@ -77,6 +73,15 @@ bool AreUniform(llvm::SmallVector<mlir::Value> pending) {
 }
 
 }  // namespace
+
+bool IsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> names) {
+  return op != nullptr && llvm::is_contained(names, op->getName().getStringRef());
+}
+
+uint64_t NumberIn(mlir::Attribute attribute, uint64_t otherwise) {
+  auto number = llvm::dyn_cast_or_null<mlir::IntegerAttr>(attribute);
+  return number ? number.getInt() : otherwise;
+}
 
 bool IsKernel(mlir::Operation* op) {
   auto function = llvm::dyn_cast<mlir::gpu::GPUFuncOp>(op);

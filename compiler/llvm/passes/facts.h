@@ -11,6 +11,9 @@
 // What several passes need to know about values and memory.
 namespace cubinet {
 
+// What every target can move at once. Some can move twice that.
+inline constexpr uint64_t kWideBytes = 16;
+
 // A number that is `remainder` plus some multiple of `modulus`, which is a power of two.
 struct Residue {
   static constexpr uint64_t kMaxModulus = uint64_t{1} << 20;
@@ -43,6 +46,11 @@ class Residues {
 };
 
 Residue operator+(Residue a, Residue b);
+
+// `op` may be null.
+bool IsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> names);
+// `attribute` may be null.
+uint64_t NumberIn(mlir::Attribute attribute, uint64_t otherwise);
 
 bool IsKernel(mlir::Operation* op);
 bool IsShared(mlir::Type type);

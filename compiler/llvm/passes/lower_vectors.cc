@@ -19,7 +19,6 @@ namespace {
 namespace vector = mlir::vector;
 
 constexpr unsigned kWarpSize = 32;
-constexpr uint64_t kWideBytes = 16;
 
 // The stock lowering copies single bytes, or calls a function of MLIR's host runtime.
 void CopyInLoops(mlir::memref::CopyOp copy) {

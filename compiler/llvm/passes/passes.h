@@ -49,7 +49,9 @@ OwnPass LowerVectors;
 OwnPass UnrollPrivateBuffers;
 // States on each load and store the alignment that can be proved, and remarks on splits.
 OwnPass AlignAccesses;
-// Adds what only the LLVM dialect can say, and refuses what is left outside it.
+// Gives lowered kernels the parameters that PrepareParameters has noted.
+OwnPass RestoreParameters;
+// Declares the dynamic shared memory, and refuses what is left outside the LLVM dialects.
 OwnPass FinishLowering;
 
 }  // namespace cubinet

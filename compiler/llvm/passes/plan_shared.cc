@@ -27,8 +27,7 @@ mlir::MemRefType TypeOf(mlir::Operation* allocation) {
 }
 
 uint64_t NumberOn(mlir::Operation* op, llvm::StringRef name) {
-  auto number = op->getAttrOfType<mlir::IntegerAttr>(name);
-  return number ? std::min<uint64_t>(number.getInt(), kMaxBytes) : 0;
+  return std::min(NumberIn(op->getAttr(name), 0), kMaxBytes);
 }
 
 uint64_t SizeOf(mlir::Operation* allocation) {

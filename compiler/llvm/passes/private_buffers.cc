@@ -14,7 +14,6 @@ namespace {
 constexpr uint64_t kMaxBytes = 1024;
 // Of one unrolled loop.
 constexpr uint64_t kMaxOperations = 8192;
-constexpr uint64_t kWideBytes = 16;
 
 bool IsSmallAndPrivate(mlir::Value buffer) {
   auto type = llvm::dyn_cast<mlir::MemRefType>(buffer.getType());

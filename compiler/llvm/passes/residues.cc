@@ -35,11 +35,6 @@ Residue Either(Residue a, Residue b) {
                  a.remainder);
 }
 
-uint64_t NumberIn(mlir::Attribute attribute, uint64_t otherwise) {
-  auto number = dyn_cast_or_null<mlir::IntegerAttr>(attribute);
-  return number ? number.getInt() : otherwise;
-}
-
 // Kernels' arguments and workgroup attributions may state one.
 uint64_t StatedAlignment(mlir::BlockArgument argument) {
   auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(argument.getOwner()->getParentOp());

@@ -14,8 +14,6 @@ namespace {
 namespace memref = mlir::memref;
 namespace vector = mlir::vector;
 
-// What every target can move at once. Some can move twice that.
-constexpr uint64_t kWideBytes = 16;
 constexpr uint64_t kWidestBytes = 32;
 
 struct Access {

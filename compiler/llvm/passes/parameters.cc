@@ -1,4 +1,4 @@
-// A kernel's parameters on the way into the stock lowering, and what is left on the way out.
+// A kernel's parameters on the way into the stock lowering, and on the way out.
 
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -108,42 +108,6 @@ void ApplyNotes(ll::LLVMFuncOp kernel) {
   if (dropped.any()) DropParameters(kernel, dropped);
 }
 
-// The stock lowering defines this memory as internal, which PTX makes one static byte, with the
-// other static variables right behind it.
-void DeclareDynamicShared(mlir::ModuleOp module) {
-  uint64_t alignment = 1;
-  for (gpu::GPUModuleOp device : module.getOps<gpu::GPUModuleOp>()) {
-    if (auto needed = device->getAttrOfType<mlir::IntegerAttr>(kSharedAlignmentAttribute))
-      alignment = std::max<uint64_t>(alignment, needed.getInt());
-  }
-  module.walk([&](ll::GlobalOp global) {
-    if (!IsDynamicShared(global)) return;
-    global.setLinkage(ll::Linkage::External);
-    global.removeValueAttr();
-    global.setAlignment(std::max(alignment, global.getAlignment().value_or(1)));
-  });
-}
-
-bool CheckFullyLowered(mlir::ModuleOp module) {
-  mlir::Operation* culprit = nullptr;
-  module.walk([&](mlir::Operation* op) {
-    const llvm::StringRef dialect = op->getName().getDialectNamespace();
-    if (dialect == "llvm" || dialect == "nvvm" || llvm::isa<mlir::ModuleOp, gpu::GPUModuleOp>(op))
-      return;
-    // A leftover cast is only the trace of another operation.
-    if (culprit == nullptr || llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) culprit = op;
-  });
-  if (culprit == nullptr) return true;
-  mlir::InFlightDiagnostic error = culprit->emitError("nothing lowers ");
-  if (llvm::isa<mlir::UnrealizedConversionCastOp>(culprit)) {
-    error << "this use of " << culprit->getOperandTypes() << " as " << culprit->getResultTypes();
-  } else {
-    error << "'" << culprit->getName() << "' with these types";
-  }
-  error << " for NVIDIA GPUs";
-  return false;
-}
-
 }  // namespace
 
 bool PrepareParameters(mlir::ModuleOp module, const CodeSettings& settings) {
@@ -165,10 +129,9 @@ bool PrepareParameters(mlir::ModuleOp module, const CodeSettings& settings) {
   return good;
 }
 
-bool FinishLowering(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
+bool RestoreParameters(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   module.walk(ApplyNotes);
-  DeclareDynamicShared(module);
-  return CheckFullyLowered(module);
+  return true;
 }
 
 }  // namespace cubinet

@@ -52,14 +52,14 @@ set_source_files_properties(nvidia/preloaded_libraries.cc PROPERTIES
   COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\";CUBINET_FILE_SHIM_FILE=\"${file_shim_file}\"")
 
 cubinet_program(cubinet-worker-nvidia
-  SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/preloaded_libraries.cc
+  SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/precompiled_heap.cc nvidia/preloaded_libraries.cc
           nvidia/host_headers.cc nvidia/interpose.cc nvidia/jit_link.cc
           nvidia/main.cc nvidia/nvrtc.cc nvidia/programs.cc nvidia/virtual_files.cc
   LINK cubinet::unused_globals cubinet::worker)
 cubinet_embed(cubinet-worker-nvidia WrittenHostHeaders nvidia/host_headers)
 add_dependencies(cubinet-worker-nvidia file_shim fixed_heap)
 target_compile_definitions(cubinet-worker-nvidia PRIVATE CUBINET_PRELOADED=false)
-foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp realloc stat time)
+foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp mmap realloc stat time)
   target_link_options(cubinet-worker-nvidia PRIVATE LINKER:--export-dynamic-symbol=${function})
 endforeach()
 

@@ -1,5 +1,7 @@
 #include "compiler/job.h"
 
+#include <algorithm>
+
 #include <array>
 
 #include "base/status.h"
@@ -33,6 +35,12 @@ constexpr int kPipelineRevision = 4;
 absl::string_view StageName(Stage stage) { return kStages[static_cast<size_t>(stage)].name; }
 
 int StageRevision(Stage stage) { return kStages[static_cast<size_t>(stage)].revision; }
+
+bool HasLineInfo(const Job& job) {
+  return std::ranges::any_of(job.arguments, [](const std::string& argument) {
+    return argument == "-G" || argument == "-lineinfo";
+  });
+}
 
 std::string AllStageRevisions() {
   std::string text = absl::StrCat("pipeline=", kPipelineRevision);

@@ -56,6 +56,9 @@ struct Job {
   std::shared_ptr<const PrecompiledHeader> precompiled;
 };
 
+// Whether an NVRTC job's code will say where each line came from.
+bool HasLineInfo(const Job& job);
+
 struct JobResult {
   // False if the tool refused its input.
   bool accepted = false;

@@ -25,12 +25,9 @@ Digest KeyOf(const Job& job, const std::string& prefix, const JobContext& contex
   KeyBuilder key("precompiled-header/1");
   key.Add("toolchain", context.toolchain->id().digest).Add("argument", job.arguments);
   // Only line info can carry the source's name out of the precompiled part.
-  const bool named = std::ranges::any_of(job.arguments,
-                                         [](const std::string& argument) {
-                                           return argument == "-G" || argument == "-lineinfo" ||
-                                                  absl::StrContains(argument, "_FILE__");
-                                         }) ||
-                     absl::StrContains(prefix, "_FILE__");
+  const auto has_name = [](const std::string& text) { return absl::StrContains(text, "_FILE__"); };
+  const bool named =
+      HasLineInfo(job) || has_name(prefix) || std::ranges::any_of(job.arguments, has_name);
   const std::string& path = job.inputs[0].path;
   key.Add("place", named ? path : ParentOf(path)).Add("prefix", prefix);
   for (const File& header : job.headers)

@@ -14,10 +14,8 @@ constexpr size_t kMaxKnown = 100'000;
 
 // Line info holds the size of each file. With nvcc, the preprocessor's own result does this job.
 bool CodeDigests::Suit(const Job& job) {
-  return job.stage == Stage::kNvrtc &&
-         std::ranges::none_of(job.arguments, [](const std::string& argument) {
-           return argument == "-G" || argument == "-lineinfo" || argument == "-dlto";
-         });
+  return job.stage == Stage::kNvrtc && !HasLineInfo(job) &&
+         std::ranges::count(job.arguments, "-dlto") == 0;
 }
 
 Digest CodeDigests::Of(const File& file, const JobContext& context) {

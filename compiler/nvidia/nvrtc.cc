@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "compiler/nvidia/precompiled_heap.h"
 #include "compiler/nvidia/tools.h"
 #include "compiler/nvidia/unused_globals.h"
 #include "compiler/nvidia/virtual_files.h"
@@ -14,8 +15,6 @@ namespace {
 
 constexpr int kInvalidOption = 5;
 constexpr int kCompilationError = 6;
-// Address space, most of it never touched. The default of 256 MiB is too small for CuTe.
-constexpr size_t kPrecompiledHeapBytes = size_t{1536} << 20;
 
 std::vector<std::string> ArgumentsFor(const Job& job) {
   std::vector<std::string> arguments = {
@@ -51,6 +50,7 @@ absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain) {
   // A precompiled header needs NVRTC's heap at one address in every job. That holds as long as
   // nothing of a job's own is mapped before it.
   mallopt(M_MMAP_MAX, 0);
+  PreparePrecompiledHeap();
   // NVRTC would search for its builtins by name, and take whichever it found.
   CUBINET_RETURN_IF_ERROR(Library::Load(toolchain.PathOf(kNvrtcBuiltinsFile)).status());
   CUBINET_ASSIGN_OR_RETURN(Library nvrtc, Library::Load(toolchain.PathOf(kNvrtcFile)));

@@ -36,6 +36,8 @@ absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job
   std::vector<std::string> arguments = {BaseName(path)};
   arguments.insert(arguments.end(), job.arguments.begin(), job.arguments.end());
   arguments.insert(arguments.end(), files.begin(), files.end());
+  // The worker's own tuning of malloc.
+  unsetenv("GLIBC_TUNABLES");
   execv(path.c_str(), CStrings(arguments).data());
   return SystemError("run " + path);
 }

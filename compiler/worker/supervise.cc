@@ -27,7 +27,7 @@ constexpr size_t kLogBytesInFault = 2000;
 // room for what is mapped and never touched.
 constexpr uint64_t kAddressSpaceSlack = uint64_t{8} << 30;
 
-// Without the libraries and precompiled headers that jobs share.
+// Without the libraries that jobs share, nor a precompiled header that is only mapped.
 uint64_t ResidentBytes(pid_t pid) {
   const std::string text = ReadFile(absl::StrCat("/proc/", pid, "/statm")).value_or("");
   const std::vector<absl::string_view> pages = absl::StrSplit(text, ' ');

@@ -15,6 +15,9 @@ namespace {
 constexpr int kAnswerMilliseconds = 60000;
 // Otherwise each fork would look up the same symbols.
 constexpr const char* kBindOnce = "LD_BIND_NOW=1";
+// A compiler's heap grows by hundreds of megabytes, which costs far less in huge pages.
+constexpr const char* kHugeHeap =
+    "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
 
 absl::StatusOr<std::string> ReceiveInTime(int socket) {
   if (!WaitUntilReadable(socket, kAnswerMilliseconds)) {
@@ -58,7 +61,7 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerProcess::Start(
   CUBINET_ASSIGN_OR_RETURN(const Fd log, CreateMemoryFile());
   CUBINET_ASSIGN_OR_RETURN(const pid_t pid,
                            Spawn({.arguments = arguments,
-                                  .environment = {{"LC_ALL=C", "TZ=UTC0", kBindOnce}},
+                                  .environment = {{"LC_ALL=C", "TZ=UTC0", kBindOnce, kHugeHeap}},
                                   .descriptors = {-1, -1, log.get(), sockets.second.get()}}));
   sockets.second.Reset();
   std::shared_ptr<WorkerProcess> worker(new WorkerProcess(pid, std::move(sockets.first)));

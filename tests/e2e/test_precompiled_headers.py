@@ -1,5 +1,7 @@
 """A precompiled header changes the time and nothing else."""
 
+import sys
+
 import pytest
 
 from harness import CASES
@@ -11,6 +13,14 @@ namespace { __device__ int calls; }
 static __device__ __noinline__ int bump(int x) { return x + ++calls + VALUE; }
 """
 BODY = "template <int N> __global__ void k(int* p) { int unused; *p = bump(N) + *__FILE__; }\n"
+# With PR_SET_THP_DISABLE, a job maps the precompiled header and does not copy it.
+NO_HUGE_PAGES = [
+    sys.executable,
+    "-c",
+    "import ctypes, os, sys\n"
+    "assert ctypes.CDLL(None).prctl(41, *map(ctypes.c_ulong, [1, 0, 0, 0])) == 0\n"
+    "os.execv(sys.argv[1], sys.argv[1:])",
+]
 
 
 @pytest.fixture
@@ -89,10 +99,10 @@ source = "{CASES / "rms_norm.cu"}"
 name = "rms_norm<float, 32, {{n}}>"
 matrix = {{ n = {list(range(1, 8))} }}"""
     bundles = []
-    for budget, least_uses in [("2GiB", 6), ("0", 0)]:
-        server = new_server("--pch-memory", budget, "--jobs", "1")
+    for budget, least_uses, prefix in [("2GiB", 6, []), ("2GiB", 6, NO_HUGE_PAGES), ("0", 0, [])]:
+        server = new_server("--pch-memory", budget, "--jobs", "1", prefix=prefix)
         cli = new_cli(server)
         cli.build(manifest)
         assert server.stats()["pch_uses"] >= least_uses
         bundles.append(cli.read("k.bundle"))
-    assert bundles[0] == bundles[1]
+    assert len(set(bundles)) == 1

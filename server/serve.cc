@@ -26,6 +26,10 @@ namespace {
 // NOT_SERVING while new results cannot be stored. The service itself goes on.
 constexpr const char* kStoreHealthName = "cubinet.v1.Store";
 
+// Another installation wants the per-user server's place. Running calls end by their own deadlines.
+constexpr int kHandOverSignal = SIGUSR1;
+constexpr std::chrono::hours kHandOverTime{24};
+
 sigset_t PrepareProcess() {
   // Every waiting client holds a descriptor.
   rlimit files{};
@@ -44,17 +48,20 @@ sigset_t PrepareProcess() {
   sigemptyset(&stop);
   sigaddset(&stop, SIGTERM);
   sigaddset(&stop, SIGINT);
+  sigaddset(&stop, kHandOverSignal);
   sigprocmask(SIG_BLOCK, &stop, nullptr);
 
   return stop;
 }
 
-// Takes no new call, and lets the running ones end. A second signal ends the process.
+// Takes no new call, and lets the running ones end. A second signal ends the process, and so does
+// the loss of its folder.
 void Drain(grpc::Server& server, Cache& cache, std::chrono::seconds limit,
-           const sigset_t& stop_signals) {
+           const sigset_t& stop_signals, const std::function<bool()>& is_orphaned) {
   spdlog::info("draining, for at most {} s", limit.count());
   const Ticker impatience(std::chrono::milliseconds(100), [&] {
-    if (const timespec now{}; sigtimedwait(&stop_signals, nullptr, &now) > 0) _exit(0);
+    if (const timespec now{}; sigtimedwait(&stop_signals, nullptr, &now) > 0 || is_orphaned())
+      _exit(0);
   });
   const auto deadline = std::chrono::system_clock::now() + limit;
   server.Shutdown(deadline);
@@ -83,20 +90,26 @@ absl::Status Serve(const ServerConfig& config) {
   const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, gate);
   CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers));
   const std::string socket_stamp = FileStamp(address.path());
+  const std::string lock_path = JoinPath(config.cache.data_dir, "lock");
+  const std::string lock_stamp = FileStamp(lock_path);
   if (config.per_user)
     AnnounceReady(std::move(parent), JoinPath(config.cache.data_dir, "cubinetd.log"));
 
   const timespec tick{.tv_sec = 0, .tv_nsec = 500'000'000};
   const std::chrono::seconds idle_limit(config.idle_exit_seconds);
+  int received = 0;
   do {
     server->GetHealthCheckService()->SetServingStatus(kStoreHealthName,
                                                       node->cache().store().Problem().empty());
     // The cache folder was deleted, and may be another server's by now: write nothing more there.
     if (config.per_user && FileStamp(address.path()) != socket_stamp) _exit(0);
-  } while (sigtimedwait(&stop_signals, nullptr, &tick) < 0 &&
+  } while ((received = sigtimedwait(&stop_signals, nullptr, &tick)) < 0 &&
            (idle_limit.count() == 0 || !gate.activity().IdleFor(idle_limit)));
 
-  Drain(*server, node->cache(), std::chrono::seconds(config.drain_seconds), stop_signals);
+  const bool hands_over = config.per_user && received == kHandOverSignal;
+  Drain(*server, node->cache(),
+        hands_over ? kHandOverTime : std::chrono::seconds(config.drain_seconds), stop_signals,
+        [&] { return config.per_user && FileStamp(lock_path) != lock_stamp; });
   return absl::OkStatus();
 }
 

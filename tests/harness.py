@@ -55,10 +55,12 @@ def children_of(pid):
     return found
 
 
+def cpu_ticks(pid):
+    with open(f"/proc/{pid}/stat") as stat:
+        return int(stat.read().split()[13])
+
+
 def busy_process(server):
-    def cpu_ticks(pid):
-        with open(f"/proc/{pid}/stat") as stat:
-            return int(stat.read().split()[13])
 
     return wait_until(lambda: [pid for pid in server.job_processes() if cpu_ticks(pid) > 2])[0]
 

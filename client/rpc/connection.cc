@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "absl/strings/match.h"
+#include "base/files.h"
 #include "base/status.h"
 #include "client/rpc/channel.h"
 #include "client/rpc/local_server.h"
@@ -71,10 +72,18 @@ std::string Connection::Name() const {
 
 absl::StatusOr<std::shared_ptr<Channel>> Connection::Open() {
   const std::scoped_lock lock(mutex_);
+  // gRPC would reconnect by itself, also to the server of another installation.
+  if (!identity_path_.empty() && FileStamp(identity_path_) != identity_stamp_) channel_ = nullptr;
   if (channel_ == nullptr) {
     ServerAddress address;
     if (settings_.server.empty()) {
-      CUBINET_ASSIGN_OR_RETURN(address.socket, LocalServer(settings_.cache_dir).Connect());
+      const LocalServer server(settings_.cache_dir);
+      // Those who can do without the server do not wait long for their turn.
+      CUBINET_ASSIGN_OR_RETURN(
+          address.socket,
+          server.Connect(pause_.count() == 0 ? settings_.timeout : settings_.idle_timeout));
+      identity_path_ = server.IdentityPath();
+      identity_stamp_ = FileStamp(identity_path_);
     } else {
       CUBINET_ASSIGN_OR_RETURN(address, ServerAddress::Of(settings_));
     }

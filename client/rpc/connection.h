@@ -78,6 +78,9 @@ class Connection {
   std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
   std::mutex mutex_;
   std::shared_ptr<Channel> channel_;
+  // Of the per-user server that the channel was opened to.
+  std::string identity_path_;
+  std::string identity_stamp_;
   std::atomic<bool> has_answered_ = false;
   // The first failure since the last answer.
   std::atomic<Clock::time_point> silent_since_ = Clock::time_point();

@@ -1,18 +1,22 @@
 #include "client/rpc/local_server.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
+#include <ctime>
+#include <functional>
 #include <thread>
 
-#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "base/ticker.h"
 #include "proto/key_builder.h"
 
 namespace cubinet {
@@ -20,30 +24,38 @@ namespace {
 
 constexpr std::chrono::seconds kPatience{20};
 constexpr std::chrono::milliseconds kPause{20};
+// Whoever has started a server has this long to make its calls before it is replaced.
+constexpr std::chrono::seconds kLeastTurn{2};
 
-// Whether `done` came true in time.
-template <typename Condition>
-bool Await(Condition done) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+// Whether `done` came true in time. Past kPatience, the wait goes on only while it is `worthwhile`.
+bool Await(
+    const std::function<bool()>& done, std::chrono::seconds timeout = kPatience,
+    const std::function<bool()>& worthwhile = [] { return true; }) {
+  const auto start = std::chrono::steady_clock::now();
   while (!done()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > kPatience && (waited > timeout || !worthwhile())) return false;
     std::this_thread::sleep_for(kPause);
   }
   return true;
 }
 
-// Its holder may have been suspended.
-absl::StatusOr<Fd> LockInTime(const std::string& path) {
-  absl::StatusOr<Fd> lock;
-  Await([&] { return !absl::IsAlreadyExists((lock = LockFile(path, /*wait=*/false)).status()); });
-  return lock;
+absl::Status StillHeld(const std::string& path) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("another process still holds ", path,
+                   ", as the server of another installation does until its compiles have ended; "
+                   "wait for it, or use another CUBINET_CACHE_DIR"));
 }
 
-absl::Status StopListener(const SocketAddress& address) {
+bool WasWrittenWithin(const std::string& path, std::chrono::seconds time) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && std::time(nullptr) - info.st_mtime <= time.count();
+}
+
+absl::Status StopListener(const SocketAddress& address, int signal) {
   const int pid = address.ListeningProcess();
   if (pid == 0) return absl::OkStatus();
-  if (pid > 0 && kill(pid, SIGTERM) == 0 &&
-      Await([&] { return address.ListeningProcess() == 0; })) {
+  if (pid > 0 && kill(pid, signal) == 0 && Await([&] { return address.ListeningProcess() == 0; })) {
     return absl::OkStatus();
   }
   return absl::FailedPreconditionError(absl::StrCat("cannot stop the cubinetd on ", address.path(),
@@ -57,6 +69,8 @@ LocalServer::LocalServer(const std::string& cache_dir)
           JoinPath(RealPath(".").value_or("/"), JoinPath(cache_dir, "server/" + HostName()))) {}
 
 std::string LocalServer::Address() const { return "unix:" + JoinPath(directory_, "cubinetd.sock"); }
+
+std::string LocalServer::IdentityPath() const { return JoinPath(directory_, "identity"); }
 
 Digest LocalServer::Identity() const {
   KeyBuilder key("local-server/1");
@@ -79,18 +93,17 @@ absl::Status LocalServer::Start() const {
   if (const std::string config = UserServerConfigPath(); IsFile(config)) {
     command.arguments.insert(command.arguments.end(), {"--config", config});
   }
-  absl::Status status;
-  // A server that has stopped listening holds its data for a moment longer.
-  Await([&] {
-    status = RunAndCapture(command).status();
-    return !absl::StrContains(status.message(), "another cubinetd is using");
-  });
+  const absl::Status status = RunAndCapture(command).status();
   if (status.ok()) return status;
   return absl::FailedPreconditionError(
       absl::StrCat("cannot start the per-user server: ", status.message()));
 }
 
-absl::StatusOr<SocketAddress> LocalServer::Connect() const {
+bool LocalServer::IsDataInUse() const {
+  return absl::IsAlreadyExists(LockFile(JoinPath(directory_, "lock"), /*wait=*/false).status());
+}
+
+absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout) const {
   if (const absl::Status created = CreateDirectories(directory_); !created.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(created.message(),
@@ -98,7 +111,7 @@ absl::StatusOr<SocketAddress> LocalServer::Connect() const {
   }
   CUBINET_ASSIGN_OR_RETURN(SocketAddress address, SocketAddress::Open(Address()));
   const std::string identity = Identity().Hex();
-  const std::string identity_path = JoinPath(directory_, "identity");
+  const std::string identity_path = IdentityPath();
   const auto is_ours = [&] {
     // Without the file, which a full disk can cause, there is nothing to hold against the server.
     return address.ListeningProcess() != 0 &&
@@ -106,21 +119,43 @@ absl::StatusOr<SocketAddress> LocalServer::Connect() const {
   };
   if (is_ours()) return address;
 
-  CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockInTime(JoinPath(directory_, "start.lock")));
-  if (is_ours()) return address;
+  // The lock's holder may have been suspended. One that is only waiting keeps touching the file.
+  const std::string lock_path = JoinPath(directory_, "start.lock");
+  absl::StatusOr<Fd> lock;
+  bool joined = false;
+  const auto is_settled = [&] {
+    lock = LockFile(lock_path, /*wait=*/false);
+    joined = is_ours();
+    return joined || !absl::IsAlreadyExists(lock.status());
+  };
+  if (!Await(is_settled, timeout, [&] { return WasWrittenWithin(lock_path, kPatience / 2); }))
+    return StillHeld(lock_path);
+  if (joined) return address;
+  CUBINET_RETURN_IF_ERROR(lock.status());
+  const Ticker sign_of_life(std::chrono::seconds(1), [&] { futimens(lock->get(), nullptr); });
   if (chmod(directory_.c_str(), 0700) != 0) return SystemError("protect " + directory_);
-  CUBINET_RETURN_IF_ERROR(StopListener(address));
+
+  // A server whose starter was killed can begin to listen at any point of this.
+  const auto listens = [&] { return address.ListeningProcess() != 0; };
+  do {
+    if (is_ours()) return address;
+    if (listens() && WasWrittenWithin(identity_path, kLeastTurn))
+      std::this_thread::sleep_for(kLeastTurn);
+    CUBINET_RETURN_IF_ERROR(StopListener(address, SIGUSR1));
+    if (!Await([&] { return listens() || !IsDataInUse(); }, timeout))
+      return StillHeld(JoinPath(directory_, "lock"));
+  } while (listens());
   if (!ReplaceFile(identity_path, identity).ok()) unlink(identity_path.c_str());
   CUBINET_RETURN_IF_ERROR(Start());
+  utimensat(AT_FDCWD, identity_path.c_str(), nullptr, 0);
   return address;
 }
 
 absl::StatusOr<bool> LocalServer::Stop() const {
   const absl::StatusOr<SocketAddress> address = SocketAddress::Open(Address());
-  if (!address.ok() || address->ListeningProcess() == 0) return false;
-  CUBINET_RETURN_IF_ERROR(StopListener(*address));
-  // The server holds this until it has closed its data.
-  CUBINET_RETURN_IF_ERROR(LockInTime(JoinPath(directory_, "lock")).status());
+  if (!address.ok() || (address->ListeningProcess() == 0 && !IsDataInUse())) return false;
+  CUBINET_RETURN_IF_ERROR(StopListener(*address, SIGTERM));
+  if (!Await([&] { return !IsDataInUse(); })) return StillHeld(JoinPath(directory_, "lock"));
   return true;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -17,9 +18,13 @@ class LocalServer {
   // Changes with the server's programs, its configuration and where its toolchains are.
   Digest Identity() const;
 
-  // Joins the running server, or starts one. One with another identity, as after an upgrade, is
-  // stopped first. Safe beside other processes that do the same.
-  absl::StatusOr<SocketAddress> Connect() const;
+  // A file that is written anew for each server that starts.
+  std::string IdentityPath() const;
+
+  // Joins the running server, or starts one. One with another identity, as after an upgrade, first
+  // ends its running calls, for which this waits up to `timeout`. So two installations take turns.
+  // Safe beside other processes that do the same.
+  absl::StatusOr<SocketAddress> Connect(std::chrono::seconds timeout) const;
 
   // Whether there was one to stop.
   absl::StatusOr<bool> Stop() const;
@@ -27,6 +32,8 @@ class LocalServer {
  private:
   std::string Address() const;
   absl::Status Start() const;
+  // A server that has stopped listening holds its data until its calls have ended.
+  bool IsDataInUse() const;
 
   const std::string directory_;
 };

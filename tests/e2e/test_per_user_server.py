@@ -1,5 +1,6 @@
 """Without CUBINET_SERVER, the client starts a server of its own."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -7,9 +8,19 @@ import socket
 import stat
 import struct
 import subprocess
+import time
 from pathlib import Path
 
-from harness import BIN, CASES, store_kernel, wait_until
+from harness import (
+    BIN,
+    CASES,
+    children_of,
+    cpu_ticks,
+    numbered_kernels,
+    slow_source,
+    store_kernel,
+    wait_until,
+)
 
 
 def data_folder(cli):
@@ -29,6 +40,15 @@ def has_ended(pid):
         return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
+
+
+def other_installation(folder):
+    programs = folder / "other" / "bin"
+    programs.mkdir(parents=True)
+    (programs.parent / "share").symlink_to(BIN.parent / "share")
+    for program in ["cubinet", "cubinetd", "cubinet-worker-nvidia"]:
+        shutil.copy(BIN / program, programs)
+    return programs
 
 
 def test_make_with_sixteen_jobs(new_cli):
@@ -67,14 +87,68 @@ def test_another_version_replaces_it(new_cli, tmp_path):
     cli = new_cli()
     cli.compile(CASES / "saxpy.cu")
     old = server_pid(cli)
-    upgraded = tmp_path / "upgraded" / "bin"
-    upgraded.mkdir(parents=True)
-    (upgraded.parent / "share").symlink_to(BIN.parent / "share")
-    for program in ["cubinet", "cubinetd", "cubinet-worker-nvidia"]:
-        shutil.copy(BIN / program, upgraded)
+    upgraded = other_installation(tmp_path)
     subprocess.run([upgraded / "cubinet", "stats"], env=cli.env, check=True)
     assert os.readlink(f"/proc/{server_pid(cli)}/exe") == str(upgraded / "cubinetd")
     wait_until(lambda: has_ended(old))
+
+
+def test_a_running_compile_ends_before_it_is_replaced(new_cli, tmp_path):
+    cli = new_cli()
+    cli.write("cubinet/cubinetd.toml", "drain = 0\n")
+    cli.run("stats")
+    old = server_pid(cli)
+
+    def busy_job():
+        jobs = [job for worker in children_of(old) for job in children_of(worker)]
+        return next((job for job in jobs if cpu_ticks(job) > 2), None)
+
+    compiling = cli.start("compile", cli.write("k.cu", slow_source(13)), "-t80")
+    job = wait_until(busy_job)
+    os.kill(job, signal.SIGSTOP)
+    other = other_installation(tmp_path) / "cubinet"
+    replacing = subprocess.Popen([other, "stats"], env=cli.env)
+    wait_until(lambda: "draining" in (data_folder(cli) / "cubinetd.log").read_text())
+    # Time for a server that would not wait to end the job.
+    time.sleep(1)
+    assert (has_ended(job), replacing.poll()) == (False, None)
+    os.kill(job, signal.SIGCONT)
+    assert (compiling.wait(), replacing.wait()) == (0, 0)
+    wait_until(lambda: has_ended(old))
+
+
+def test_two_installations_take_turns(new_cli, tmp_path):
+    cli = new_cli()
+    builds = []
+    for name, programs in [("a", BIN), ("b", other_installation(tmp_path))]:
+        cli.write(f"{name}/k.cu", store_kernel(f"N + '{name}'"))
+        manifest = cli.write(f"{name}/k.toml", numbered_kernels(60))
+        builds.append(
+            subprocess.Popen(
+                [programs / "cubinet", "build", manifest], cwd=manifest.parent, env=cli.env
+            )
+        )
+    assert [build.wait() for build in builds] == [0, 0]
+    assert cli.read("a/k.bundle") != cli.read("b/k.bundle")
+
+
+def test_a_server_that_holds_its_data_and_listens_late_is_joined(new_cli, tmp_path):
+    """As when the client that started it was killed."""
+    cli = new_cli()
+    cli.run("stats")
+    cli.run("stop")
+    folder = data_folder(cli)
+    with (folder / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        waiting = cli.start("stats")
+        time.sleep(1)
+        assert waiting.poll() is None
+        options = ["--data-dir", tmp_path / "data", "--listen", f"unix:{folder}/cubinetd.sock"]
+        with subprocess.Popen([BIN / "cubinetd", *options]) as late:
+            try:
+                assert waiting.wait(15) == 0
+            finally:
+                late.terminate()
 
 
 def test_it_reads_its_configuration_and_exits_when_idle(new_cli):

@@ -36,6 +36,10 @@ std::string StemOf(absl::string_view path) {
 }
 
 std::string NormalizePath(absl::string_view path) {
+  // Most paths are normal already.
+  if (!path.empty() && path[0] != '.' && path.back() != '/' && !absl::StrContains(path, "/.") &&
+      !absl::StrContains(path, "//"))
+    return std::string(path);
   const bool absolute = absl::StartsWith(path, "/");
   std::vector<absl::string_view> parts;
   for (const absl::string_view part : absl::StrSplit(path, '/', absl::SkipEmpty())) {

@@ -1,12 +1,10 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <numeric>
 
-#include <algorithm>
-#include <cstdint>
 #include "absl/strings/ascii.h"
-
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
@@ -78,12 +76,11 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 }
 
 std::string ToValidUtf8(absl::string_view bytes) {
-  std::string text;
-  text.reserve(bytes.size());
-  while (!bytes.empty()) {
-    const size_t length = SequenceLength(bytes);
-    absl::StrAppend(&text, length == 0 ? "?" : bytes.substr(0, length));
-    bytes.remove_prefix(std::max<size_t>(length, 1));
+  std::string text(bytes);
+  for (size_t at = 0; at < bytes.size();) {
+    const size_t length = absl::ascii_isascii(bytes[at]) ? 1 : SequenceLength(bytes.substr(at));
+    if (length == 0) text[at] = '?';
+    at += std::max<size_t>(length, 1);
   }
   return text;
 }

@@ -4,6 +4,9 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "base/status.h"
 
@@ -20,7 +23,7 @@ Digest Digest::Of(absl::string_view content) {
 
 absl::StatusOr<Digest> Digest::FromHex(absl::string_view hex) {
   if (hex.size() != 2 * kSize ||
-      hex.find_first_not_of("0123456789abcdefABCDEF") != absl::string_view::npos) {
+      !std::ranges::all_of(hex, [](char c) { return absl::ascii_isxdigit(c); })) {
     return Rejected("'", absl::CHexEscape(hex.substr(0, 80)),
                     "' is no digest: expected 64 hexadecimal digits");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -53,7 +54,7 @@ absl::Status NormalizeFiles(Request& request) {
       kMaxRequestFiles) {
     return Rejected("the request has more than ", kMaxRequestFiles, " files");
   }
-  std::set<std::string> paths;
+  std::unordered_set<std::string_view> paths;
   for (std::vector<File>* files : {&request.sources, &request.headers}) {
     for (File& file : *files) {
       CUBINET_RETURN_IF_ERROR(NormalizeInside(file.path));

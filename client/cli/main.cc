@@ -1,4 +1,6 @@
 #include <absl/synchronization/mutex.h>
+#include <malloc.h>
+
 #include <cstdlib>
 #include <iostream>
 
@@ -6,9 +8,32 @@
 #include "client/cli/commands.h"
 #include "client/cli/stand_in/stand_in.h"
 
+namespace cubinet {
+namespace {
+
+void AddOtherCommands(CommandLine& program) {
+  for (const auto add :
+       {AddLinkCommand,      AddInspectCommand, AddRunCommand,    AddBenchCommand,
+        AddTraceCommand,     AddBuildCommand,   AddListCommand,   AddCheckCommand,
+        AddSplitCommand,     AddMergeCommand,   AddUnpackCommand, AddPrefetchCommand,
+        AddExportCommand,    AddDiffCommand,    AddBisectCommand, AddExplainCommand,
+        AddVerifyCommand,    AddKeygenCommand,  AddSignCommand,   AddPinCommand,
+        AddToolchainCommand, AddStatsCommand,   AddDoctorCommand, AddReplayCommand,
+        AddStopCommand,      AddTokenCommand,   AddScrubCommand,  AddBackupCommand,
+        AddExecCommand,      AddEntryCommand}) {
+    add(program);
+  }
+}
+
+}  // namespace
+}  // namespace cubinet
+
 int main(int argc, char** argv) {
   // Debian's Abseil would track the order of all of gRPC's locks.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  // Buffers of a few hundred KiB then reuse each other's pages.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
   // Its own lines would bury the message that names the cause.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   // A stand-in is called through a link with its name, or as a command.
@@ -29,20 +54,9 @@ int main(int argc, char** argv) {
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
 CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR.)");
-  for (const auto add :
-       {cubinet::AddCompileCommand,   cubinet::AddLinkCommand,    cubinet::AddInspectCommand,
-        cubinet::AddRunCommand,       cubinet::AddBenchCommand,   cubinet::AddTraceCommand,
-        cubinet::AddBuildCommand,     cubinet::AddListCommand,    cubinet::AddCheckCommand,
-        cubinet::AddSplitCommand,     cubinet::AddMergeCommand,   cubinet::AddUnpackCommand,
-        cubinet::AddPrefetchCommand,  cubinet::AddExportCommand,  cubinet::AddDiffCommand,
-        cubinet::AddBisectCommand,    cubinet::AddExplainCommand, cubinet::AddVerifyCommand,
-        cubinet::AddKeygenCommand,    cubinet::AddSignCommand,    cubinet::AddPinCommand,
-        cubinet::AddToolchainCommand, cubinet::AddStatsCommand,   cubinet::AddDoctorCommand,
-        cubinet::AddReplayCommand,    cubinet::AddStopCommand,    cubinet::AddTokenCommand,
-        cubinet::AddScrubCommand,     cubinet::AddBackupCommand,  cubinet::AddExecCommand,
-        cubinet::AddEntryCommand}) {
-    add(program);
-  }
+  cubinet::AddCompileCommand(program);
+  // Setting up the other commands would take a sixth of a cache hit's time.
+  if (argc < 2 || argv[1] != std::string_view("compile")) cubinet::AddOtherCommands(program);
   const int status = program.Run(argc, argv);
   // Waiting for gRPC's threads to wind down would only add to every compile.
   std::_Exit(std::cout.flush() ? status : cubinet::kExitFault);

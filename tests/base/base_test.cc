@@ -18,6 +18,8 @@ TEST(Paths, Normalize) {
   EXPECT_EQ(NormalizePath("a/../.."), "..");
   EXPECT_EQ(NormalizePath("/../a"), "/a");
   EXPECT_EQ(NormalizePath(""), ".");
+  for (const char* path : {"a/b", "a//b", "a/b/", "./a/b", "a/./b", "a/b/.", "a/b/c/.."})
+    EXPECT_EQ(NormalizePath(path), "a/b") << path;
   EXPECT_TRUE(rc::check([] {
     const auto path = *rc::gen::container<std::string>(rc::gen::element('a', '.', '/'));
     RC_ASSERT(NormalizePath(NormalizePath(path)) == NormalizePath(path));

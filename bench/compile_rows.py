@@ -25,14 +25,21 @@ def nvcc_command(bench: Workbench, source: str | Path, output: str) -> Command:
     return [bench.nvcc, "-cubin", f"-arch={TARGET}", source, "-o", output]
 
 
-def variant_commands(bench: Workbench, number: int) -> tuple[Command, Command]:
-    """Ours names the instance. nvcc has no such option, so its source instantiates it."""
-    dtype, threads, width = VARIANTS[number]
-    name = f"rms_norm<{dtype}, {threads}, {width}>"
+def variant_name(number: int) -> str:
+    return "rms_norm<{}, {}, {}>".format(*VARIANTS[number])
+
+
+def write_variant(bench: Workbench, number: int) -> str:
+    """We name an instance. nvcc has no such option, so this source for it has the instance."""
+    dtype, name = VARIANTS[number][0], variant_name(number)
     instance = f"template __global__ void {name}(const {dtype}*, const {dtype}*, {dtype}*);\n"
     (bench.folder / f"v{number}.cu").write_text(RMS_NORM.read_text() + instance)
-    ours: Command = [CUBINET, "compile", RMS_NORM, "-t", TARGET, "--name", name]
-    theirs = nvcc_command(bench, f"v{number}.cu", f"peer{number}.cubin")
+    return f"v{number}.cu"
+
+
+def variant_commands(bench: Workbench, number: int) -> tuple[Command, Command]:
+    ours: Command = [CUBINET, "compile", RMS_NORM, "-t", TARGET, "--name", variant_name(number)]
+    theirs = nvcc_command(bench, write_variant(bench, number), f"peer{number}.cubin")
     return [*ours, "-o", f"ours{number}.cubin"], theirs
 
 
@@ -95,10 +102,9 @@ def variants(bench: Workbench) -> Row:
     row = Row(
         f"{len(VARIANTS)} variants of `rms_norm.cu` for 2 targets, cold", "nvcc", [], [], mark=5
     )
-    for number in range(len(VARIANTS)):
-        variant_commands(bench, number)
+    sources = [[write_variant(bench, number)] for number in range(len(VARIANTS))]
     entry = f'source = "{RMS_NORM}"\nname = "rms_norm<{{t}}, {{n}}, {{w}}>"'
-    return against_nvcc(bench, row, entry, [[f"v{number}.cu"] for number in range(len(VARIANTS))])
+    return against_nvcc(bench, row, entry, sources)
 
 
 def variants_by_macros(bench: Workbench) -> Row:

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <map>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
@@ -61,6 +62,19 @@ class CheckedToml : public CLI::ConfigTOML {
   const CLI::App& command_;
 };
 
+// Some of nvcc's options look nothing like ours.
+std::string OptionLike(const std::string& word, const std::vector<std::string>& known) {
+  static const std::map<std::string, std::string> kOurs = {
+      {"-arch", "--target"},         {"--gpu-architecture", "--target"},
+      {"-gencode", "--target"},      {"--generate-code", "--target"},
+      {"-Xptxas", "--ptxas-option"}, {"-cubin", "--emit"},
+      {"-fatbin", "--emit"},         {"-ptx", "--emit"}};
+  const auto ours = kOurs.find(word);
+  return ours != kOurs.end() && std::ranges::count(known, ours->second) != 0
+             ? ours->second
+             : NearestWord(word, known);
+}
+
 std::string Complaint(const CLI::App& program) {
   const CLI::App* command = &program;
   std::string path = program.get_name();
@@ -72,7 +86,7 @@ std::string Complaint(const CLI::App& program) {
   const std::vector<std::string> known = WordsLike(word, *command);
   const std::string hint =
       known.empty() ? "a list takes commas, and a flag's value follows an '='"
-                    : "the nearest is " + NearestWord(word.substr(0, word.find('=')), known);
+                    : "the nearest is " + OptionLike(word.substr(0, word.find('=')), known);
   return path + " does not take '" + word + "'; " + hint + ". See " + path + " --help\n";
 }
 
@@ -119,9 +133,19 @@ void CommandLine::Flag(const std::string& names, bool& value, const std::string&
 
 void CommandLine::Flag(const std::string& names, std::optional<bool>& value,
                        const std::string& help) {
+  // CLI11's own exception would not name the option.
+  const auto check = [](const std::string& text) -> std::string {
+    try {
+      CLI::detail::to_flag_value(text);
+      return "";
+    } catch (const std::logic_error&) {
+      return "'" + text + "' is neither true nor false";
+    }
+  };
   app_->add_flag_function(
           names, [&value](int64_t count) { value = count > 0; }, help)
-      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+      ->check(check);
 }
 
 void CommandLine::Option(const std::string& names, const std::string& kind, std::string& value,
@@ -194,6 +218,9 @@ int CommandLine::Run(int argc, char** argv) {
     return kExitUsage;
   } catch (const CLI::ParseError& error) {
     return app_->exit(error) == 0 ? kExitDone : kExitUsage;
+  } catch (const std::logic_error& error) {
+    std::cerr << app_->get_name() << ": a value cannot be read: " << error.what() << "\n";
+    return kExitUsage;
   }
   if (program_->chosen) return program_->chosen();
   std::cerr << app_->help();

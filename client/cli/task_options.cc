@@ -43,8 +43,9 @@ void TaskOptions::AddCudaOptions(CommandLine& command) {
   command.Option("--std", "STANDARD", standard_, "c++11, c++14, c++17 or c++20 (c++17)");
   command.Flag("--restrict", options.restrict_pointers, "Treat kernels' pointers as __restrict__");
   command.Flag("--extra-device-vectorization", options.extra_vectorization, "Vectorise more");
-  command.Option("--diag-suppress", "N,...", options.suppressed_diagnostics, "Hide these warnings");
-  command.Option("--diag-error", "N,...", options.error_diagnostics, "Make these warnings errors");
+  command.Option("--diag-suppress", "N", options.suppressed_diagnostics,
+                 "Hide these warnings; a list takes commas");
+  command.Option("--diag-error", "N", options.error_diagnostics, "Make these warnings errors");
   AddHostOption(command);
 }
 

@@ -199,7 +199,14 @@ def test_a_common_mistake_gets_advice(cli, name, text, advice):
     assert advice in cli.refuse(cli.write(name, text))
 
 
+@pytest.mark.parametrize("flag", ["--fmad", "--ftz", "--fast-math", "--max-registers", "--timeout"])
+@pytest.mark.parametrize("value", ["flase", "x", "99999999999999999999999z"])
+def test_a_mistyped_value_is_refused_by_name(cli, flag, value):
+    assert flag in cli.refuse("k.cu", f"{flag}={value}", status=2)
+
+
 def test_a_mistyped_word_gets_the_nearest(cli):
+    assert "nearest is --target" in cli.refuse("k.cu", "-arch=sm_80", status=2)
     assert "nearest is --fast-math" in cli.refuse("k.cu", "--fastmath", status=2)
     assert "nearest is --lineinfo" in cli.refuse("k.cu", "-lineinfo", status=2)
     assert "nearest is compile" in cli.run("compil", "k.cu", status=2).stderr

@@ -1,5 +1,6 @@
 #include "server/serve.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
@@ -54,14 +55,13 @@ sigset_t PrepareProcess() {
   return stop;
 }
 
-// Takes no new call, and lets the running ones end. A second signal ends the process, and so does
-// the loss of its folder.
+// Takes no new call, and lets the running ones end. A second signal ends the process.
 void Drain(grpc::Server& server, Cache& cache, std::chrono::seconds limit,
-           const sigset_t& stop_signals, const std::function<bool()>& is_orphaned) {
+           const sigset_t& stop_signals, const std::function<void()>& meanwhile) {
   spdlog::info("draining, for at most {} s", limit.count());
   const Ticker impatience(std::chrono::milliseconds(100), [&] {
-    if (const timespec now{}; sigtimedwait(&stop_signals, nullptr, &now) > 0 || is_orphaned())
-      _exit(0);
+    if (const timespec now{}; sigtimedwait(&stop_signals, nullptr, &now) > 0) _exit(0);
+    meanwhile();
   });
   const auto deadline = std::chrono::system_clock::now() + limit;
   server.Shutdown(deadline);
@@ -72,7 +72,8 @@ void Drain(grpc::Server& server, Cache& cache, std::chrono::seconds limit,
 }  // namespace
 
 absl::Status Serve(const ServerConfig& config) {
-  Fd parent;
+  // Open until the process ends, or the parent could end before a failure has been printed.
+  static Fd parent;
   if (config.per_user) {
     CUBINET_ASSIGN_OR_RETURN(parent, Detach());
   }
@@ -102,14 +103,21 @@ absl::Status Serve(const ServerConfig& config) {
     server->GetHealthCheckService()->SetServingStatus(kStoreHealthName,
                                                       node->cache().store().Problem().empty());
     // The cache folder was deleted, and may be another server's by now: write nothing more there.
-    if (config.per_user && FileStamp(address.path()) != socket_stamp) _exit(0);
+    if (config.per_user && (socket_stamp.empty() || FileStamp(address.path()) != socket_stamp))
+      _exit(0);
   } while ((received = sigtimedwait(&stop_signals, nullptr, &tick)) < 0 &&
            (idle_limit.count() == 0 || !gate.activity().IdleFor(idle_limit)));
 
   const bool hands_over = config.per_user && received == kHandOverSignal;
-  Drain(*server, node->cache(),
-        hands_over ? kHandOverTime : std::chrono::seconds(config.drain_seconds), stop_signals,
-        [&] { return config.per_user && FileStamp(lock_path) != lock_stamp; });
+  const std::chrono::seconds limit =
+      hands_over ? kHandOverTime : std::chrono::seconds(config.drain_seconds);
+  Drain(*server, node->cache(), limit, stop_signals, [&] {
+    if (config.per_user && FileStamp(lock_path) != lock_stamp) _exit(0);
+    // gRPC would wait up to 20 s for an idle client to notice.
+    if (hands_over && gate.activity().IdleFor(std::chrono::seconds(1)))
+      grpc_server_cancel_all_calls(server->c_server());
+  });
+
   return absl::OkStatus();
 }
 

@@ -6,11 +6,10 @@
 
 #include <chrono>
 #include <csignal>
-#include <ctime>
 #include <functional>
 #include <thread>
 
-#include "absl/strings/str_cat.h"
+#include "absl/strings/match.h"
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
@@ -25,7 +24,7 @@ namespace {
 constexpr std::chrono::seconds kPatience{20};
 constexpr std::chrono::milliseconds kPause{20};
 // Whoever has started a server has this long to make its calls before it is replaced.
-constexpr std::chrono::seconds kLeastTurn{2};
+constexpr std::chrono::seconds kLeastTurn{1};
 
 // Whether `done` came true in time. Past kPatience, the wait goes on only while it is `worthwhile`.
 bool Await(
@@ -40,6 +39,9 @@ bool Await(
   return true;
 }
 
+// Callers try again after this.
+absl::Status FolderDeleted() { return absl::UnavailableError("its folder was deleted"); }
+
 absl::Status StillHeld(const std::string& path) {
   return absl::FailedPreconditionError(
       absl::StrCat("another process still holds ", path,
@@ -47,9 +49,14 @@ absl::Status StillHeld(const std::string& path) {
                    "wait for it, or use another CUBINET_CACHE_DIR"));
 }
 
-bool WasWrittenWithin(const std::string& path, std::chrono::seconds time) {
+// Very long for a missing file, and for one from the future.
+std::chrono::nanoseconds AgeOf(const std::string& path) {
   struct stat info{};
-  return stat(path.c_str(), &info) == 0 && std::time(nullptr) - info.st_mtime <= time.count();
+  const bool found = stat(path.c_str(), &info) == 0;
+  const std::chrono::nanoseconds age = std::chrono::system_clock::now().time_since_epoch() -
+                                       std::chrono::seconds(info.st_mtim.tv_sec) -
+                                       std::chrono::nanoseconds(info.st_mtim.tv_nsec);
+  return found && age.count() >= 0 ? age : std::chrono::hours(24);
 }
 
 absl::Status StopListener(const SocketAddress& address, int signal) {
@@ -95,8 +102,10 @@ absl::Status LocalServer::Start() const {
   }
   const absl::Status status = RunAndCapture(command).status();
   if (status.ok()) return status;
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot start the per-user server: ", status.message()));
+  // The data was free a moment ago, so another try will join or replace that server.
+  const bool lost_race = absl::StrContains(status.message(), "another cubinetd is using");
+  return {lost_race ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
+          absl::StrCat("cannot start the per-user server: ", status.message())};
 }
 
 bool LocalServer::IsDataInUse() const {
@@ -112,10 +121,14 @@ absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout)
   CUBINET_ASSIGN_OR_RETURN(SocketAddress address, SocketAddress::Open(Address()));
   const std::string identity = Identity().Hex();
   const std::string identity_path = IdentityPath();
+  const auto listens = [&] {
+    // An address holds its folder open, and that may have been deleted and made anew.
+    if (auto fresh = SocketAddress::Open(Address()); fresh.ok()) address = *std::move(fresh);
+    return address.ListeningProcess() != 0;
+  };
   const auto is_ours = [&] {
     // Without the file, which a full disk can cause, there is nothing to hold against the server.
-    return address.ListeningProcess() != 0 &&
-           ReadFile(identity_path).value_or(identity) == identity;
+    return listens() && ReadFile(identity_path).value_or(identity) == identity;
   };
   if (is_ours()) return address;
 
@@ -128,25 +141,26 @@ absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout)
     joined = is_ours();
     return joined || !absl::IsAlreadyExists(lock.status());
   };
-  if (!Await(is_settled, timeout, [&] { return WasWrittenWithin(lock_path, kPatience / 2); }))
+  if (!Await(is_settled, timeout, [&] { return AgeOf(lock_path) < kPatience / 2; }))
     return StillHeld(lock_path);
   if (joined) return address;
-  CUBINET_RETURN_IF_ERROR(lock.status());
+  if (!lock.ok()) return IsDirectory(directory_) ? lock.status() : FolderDeleted();
   const Ticker sign_of_life(std::chrono::seconds(1), [&] { futimens(lock->get(), nullptr); });
   if (chmod(directory_.c_str(), 0700) != 0) return SystemError("protect " + directory_);
 
   // A server whose starter was killed can begin to listen at any point of this.
-  const auto listens = [&] { return address.ListeningProcess() != 0; };
   do {
     if (is_ours()) return address;
-    if (listens() && WasWrittenWithin(identity_path, kLeastTurn))
-      std::this_thread::sleep_for(kLeastTurn);
+    if (listens()) std::this_thread::sleep_for(kLeastTurn - AgeOf(identity_path));
     CUBINET_RETURN_IF_ERROR(StopListener(address, SIGUSR1));
     if (!Await([&] { return listens() || !IsDataInUse(); }, timeout))
       return StillHeld(JoinPath(directory_, "lock"));
   } while (listens());
   if (!ReplaceFile(identity_path, identity).ok()) unlink(identity_path.c_str());
-  CUBINET_RETURN_IF_ERROR(Start());
+  if (const absl::Status started = Start(); !started.ok()) {
+    struct stat held{};
+    return fstat(lock->get(), &held) == 0 && held.st_nlink == 0 ? FolderDeleted() : started;
+  }
   utimensat(AT_FDCWD, identity_path.c_str(), nullptr, 0);
   return address;
 }

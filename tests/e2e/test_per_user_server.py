@@ -151,6 +151,21 @@ def test_a_server_that_holds_its_data_and_listens_late_is_joined(new_cli, tmp_pa
                 late.terminate()
 
 
+def test_a_waiting_client_follows_a_folder_that_is_made_anew(new_cli):
+    cli = new_cli()
+    cli.run("stats")
+    cli.run("stop")
+    with (data_folder(cli) / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        waiting = cli.start("stats")
+        time.sleep(1)
+        waiting.send_signal(signal.SIGSTOP)
+        shutil.rmtree(cli.cache)
+    cli.run("stats")
+    waiting.send_signal(signal.SIGCONT)
+    assert waiting.wait(15) == 0
+
+
 def test_it_reads_its_configuration_and_exits_when_idle(new_cli):
     cli = new_cli()
     cli.write("cubinet/cubinetd.toml", "\ufeffidle-exit = 2\r\n")

@@ -47,14 +47,14 @@ def test_eight_processes_share_one_download(large_index, shared_server, new_cli)
 
 def test_a_stalled_download_is_resumed(large_index, shared_server, new_cli):
     with SlowLink(shared_server, stall_at=LARGE * 0.6) as link:
-        assert fetch(new_cli(link), large_index, "k0") == ["ok"]
+        assert fetch(new_cli(link, IMPATIENT="1"), large_index, "k0") == ["ok"]
         assert link.connections == 2
         assert link.bytes_sent < 1.5 * LARGE
 
 
 def test_a_slow_download_outlasts_the_idle_limit(large_index, shared_server, new_cli):
     with SlowLink(shared_server, bytes_per_second=LARGE / 6) as link:
-        assert fetch(new_cli(link), large_index, "k0") == ["ok"]
+        assert fetch(new_cli(link, IMPATIENT="1"), large_index, "k0") == ["ok"]
         assert link.connections == 1
 
 
@@ -63,7 +63,7 @@ def test_a_silent_server_is_waited_for_once(cli, shared_server, new_cli):
     cli.build(numbered_kernels(3), "--index-only")
     index = cli.folder / "k.bundle"
     with SlowLink(shared_server, stall_at=0) as link:
-        fresh = new_cli(link)
+        fresh = new_cli(link, IMPATIENT="1")
         first, second = fetch(fresh, index, "k0", "k1")
         assert "did not answer in time" in first
         for later in [second, *fetch(fresh, index, "k2")]:

@@ -1,6 +1,7 @@
 // fetch_kernels WHAT lookup|compile|release ID...: asks a loader with a fetcher for each kernel's
 // code for capability 9.0, and prints "ok" or the error, then a NUL byte. WHAT is a bundle, a
-// manifest or a release. TRUSTED may hold public keys. The server may be silent for a second.
+// manifest or a release. TRUSTED may hold public keys. With IMPATIENT set, the server may be
+// silent for a second only.
 
 #include <iostream>
 
@@ -13,7 +14,7 @@ int main(int argc, char** argv) {
   const bool is_manifest = what.ends_with(".toml");
   cubinet::FetcherSettings settings{.manifest = is_manifest ? what : "",
                                     .allow_compile = arguments.at(1) == "compile"};
-  settings.client.idle_timeout = std::chrono::seconds(1);
+  if (std::getenv("IMPATIENT") != nullptr) settings.client.idle_timeout = std::chrono::seconds(1);
   const cubinet::runtime::Loader loader({.fetcher = cubinet::CreateFetcher(settings).value()});
   cubinet::runtime::Status status;
   if (const char* keys = std::getenv("TRUSTED")) status = loader.Trust(keys);

@@ -12,6 +12,16 @@
 namespace cubinet {
 namespace {
 
+// Empty if it is good. CLI11's own exception would not name the option.
+std::string CheckFlagValue(const std::string& text) {
+  try {
+    CLI::detail::to_flag_value(text);
+    return "";
+  } catch (const std::logic_error&) {
+    return "'" + text + "' is neither true nor false";
+  }
+}
+
 CLI::Option* Describe(CLI::Option* option, const std::string& kind) {
   option->type_name(kind);
   if (option->get_positional()) option->required();
@@ -128,24 +138,15 @@ CommandLine CommandLine::Subcommand(const std::string& name, const std::string& 
 }
 
 void CommandLine::Flag(const std::string& names, bool& value, const std::string& help) {
-  app_->add_flag(names, value, help);
+  app_->add_flag(names, value, help)->check(CheckFlagValue);
 }
 
 void CommandLine::Flag(const std::string& names, std::optional<bool>& value,
                        const std::string& help) {
-  // CLI11's own exception would not name the option.
-  const auto check = [](const std::string& text) -> std::string {
-    try {
-      CLI::detail::to_flag_value(text);
-      return "";
-    } catch (const std::logic_error&) {
-      return "'" + text + "' is neither true nor false";
-    }
-  };
   app_->add_flag_function(
           names, [&value](int64_t count) { value = count > 0; }, help)
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
-      ->check(check);
+      ->check(CheckFlagValue);
 }
 
 void CommandLine::Option(const std::string& names, const std::string& kind, std::string& value,

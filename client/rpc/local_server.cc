@@ -101,7 +101,7 @@ absl::Status LocalServer::Start() const {
     command.arguments.insert(command.arguments.end(), {"--config", config});
   }
   const absl::Status status = RunAndCapture(command).status();
-  if (status.ok()) return status;
+  if (status.ok()) return absl::OkStatus();
   // The data was free a moment ago, so another try will join or replace that server.
   const bool lost_race = absl::StrContains(status.message(), "another cubinetd is using");
   return {lost_race ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,

@@ -77,6 +77,8 @@ LocalServer::LocalServer(const std::string& cache_dir)
 
 std::string LocalServer::Address() const { return "unix:" + JoinPath(directory_, "cubinetd.sock"); }
 
+std::string LocalServer::DataLockPath() const { return JoinPath(directory_, "lock"); }
+
 std::string LocalServer::IdentityPath() const { return JoinPath(directory_, "identity"); }
 
 Digest LocalServer::Identity() const {
@@ -109,7 +111,7 @@ absl::Status LocalServer::Start() const {
 }
 
 bool LocalServer::IsDataInUse() const {
-  return absl::IsAlreadyExists(LockFile(JoinPath(directory_, "lock"), /*wait=*/false).status());
+  return absl::IsAlreadyExists(LockFile(DataLockPath(), /*wait=*/false).status());
 }
 
 absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout) const {
@@ -154,7 +156,7 @@ absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout)
     if (listens()) std::this_thread::sleep_for(kLeastTurn - AgeOf(identity_path));
     CUBINET_RETURN_IF_ERROR(StopListener(address, SIGUSR1));
     if (!Await([&] { return listens() || !IsDataInUse(); }, timeout))
-      return StillHeld(JoinPath(directory_, "lock"));
+      return StillHeld(DataLockPath());
   } while (listens());
   if (!ReplaceFile(identity_path, identity).ok()) unlink(identity_path.c_str());
   if (const absl::Status started = Start(); !started.ok()) {
@@ -169,7 +171,7 @@ absl::StatusOr<bool> LocalServer::Stop() const {
   const absl::StatusOr<SocketAddress> address = SocketAddress::Open(Address());
   if (!address.ok() || (address->ListeningProcess() == 0 && !IsDataInUse())) return false;
   CUBINET_RETURN_IF_ERROR(StopListener(*address, SIGTERM));
-  if (!Await([&] { return !IsDataInUse(); })) return StillHeld(JoinPath(directory_, "lock"));
+  if (!Await([&] { return !IsDataInUse(); })) return StillHeld(DataLockPath());
   return true;
 }
 

@@ -31,6 +31,7 @@ class LocalServer {
 
  private:
   std::string Address() const;
+  std::string DataLockPath() const;
   absl::Status Start() const;
   // A server that has stopped listening holds its data until its calls have ended.
   bool IsDataInUse() const;

@@ -36,6 +36,8 @@ std::vector<std::string> BroughtByCaller(const std::string& path) {
 
 }  // namespace
 
+std::string ToolOf(const std::string& path) { return BaseName(path) == "nvcc" ? "nvcc" : "ptxas"; }
+
 bool IsStandIn(const std::string& path) {
   return BaseName(RealPath(path).value_or("")) == "cubinet" ||
          FileStamp(path) == FileStamp("/proc/self/exe");
@@ -47,7 +49,7 @@ std::string VariableOfReplaced(const std::string& link) {
 }
 
 std::string FindReplacedTool(const std::string& path) {
-  const std::string tool = BaseName(path) == "nvcc" ? "nvcc" : "ptxas";
+  const std::string tool = ToolOf(path);
   for (const std::string& chosen : {Variable(VariableOfReplaced(path).c_str()),
                                     Variable(tool == "nvcc" ? "CUBINET_NVCC" : "CUBINET_PTXAS")}) {
     if (!chosen.empty() && !IsStandIn(chosen)) return chosen;

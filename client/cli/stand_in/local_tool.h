@@ -8,6 +8,9 @@
 
 namespace cubinet {
 
+// "nvcc" or "ptxas": what the stand-in at `path` stands in for.
+std::string ToolOf(const std::string& path);
+
 // In the mirror of a CUDA folder that `cubinet exec` makes for XLA: a link to that folder.
 inline constexpr const char* kMirroredLink = ".mirrored";
 

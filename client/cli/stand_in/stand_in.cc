@@ -43,9 +43,7 @@ std::string HeaderOnlyHere(const Result& result, const std::string& host) {
 class StandIn {
  public:
   StandIn(const std::string& path, const std::vector<std::string>& words)
-      : tool_(BaseName(path) == "nvcc" ? "nvcc" : "ptxas"),
-        words_(words),
-        replaced_(FindReplacedTool(path)) {}
+      : tool_(ToolOf(path)), words_(words), replaced_(FindReplacedTool(path)) {}
 
   int Run() {
     if (words_.size() == 1 && (words_[0] == "--version" || words_[0] == "-V")) return PrintBanner();

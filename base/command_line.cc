@@ -73,16 +73,28 @@ class CheckedToml : public CLI::ConfigTOML {
 };
 
 // Some of nvcc's options look nothing like ours.
-std::string OptionLike(const std::string& word, const std::vector<std::string>& known) {
+std::string OptionLike(const std::string& word, const CLI::App& command) {
   static const std::map<std::string, std::string> kOurs = {
-      {"-arch", "--target"},         {"--gpu-architecture", "--target"},
-      {"-gencode", "--target"},      {"--generate-code", "--target"},
-      {"-Xptxas", "--ptxas-option"}, {"-cubin", "--emit"},
-      {"-fatbin", "--emit"},         {"-ptx", "--emit"}};
+      {"-arch", "--target"},
+      {"--gpu-architecture", "--target"},
+      {"-gencode", "--target"},
+      {"--generate-code", "--target"},
+      {"-Xptxas", "--ptxas-option"},
+      {"-cubin", "--emit"},
+      {"-fatbin", "--emit"},
+      {"-ptx", "--emit"},
+      {"-isystem", "-I"},
+      {"--include-path", "-I"},
+      {"--define-macro", "-D"},
+      {"-Xcompiler", "--nvcc-option"},
+      {"--compiler-options", "--nvcc-option"},
+      {"--expt-relaxed-constexpr", "--nvcc-option"},
+      {"--expt-extended-lambda", "--nvcc-option"},
+      {"--extended-lambda", "--nvcc-option"}};
   const auto ours = kOurs.find(word);
-  return ours != kOurs.end() && std::ranges::count(known, ours->second) != 0
+  return ours != kOurs.end() && command.get_option_no_throw(ours->second) != nullptr
              ? ours->second
-             : NearestWord(word, known);
+             : NearestWord(word, WordsLike(word, command));
 }
 
 std::string Complaint(const CLI::App& program) {
@@ -96,7 +108,7 @@ std::string Complaint(const CLI::App& program) {
   const std::vector<std::string> known = WordsLike(word, *command);
   const std::string hint =
       known.empty() ? "a list takes commas, and a flag's value follows an '='"
-                    : "the nearest is " + OptionLike(word.substr(0, word.find('=')), known);
+                    : "the nearest is " + OptionLike(word.substr(0, word.find('=')), *command);
   return path + " does not take '" + word + "'; " + hint + ". See " + path + " --help\n";
 }
 
@@ -172,6 +184,12 @@ void CommandLine::Option(const std::string& names, const std::string& kind,
 void CommandLine::Option(const std::string& names, const std::string& kind,
                          std::vector<uint32_t>& values, const std::string& help) {
   Describe(app_->add_option(names, values, help), kind)->allow_extra_args(false)->delimiter(',');
+}
+
+void CommandLine::OrderedOption(const std::string& names, const std::string& kind,
+                                const std::function<void(const std::string&)>& take,
+                                const std::string& help) {
+  Describe(app_->add_option_function(names, take, help), kind)->trigger_on_parse();
 }
 
 void CommandLine::NonEmptyOption(const std::string& names, const std::string& kind,

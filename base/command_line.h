@@ -39,6 +39,9 @@ class CommandLine {
   // May be repeated, and takes lists with commas.
   void Option(const std::string& names, const std::string& kind, std::vector<uint32_t>& values,
               const std::string& help);
+  // May be repeated. `take` gets each value, in their order among all options of this kind.
+  void OrderedOption(const std::string& names, const std::string& kind,
+                     const std::function<void(const std::string&)>& take, const std::string& help);
   // Refuses an empty value, as an unset shell variable gives.
   void NonEmptyOption(const std::string& names, const std::string& kind, std::string& value,
                       const std::string& help);

@@ -84,6 +84,8 @@ std::string UserServerConfigPath() {
   return JoinPath(UserDirectory("XDG_CONFIG_HOME", ".config"), "cubinetd.toml");
 }
 
+std::string DataLockPath(const std::string& data_dir) { return JoinPath(data_dir, "lock"); }
+
 absl::StatusOr<std::string> FindOwnProgram(const std::string& name) {
   for (const std::string& directory : {OwnDirectory(), LinkedProgramDirectory()}) {
     if (std::string path = JoinPath(directory, name); IsProgram(path)) return path;

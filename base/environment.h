@@ -34,6 +34,9 @@ std::vector<std::string> DefaultToolchainDirectories();
 // The configuration file of the per-user server. It need not exist.
 std::string UserServerConfigPath();
 
+// The file that a server keeps locked for as long as it uses its data folder.
+std::string DataLockPath(const std::string& data_dir);
+
 // One of Cubinet's own programs: beside the running one, in the installation or build that this
 // code was linked from, or on PATH.
 absl::StatusOr<std::string> FindOwnProgram(const std::string& name);

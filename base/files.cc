@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <ctime>
 #include <filesystem>
 #include <memory>
 
@@ -36,6 +37,11 @@ absl::Status WriteAndRename(const std::string& path, const FileWriter& write) {
   if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0) status = SystemError("rename");
   if (!status.ok()) unlink(temporary.c_str());
   return status;
+}
+
+std::string StampOf(const struct stat& info) {
+  return absl::StrCat(info.st_ino, "-", info.st_size, "-", info.st_ctim.tv_sec, ".",
+                      info.st_ctim.tv_nsec);
 }
 
 struct TreeWalk {
@@ -175,9 +181,15 @@ std::string FileStamp(const std::string& path) { return FileStampAt(AT_FDCWD, pa
 
 std::string FileStampAt(int folder, const char* name) {
   struct stat info{};
-  if (fstatat(folder, name, &info, 0) != 0) return "";
-  return absl::StrCat(info.st_ino, "-", info.st_size, "-", info.st_ctim.tv_sec, ".",
-                      info.st_ctim.tv_nsec);
+  return fstatat(folder, name, &info, 0) == 0 ? StampOf(info) : "";
+}
+
+std::string SettledStamp(const std::string& path) {
+  constexpr time_t kLeastAgeSeconds = 3;
+  struct stat info{};
+  const bool settled =
+      stat(path.c_str(), &info) == 0 && info.st_ctime + kLeastAgeSeconds < std::time(nullptr);
+  return settled ? StampOf(info) : "";
 }
 
 }  // namespace cubinet

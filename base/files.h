@@ -55,5 +55,8 @@ absl::StatusOr<Fd> LockFile(const std::string& path, bool wait = true);
 std::string FileStamp(const std::string& path);
 // The same below an open folder, which saves the walk to it.
 std::string FileStampAt(int folder, const char* name);
+// The same, but empty also for a file so young that it could change again within one tick of its
+// file system's clock.
+std::string SettledStamp(const std::string& path);
 
 }  // namespace cubinet

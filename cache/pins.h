@@ -16,8 +16,9 @@ namespace cubinet {
 // The named releases. service.proto has the contracts. Thread-safe.
 //
 // Unlike the cache they cannot be made again, so they lie apart from it, where no eviction or
-// repair reaches them: in the data folder or, for a fleet, in the bucket. Format 1, as Vault writes
-// it:
+// repair reaches them: in the data folder or, for a fleet, in the bucket.
+//
+// Format 1, as Vault writes it:
 //   pins/v1/content/XX/DIGEST
 //   pins/v1/names/NAMESPACE/NAME, and the same in copies/, a record of these lines:
 //     "pinned" or "removed", the index's digest, and the seconds since 1970, with spaces between

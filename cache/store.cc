@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "base/compression.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
@@ -53,7 +54,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
                                                    uint64_t max_bytes) {
   CUBINET_RETURN_IF_ERROR(CheckFormat(directory));
   CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
-  absl::StatusOr<Fd> lock = LockFile(JoinPath(directory, "lock"), /*wait=*/false);
+  absl::StatusOr<Fd> lock = LockFile(DataLockPath(directory), /*wait=*/false);
   if (absl::IsAlreadyExists(lock.status()))
     return absl::AlreadyExistsError("another cubinetd is using " + directory);
   CUBINET_RETURN_IF_ERROR(lock.status());

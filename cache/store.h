@@ -33,8 +33,7 @@ namespace cubinet {
 //   lock     held by the one process that has the store open
 //   pins/    see pins.h
 //   db/      RocksDB, with a column family named by its number for each generation. A key is a
-//   letter
-//            and a raw digest:
+//            letter and a raw digest:
 //     r KEY      Seal(KEY, zstd(record))
 //     c DIGEST   zstd(content)
 //     s DIGEST   the content's size in decimal; answers HasContent() without reading it

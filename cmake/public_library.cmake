@@ -22,7 +22,8 @@ function(cubinet_public_library name)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME cubinet_${name} LINKER_LANGUAGE CXX
       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   endforeach()
-  set_target_properties(cubinet_${name}_shared PROPERTIES SOVERSION 1)
+  # Their headers expose the layouts of structs, which any release may change.
+  set_target_properties(cubinet_${name}_shared PROPERTIES SOVERSION ${PROJECT_VERSION})
   target_link_libraries(cubinet_${name}_shared
     PUBLIC PkgConfig::public_absl PRIVATE PkgConfig::needs_${name} deps::demangler)
   target_link_options(cubinet_${name}_shared PRIVATE LINKER:--no-undefined,--exclude-libs,ALL)

@@ -13,6 +13,8 @@
 #include "formats/dynamic_shared.h"
 #include "formats/kernel_name.h"
 
+#include "proto/target_limits.h"
+
 namespace cubinet {
 namespace {
 
@@ -36,8 +38,6 @@ constexpr uint16_t kWaitOpcode = 0x82e;
 constexpr uint16_t kOpcodeMask = 0xfff;
 constexpr size_t kInstructionBytes = 16;
 
-// From sm_90, a linked kernel's shared section starts with memory that the driver reserves.
-constexpr uint64_t kReservedSharedBytes = 1024;
 constexpr size_t kMaxParameters = 32768;
 // Bounds the work and memory that names which overlap in a damaged string table can cause.
 constexpr size_t kNameBytesPerFileByte = 4;
@@ -230,6 +230,7 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
     if (attribute_bytes > bytes.size()) return Damaged("kernel attributes");
     CUBINET_RETURN_IF_ERROR(ReadKernelAttributes(attributes, kernel));
     uint64_t shared = elf.Find(absl::StrCat(".nv.shared.", name)).header.sh_size;
+    // From sm_90, a linked kernel's shared section starts with what the driver reserves.
     if (info.target.number() >= 90 && !info.relocatable && shared >= kReservedSharedBytes) {
       shared -= kReservedSharedBytes;
     }

@@ -10,7 +10,8 @@ if(NOT CUBINET_CLIENT)
   return()
 endif()
 
-cubinet_proto(messages ROOT . FILES cubinet/v1/types.proto cubinet/v1/service.proto)
+cubinet_proto(messages ROOT .
+  FILES cubinet/stored/requests.proto cubinet/v1/types.proto cubinet/v1/service.proto)
 cubinet_proto(service_stubs GRPC ROOT . FILES cubinet/v1/service.proto)
 target_link_libraries(cubinet_service_stubs PUBLIC cubinet::messages)
 

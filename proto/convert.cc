@@ -28,6 +28,18 @@ absl::StatusOr<Format> FromProto(v1::Format format) {
   return static_cast<Format>(format);
 }
 
+// In the order of ForEachOption.
+const std::vector<const FieldDescriptor*>& OptionFields() {
+  static const auto& fields = *[] {
+    auto* found = new std::vector<const FieldDescriptor*>;
+    ForEachOption([&](const char* name, absl::string_view, auto, int) {
+      found->push_back(v1::Options::descriptor()->FindFieldByName(name));
+    });
+    return found;
+  }();
+  return fields;
+}
+
 template <typename T>
 void SetOption(v1::Options& message, const FieldDescriptor* field, const T& value) {
   const auto* reflection = v1::Options::GetReflection();
@@ -241,9 +253,9 @@ absl::StatusOr<Request> FromProto(const v1::Request& message) {
   CUBINET_ASSIGN_OR_RETURN(request.targets,
                            TargetList::Parse(absl::StrJoin(message.targets(), ",")));
   CUBINET_ASSIGN_OR_RETURN(request.emit, FromProto(message.emit()));
-  ForEachOption([&](const char* field, absl::string_view, auto member, int) {
-    GetOption(message.options(), v1::Options::descriptor()->FindFieldByName(field),
-              request.options.*member);
+  auto field = OptionFields().begin();
+  ForEachOption([&](const char*, absl::string_view, auto member, int) {
+    GetOption(message.options(), *field++, request.options.*member);
   });
   return request;
 }

@@ -4,11 +4,18 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <bit>
+#include <cerrno>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "base/fd.h"
 #include "base/status.h"
+#include "proto/file_digest.h"
 
 namespace cubinet {
 
@@ -19,6 +26,22 @@ Digest Digest::Of(absl::string_view content) {
   SHA256_Update(&state, content.data(), content.size());
   SHA256_Final(reinterpret_cast<unsigned char*>(digest.bytes_.data()), &state);
   return digest;
+}
+
+absl::StatusOr<Digest> DigestOfFile(const std::string& path) {
+  // A pipe in a file's place must not make this wait.
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (!file.valid()) return SystemError("read " + path);
+  SHA256_CTX state;
+  SHA256_Init(&state);
+  std::string piece(size_t{64} << 10, '\0');
+  while (const ssize_t count = read(file.get(), piece.data(), piece.size())) {
+    if (count < 0 && errno != EINTR) return SystemError("read " + path);
+    if (count > 0) SHA256_Update(&state, piece.data(), count);
+  }
+  std::array<unsigned char, Digest::kSize> bytes{};
+  SHA256_Final(bytes.data(), &state);
+  return std::bit_cast<Digest>(bytes);
 }
 
 absl::StatusOr<Digest> Digest::FromHex(absl::string_view hex) {

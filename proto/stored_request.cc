@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "base/text.h"
-#include "cubinet/v1/types.pb.h"
+#include "cubinet/stored/requests.pb.h"
 #include "proto/convert.h"
 
 namespace cubinet {
@@ -25,7 +25,7 @@ struct FirstError : google::protobuf::io::ErrorCollector {
 
 std::string WriteReproducer(const Request& request, const ToolchainId& toolchain,
                             absl::string_view failure) {
-  v1::Reproducer message;
+  stored::Reproducer message;
   message.set_format_version(kReproducerVersion);
   message.set_failure(ToValidUtf8(failure));
   *message.mutable_toolchain() = ToProto(toolchain);
@@ -37,7 +37,7 @@ std::string WriteReproducer(const Request& request, const ToolchainId& toolchain
 }
 
 absl::StatusOr<Request> ReadReproducer(const std::string& text) {
-  v1::Reproducer message;
+  stored::Reproducer message;
   FirstError error;
   google::protobuf::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -55,7 +55,7 @@ std::string PackRequest(StoredRequest stored, const ContentWriter& put) {
       if (file.content) put(file.digest, *std::exchange(file.content, nullptr));
     }
   }
-  v1::StoredRequest message;
+  stored::StoredRequest message;
   message.set_format_version(kStoredRequestVersion);
   if (!stored.request.headers.empty()) {
     const std::string list =
@@ -75,7 +75,7 @@ std::string PackRequest(StoredRequest stored, const ContentWriter& put) {
 }
 
 absl::StatusOr<StoredRequest> UnpackRequest(const std::string& bytes, const ContentReader& get) {
-  v1::StoredRequest message;
+  stored::StoredRequest message;
   if (!message.ParseFromString(bytes) || message.format_version() == 0)
     return absl::DataLossError("it is damaged");
   if (message.format_version() > kStoredRequestVersion) {

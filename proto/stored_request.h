@@ -17,7 +17,7 @@ std::string WriteReproducer(const Request& request, const ToolchainId& toolchain
                             absl::string_view failure);
 absl::StatusOr<Request> ReadReproducer(const std::string& text);
 
-// cubinet.v1.StoredRequest says what the fields mean.
+// cubinet.stored.StoredRequest says what the fields mean.
 struct StoredRequest {
   Request request;
   std::string toolchain_name;

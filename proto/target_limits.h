@@ -7,6 +7,9 @@
 
 namespace cubinet {
 
+// The shared memory of each block that the driver keeps for itself.
+inline constexpr uint64_t kReservedSharedBytes = 1024;
+
 // What GPUs of one compute capability allow, for decisions that are made without one.
 struct TargetLimits {
   // `capability` is 103 for 10.3. One that is not in the table gets the most that any allows, and

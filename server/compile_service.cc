@@ -193,6 +193,11 @@ absl::Status CompileService::StoreInput(const Digest& digest, absl::string_view 
 
 absl::StatusOr<std::string> CompileService::Fetch(const Digest& digest) {
   if (std::optional<std::string> content = cache_.GetContent(digest)) return *std::move(content);
+  for (const auto& [name, toolchain] : engine_.toolchains.List().toolchains) {
+    const std::map<std::string, Tool> tools = toolchain->Tools();
+    if (tools.contains(kHeaderList) && tools.at(kHeaderList).digest == digest)
+      return toolchain->HeaderList();
+  }
   return absl::NotFoundError(
       absl::StrCat("the server has no content with the digest ", digest.Hex(),
                    cache_.BucketFails() ? ", and its bucket does not answer" : ""));

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
@@ -91,7 +92,7 @@ absl::Status Serve(const ServerConfig& config) {
   const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, gate);
   CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers));
   const std::string socket_stamp = FileStamp(address.path());
-  const std::string lock_path = JoinPath(config.cache.data_dir, "lock");
+  const std::string lock_path = DataLockPath(config.cache.data_dir);
   const std::string lock_stamp = FileStamp(lock_path);
   if (config.per_user)
     AnnounceReady(std::move(parent), JoinPath(config.cache.data_dir, "cubinetd.log"));

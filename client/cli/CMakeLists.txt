@@ -1,5 +1,5 @@
 cubinet_library(export
-  SOURCES export/elf_object.cc export/launchers.cc export/tvm_ffi.cc
+  SOURCES export/elf_object.cc export/launchers.cc export/parameters.cc export/tvm_ffi.cc
   PUBLIC cubinet::bundle
   PRIVATE cubinet::formats)
 cubinet_embed(cubinet_export TvmFfiFiles export/tvm_ffi)
@@ -14,8 +14,8 @@ cubinet_program(cubinet
           launch/kernel_arguments.cc launch/launch_options.cc launch/stopwatch.cc launch/trace_file.cc
           farm/batch.cc farm/build_report.cc farm/bundle_file.cc farm/disassembler.cc
           farm/lock_file.cc farm/progress.cc farm/shelf_diff.cc farm/subject.cc
-          stand_in/local_tool.cc stand_in/nvcc_command.cc stand_in/ptxas_command.cc stand_in/stand_in.cc
-          stand_in/tally.cc
+          stand_in/local_headers.cc stand_in/local_tool.cc stand_in/nvcc_command.cc
+          stand_in/ptxas_command.cc stand_in/stand_in.cc stand_in/tally.cc
   LINK cubinet::client cubinet::command_line cubinet::convert cubinet::export cubinet::formats
        cubinet::grants cubinet::launch cubinet::toolchain nlohmann_json::nlohmann_json)
 target_include_directories(cubinet SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

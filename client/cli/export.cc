@@ -2,6 +2,7 @@
 #include <memory>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
@@ -27,6 +28,33 @@ struct ExportArguments {
   std::string abi = "c";
 };
 
+// An export's folder is searched before the system's, so its NAME.h or libNAME.a would hide these.
+// The list is fixed, so that every machine writes the same files.
+bool IsSystemName(const std::string& name) {
+  constexpr absl::string_view kNames =
+      // C's headers.
+      " assert complex ctype errno fenv float inttypes iso646 limits locale math setjmp signal"
+      " stdalign stdarg stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib"
+      " stdnoreturn string tgmath threads time uchar wchar wctype"
+      // Those of POSIX, glibc and GCC.
+      " aio aliases alloca ar argp argz byteswap cpio cpuid crypt cxxabi dirent dlfcn elf endian"
+      " envz err error execinfo fcntl features fmtmsg fnmatch fstab fts ftw gconv getopt glob"
+      " grp gshadow iconv ifaddrs immintrin langinfo lastlog libgen libintl link malloc mcheck"
+      " memory mntent monetary mqueue netdb nl_types nss obstack omp paths poll printf pthread"
+      " pty pwd regex resolv sched search semaphore shadow spawn stdio_ext strings syscall"
+      " sysexits syslog tar termio termios ucontext ulimit unistd unwind utime utmp utmpx values"
+      " wait wordexp"
+      // CUDA's.
+      " builtin_types cooperative_groups cublas cublas_v2 cublaslt cuda cuda_bf16 cuda_fp16"
+      " cuda_fp8 cuda_runtime cuda_runtime_api cudnn cufft curand cusparse device_functions"
+      " device_types driver_types library_types math_constants math_functions mma nccl nvml"
+      " nvrtc vector_functions vector_types"
+      // Libraries.
+      " atomic c cubinet cubinet_client cubinet_compiler cubinet_runtime cudart dl gcc gcc_s m"
+      " rt util z ";
+  return absl::StrContains(kNames, absl::StrCat(" ", absl::AsciiStrToLower(name), " "));
+}
+
 absl::Status Resolve(ExportArguments& arguments) {
   CUBINET_ASSIGN_OR_RETURN(arguments.host, ParseHost(arguments.host));
   absl::AsciiStrToLower(&arguments.abi);
@@ -36,11 +64,12 @@ absl::Status Resolve(ExportArguments& arguments) {
   std::string& name = arguments.name;
   const auto usable = [&] {
     return !name.empty() && name == ToPlainName(name) && !absl::ascii_isdigit(name[0]) &&
-           absl::AsciiStrToLower(name) != "cubinet";
+           !IsSystemName(name);
   };
   if (!name.empty() && !usable())
     return Rejected("--name '", name,
-                    "' must be a C identifier other than cubinet, such as my_kernels");
+                    "' must be a C identifier, and not the name of a system header or library; try "
+                    "one such as my_kernels");
   if (name.empty()) name = ToPlainName(StemOf(arguments.bundle));
   if (!usable()) name = ToPlainName("kernels_" + name);
   return absl::OkStatus();

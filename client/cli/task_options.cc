@@ -8,6 +8,13 @@
 #include "proto/host.h"
 
 namespace cubinet {
+namespace {
+
+std::string MacroName(const std::string& macro) {
+  return macro.substr(0, macro.find_first_of("=("));
+}
+
+}  // namespace
 
 void TaskOptions::AddTargetOption(CommandLine& command, const std::string& help) {
   command.Option("-t,--target", "TARGETS", targets_, help);
@@ -36,8 +43,18 @@ void TaskOptions::AddCudaOptions(CommandLine& command) {
   command.Option("--nvcc-option", "OPTION", options.nvcc,
                  "For that, e.g. --nvcc-option=--expt-relaxed-constexpr");
   command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
-  command.Option("-D", "NAME[=VALUE]", options.defines, "Define a macro");
-  command.Option("-U", "NAME", options.undefines, "Undefine a macro");
+  // A request applies all -U after all -D, but here the later one wins.
+  const auto define = [&options](const std::string& macro) {
+    std::erase(options.undefines, MacroName(macro));
+    options.defines.push_back(macro);
+  };
+  const auto undefine = [&options](const std::string& name) {
+    std::erase_if(options.defines,
+                  [&](const std::string& macro) { return MacroName(macro) == name; });
+    options.undefines.push_back(name);
+  };
+  command.OrderedOption("-D", "NAME[=VALUE]", define, "Define a macro");
+  command.OrderedOption("-U", "NAME", undefine, "Undefine a macro");
   command.Option("--name", "EXPRESSION", task.names,
                  "Instantiate a kernel, e.g. 'scale<float, 8>'");
   command.Option("--std", "STANDARD", standard_, "c++11, c++14, c++17 or c++20 (c++17)");

@@ -15,6 +15,8 @@
 #include "compiler/toolchain/install.h"
 #include "compiler/toolchain/registry.h"
 
+#include "proto/file_digest.h"
+
 namespace cubinet {
 namespace {
 
@@ -48,7 +50,7 @@ absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name
   CUBINET_ASSIGN_OR_RETURN(const auto companion, AddCompanion(toolchain, compiler));
   CUBINET_ASSIGN_OR_RETURN(const std::string front_end, FrontEndOfCompiler(compiler));
   const ToolchainId& id = companion->id();
-  if (Digest::Of(ReadFile(front_end).value_or("")) != companion->Tools()["cc1plus"].digest)
+  if (DigestOfFile(front_end).value_or(Digest()) != companion->Tools()["cc1plus"].digest)
     return Rejected(id.name, " has another compiler than ", name, "; `cubinet toolchain remove ",
                     id.name, "` makes room");
   Announce(id);

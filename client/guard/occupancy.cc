@@ -13,7 +13,6 @@ constexpr uint64_t kPartitions = 4;
 constexpr uint64_t kPartitionRegisters = 16384;
 constexpr uint64_t kRegisterUnit = 256;
 constexpr uint64_t kSharedUnit = 128;
-constexpr uint64_t kReservedSharedBytes = 1024;
 
 uint64_t RoundUp(uint64_t value, uint64_t unit) {
   return (std::max<uint64_t>(value, 1) + unit - 1) / unit * unit;

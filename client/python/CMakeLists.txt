@@ -1,3 +1,6 @@
+if(NOT CUBINET_CLIENT)
+  message(FATAL_ERROR "CUBINET_PYTHON needs CUBINET_CLIENT: the package runs `cubinet`")
+endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 #include "client/python/errors.h"
 
@@ -51,6 +52,13 @@ void ReadShape(const char* what, nb::handle given, uint32_t* shape) {
                             nb::repr(given).c_str());
 }
 
+// 0 if `option` is no flag.
+uint32_t FlagOf(std::string_view option) {
+  if (option == "cooperative") return CUBINET_LAUNCH_COOPERATIVE;
+  if (option == "programmatic") return CUBINET_LAUNCH_PROGRAMMATIC;
+  return option == "without_wait" ? CUBINET_LAUNCH_WITHOUT_WAIT : 0;
+}
+
 // Gives the stream, or None.
 nb::object ReadOptions(const nb::kwargs& options, cubinet_launch_config& config) {
   nb::object stream = nb::none();
@@ -61,15 +69,14 @@ nb::object ReadOptions(const nb::kwargs& options, cubinet_launch_config& config)
                                                : TheNames().arguments.attr("stream_handle")(value);
     } else if (name == "cluster") {
       if (!value.is_none()) ReadShape("cluster", value, config.cluster);
-    } else if (name == "cooperative" || name == "programmatic") {
-      const uint32_t flag =
-          name == "cooperative" ? CUBINET_LAUNCH_COOPERATIVE : CUBINET_LAUNCH_PROGRAMMATIC;
+    } else if (const uint32_t flag = FlagOf(name); flag != 0) {
       if (nb::bool_(value)) config.flags |= flag;
     } else if (name != "dynamic_shared_bytes" ||
                !nb::try_cast(value, config.dynamic_shared_bytes)) {
       throw nb::type_error(
           ("launch() cannot take " + std::string(name) + "=" + nb::repr(value).c_str() +
-           "; it takes stream, dynamic_shared_bytes, cluster, cooperative and programmatic")
+           "; it takes stream, dynamic_shared_bytes, cluster, cooperative, programmatic and "
+           "without_wait")
               .c_str());
     }
   }
@@ -137,11 +144,24 @@ class Arguments {
     return true;
   }
 
+  [[noreturn]] void RefusePlainNumber() const {
+    const std::string size = std::to_string(parameter().size);
+    // A plain cubin gives neither kinds nor alignments.
+    if (parameter().alignment == 0)
+      Refuse("the file does not say which type its " + size +
+             " bytes have; pass a NumPy scalar such as numpy.int32(5) or numpy.float32(2), or load "
+             "the kernel from a bundle");
+    Refuse("a plain number does not say how to fill " + size +
+           " bytes of a struct or another type; pass a NumPy scalar such as numpy.float16(2), a "
+           "dataclass or a named tuple");
+  }
+
   void ReadFloat(double value) {
+    if (parameter().kind == CUBINET_BYTES) RefusePlainNumber();
     if (parameter().size == sizeof(double)) return Set(value, CUBINET_FLOAT);
     if (parameter().size != sizeof(float))
       Refuse("a float does not say how to fill " + std::to_string(parameter().size) +
-             " bytes; pass a NumPy scalar or a struct");
+             " bytes; pass an int or a NumPy scalar");
     if (std::isfinite(value) && !std::isfinite(static_cast<float>(value)))
       Refuse("the number does not fit a float");
     Set(static_cast<float>(value), CUBINET_FLOAT);
@@ -150,12 +170,10 @@ class Arguments {
   void ReadInteger(nb::handle value) {
     if (parameter().kind == CUBINET_FLOAT) return ReadFloat(nb::cast<double>(nb::float_(value)));
     const uint32_t size = parameter().size;
-    // A file from elsewhere gives neither kinds nor alignments.
-    const bool is_half =
-        size == 2 && parameter().kind == CUBINET_BYTES && parameter().alignment != 0;
-    if (size > sizeof(uint64_t) || is_half)
-      Refuse("an int does not say how to fill a struct or half of " + std::to_string(size) +
-             " bytes; pass a NumPy scalar or a struct");
+    // A bool is the one plain number that has a width of its own.
+    if (size > sizeof(uint64_t) ||
+        (parameter().kind == CUBINET_BYTES && (size != 1 || !PyBool_Check(value.ptr()))))
+      RefusePlainNumber();
     int overflow = 0;
     const int64_t whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
     uint64_t bits = whole;
@@ -197,6 +215,10 @@ class Arguments {
 
 Kernel::Kernel(cubinet_kernel* kernel) : kernel_(kernel, cubinet_kernel_release) {
   Check(cubinet_kernel_describe(kernel, &info_));
+  for (const cubinet_type& parameter : std::span(info_->params, info_->param_count)) {
+    parameters_.append(
+        nb::make_tuple(parameter.size, parameter.alignment, parameter.kind != CUBINET_BYTES));
+  }
 }
 
 void Kernel::Launch(nb::handle grid, nb::handle block, const nb::args& arguments,
@@ -210,10 +232,10 @@ void Kernel::Launch(nb::handle grid, nb::handle block, const nb::args& arguments
   // It holds what the arguments point into.
   nb::object lowered;
   if (!read.Read(arguments)) {
-    lowered = TheNames().arguments.attr("lower")(
-        info_->name, arguments, stream,
-        nb::cpp_function([this](size_t index) { return info_->params[index].alignment; }));
+    lowered = TheNames().arguments.attr("lower")(info_->name, arguments, stream, parameters_);
     read.Read(nb::cast<nb::tuple>(lowered.attr("values")));
+    for (const auto [index, alignment] : nb::cast<nb::dict>(lowered.attr("alignments")))
+      read.types[nb::cast<size_t>(index)].alignment = nb::cast<uint32_t>(alignment);
     read.device = nb::cast<int>(lowered.attr("device"));
     stream = lowered.attr("stream");
   } else if (stream.is_none() && read.framework != kNoFramework) {

@@ -24,6 +24,8 @@ class Kernel {
  private:
   std::unique_ptr<cubinet_kernel, void (*)(cubinet_kernel*)> kernel_;
   const cubinet_kernel_info* info_ = nullptr;
+  // As _arguments.py takes them.
+  nanobind::list parameters_;
 };
 
 }  // namespace cubinet::python

@@ -24,6 +24,11 @@ ClientSettings ClientSettings::FromEnvironment() {
           .tls_key = credentials.tls_key};
 }
 
+ClientSettings Session::WithCacheDirectory(ClientSettings settings) {
+  if (settings.cache_dir.empty()) settings.cache_dir = DefaultCacheDirectory();
+  return settings;
+}
+
 Client::Client(ClientSettings settings)
     : session_(std::make_unique<Session>(std::move(settings))) {}
 

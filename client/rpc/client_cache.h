@@ -24,7 +24,8 @@ namespace cubinet {
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
 //   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
-//   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal
+//   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal;
+//             likewise for the stamps of CUDA's headers and a kHeaderList that they match
 //   trees     digest of a task's files -> what source_tree_memory.cc describes
 // Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {

@@ -41,6 +41,14 @@ const char* TlsHint(const absl::Status& status, const ClientSettings& settings) 
                                    : "\nDoes it trust the signer of CUBINET_TLS_CERT?";
 }
 
+// gRPC knows a Unix socket only by the descriptor of its folder, which tells a user nothing.
+std::string WithoutSocketName(absl::string_view message) {
+  const size_t start = message.find("unix:/proc/");
+  const size_t end = message.find(": ", start);
+  if (end == absl::string_view::npos) return std::string(message);
+  return absl::StrCat(message.substr(0, start), message.substr(end + 2));
+}
+
 // Callers who were refused together must not return together.
 std::chrono::milliseconds Spread(std::chrono::milliseconds delay) {
   std::random_device random;
@@ -165,7 +173,8 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
     const bool awaited = AwaitsReturn();
     if (++failures >= kAttempts && !awaited) {
       return StartPause(absl::UnavailableError(
-          absl::StrCat(Name(), " is unavailable: ", status.message(), TlsHint(status, settings_))));
+          absl::StrCat(Name(), " is unavailable: ", WithoutSocketName(status.message()),
+                       TlsHint(status, settings_))));
     }
     std::this_thread::sleep_for(kFirstBackOff * (1 << std::min(failures - 1, kAttempts - 1)));
   }

@@ -115,21 +115,20 @@ absl::StatusOr<std::string> Fetcher::FetchBundle(absl::string_view id, const Dev
   return std::move(writer).Finish();
 }
 
-absl::StatusOr<cubinet_fetcher> CreateFetcher(FetcherSettings settings) {
+absl::StatusOr<runtime::Fetcher> CreateFetcher(FetcherSettings settings) {
   if (settings.client.priority == Priority::kNormal) settings.client.priority = Priority::kUrgent;
   Manifest manifest;
   if (!settings.manifest.empty()) {
     CUBINET_ASSIGN_OR_RETURN(manifest, ReadManifest(std::move(settings.manifest)));
   }
-  const auto fetch = [](void* fetcher, const cubinet_fetch* asked) {
-    const absl::StatusOr<std::string> answer = Answer(*static_cast<Fetcher*>(fetcher), *asked);
+  const auto fetcher = std::make_shared<Fetcher>(settings, std::move(manifest));
+  return runtime::Fetcher([fetcher](const cubinet_fetch& asked) {
+    const absl::StatusOr<std::string> answer = Answer(*fetcher, asked);
     const absl::string_view bytes =
         answer.ok() ? absl::string_view(*answer) : answer.status().message();
-    asked->reply(asked, bytes.data(), bytes.size());
+    asked.reply(&asked, bytes.data(), bytes.size());
     return ToRuntimeCode(answer.status().code());
-  };
-  return cubinet_fetcher{fetch, [](void* fetcher) { delete static_cast<Fetcher*>(fetcher); },
-                         new Fetcher(settings, std::move(manifest))};
+  });
 }
 
 }  // namespace cubinet

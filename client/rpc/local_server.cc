@@ -23,6 +23,7 @@ namespace {
 
 constexpr std::chrono::seconds kPatience{20};
 constexpr std::chrono::milliseconds kPause{20};
+constexpr std::chrono::seconds kSilence{3};
 // Whoever has started a server has this long to make its calls before it is replaced.
 constexpr std::chrono::seconds kLeastTurn{1};
 
@@ -37,6 +38,22 @@ bool Await(
     std::this_thread::sleep_for(kPause);
   }
   return true;
+}
+
+// The same, for a wait that can last as long as a compile, and would pass for a hang.
+bool AwaitTurn(const std::function<bool()>& done, std::chrono::seconds timeout) {
+  const auto due = std::chrono::steady_clock::now() + kSilence;
+  bool told = false;
+  return Await(
+      [&] {
+        if (std::chrono::steady_clock::now() > due && !std::exchange(told, true)) {
+          WriteAll(STDERR_FILENO,
+                   "cubinet: waiting for the earlier per-user server to end its compiles\n")
+              .IgnoreError();
+        }
+        return done();
+      },
+      timeout);
 }
 
 // Callers try again after this.
@@ -77,8 +94,6 @@ LocalServer::LocalServer(const std::string& cache_dir)
 
 std::string LocalServer::Address() const { return "unix:" + JoinPath(directory_, "cubinetd.sock"); }
 
-std::string LocalServer::DataLockPath() const { return JoinPath(directory_, "lock"); }
-
 std::string LocalServer::IdentityPath() const { return JoinPath(directory_, "identity"); }
 
 Digest LocalServer::Identity() const {
@@ -111,7 +126,39 @@ absl::Status LocalServer::Start() const {
 }
 
 bool LocalServer::IsDataInUse() const {
-  return absl::IsAlreadyExists(LockFile(DataLockPath(), /*wait=*/false).status());
+  return absl::IsAlreadyExists(LockFile(DataLockPath(directory_), /*wait=*/false).status());
+}
+
+std::optional<SocketAddress> LocalServer::Listener() const {
+  absl::StatusOr<SocketAddress> address = SocketAddress::Open(Address());
+  if (!address.ok() || address->ListeningProcess() == 0) return std::nullopt;
+  return *std::move(address);
+}
+
+std::optional<SocketAddress> LocalServer::ListenerWith(const std::string& identity) const {
+  std::optional<SocketAddress> address = Listener();
+  // Without the file, which a full disk can cause, there is nothing to hold against the server.
+  if (address && ReadFile(IdentityPath()).value_or(identity) != identity) return std::nullopt;
+  return address;
+}
+
+absl::StatusOr<SocketAddress> LocalServer::TakeOver(const std::string& identity,
+                                                    std::chrono::seconds timeout) const {
+  if (chmod(directory_.c_str(), 0700) != 0) return SystemError("protect " + directory_);
+  // A server whose starter was killed can begin to listen at any point of this.
+  do {
+    if (auto ours = ListenerWith(identity)) return *std::move(ours);
+    if (const auto other = Listener()) {
+      std::this_thread::sleep_for(kLeastTurn - AgeOf(IdentityPath()));
+      CUBINET_RETURN_IF_ERROR(StopListener(*other, SIGUSR1));
+    }
+    if (!AwaitTurn([&] { return Listener() || !IsDataInUse(); }, timeout))
+      return StillHeld(DataLockPath(directory_));
+  } while (Listener());
+  if (!ReplaceFile(IdentityPath(), identity).ok()) unlink(IdentityPath().c_str());
+  CUBINET_RETURN_IF_ERROR(Start());
+  utimensat(AT_FDCWD, IdentityPath().c_str(), nullptr, 0);
+  return SocketAddress::Open(Address());
 }
 
 absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout) const {
@@ -120,58 +167,35 @@ absl::StatusOr<SocketAddress> LocalServer::Connect(std::chrono::seconds timeout)
         absl::StrCat(created.message(),
                      "; point CUBINET_CACHE_DIR at a writable folder, or set CUBINET_SERVER"));
   }
-  CUBINET_ASSIGN_OR_RETURN(SocketAddress address, SocketAddress::Open(Address()));
   const std::string identity = Identity().Hex();
-  const std::string identity_path = IdentityPath();
-  const auto listens = [&] {
-    // An address holds its folder open, and that may have been deleted and made anew.
-    if (auto fresh = SocketAddress::Open(Address()); fresh.ok()) address = *std::move(fresh);
-    return address.ListeningProcess() != 0;
-  };
-  const auto is_ours = [&] {
-    // Without the file, which a full disk can cause, there is nothing to hold against the server.
-    return listens() && ReadFile(identity_path).value_or(identity) == identity;
-  };
-  if (is_ours()) return address;
+  std::optional<SocketAddress> joined = ListenerWith(identity);
+  if (joined) return *std::move(joined);
 
   // The lock's holder may have been suspended. One that is only waiting keeps touching the file.
   const std::string lock_path = JoinPath(directory_, "start.lock");
   absl::StatusOr<Fd> lock;
-  bool joined = false;
   const auto is_settled = [&] {
     lock = LockFile(lock_path, /*wait=*/false);
-    joined = is_ours();
+    joined = ListenerWith(identity);
     return joined || !absl::IsAlreadyExists(lock.status());
   };
   if (!Await(is_settled, timeout, [&] { return AgeOf(lock_path) < kPatience / 2; }))
     return StillHeld(lock_path);
-  if (joined) return address;
+  if (joined) return *std::move(joined);
   if (!lock.ok()) return IsDirectory(directory_) ? lock.status() : FolderDeleted();
-  const Ticker sign_of_life(std::chrono::seconds(1), [&] { futimens(lock->get(), nullptr); });
-  if (chmod(directory_.c_str(), 0700) != 0) return SystemError("protect " + directory_);
 
-  // A server whose starter was killed can begin to listen at any point of this.
-  do {
-    if (is_ours()) return address;
-    if (listens()) std::this_thread::sleep_for(kLeastTurn - AgeOf(identity_path));
-    CUBINET_RETURN_IF_ERROR(StopListener(address, SIGUSR1));
-    if (!Await([&] { return listens() || !IsDataInUse(); }, timeout))
-      return StillHeld(DataLockPath());
-  } while (listens());
-  if (!ReplaceFile(identity_path, identity).ok()) unlink(identity_path.c_str());
-  if (const absl::Status started = Start(); !started.ok()) {
-    struct stat held{};
-    return fstat(lock->get(), &held) == 0 && held.st_nlink == 0 ? FolderDeleted() : started;
-  }
-  utimensat(AT_FDCWD, identity_path.c_str(), nullptr, 0);
-  return address;
+  const Ticker sign_of_life(std::chrono::seconds(1), [&] { futimens(lock->get(), nullptr); });
+  absl::StatusOr<SocketAddress> started = TakeOver(identity, timeout);
+  if (struct stat held{}; !started.ok() && fstat(lock->get(), &held) == 0 && held.st_nlink == 0)
+    return FolderDeleted();
+  return started;
 }
 
 absl::StatusOr<bool> LocalServer::Stop() const {
   const absl::StatusOr<SocketAddress> address = SocketAddress::Open(Address());
   if (!address.ok() || (address->ListeningProcess() == 0 && !IsDataInUse())) return false;
   CUBINET_RETURN_IF_ERROR(StopListener(*address, SIGTERM));
-  if (!Await([&] { return !IsDataInUse(); })) return StillHeld(DataLockPath());
+  if (!Await([&] { return !IsDataInUse(); })) return StillHeld(DataLockPath(directory_));
   return true;
 }
 

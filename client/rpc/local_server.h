@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -31,7 +32,14 @@ class LocalServer {
 
  private:
   std::string Address() const;
-  std::string DataLockPath() const;
+  // Opened anew each time: an address holds its folder open, and that may be deleted and made
+  // again.
+  std::optional<SocketAddress> Listener() const;
+  // The listener, if it has that identity.
+  std::optional<SocketAddress> ListenerWith(const std::string& identity) const;
+  // These two are for the holder of the start lock.
+  absl::StatusOr<SocketAddress> TakeOver(const std::string& identity,
+                                         std::chrono::seconds timeout) const;
   absl::Status Start() const;
   // A server that has stopped listening holds its data until its calls have ended.
   bool IsDataInUse() const;

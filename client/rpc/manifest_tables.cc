@@ -134,8 +134,22 @@ class KernelReader {
     return absl::OkStatus();
   }
 
+  // Some flags look nothing like their keys, so the nearest key would mislead.
+  absl::Status RefuseFlagNames(const toml::node& node) const {
+    absl::Status status;
+    const toml::table* table = node.as_table();
+    ForEachOption([&](absl::string_view field, absl::string_view flag, auto, int) {
+      const std::string name(flag.substr(flag.find_first_not_of('-')));
+      if (table != nullptr && name != field && table->contains(name))
+        status.Update(values_.Error(*table->get(name), "options has no key '", name, "'; ", flag,
+                                    " is '", field, "' here"));
+    });
+    return status;
+  }
+
   absl::Status ReadOptions(const toml::node& node, bool is_default) {
     static const auto& keys = *new std::vector(OptionKeys());
+    CUBINET_RETURN_IF_ERROR(RefuseFlagNames(node));
     CUBINET_ASSIGN_OR_RETURN(const toml::table* table, values_.Table(node, "options", keys));
     absl::Status status;
     ForEachOption([&](const char* field, absl::string_view, auto member, int inputs) {

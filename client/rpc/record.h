@@ -3,7 +3,7 @@
 // A record is a folder of the requests that clients made, with all their inputs. Any number of
 // processes may add to one, and copying several into one folder joins them. Every file is named by
 // a digest:
-//   requests/KERNEL-TARGETS   a cubinet.v1.StoredRequest, which has the format's version
+//   requests/KERNEL-TARGETS   a cubinet.stored.StoredRequest, which has the format's version
 //   files/DIGEST              an input, or a list of headers
 
 #include "client/rpc/manifest.h"

@@ -17,7 +17,7 @@ class Session {
  public:
   // `pause` is Connection's.
   explicit Session(ClientSettings settings, std::chrono::seconds pause = {})
-      : settings_(std::move(settings)),
+      : settings_(WithCacheDirectory(std::move(settings))),
         cache_(settings_.cache_dir, settings_.cache_bytes),
         connection_(settings_, pause) {}
 
@@ -45,6 +45,7 @@ class Session {
   Connection& connection() { return connection_; }
 
  private:
+  static ClientSettings WithCacheDirectory(ClientSettings settings);
   // A hit in the client cache, found without reading the task's headers.
   std::optional<Result> Recall(const Task& task, SourceCache& sources);
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, Request request, Reach reach);

@@ -31,6 +31,7 @@ absl::StatusOr<File> SourceCache::Read(const std::string& path) {
   std::unique_lock lock(mutex_);
   if (const auto known = files_.find(path); known != files_.end()) return known->second;
   lock.unlock();
+  std::string stamp = SettledStamp(path);
   absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
   if (!content.ok()) return Rejected(content.status().message());
   File file = File::FromContent("", *std::move(content));
@@ -41,7 +42,7 @@ absl::StatusOr<File> SourceCache::Read(const std::string& path) {
     scans_.clear();
     bytes_ = file.content->size();
   }
-  paths_.insert(path);
+  stamps_[path] = {file.digest, std::move(stamp)};
   return files_.emplace(path, std::move(file)).first->second;
 }
 
@@ -65,7 +66,15 @@ absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task
 
 std::set<std::string> SourceCache::paths() const {
   const std::scoped_lock lock(mutex_);
-  return paths_;
+  std::set<std::string> paths;
+  for (const auto& [path, stamp] : stamps_) paths.insert(path);
+  return paths;
+}
+
+std::string SourceCache::StampWhenRead(const std::string& path, const Digest& digest) const {
+  const std::scoped_lock lock(mutex_);
+  const auto read = stamps_.find(path);
+  return read != stamps_.end() && read->second.first == digest ? read->second.second : "";
 }
 
 }  // namespace cubinet

@@ -24,10 +24,13 @@ class SourceCache {
 
   // All that was read, for a build system.
   std::set<std::string> paths() const;
+  // The SettledStamp that a file had when it was read; empty if none.
+  std::string StampWhenRead(const std::string& path, const Digest& digest) const;
 
  private:
   mutable std::mutex mutex_;
-  std::set<std::string> paths_;
+  // By path: what was read last, and the stamp from just before.
+  std::map<std::string, std::pair<Digest, std::string>> stamps_;
   std::map<std::string, File> files_;
   std::map<Digest, std::shared_ptr<const Includes>> scans_;
   uint64_t bytes_ = 0;

@@ -11,6 +11,7 @@
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "client/rpc/linked_headers.h"
 #include "client/rpc/source_cache.h"
 #include "proto/host.h"
 #include "proto/normalize.h"
@@ -211,9 +212,13 @@ absl::Status SourceTree::AssignNames() {
   }
   request_.sources = {files_[source_].file};
   request_.headers.clear();
+  std::vector<std::string> disk_paths;
   for (const auto& [path, found] : files_) {
-    if (path != source_) request_.headers.push_back(found.file);
+    if (path == source_) continue;
+    request_.headers.push_back(found.file);
+    disk_paths.push_back(found.disk_path);
   }
+  has_guards_ = GuardLinkedHeaders(request_.headers, disk_paths);
   request_.include_dirs.clear();
   for (const std::string& folder : include_dirs_) request_.include_dirs.push_back(NameOf(folder));
   return absl::OkStatus();

@@ -89,6 +89,8 @@ class SourceTree {
   // The lexical path and the disk path of each look-up that failed.
   std::set<std::pair<std::string, std::string>> misses_;
   std::vector<std::string> tops_;
+  // Whether the request's headers differ from those on the disk; see GuardLinkedHeaders.
+  bool has_guards_ = false;
 };
 
 }  // namespace cubinet

@@ -6,10 +6,7 @@
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/statfs.h>
-
-#include <ctime>
 
 #include "base/environment.h"
 #include "base/fd.h"
@@ -26,8 +23,6 @@ namespace {
 
 // Smaller trees are read about as quickly.
 constexpr size_t kLeastFiles = 64;
-// A younger file could change again within one tick of its file system's clock.
-constexpr time_t kLeastAgeSeconds = 3;
 // Stands for a stamp that cannot be trusted, or a disk path that equals the path.
 constexpr absl::string_view kNone = "-";
 
@@ -76,21 +71,22 @@ bool IsOnLocalDisk(const std::string& path) {
   return statfs(path.c_str(), &info) == 0 && local.contains(info.f_type);
 }
 
-// Taken before the content is checked, so that no edit can slip in between.
-std::string TrustedStamp(const std::string& path, const Digest& digest) {
-  const std::string stamp = FileStamp(path);
-  struct stat info{};
-  const bool settled =
-      stat(path.c_str(), &info) == 0 && info.st_ctime + kLeastAgeSeconds < std::time(nullptr);
-  return settled && !stamp.empty() && IsOnLocalDisk(path) && HasDigest(path, digest)
-             ? stamp
-             : std::string(kNone);
+// Taken before the content is read, so that no edit can slip in between.
+std::string TrustedStamp(const SourceCache& sources, const std::string& path,
+                         const Digest& digest) {
+  std::string stamp = sources.StampWhenRead(path, digest);
+  if (stamp.empty()) {
+    // It may have settled during the compile.
+    stamp = SettledStamp(path);
+    if (!stamp.empty() && !HasDigest(path, digest)) stamp.clear();
+  }
+  return !stamp.empty() && IsOnLocalDisk(path) ? stamp : std::string(kNone);
 }
 
 }  // namespace
 
 void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
-  if (files_.size() < kLeastFiles) return;
+  if (files_.size() < kLeastFiles || has_guards_) return;
   std::string text;
   const auto add = [&](std::initializer_list<absl::string_view> fields) {
     for (const absl::string_view field : fields)
@@ -104,7 +100,7 @@ void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
   for (const auto& [path, found] : files_) {
     if (path == source_) continue;
     add({path, found.disk_path == path ? kNone : found.disk_path, found.file.path,
-         found.file.digest.Hex(), TrustedStamp(found.disk_path, found.file.digest)});
+         found.file.digest.Hex(), TrustedStamp(*cache_, found.disk_path, found.file.digest)});
   }
   add({""});
   for (const auto& [alias, path] : aliases_) add({alias, files_.at(path).disk_path});

@@ -1,6 +1,7 @@
 // The edge of the library: checks what C cannot, and lets no exception out.
 
 #include <atomic>
+#include <cstddef>
 #include <cstring>
 
 #include "base/status.h"
@@ -43,6 +44,18 @@ cubinet_status Guarded(Body body) {
 
 #define CUBINET_REQUIRE(pointer) \
   if ((pointer) == nullptr) return Rejected("`" #pointer "` is NULL")
+
+// A field that a later release put into padding at the end would leave `struct_size` as it is.
+#define CUBINET_ENDS_WITH(type, field) \
+  static_assert(offsetof(type, field) + sizeof(decltype(type::field)) == sizeof(type))
+CUBINET_ENDS_WITH(cubinet_fetch, release);
+CUBINET_ENDS_WITH(cubinet_fetcher, user);
+CUBINET_ENDS_WITH(cubinet_loader_options, warn_user);
+CUBINET_ENDS_WITH(cubinet_candidate, rejection);
+CUBINET_ENDS_WITH(cubinet_kernel_info, function);
+CUBINET_ENDS_WITH(cubinet_launch_config, completion_event);
+CUBINET_ENDS_WITH(cubinet_trace_event, sm);
+CUBINET_ENDS_WITH(cubinet_tensor_layout, fill_with_nan);
 
 // This release's fields are all required. A later header's are refused unless they are unset.
 template <typename Struct>
@@ -101,10 +114,12 @@ cubinet_status cubinet_loader_create(const cubinet_loader_options* options,
   return Guarded([&]() -> absl::Status {
     if (loader != nullptr) *loader = nullptr;
     const bool whole = options != nullptr && options->struct_size >= sizeof *options;
-    // First, so that the fetcher is released on every way out.
+    // First, so that the fetcher is destroyed on every way out.
     auto made = std::make_shared<Loader>(whole ? *options : cubinet_loader_options{});
     CUBINET_REQUIRE(loader);
     if (options != nullptr) CUBINET_RETURN_IF_ERROR(CheckSize(*options, "cubinet_loader_options"));
+    if (options != nullptr && options->fetcher != nullptr)
+      CUBINET_RETURN_IF_ERROR(CheckSize(*options->fetcher, "cubinet_fetcher"));
     *loader = new cubinet_loader{std::move(made)};
     return absl::OkStatus();
   });
@@ -291,7 +306,7 @@ void cubinet_device_leave(void* previous) {
   if (previous == nullptr) return;
   Guarded([&]() -> absl::Status {
     CUBINET_ASSIGN_OR_RETURN(const Driver* driver, Driver::Get());
-    driver->set_context(previous);
+    LeaveDevice(*driver, previous);
     return absl::OkStatus();
   });
 }

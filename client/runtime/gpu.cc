@@ -23,6 +23,9 @@ constexpr uintptr_t kLastDefaultStream = 2;
 // The context that we gave this thread.
 thread_local void* given_context = nullptr;
 
+// Its address stands for the context of a thread that had none.
+char no_context = 0;
+
 int EnsureContext(const Driver& driver, void* stream, int ordinal) {
   void* context = nullptr;
   int result = driver.current_context(&context);
@@ -44,8 +47,14 @@ absl::StatusOr<void*> EnterDevice(int ordinal) {
   if (result == 0) result = driver->retain_primary_context(&primary, ordinal);
   if (result == 0) result = driver->set_context(primary);
   if (result != 0) return driver->Check(result, absl::StrCat("use device ", ordinal));
-  if (previous == nullptr) given_context = primary;
-  return previous;
+  given_context = previous == nullptr || previous == given_context ? primary : nullptr;
+  return previous != nullptr ? previous : &no_context;
+}
+
+void LeaveDevice(const Driver& driver, void* previous) {
+  void* context = previous != &no_context ? previous : nullptr;
+  driver.set_context(context);
+  if (given_context != nullptr) given_context = context;
 }
 
 void FollowStream(const Driver& driver, void* stream) {

@@ -29,8 +29,9 @@ struct Gpu {
   int greatest_priority = 0;
 };
 
-// As cubinet_device_enter. Gives the context that it replaced, or null.
+// As cubinet_device_enter. Gives null if it changed nothing, or else what LeaveDevice needs.
 absl::StatusOr<void*> EnterDevice(int ordinal);
+void LeaveDevice(const Driver& driver, void* previous);
 
 // Makes the stream's context current, on a thread whose context is one that Gpu::Current gave it.
 void FollowStream(const Driver& driver, void* stream);

@@ -36,7 +36,7 @@ void FillInfo(Kernel::Loaded& loaded) {
 }
 
 // Whoever waits for the events of a launch that runs nothing must still see the stream's order.
-absl::Status RecordEvents(const Driver& driver, const cubinet_launch_config& config) {
+[[gnu::cold]] absl::Status RecordEvents(const Driver& driver, const cubinet_launch_config& config) {
   for (void* event : {config.programmatic_event, config.completion_event}) {
     if (event == nullptr) continue;
     CUBINET_RETURN_IF_ERROR(driver.Check(driver.record_event(event, config.stream),
@@ -56,7 +56,7 @@ const char* Hint(int result, const cubinet_launch_config& config) {
 
 }  // namespace
 
-absl::Status Kernel::Named(const absl::Status& status) const {
+[[gnu::cold]] absl::Status Kernel::Named(const absl::Status& status) const {
   return WithContext(status, "kernel " + id_);
 }
 
@@ -66,7 +66,7 @@ const Kernel::Loaded* Kernel::Find(uint64_t context_id) const {
   return loaded;
 }
 
-absl::StatusOr<const Kernel::Loaded*> Kernel::Load(void* stream) {
+[[gnu::cold]] absl::StatusOr<const Kernel::Loaded*> Kernel::Load(void* stream) {
   CUBINET_ASSIGN_OR_RETURN(const Gpu gpu, Gpu::Current(stream, first_ordinal_));
   if (const Loaded* loaded = Find(gpu.context_id)) return loaded;
   const std::scoped_lock lock(load_mutex_);
@@ -99,8 +99,7 @@ absl::Status Kernel::LaunchLoaded(const Function& function, const cubinet_launch
   CUBINET_RETURN_IF_ERROR(CheckArguments(function.kernel, values, types));
   if (config.grid[0] == 0 || config.grid[1] == 0 || config.grid[2] == 0) {
     // The block of an empty batch is often computed from its size too, so it is not checked. But in
-    // C,
-    // `.grid = {4}` leaves two zeros by mistake.
+    // C, `.grid = {4}` leaves two zeros by mistake.
     const auto only_x = [](std::span<const uint32_t, 3> shape) {
       return shape[0] != 0 && shape[1] == 0 && shape[2] == 0;
     };
@@ -116,7 +115,7 @@ absl::Status Kernel::LaunchLoaded(const Function& function, const cubinet_launch
   LaunchPlan plan(function, config);
   CUBINET_RETURN_IF_ERROR(plan.Make());
   const uint32_t declared = function.kernel.dynamic_shared_bytes;
-  if (plan.launch().shared_bytes < declared && !warned_.exchange(true)) {
+  if (plan.launch().shared_bytes < declared && !warned_.exchange(true)) [[unlikely]] {
     loader_->Warn(absl::StrCat("kernel ", id_, ": dynamic_shared_bytes is ",
                                plan.launch().shared_bytes, ", and its metadata declares ",
                                declared));

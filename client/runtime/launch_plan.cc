@@ -15,13 +15,22 @@ constexpr std::array kAxes = {"x", "y", "z"};
 Shape ShapeOf(std::span<const uint32_t, 3> axes) { return {axes[0], axes[1], axes[2]}; }
 uint64_t Volume(const Shape& shape) { return uint64_t{shape[0]} * shape[1] * shape[2]; }
 bool IsUnset(const Shape& shape) { return (shape[0] | shape[1] | shape[2]) == 0; }
-std::string Text(const Shape& shape) { return "(" + absl::StrJoin(shape, ", ") + ")"; }
+[[gnu::cold]] std::string Text(const Shape& shape) {
+  return "(" + absl::StrJoin(shape, ", ") + ")";
+}
 
-absl::Status CheckAxes(const char* field, const Shape& shape, const Shape& limits) {
+// The driver pushes our code out of the cache between launches, so a good launch should touch
+// little. The compiler moves each branch that calls a cold function away from the rest.
+template <typename... Pieces>
+[[gnu::cold, gnu::noinline]] absl::Status Refuse(const Pieces&... pieces) {
+  return Rejected(pieces...);
+}
+
+inline absl::Status CheckAxes(const char* field, const Shape& shape, const Shape& limits) {
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 0 || shape[axis] > limits[axis]) [[unlikely]] {
-      return Rejected(field, ".", kAxes[axis], " is ", shape[axis], ", and must be from 1 to ",
-                      limits[axis]);
+    if (shape[axis] == 0 || shape[axis] > limits[axis]) {
+      return Refuse(field, ".", kAxes[axis], " is ", shape[axis], ", and must be from 1 to ",
+                    limits[axis]);
     }
   }
   return absl::OkStatus();
@@ -32,27 +41,27 @@ absl::Status CheckAxes(const char* field, const Shape& shape, const Shape& limit
 absl::Status CheckArguments(const KernelInfo& kernel, const void* const* values,
                             std::span<const cubinet_type> types) {
   if (types.size() != kernel.params.size()) {
-    return Rejected("it takes ", kernel.params.size(), " arguments, not ", types.size());
+    return Refuse("it takes ", kernel.params.size(), " arguments, not ", types.size());
   }
   for (size_t i = 0; i < types.size(); ++i) {
     const Parameter& parameter = kernel.params[i];
     const cubinet_type& type = types[i];
     if (type.size != parameter.size) {
-      return Rejected("parameter ", i, " (", parameter.KindName(), ") has ", parameter.size,
-                      " bytes, and its argument has ", type.size);
+      return Refuse("parameter ", i, " (", parameter.KindName(), ") has ", parameter.size,
+                    " bytes, and its argument has ", type.size);
     }
-    if (values[i] == nullptr) return Rejected("the address of argument ", i, " is NULL");
+    if (values[i] == nullptr) return Refuse("the address of argument ", i, " is NULL");
     if (type.kind != CUBINET_BYTES && parameter.kind != Parameter::Kind::kBytes &&
         (type.kind == CUBINET_FLOAT) != (parameter.kind == Parameter::Kind::kFloat)) {
       const Parameter given{.kind = static_cast<Parameter::Kind>(type.kind)};
-      return Rejected("parameter ", i, " is of kind ", parameter.KindName(),
-                      ", and its argument of kind ", given.KindName());
+      return Refuse("parameter ", i, " is of kind ", parameter.KindName(),
+                    ", and its argument of kind ", given.KindName());
     }
     if (type.alignment >= kTensorMapAlignment && parameter.alignment != 0 &&
         parameter.alignment < kTensorMapAlignment) {
-      return Rejected("parameter ", i, " is aligned to ", parameter.alignment,
-                      " bytes, and its argument needs ", kTensorMapAlignment,
-                      ". A tensor map goes into a `const __grid_constant__ CUtensorMap`");
+      return Refuse("parameter ", i, " is aligned to ", parameter.alignment,
+                    " bytes, and its argument needs ", kTensorMapAlignment,
+                    ". A tensor map goes into a `const __grid_constant__ CUtensorMap`");
     }
   }
   return absl::OkStatus();
@@ -64,7 +73,8 @@ absl::Status LaunchPlan::Make() {
   CUBINET_RETURN_IF_ERROR(PlanGrid());
   CUBINET_RETURN_IF_ERROR(PlanBlock());
   CUBINET_RETURN_IF_ERROR(PlanSharedMemory());
-  CUBINET_RETURN_IF_ERROR(PlanCluster());
+  if (!IsUnset(ShapeOf(config_.cluster)) || function_.kernel.required_cluster)
+    CUBINET_RETURN_IF_ERROR(PlanCluster());
   const bool plain = config_.flags == 0 && config_.priority == 0 && config_.carveout_percent == 0 &&
                      config_.blocks_per_sm == 0 && config_.programmatic_event == nullptr &&
                      config_.completion_event == nullptr;
@@ -95,23 +105,23 @@ absl::Status LaunchPlan::Require(absl::string_view what, int capability, int dri
                                                     CudaName(device.driver_cuda)));
 }
 
-absl::Status LaunchPlan::PlanGrid() {
+inline absl::Status LaunchPlan::PlanGrid() {
   launch_.grid = ShapeOf(config_.grid);
   return CheckAxes("grid", launch_.grid, function_.gpu.max_grid);
 }
 
-absl::Status LaunchPlan::PlanBlock() {
+inline absl::Status LaunchPlan::PlanBlock() {
   const KernelInfo& kernel = function_.kernel;
   Shape& block = launch_.block = ShapeOf(config_.block);
   if (IsUnset(block)) {
     if (!kernel.required_block)
-      return Rejected("block is not set, and the kernel requires no particular one");
+      return Refuse("block is not set, and the kernel requires no particular one");
     block = *kernel.required_block;
   }
   CUBINET_RETURN_IF_ERROR(CheckAxes("block", block, function_.gpu.max_block));
   if (kernel.required_block && block != *kernel.required_block) {
-    return Rejected("block is ", Text(block), ", and the kernel requires ",
-                    Text(*kernel.required_block));
+    return Refuse("block is ", Text(block), ", and the kernel requires ",
+                  Text(*kernel.required_block));
   }
   if (Volume(block) <= function_.max_threads) return absl::OkStatus();
   std::string cause = "the GPU allows";
@@ -120,41 +130,41 @@ absl::Status LaunchPlan::PlanBlock() {
   } else if (function_.max_threads < function_.gpu.max_block[0]) {
     cause = absl::StrCat("its ", kernel.registers, " registers for each thread allow");
   }
-  return Rejected("block ", Text(block), " has ", Volume(block), " threads, and ", cause, " ",
-                  function_.max_threads);
+  return Refuse("block ", Text(block), " has ", Volume(block), " threads, and ", cause, " ",
+                function_.max_threads);
 }
 
-absl::Status LaunchPlan::PlanSharedMemory() {
+inline absl::Status LaunchPlan::PlanSharedMemory() {
   const KernelInfo& kernel = function_.kernel;
   launch_.shared_bytes = config_.dynamic_shared_bytes != 0 ? config_.dynamic_shared_bytes
                                                            : kernel.dynamic_shared_bytes;
   if (launch_.shared_bytes <= function_.max_dynamic_shared_bytes) return absl::OkStatus();
-  return Rejected("dynamic_shared_bytes is ", launch_.shared_bytes, ", and the limit is ",
-                  function_.max_dynamic_shared_bytes, " (", function_.gpu.shared_bytes_per_block,
-                  " for a block on this GPU, less ", kernel.static_shared_bytes, " static)");
+  return Refuse("dynamic_shared_bytes is ", launch_.shared_bytes, ", and the limit is ",
+                function_.max_dynamic_shared_bytes, " (", function_.gpu.shared_bytes_per_block,
+                " for a block on this GPU, less ", kernel.static_shared_bytes, " static)");
 }
 
+// For a launch that has a cluster, from its config or from its kernel.
 absl::Status LaunchPlan::PlanCluster() {
   const std::optional<Shape>& required = function_.kernel.required_cluster;
   const Shape given = ShapeOf(config_.cluster);
-  if (IsUnset(given) && !required) return absl::OkStatus();
   const Shape cluster = IsUnset(given) ? *required : given;
   if (required && cluster != *required) {
-    return Rejected("cluster is ", Text(cluster), ", and the kernel requires ", Text(*required));
+    return Refuse("cluster is ", Text(cluster), ", and the kernel requires ", Text(*required));
   }
   const uint32_t most = function_.max_cluster_blocks;
   if (cluster == Shape{1, 1, 1} && most == 1) return absl::OkStatus();
   if (most == 1) CUBINET_RETURN_IF_ERROR(Require("cluster " + Text(cluster), 90, 0));
   CUBINET_RETURN_IF_ERROR(CheckAxes("cluster", cluster, {most, most, most}));
   if (Volume(cluster) > most) {
-    return Rejected("cluster ", Text(cluster), " has ", Volume(cluster),
-                    " blocks, and the limit is ", most);
+    return Refuse("cluster ", Text(cluster), " has ", Volume(cluster), " blocks, and the limit is ",
+                  most);
   }
   for (size_t axis = 0; axis < cluster.size(); ++axis) {
     if (launch_.grid[axis] % cluster[axis] == 0) continue;
-    return Rejected("grid.", kAxes[axis], " is ", launch_.grid[axis],
-                    ", and must be a multiple of cluster.", kAxes[axis], ", which is ",
-                    cluster[axis]);
+    return Refuse("grid.", kAxes[axis], " is ", launch_.grid[axis],
+                  ", and must be a multiple of cluster.", kAxes[axis], ", which is ",
+                  cluster[axis]);
   }
   if (!required) Add(LaunchAttribute::kCluster).value.shape = cluster;
   return absl::OkStatus();
@@ -162,8 +172,8 @@ absl::Status LaunchPlan::PlanCluster() {
 
 absl::Status LaunchPlan::PlanAttributes() {
   if ((config_.flags & ~kKnownFlags) != 0) {
-    return Rejected("flags is ", config_.flags, ", and this runtime knows only the bits of ",
-                    kKnownFlags);
+    return Refuse("flags is ", config_.flags, ", and this runtime knows only the bits of ",
+                  kKnownFlags);
   }
   CUBINET_RETURN_IF_ERROR(PlanCooperative());
   CUBINET_RETURN_IF_ERROR(PlanPriority());
@@ -186,9 +196,9 @@ absl::Status LaunchPlan::PlanCooperative() {
   if ((config_.flags & CUBINET_LAUNCH_COOPERATIVE) == 0) return absl::OkStatus();
   CUBINET_ASSIGN_OR_RETURN(const uint64_t per_sm, ResidentBlocksPerSm());
   if (Volume(launch_.grid) > per_sm * function_.gpu.sm_count) {
-    return Rejected("a cooperative grid ", Text(launch_.grid), " has ", Volume(launch_.grid),
-                    " blocks, and only ", per_sm * function_.gpu.sm_count, " can run at once (",
-                    per_sm, " on each of ", function_.gpu.sm_count, " SMs)");
+    return Refuse("a cooperative grid ", Text(launch_.grid), " has ", Volume(launch_.grid),
+                  " blocks, and only ", per_sm * function_.gpu.sm_count, " can run at once (",
+                  per_sm, " on each of ", function_.gpu.sm_count, " SMs)");
   }
   Add(LaunchAttribute::kCooperative).value.number = 1;
   return absl::OkStatus();
@@ -198,11 +208,11 @@ absl::Status LaunchPlan::PlanPriority() {
   const Gpu& gpu = function_.gpu;
   if ((config_.flags & CUBINET_LAUNCH_PRIORITY) == 0) {
     if (config_.priority == 0) return absl::OkStatus();
-    return Rejected("priority is ", config_.priority, ", and flags lacks CUBINET_LAUNCH_PRIORITY");
+    return Refuse("priority is ", config_.priority, ", and flags lacks CUBINET_LAUNCH_PRIORITY");
   }
   if (config_.priority < gpu.greatest_priority || config_.priority > gpu.least_priority) {
-    return Rejected("priority is ", config_.priority, ", and must be from ", gpu.greatest_priority,
-                    " (first) to ", gpu.least_priority);
+    return Refuse("priority is ", config_.priority, ", and must be from ", gpu.greatest_priority,
+                  " (first) to ", gpu.least_priority);
   }
   Add(LaunchAttribute::kPriority).value.number = config_.priority;
   return absl::OkStatus();
@@ -213,7 +223,7 @@ absl::Status LaunchPlan::PlanProgrammatic() {
   CUBINET_RETURN_IF_ERROR(Require("a programmatic dependent launch", 90, 0));
   if (!function_.kernel.waits_for_predecessor &&
       (config_.flags & CUBINET_LAUNCH_WITHOUT_WAIT) == 0) {
-    return Rejected(
+    return Refuse(
         "programmatic is set, and its ", function_.target,
         " code never waits for its predecessor, so it could read unfinished results. Call "
         "cudaGridDependencySynchronize() in it, or set without_wait if it reads none");
@@ -229,7 +239,7 @@ absl::Status LaunchPlan::PlanEvents() {
     Add(LaunchAttribute::kProgrammaticEvent).value.event = {config_.programmatic_event, 0,
                                                             at_start};
   } else if (at_start != 0) {
-    return Rejected("trigger_at_start is set, and there is no programmatic_event");
+    return Refuse("trigger_at_start is set, and there is no programmatic_event");
   }
   if (config_.completion_event != nullptr) {
     CUBINET_RETURN_IF_ERROR(Require("completion_event", 0, 12030));
@@ -243,13 +253,13 @@ absl::Status LaunchPlan::PlanCarveout() {
   const bool by_hand = (config_.flags & CUBINET_LAUNCH_CARVEOUT) != 0;
   uint64_t percent = config_.carveout_percent;
   if (!by_hand && percent != 0) {
-    return Rejected("carveout_percent is ", percent, ", and flags lacks CUBINET_LAUNCH_CARVEOUT");
+    return Refuse("carveout_percent is ", percent, ", and flags lacks CUBINET_LAUNCH_CARVEOUT");
   }
   if (!by_hand && config_.blocks_per_sm == 0) return absl::OkStatus();
   if (by_hand && config_.blocks_per_sm != 0) {
-    return Rejected("carveout_percent and blocks_per_sm are both set; each decides the carveout");
+    return Refuse("carveout_percent and blocks_per_sm are both set; each decides the carveout");
   }
-  if (percent > 100) return Rejected("carveout_percent is ", percent, ", and the limit is 100");
+  if (percent > 100) return Refuse("carveout_percent is ", percent, ", and the limit is 100");
   CUBINET_RETURN_IF_ERROR(Require("a carveout", 0, 12050));
   if (!by_hand) {
     const uint64_t used = uint64_t{function_.kernel.static_shared_bytes} + launch_.shared_bytes +
@@ -258,10 +268,10 @@ absl::Status LaunchPlan::PlanCarveout() {
         (used + kSharedMemoryUnit - 1) / kSharedMemoryUnit * kSharedMemoryUnit;
     CUBINET_ASSIGN_OR_RETURN(const uint32_t most, ResidentBlocksPerSm());
     if (config_.blocks_per_sm > most) {
-      return Rejected("blocks_per_sm is ", config_.blocks_per_sm, ", and the limit is ", most,
-                      " for blocks of ", Volume(launch_.block), " threads, ",
-                      function_.kernel.registers, " registers each and ", per_block,
-                      " bytes of shared memory");
+      return Refuse("blocks_per_sm is ", config_.blocks_per_sm, ", and the limit is ", most,
+                    " for blocks of ", Volume(launch_.block), " threads, ",
+                    function_.kernel.registers, " registers each and ", per_block,
+                    " bytes of shared memory");
     }
     const uint64_t needed = 100 * per_block * config_.blocks_per_sm;
     percent =

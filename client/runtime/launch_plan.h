@@ -24,7 +24,7 @@ class LaunchPlan {
 
   const DriverLaunch& launch() const { return launch_; }
   // For an error of the driver: "grid (4, 1, 1), block ...".
-  std::string Describe() const;
+  [[gnu::cold]] std::string Describe() const;
 
  private:
   absl::Status PlanGrid();

@@ -40,7 +40,7 @@ class Loader::Search {
     if (chosen_ && Take(ReadCachedCode(loader_.cache_dir_, chosen_->digest),
                         "the client cache in " + loader_.cache_dir_))
       return Found();
-    if (loader_.options_.fetcher.fetch == nullptr)
+    if (loader_.fetcher_.fetch == nullptr)
       return Miss("\n  no server was asked: the loader has no fetcher");
     if (chosen_ && Take(Fetch(&*chosen_), "")) return Found();
     return LookInFetchedBundle() ? Found() : Miss("");
@@ -147,12 +147,15 @@ class Loader::Search {
 
 Loader::Loader(const cubinet_loader_options& options)
     : options_(options),
+      fetcher_(options.fetcher != nullptr && options.fetcher->struct_size >= sizeof fetcher_
+                   ? *options.fetcher
+                   : cubinet_fetcher{}),
       cache_dir_(options.cache_dir != nullptr && *options.cache_dir != '\0'
                      ? options.cache_dir
                      : DefaultCacheDirectory()) {}
 
 Loader::~Loader() {
-  if (options_.fetcher.release != nullptr) options_.fetcher.release(options_.fetcher.user);
+  if (fetcher_.destroy != nullptr) fetcher_.destroy(fetcher_.user);
 }
 
 absl::StatusOr<std::string> Loader::Ask(cubinet_fetch question) const {
@@ -162,7 +165,7 @@ absl::StatusOr<std::string> Loader::Ask(cubinet_fetch question) const {
   };
   std::string answer;
   const PendingFetch fetch{question, &answer};
-  const cubinet_status status = options_.fetcher.fetch(options_.fetcher.user, &fetch);
+  const cubinet_status status = fetcher_.fetch(fetcher_.user, &fetch);
   if (status != CUBINET_OK) return absl::Status(FromRuntimeCode(status), answer);
   return answer;
 }
@@ -201,10 +204,10 @@ absl::Status Loader::Add(Shelf shelf) {
 absl::Status Loader::AddRelease(absl::string_view name) {
   CUBINET_ASSIGN_OR_RETURN(const ReleaseName parsed, ReleaseName::Parse(name));
   const std::string text = parsed.Text();
-  const bool can_ask = options_.fetcher.fetch != nullptr;
+  const bool can_ask = fetcher_.fetch != nullptr;
   const auto add = [&](int32_t refresh) -> absl::Status {
     absl::StatusOr<std::string> index =
-        can_ask ? Ask({.id = "", .release = text.c_str(), .refresh = refresh})
+        can_ask ? Ask({.id = "", .refresh = refresh, .release = text.c_str()})
                 : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
     if (!index.ok()) return WithContext(index.status(), "release " + text);
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));

@@ -44,7 +44,9 @@ class Loader {
   std::shared_ptr<const Shelf> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;
 
+  // What these point to is not kept: the next two are copies of it.
   const cubinet_loader_options options_;
+  const cubinet_fetcher fetcher_;
   const std::string cache_dir_;
 
   mutable std::mutex mutex_;

@@ -10,6 +10,8 @@ namespace {
 
 constexpr uint32_t kMaxRank = 5;
 constexpr uint64_t kAlignment = 16;
+// The driver's rule, which a CUtensorMap of CUDA 12 meets too.
+constexpr uint64_t kMapAlignment = 64;
 constexpr uint64_t kMaxExtent = uint64_t{1} << 32;
 constexpr uint64_t kStrideLimit = uint64_t{1} << 40;
 constexpr uint32_t kMaxBox = 256;
@@ -65,8 +67,8 @@ absl::Status CheckAlignment(const cubinet_tensor_layout& layout, uint64_t elemen
     return Rejected("address is 0x", absl::Hex(address), ", and must be a multiple of ", kAlignment,
                     " other than 0");
   }
-  if (reinterpret_cast<uintptr_t>(map) % alignof(cubinet_tensor_map) != 0) {
-    return Rejected("the map itself must be aligned to ", alignof(cubinet_tensor_map), " bytes");
+  if (reinterpret_cast<uintptr_t>(map) % kMapAlignment != 0) {
+    return Rejected("the map itself must be aligned to ", kMapAlignment, " bytes");
   }
   const uint64_t row = layout.box[0] * element_bytes;
   if (row % kAlignment != 0) {

@@ -24,18 +24,21 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       Loaded& loaded = by_folder_[folder];
       if (loaded.stamp != stamp || absl::IsUnavailable(loaded.toolchain.status())) {
         loaded = {stamp, Toolchain::Load(folder)};
+        if (const auto toolchain = loaded.toolchain.value_or(nullptr))
+          loaded.entry = {toolchain->id(), toolchain->targets(), toolchain->Lacks(),
+                          toolchain->Tools()};
       }
       if (loaded.toolchain.ok()) {
-        listing.toolchains.emplace(name, *loaded.toolchain);
+        if (listing.toolchains.emplace(name, *loaded.toolchain).second)
+          listing.catalog.entries.push_back(loaded.entry);
       } else {
         listing.broken.emplace(name, loaded.toolchain.status());
       }
     }
   }
-  for (const auto& [name, toolchain] : listing.toolchains) {
-    listing.catalog.entries.push_back(
-        {toolchain->id(), toolchain->targets(), toolchain->Lacks(), toolchain->Tools()});
-  }
+  std::ranges::sort(
+      listing.catalog.entries, {},
+      [](const Catalog::Entry& entry) -> const std::string& { return entry.toolchain.name; });
   listing.catalog.default_name = default_name_;
   if (default_name_.empty()) {
     const auto is_base = [](const auto& each) {

@@ -41,6 +41,7 @@ class ToolchainRegistry {
   struct Loaded {
     std::string stamp;
     absl::StatusOr<std::shared_ptr<const Toolchain>> toolchain;
+    Catalog::Entry entry;
   };
 
   // What Find last listed. Listing for each request would take as long as a hit does.

@@ -3,9 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "proto/file_digest.h"
 #include "proto/key_builder.h"
 
 namespace cubinet {
@@ -39,12 +41,29 @@ absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
   return Rejected(error.what());
 }
 
+absl::Status CheckUnchanged(const ToolchainId& id, const ToolchainFile& file,
+                            const absl::StatusOr<Digest>& now) {
+  if (now.ok() ? *now == file.digest : !absl::IsNotFound(now.status())) return now.status();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the toolchain ", id.name, " is refused: ", file.path,
+      now.ok() ? " has changed since it was added" : " is missing",
+      ". Restore the file, or run `cubinet toolchain remove ", id.name, "` and add it again"));
+}
+
 }  // namespace
 
 Digest DigestOfToolchain(const ToolchainFiles& files) {
   KeyBuilder key("toolchain/1");
   for (const auto& [name, file] : files) key.Add("file", name).Add("content", file.digest);
   return key.Finish();
+}
+
+Toolchain::Toolchain(Description description, std::string folder)
+    : description_(std::move(description)), folder_(std::move(folder)) {
+  for (const auto& [name, file] : files()) {
+    if (!absl::StartsWith(name, kHeaderFolder)) programs_.push_back(file.path);
+  }
+  header_list_ = Digest::Of(HeaderList());
 }
 
 std::string Toolchain::RecordPath(const std::string& folder) {
@@ -104,21 +123,27 @@ std::map<std::string, Tool> Toolchain::Tools() const {
       tools[BaseName(role)].digest = file->second.digest;
   }
   for (const auto& [name, banner] : description_.banners) tools[name].banner = banner;
+  if (files().contains(kNvccFile)) tools[kHeaderList].digest = header_list_;
   return tools;
+}
+
+std::string Toolchain::HeaderList() const {
+  std::string list;
+  for (const auto& [name, file] : files()) {
+    if (name.starts_with(kHeaderFolder) && !name.starts_with(kHostHeaderFolder))
+      absl::StrAppend(&list, file.digest.Hex(), " ", absl::StripPrefix(name, kHeaderFolder), "\n");
+  }
+  return list;
 }
 
 absl::StatusOr<std::string> Toolchain::Read(const std::string& name) const {
   const auto found = files().find(name);
   if (found == files().end()) return Rejected("the toolchain ", id().name, " has no ", name);
-  const ToolchainFile& file = found->second;
-  absl::StatusOr<std::string> content = ReadFile(file.path);
-  if (content.ok() ? Digest::Of(*content) == file.digest : !absl::IsNotFound(content.status())) {
-    return content;
-  }
-  return absl::FailedPreconditionError(absl::StrCat(
-      "the toolchain ", id().name, " is refused: ", file.path,
-      content.ok() ? " has changed since it was added" : " is missing",
-      ". Restore the file, or run `cubinet toolchain remove ", id().name, "` and add it again"));
+  absl::StatusOr<std::string> content = ReadFile(found->second.path);
+  CUBINET_RETURN_IF_ERROR(CheckUnchanged(
+      id(), found->second,
+      content.ok() ? absl::StatusOr<Digest>(Digest::Of(*content)) : content.status()));
+  return content;
 }
 
 absl::Status Toolchain::Verify(Check check) const {
@@ -128,7 +153,7 @@ absl::Status Toolchain::Verify(Check check) const {
     if (check != Check::kAll && stamp == file.stamp) continue;
     const std::scoped_lock lock(mutex_);
     if (check != Check::kAll && !stamp.empty() && newer_stamps_[name] == stamp) continue;
-    CUBINET_RETURN_IF_ERROR(Read(name).status());
+    CUBINET_RETURN_IF_ERROR(CheckUnchanged(id(), file, DigestOfFile(file.path)));
     newer_stamps_[name] = stamp;
   }
   return absl::OkStatus();
@@ -136,9 +161,7 @@ absl::Status Toolchain::Verify(Check check) const {
 
 std::string Toolchain::ProgramStamps() const {
   std::string stamps;
-  for (const auto& [name, file] : files()) {
-    if (!absl::StartsWith(name, kHeaderFolder)) absl::StrAppend(&stamps, FileStamp(file.path), " ");
-  }
+  for (const std::string& path : programs_) absl::StrAppend(&stamps, FileStamp(path), " ");
   return stamps;
 }
 

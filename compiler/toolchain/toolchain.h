@@ -84,6 +84,8 @@ class Toolchain {
   // The optional tools that it does not have.
   std::vector<std::string> Lacks() const;
   std::map<std::string, Tool> Tools() const;
+  // See kHeaderList.
+  std::string HeaderList() const;
 
   // FailedPrecondition, naming the file, unless the content is what was recorded.
   absl::StatusOr<std::string> Read(const std::string& name) const;
@@ -93,11 +95,13 @@ class Toolchain {
   std::string ProgramStamps() const;
 
  private:
-  Toolchain(Description description, std::string folder)
-      : description_(std::move(description)), folder_(std::move(folder)) {}
+  Toolchain(Description description, std::string folder);
 
   const Description description_;
   const std::string folder_;
+  // The paths of all but the headers.
+  std::vector<std::string> programs_;
+  Digest header_list_;
   mutable std::mutex mutex_;
   // Of files that were touched and found unchanged.
   mutable std::map<std::string, std::string> newer_stamps_;

@@ -59,6 +59,73 @@ def test_the_fields_of_a_callable_are_in_its_key(server, new_cli):
     assert (server.stats()["entry_puts"], server.stats()["entry_hits"]) == (2, 1)
 
 
+def test_all_that_a_callable_holds_is_in_its_key(cli):
+    script = """
+        import dataclasses, functools, math, operator, numpy, pytest
+        import cubinet
+        from cubinet._fingerprint import fingerprint
+
+        def edited(text):
+            # Each time with the same name and line, as after an edit of another module.
+            names = {"__name__": "epilogues"}
+            exec(compile(text, "epilogues.py", "exec"), names)
+            return names["f"]
+
+        def scale(x, a=1): pass
+
+        def times(factor):
+            return functools.wraps(scale)(lambda x: factor * scale(x))
+
+        @dataclasses.dataclass
+        class Op:
+            held: object = dataclasses.field(repr=False)
+            def run(self): pass
+
+        def variants():
+            texts = ["f = lambda x: max(x, 0)", "f = lambda x: min(x, 0)"]
+            texts += ["f = lambda x: max(x, 1)", "f = lambda x: x + x", "f = lambda x: x * x"]
+            for n in [1, 2]:
+                texts += [f"def f(*, a={n}): pass", f"f = lambda: lambda: {n}"]
+                texts += [f"class C:\\n def __call__(self): return {n}\\nf = C()"]
+                yield from [functools.partial(scale, a=n), functools.partial(scale, n)]
+                yield from [times(n), Op(n).run, numpy.insert(numpy.zeros(2000), 1000, n)]
+            yield from [math.exp, math.log, *map(edited, texts)]
+
+        first, second = ([fingerprint(Op(each)) for each in variants()] for _ in range(2))
+        assert first == second and len(set(first)) == len(first)
+        for opaque in [operator.itemgetter(1), [].append, numpy.exp, object()]:
+            with pytest.raises(cubinet.InputError, match="cannot be part of a key"):
+                fingerprint(Op(opaque))"""
+    cli.python(script)
+
+
+@pytest.mark.parametrize("version", ["4.5.3", "4.7.0"])
+def test_compiling_leaves_the_key_as_it_was(server, new_cli, version):
+    script = """
+        import cutlass, cutlass.cute as cute, cubinet.cute
+
+        @cute.jit
+        def size(threads: cutlass.Constexpr):
+            return threads
+
+        class Fill:
+            def __init__(self):
+                self.size, self.dtype = size, cutlass.Float16
+
+            @cute.kernel
+            def kernel(self):
+                pass
+
+            @cute.jit
+            def __call__(self):
+                self.kernel().launch(grid=(1, 1, 1), block=(self.size(32), 1, 1))
+
+        for _ in range(2):
+            cubinet.cute.compile(Fill(), key="none", target="sm_90a")"""
+    new_cli(server).python(script, path=search_path(version))
+    assert (server.stats()["entry_puts"], server.stats()["entry_hits"]) == (1, 1)
+
+
 def test_cuda_core_programs_are_shared(server, new_cli):
     script = """
         from cuda.core import Program, ProgramOptions

@@ -38,6 +38,14 @@ def test_it_compiles_only_where_allowed(new_server, new_cli):
     assert fetch(cli, "k.toml", "k1") == ["ok"]
 
 
+def test_settings_without_a_cache_folder_use_the_default_one(cli, shared_server, new_cli):
+    cli.write("k.cu", NUMBERED)
+    cli.build(numbered_kernels(1), "--index-only")
+    user = new_cli(ONLY_SERVER=shared_server.address)
+    assert fetch(user, cli.folder / "k.bundle", "k0") == ["ok"]
+    assert list(user.folder.iterdir()) == [user.cache]
+
+
 def test_eight_processes_share_one_download(large_index, shared_server, new_cli):
     with SlowLink(shared_server, bytes_per_second=LARGE) as link, ThreadPoolExecutor(8) as pool:
         cli = new_cli(link)

@@ -55,6 +55,19 @@ def test_run_goes_by_how_a_number_is_written_where_the_file_is_from_elsewhere(cl
     assert cli.driver_log()[1][5:7] == ["07000000", struct.pack("<f", 2.5).hex()]
 
 
+def test_run_takes_null_for_a_pointer_that_looks_like_an_integer(cli):
+    cli.write("k.cu", 'extern "C" __global__ void k(float** table, float* p) { *table = p; }')
+    cli.run("run", cli.compile("k.cu", target="90")["output"], "--block=1", "null", "null")
+    assert cli.driver_log()[1][5:] == ["00" * 8] * 2
+
+
+def test_random_arrays_differ_from_each_other_and_not_from_run_to_run(cli, saxpy):
+    command = ["run", saxpy, "--block=1", 0, 0, *["inout:rand:f32:8"] * 2]
+    x, y = cli.run(*command).stdout.splitlines()
+    assert x != y
+    assert cli.run(*command).stdout.splitlines() == [x, y]
+
+
 @pytest.mark.parametrize("dtype", ["?", "u1", ">i2", "f2", "f4", ">f8"])
 @pytest.mark.parametrize("order", "CF")
 def test_run_reads_and_writes_what_numpy_does(cli, saxpy, dtype, order):

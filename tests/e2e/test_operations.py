@@ -108,6 +108,14 @@ def test_sigterm_lets_running_calls_end(new_server, new_cli):
     assert server.process.wait(30) == 0
 
 
+def test_a_dead_socket_is_named_by_its_path(cli):
+    address = f"unix:{cli.folder}/no one.sock"
+    error = cli.run("stats", status=3, CUBINET_SERVER=address).stderr
+    assert f"the server at {address} is unavailable" in error
+    assert "No such file" in error
+    assert "/proc/" not in error
+
+
 def test_clients_wait_out_a_full_queue(new_server, new_cli):
     server = new_server("--max-queue", "1")
     cli = new_cli(server)

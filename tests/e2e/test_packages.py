@@ -62,6 +62,9 @@ def test_the_libraries_through_find_package_and_pkg_config(packages, tmp_path, c
         assert user.launch(*WITHOUT_BUILD, f"./{program}", SAXPY) == digest
 
     for library in ["client", "compiler"]:
+        version = user.launch("pkg-config", "--modversion", f"cubinet-{library}").strip()
+        needed = user.launch("readelf", "-d", f"{library}_shared")
+        assert f"[libcubinet_{library}.so.{version}]" in needed
         object_ = f"CMakeFiles/{library}.dir/{library}.cc.o"
         flags = user.launch("pkg-config", "--libs", f"cubinet-{library}").split()
         user.launch("c++", object_, *flags, f"-Wl,-rpath,{prefix}/lib")

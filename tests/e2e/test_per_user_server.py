@@ -107,10 +107,9 @@ def test_a_running_compile_ends_before_it_is_replaced(new_cli, tmp_path):
     job = wait_until(busy_job)
     os.kill(job, signal.SIGSTOP)
     other = other_installation(tmp_path) / "cubinet"
-    replacing = subprocess.Popen([other, "stats"], env=cli.env)
+    replacing = subprocess.Popen([other, "stats"], env=cli.env, stderr=subprocess.PIPE)
     wait_until(lambda: "draining" in (data_folder(cli) / "cubinetd.log").read_text())
-    # Time for a server that would not wait to end the job.
-    time.sleep(1)
+    assert b"waiting for the earlier per-user server" in replacing.stderr.readline()
     assert (has_ended(job), replacing.poll()) == (False, None)
     os.kill(job, signal.SIGCONT)
     assert (compiling.wait(), replacing.wait()) == (0, 0)

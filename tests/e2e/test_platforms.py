@@ -102,6 +102,36 @@ def test_an_exported_program(cli, native):
     check_exported_program(cli, native, "x86_64-linux-gnu")
 
 
+def build_with_signature(cli, signature, target="sm_90"):
+    kernel = 'extern "C" __global__ void k(float** t, float* p, long n, int2 s) { t[n] = p; }'
+    cli.write("k.cu", kernel)
+    tags = f'tags = {{ signature = "{signature}" }}'
+    cli.build(f'[[kernel]]\nid = "k"\nsource = "k.cu"\ntargets = ["{target}"]\n{tags}')
+
+
+@pytest.mark.parametrize("target", ["sm_90", "sm_100a"])
+def test_a_signature_decides_the_types_of_a_launcher(cli, target):
+    build_with_signature(cli, "*,*fp32,i64,_", target)
+    cli.run("export", "k.bundle", "-o", "out")
+    assert b"arg0, const void* arg1, int64_t arg2, const void* arg3, " in cli.read("out/k.h")
+
+
+@pytest.mark.parametrize("signature", ["*,*", "*,*,i32,_", "*,*,fp64,_", "*,*,long,_"])
+def test_a_signature_must_fit_its_kernel(cli, signature):
+    build_with_signature(cli, signature)
+    assert "parameter" in cli.run("export", "k.bundle", "-o", "out", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["math", "cuda", "m"])
+def test_an_export_hides_no_file_of_the_system(cli, name):
+    cli.write("pair.cu", PAIR)
+    cli.build(MANIFEST, "-o", f"{name}.bundle")
+    written = cli.run("export", f"{name}.bundle", "-o", "out").stdout.split()
+    assert {f"out/kernels_{name}.h", f"out/libkernels_{name}.a"} <= set(written)
+    refused = cli.run("export", f"{name}.bundle", "-o", "out", "--name", name, status=2)
+    assert "system header" in refused.stderr
+
+
 def test_an_exported_program_for_aarch64(cli, aarch64):
     cli.use_fake_driver(aarch64.parent / "fake_cuda")
     options = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_C_COMPILER={ARM}-gcc"]

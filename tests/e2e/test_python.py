@@ -61,6 +61,7 @@ def test_structs_are_laid_out_as_in_c(cli, run):
         ("k.launch(1, 1, 1, 1, 'x', None)", "InputError", "a str cannot be passed"),
         ("k.launch(1, 1, 1, 1e40, None, None)", "InputError", "does not fit a float"),
         ("half.launch(1, 1, 1)", "InputError", "NumPy scalar"),
+        ("k.launch(1, 1, 1, 1, None, None, programmatic=True)", "InputError", "set without_wait"),
         ("k.launch(-1, 1, 1, 1, None, None)", "InputError", "grid is a whole number"),
         ("k.launch(1, 2048, 1, 1, None, None)", "InputError", "1024"),
         ("cubinet.compile(SAXPY)['other']", "NotFoundError", "other"),
@@ -88,6 +89,112 @@ def test_a_field_has_the_type_of_its_annotation(cli, run):
         "    with pytest.raises(cubinet.InputError, match='field'): k.launch(1, 1, wrong)",
     )
     assert cli.driver_log()[1][5] == struct.pack("fi", 1, 2).hex()
+
+
+def test_a_field_refuses_what_it_would_cut_off(run):
+    run(
+        "k = cubinet.compile('k.cu', text='struct S { int a; }; __global__ void k(S) {}')['k']",
+        "def launch(kind, value): k.launch(1, 1, typing.NamedTuple('S', [('a', kind)])(value))",
+        "wide = numpy.int64(2**32 + 7)",
+        "for kind, value in [",
+        "    (int, wide), (numpy.int32, wide), (ctypes.c_uint32, numpy.int8(-1)), (bool, 0.5),",
+        "    (float, 1e40), (numpy.float32, 1e40), (float, numpy.float64(1e40)),",
+        "    (numpy.float16, 70000), (ctypes.c_int16 * 2, [1, wide]),",
+        "    (ctypes.c_float * 1, [1e40]),",
+        "]:",
+        "    with pytest.raises(cubinet.InputError, match='field a'): launch(kind, value)",
+        "for kind, value in [",
+        "    (int, numpy.int64(7)), (float, float('inf')), (float, 0), (numpy.float32, 0.1),",
+        "    (ctypes.c_char * 4, b'ab'), (ctypes.c_int16 * 2, [*numpy.arange(2)]),",
+        "]:",
+        "    launch(kind, value)",
+    )
+
+
+def test_a_plain_number_needs_a_parameter_with_a_type(cli, run):
+    run(
+        "text = 'extern \"C\" __global__ void k(int, float, double, bool) {}'",
+        "text += 'struct F { float a; }; __global__ void s(float2, F) {}'",
+        "artifact = cubinet.compile('k.cu', text=text)",
+        "plain = cubinet.Bundle(artifact.content)['k']",
+        "typed = [numpy.int32(5), numpy.float32(2), numpy.float64(3), True]",
+        "plain.launch(1, 1, *typed)",
+        "artifact['k'].launch(1, 1, 5, 2, 3, True)",
+        "for index, number in [(0, 5.0), (0, 5), (1, 2), (2, 3), (3, 1)]:",
+        "    with pytest.raises(cubinet.InputError, match=f'argument {index}: .*numpy.int32'):",
+        "        plain.launch(1, 1, *typed[:index], number, *typed[index + 1 :])",
+        "for wrong in [(1.0, bytes(4)), (bytes(8), 1), (bytes(8), 1.0)]:",
+        "    with pytest.raises(cubinet.InputError, match='struct.*NumPy scalar'):",
+        "        artifact['s'].launch(1, 1, *wrong)",
+    )
+    values = [struct.pack(*item).hex() for item in [("i", 5), ("f", 2), ("d", 3), ("?", True)]]
+    assert [line[5:] for line in cli.driver_log()[1:]] == [values] * 2
+
+
+def test_without_wait_allows_a_programmatic_launch(run):
+    run(
+        "k = cubinet.compile(SAXPY)['saxpy']",
+        "k.launch(1, 1, 1, 1, None, None, programmatic=True, without_wait=True)",
+    )
+
+
+# A stand-in for PyTorch, with a tensor on device 1, and a map of that.
+MAPS = """
+import sys, types
+host, asked = numpy.zeros((64, 64), "f4"), []
+class Tensor:
+    is_cuda = True
+    def get_device(self): return 1
+    def data_ptr(self): return host.ctypes.data
+    def detach(self): return self
+    def __dlpack_device__(self): return 2, 1
+    def __dlpack__(self, stream): return host.__dlpack__()
+streams = types.SimpleNamespace(_cuda_getCurrentRawStream=lambda device: asked.append(device) or 0)
+sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, _C=streams)
+tensor_map = cubinet.tensor_map(Tensor(), (8, 8))
+class Holder(typing.NamedTuple): n: int; map: object
+text = '''#include <cuda.h>
+struct Holder { int n; CUtensorMap map; }; struct Loose { char bytes[128]; };
+__global__ void bare(const __grid_constant__ CUtensorMap) {}
+__global__ void held(const __grid_constant__ Holder) {}
+__global__ void loose(Loose) {}'''
+"""
+
+
+def test_a_tensor_map_brings_its_device_and_stream(cli, run):
+    cli.env["FAKE_CUDA_DEVICES"] = "90,100"
+    run(
+        MAPS + "artifact = cubinet.compile('k.cu', '90,100', text=text)",
+        "artifact['bare'].launch(1, 1, tensor_map)",
+        "artifact['held'].launch(1, 1, Holder(1, tensor_map))",
+        "assert asked == [1, 1]",
+    )
+    # The second load is that of the code for device 1.
+    assert [line[0] for line in cli.driver_log()] == ["load", "load", "launch", "launch"]
+
+
+@pytest.mark.parametrize("toolchain", ["12.9", "13.0"])
+def test_a_tensor_map_is_aligned_as_its_kernel_needs(cli, run, toolchain):
+    cli.env["FAKE_CUDA_DEVICES"] = "90,90"
+    run(
+        MAPS + f"artifact = cubinet.compile('k.cu', text=text, flags='--toolchain={toolchain}')",
+        "for code in [artifact, cubinet.Bundle(artifact.content)]:",
+        "    code['held'].launch(1, 1, Holder(1, tensor_map))",
+        "with pytest.raises(cubinet.InputError, match='__grid_constant__'):",
+        "    artifact['loose'].launch(1, 1, tensor_map)",
+    )
+
+
+def test_discover_takes_the_values_of_a_manifest(cli, run):
+    tags = "causal = true, n = 3, a = 0.0001, b = 1e5, c = 2.0, d = 0.125, e = 1234.5e20"
+    cli.write("k.cu", "__global__ void k() {}")
+    cli.build(f'[[kernel]]\nid = "k"\nsource = "k.cu"\ntargets = ["sm_80"]\ntags = {{ {tags} }}')
+    run(
+        "bundle = cubinet.Bundle('k.bundle')",
+        f"assert bundle.discover(device='8.0', {tags.replace('true', 'True')})",
+        "assert bundle.discover('8.0', causal=numpy.True_)",
+        "assert not bundle.discover('8.0', causal=False) and not bundle.discover(device='9.0')",
+    )
 
 
 def test_build_and_discover(run):

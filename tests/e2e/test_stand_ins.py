@@ -1,6 +1,7 @@
 """`cubinet ptxas` and `cubinet nvcc`, beside the tools that they replace."""
 
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -102,6 +103,41 @@ def test_a_header_that_only_this_machine_has_is_not_missed(cli):
     )
     assert b"111" in check_same(cli, "nvcc", "-ptx", "-arch=sm_90", "k.cu", "-o", "out")[2]
     assert counted(cli) == {"local_after_failure": 2}
+
+
+def test_cuda_headers_that_differ_here_are_not_missed(cli):
+    cuda, mirror = REAL["nvcc"].parents[1], cli.folder / "cuda"
+    shutil.copytree(cuda, mirror, copy_function=os.symlink)
+    nvcc = mirror / "bin" / "nvcc"
+    nvcc.unlink()
+    shutil.copy(REAL["nvcc"], nvcc)
+    cli.write(
+        "k.cu",
+        """#include <cuda_fp16.h>
+        __global__ void k(int* p) {
+        #if defined(PATCHED) || __has_include(<extra.h>)
+        *p = 12345;
+        #endif
+        }""",
+    )
+
+    def stores():
+        words = ["-ptx", "-arch=sm_90", "k.cu", "-o", "out"]
+        ours = outcome(cli, "./nvcc", *words, CUBINET_NVCC=str(nvcc))
+        assert ours == outcome(cli, nvcc, *words)
+        return b"12345" in ours[2]
+
+    assert not stores()
+    extra = cli.write("cuda/include/extra.h", "")
+    assert stores()
+    extra.unlink()
+    header = mirror / "include" / "cuda_fp16.h"
+    patched = header.read_text() + "#define PATCHED\n"
+    header.unlink()
+    header.write_text(patched)
+    assert stores()
+    assert counted(cli) == {"served": 1, "local_after_failure": 1, "local_no_toolchain": 1}
+    assert "cuda_fp16.h differs" in cli.run("stats").stdout
 
 
 def test_the_order_of_macros_holds(cli):

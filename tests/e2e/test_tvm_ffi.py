@@ -29,12 +29,16 @@ tags = {{ signature = "i32,fp32,*fp32:16,*fp32" }}
 [[kernel]]
 id = "wide"
 source = "wide.cu"
+[[kernel]]
+id = "keep"
+source = "keep.cu"
 """
 
 
 @pytest.fixture
 def cli(cli):
     cli.write("wide.cu", "__global__ void wide(const float4*) {}")
+    cli.write("keep.cu", 'extern "C" __global__ void keep(float** t, float* p) { *t = p; }')
     cli.build(MANIFEST, "-o", "ops.bundle")
     build_tvm_ffi_module(cli)
     cli.use_fake_driver()
@@ -48,6 +52,12 @@ def test_a_call_launches(cli):
     assert cli.driver_log()[1][1:] == expected
 
 
+def test_a_pointer_that_looks_like_an_integer_takes_tensors_and_none(cli):
+    calls = "for p in [None, x, 7]: ops.keep(1, 1, x, p)\nprint(host.ctypes.data)"
+    expected = [struct.pack("Q", value).hex() for value in [0, int(cli.python(START + calls)), 7]]
+    assert [line[6] for line in cli.driver_log()[1:]] == expected
+
+
 def test_each_failure_raises(cli):
     failures = [
         ("1, 1, 1, 1, on_gpu(host.view('i4')), x", "TypeError", "int32, and must be float32"),
@@ -55,6 +65,7 @@ def test_each_failure_raises(cli):
         ("1, 1, 1, 1, x, on_gpu(host, 1)", "ValueError", "on device 1"),
         ("1, 1, 1, 1, on_gpu(host[1:]), x", "ValueError", "not aligned to 16"),
         ("1, 1, 2**31, 1, x, x", "ValueError", "does not fit"),
+        ("1, 1, 1, 1e40, x, x", "ValueError", "does not fit a float"),
         ("1, 1, 1.5, 1, x, x", "TypeError", "must be an integer"),
         ("1, 1, 1", "TypeError", "4 more"),
         ("'one', 1, 1, 1, x, x", "TypeError", "grid or block"),

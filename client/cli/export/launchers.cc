@@ -1,6 +1,5 @@
 #include "client/cli/export/launchers.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "absl/strings/ascii.h"
@@ -9,6 +8,7 @@
 #include "absl/strings/substitute.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "client/cli/export/parameters.h"
 
 namespace cubinet {
 namespace {
@@ -60,7 +60,7 @@ endif()
 )";
 
 // Its C type and cubinet_kind; an empty type where it goes by address.
-std::pair<std::string, const char*> TypeOf(const Parameter& parameter) {
+std::pair<std::string, const char*> TypeOf(const ExportedParameter& parameter) {
   const uint32_t size = parameter.size;
   if (parameter.kind == Parameter::Kind::kPointer && size == 8)
     return {"const void*", "CUBINET_POINTER"};
@@ -75,11 +75,11 @@ std::pair<std::string, const char*> TypeOf(const Parameter& parameter) {
 
 absl::StatusOr<std::string> Launcher(const Entry& entry, const std::string& function,
                                      const std::string& symbol) {
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<Parameter> params, ParametersOf(entry));
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<ExportedParameter> params, ParametersOf(entry));
   std::string signature;
   std::vector<std::string> values;
   std::vector<std::string> types;
-  for (const Parameter& parameter : params) {
+  for (const ExportedParameter& parameter : params) {
     const auto [type, kind] = TypeOf(parameter);
     const std::string argument = absl::StrCat("arg", values.size());
     signature += type.empty() ? absl::Substitute(", const void* $0, uint32_t $0_size /* $1 */",
@@ -108,22 +108,6 @@ std::string StringLiteral(absl::string_view text) {
     literal += plain ? std::string(1, c) : absl::StrFormat("\\%03o", c);
   }
   return literal + "\"";
-}
-
-absl::StatusOr<std::vector<Parameter>> ParametersOf(const Entry& entry) {
-  std::vector<Parameter> params = entry.variants[0].kernel.params;
-  for (const Variant& variant : entry.variants) {
-    const std::vector<Parameter>& own = variant.kernel.params;
-    if (!std::ranges::equal(params, own, {}, &Parameter::size, &Parameter::size)) {
-      return Rejected(entry.id, " has other parameters for ", variant.TargetName(), " than for ",
-                      entry.variants[0].TargetName(), "; give each an id of its own");
-    }
-    for (size_t i = 0; i < params.size(); ++i) {
-      if (params[i].kind == Parameter::Kind::kBytes || own[i].kind == Parameter::Kind::kPointer)
-        params[i].kind = own[i].kind;
-    }
-  }
-  return params;
 }
 
 absl::StatusOr<std::string> LauncherHeader(const Bundle& bundle, const std::string& name) {

@@ -12,15 +12,12 @@ namespace cubinet {
 // That of the embedded bundle.
 inline std::string BundleSymbol(const std::string& name) { return name + "_bundle"; }
 
-// For C and C++, with a function NAME_ID for each kernel. InvalidArgument if a kernel's parameters
-// differ between its targets, or the bundle lacks code.
+// For C and C++, with a function NAME_ID for each kernel. InvalidArgument if ParametersOf refuses
+// a kernel, or the bundle lacks code.
 absl::StatusOr<std::string> LauncherHeader(const Bundle& bundle, const std::string& name);
 
 // Nothing in it can end the literal, or form a trigraph.
 std::string StringLiteral(absl::string_view text);
-
-// Those of all its targets. Where only some know a type, it is theirs.
-absl::StatusOr<std::vector<Parameter>> ParametersOf(const Entry& entry);
 
 // Defines NAME::kernels.
 std::string CMakePackage(const std::string& name);

@@ -1,8 +1,8 @@
 #include "client/cli/launch/kernel_arguments.h"
 
 #include <iostream>
-
 #include <random>
+
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
@@ -50,11 +50,13 @@ absl::StatusOr<Array> NewArray(absl::string_view text) {
   return Array::Zeros(type, std::move(shape));
 }
 
-// The same every time. Floats lie from -1 to 1. Integers stay under 120 apart from a byte's top
-// bit, so that bytes are also finite as 8-bit floats.
-absl::Status FillAtRandom(Array& array) {
+// The same for the same `seed`. Floats lie from -1 to 1. Integers stay under 120 apart from a
+// byte's top bit, so that bytes are also finite as 8-bit floats.
+absl::Status FillAtRandom(Array& array, size_t seed) {
   constexpr size_t kChoices = 4096;
-  std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed)
+  // Unmixed, a seed of 2 would give twice the numbers of a seed of 1.
+  std::seed_seq mixed{seed};
+  std::minstd_rand random(mixed);
   const NumberType& type = array.type;
   std::string choices;
   for (size_t i = 0; i < kChoices; ++i) {
@@ -138,6 +140,9 @@ absl::Status KernelArguments::AddNumber(absl::string_view text) {
     return Rejected(
         "parameter ", values_.size(), " has ", parameter.size,
         " bytes of no known type: give the type, as in f16:1.5, or the bytes, as in value:x.npy");
+  } else if (text == "null" && parameter.kind == CUBINET_INTEGER && parameter.size == 8) {
+    // PTX may declare a pointer that the kernel only stores or compares as an integer.
+    text = "0";
   } else if (type.kind == 'u' && absl::StartsWith(text, "-")) {
     type.kind = 'i';
   }
@@ -167,7 +172,7 @@ absl::Status KernelArguments::AddArray(const std::string& word) {
   }
   const bool is_random = absl::ConsumePrefix(&text, "rand:");
   CUBINET_ASSIGN_OR_RETURN(Array array, is_new || is_random ? NewArray(text) : LoadArray(text));
-  if (is_random) CUBINET_RETURN_IF_ERROR(FillAtRandom(array));
+  if (is_random) CUBINET_RETURN_IF_ERROR(FillAtRandom(array, arrays_.size()));
   if (const cubinet_type& parameter = *NextParameter();
       parameter.size != sizeof(void*) || parameter.kind == CUBINET_FLOAT) {
     return Rejected("parameter ", values_.size(), " is no pointer; value:", text,

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "client/rpc/client_cache.h"
 #include "compiler/toolchain/registry.h"
+#include "proto/file_digest.h"
 
 namespace cubinet {
 namespace {
@@ -75,11 +76,9 @@ Digest DigestOfTool(const std::string& cache_dir, const std::string& path) {
   const ClientCache cache(cache_dir);
   const Digest stamp = Digest::Of(absl::StrCat(HostName(), " ", FileStamp(path)));
   if (const std::optional<Digest> known = cache.GetToolDigest(stamp)) return *known;
-  const absl::StatusOr<std::string> content = ReadFile(path);
-  if (!content.ok()) return {};
-  const Digest digest = Digest::Of(*content);
-  cache.PutToolDigest(stamp, digest);
-  return digest;
+  const absl::StatusOr<Digest> digest = DigestOfFile(path);
+  if (digest.ok()) cache.PutToolDigest(stamp, *digest);
+  return digest.value_or(Digest());
 }
 
 }  // namespace cubinet

@@ -13,32 +13,18 @@
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "client/cli/stand_in/command.h"
+#include "client/cli/stand_in/local_headers.h"
 #include "client/cli/stand_in/local_tool.h"
 #include "client/cli/stand_in/tally.h"
 #include "client/rpc/session.h"
 #include "client/rpc/source_tree.h"
 #include "compiler/toolchain/host_compiler.h"
-#include "proto/nvcc_options.h"
 
 namespace cubinet {
 namespace {
 
 constexpr int kPtxasRefused = 255;
 constexpr int kNoProgram = 127;
-
-// A header that the service found nowhere, and the real nvcc would find. Empty for none.
-std::string HeaderOnlyHere(const Result& result, const std::string& host) {
-  for (absl::string_view name : result.absent_headers) {
-    // libstdc++ always probes for TBB, for the host's parallel algorithms.
-    if (!absl::ConsumePrefix(&name, kLastSearchedFolder) || absl::StartsWith(name, "/tbb/"))
-      continue;
-    for (const std::string& folder :
-         std::vector<std::string>{"/usr/local/include", "/usr/include", "/usr/include/" + host}) {
-      if (IsFile(absl::StrCat(folder, name))) return absl::StrCat(folder, name);
-    }
-  }
-  return "";
-}
 
 class StandIn {
  public:
@@ -52,7 +38,9 @@ class StandIn {
     const absl::StatusOr<Catalog> catalog = session_.CurrentCatalog();
     if (!catalog.ok()) return RunLocal(Outcome::kNoServer, catalog.status());
     const absl::Status chosen = ChooseToolchain(*catalog, *command);
-    return chosen.ok() ? Serve(*command) : RunLocal(Outcome::kNoToolchain, chosen);
+    if (chosen.ok()) return Serve(*command);
+    const bool silent = absl::IsUnavailable(chosen) || absl::IsDeadlineExceeded(chosen);
+    return RunLocal(silent ? Outcome::kNoServer : Outcome::kNoToolchain, chosen);
   }
 
  private:
@@ -82,7 +70,7 @@ class StandIn {
     return Become(LocalTool());
   }
 
-  absl::Status ChooseToolchain(const Catalog& catalog, ToolCommand& command) const {
+  absl::Status ChooseToolchain(const Catalog& catalog, ToolCommand& command) {
     std::map<std::string, Digest> wanted;
     if (tool_ == "nvcc") {
       std::string compiler = command.host_compiler;
@@ -101,14 +89,22 @@ class StandIn {
       wanted["ptxas"] = DigestOfTool(cache_dir(), JoinPath(folder, "ptxas"));
       wanted["cicc"] = DigestOfTool(cache_dir(), folder + "/../nvvm/bin/cicc");
     }
+    absl::Status headers;
     for (const Catalog::Entry& entry : catalog.entries) {
       const auto has = [&](const auto& tool) {
         return entry.tools.contains(tool.first) && entry.tools.at(tool.first).digest == tool.second;
       };
       if (!std::ranges::all_of(wanted, has)) continue;
+      if (tool_ == "nvcc") {
+        if (!entry.tools.contains(kHeaderList)) continue;
+        headers = CheckSameHeaders(session_, entry.tools.at(kHeaderList).digest,
+                                   CudaHeadersOf(replaced_, command.task.options.host));
+        if (!headers.ok()) continue;
+      }
       command.task.toolchain = entry.toolchain.digest.Hex();
       return absl::OkStatus();
     }
+    if (!headers.ok()) return headers;
     return Rejected("no toolchain of the server has ", replaced_,
                     tool_ == "nvcc" ? " with " + command.host_compiler : "",
                     "; `cubinet toolchain add ",
@@ -140,9 +136,11 @@ class StandIn {
       const bool failed = absl::IsInvalidArgument(status) || !result.failed_stage.empty();
       return RunLocal(failed ? Outcome::kFailed : Outcome::kNoServer, status);
     }
-    if (const std::string header = HeaderOnlyHere(result, command.task.options.host);
-        !header.empty() && !LocalTool().empty())
-      return RunLocal(Outcome::kFailed, Rejected("the service does not have ", header));
+    if (const std::string nvcc = tool_ == "nvcc" ? LocalTool() : ""; !nvcc.empty()) {
+      const std::string header = HeaderOnlyHere(result, nvcc, command.task.options.host);
+      if (!header.empty())
+        return RunLocal(Outcome::kFailed, Rejected("the service does not have ", header));
+    }
     if (status.ok()) {
       const absl::Status written = ReplaceFile(command.output, result.artifact->content);
       if (!written.ok()) return RunLocal(Outcome::kFailed, written);

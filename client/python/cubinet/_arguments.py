@@ -2,6 +2,8 @@
 
 import ctypes
 import dataclasses
+import math
+import operator
 import struct
 import sys
 import types
@@ -17,6 +19,8 @@ _NONE, _TORCH, _CUPY = range(3)
 # DLPack's numbers for memory that a GPU can reach: its own, pinned and managed.
 _CUDA, _PINNED, _MANAGED = 2, 3, 13
 _LEGACY_STREAM = 1
+# Of a CUtensorMap in CUDA 12, and from CUDA 13 on.
+_OLD_MAP_ALIGNMENT, _MAP_ALIGNMENT = 64, 128
 _CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Union, ctypes.Array)
 _PLAIN = {bool: ctypes.c_bool, int: ctypes.c_int32, float: ctypes.c_float}
 
@@ -92,14 +96,25 @@ def _number(value: Any, kind: Any) -> Any:
     """`value` as an object of the ctypes or NumPy type `kind`."""
     if isinstance(value, kind):
         return value
-    if _is_numpy_scalar(kind) and kind(0).dtype.kind in "iu" and not hasattr(value, "__index__"):
-        raise InputError(f"{value!r} is no integer, as {kind.__name__} needs")
-    is_array = issubclass(kind, ctypes.Array)
-    made = kind(*value) if is_array else kind(value)
-    held = list(made) if is_array else [getattr(made, "value", made)]
-    for before, after in zip(value if is_array else [value], held, strict=False):
-        if isinstance(before, int) and isinstance(after, int) and before != after:
-            raise InputError(f"{before} does not fit {kind.__name__}")
+    if issubclass(kind, ctypes.Array):
+        element = kind._type_
+        return kind(*(None if each is None else _number(each, element) for each in value))
+    if issubclass(kind, ctypes.Structure | ctypes.Union):
+        raise InputError(f"{value!r} is no {kind.__name__}")
+    # Both libraries wrap, cut off and overflow in silence.
+    given = value.item() if _is_numpy_scalar(type(value)) else value
+    made = kind(given)
+    held = made.item() if _is_numpy_scalar(kind) else made.value
+    if kind is ctypes.c_void_p:
+        held = held or 0
+    if isinstance(held, float):
+        fits = math.isfinite(held) or not math.isfinite(given)
+    elif isinstance(held, int) and not hasattr(given, "__index__"):
+        raise InputError(f"{given!r} is no integer, as {kind.__name__} needs")
+    else:
+        fits = not isinstance(held, int) or held == operator.index(given)
+    if not fits:
+        raise InputError(f"{given} does not fit {kind.__name__}")
     return made
 
 
@@ -110,12 +125,16 @@ class Lowered:
         self.values: tuple[Any, ...] = ()
         self.device = -1
         self.stream = stream
-        self.map_alignment = 64
+        # By index, of the arguments that hold a tensor map or need as much.
+        self.alignments: dict[int, int] = {}
+        self.map_alignment = _MAP_ALIGNMENT
         self._capsules: list[object] = []
         for argument in arguments:
             self._find_stream(argument)
 
     def _find_stream(self, value: Any) -> None:
+        if isinstance(value, _TensorMap):
+            value = value.array
         if self.stream is None and (framework := FRAMEWORKS[type(value)]):
             device = value.get_device() if framework == _TORCH else value.data.device_id
             self.stream = CURRENT_STREAMS[framework](device) if device >= 0 else None
@@ -158,7 +177,7 @@ class Lowered:
             for name, kind in fields.items():
                 try:
                     part, alignment = self.pack(getattr(value, name), kind)
-                except (InputError, TypeError, OverflowError, IndexError) as error:
+                except (InputError, TypeError, ValueError, OverflowError, IndexError) as error:
                     raise InputError(f"field {name}: {error}") from None
                 content += bytes(-len(content) % alignment) + part
                 widest = max(widest, alignment)
@@ -181,6 +200,8 @@ class Lowered:
             number = _number(value, kind)
             return number.tobytes(), number.dtype.alignment
         if isinstance(value, _TensorMap):
+            # For its device, and so that the launch waits for whatever still writes it.
+            self._address(value.array)
             return bytes(value), self.map_alignment
         if isinstance(value, bytes | bytearray):
             return bytes(value), 1
@@ -189,35 +210,49 @@ class Lowered:
             "a named tuple, a NumPy or ctypes value, or bytes"
         )
 
+    def pack_argument(self, index: int, value: Any, size: int, alignment: int) -> bytes:
+        """For a parameter of that size and alignment, which is 0 if it is not known."""
+        is_old = 0 < alignment < _MAP_ALIGNMENT
+        self.map_alignment = _OLD_MAP_ALIGNMENT if is_old else _MAP_ALIGNMENT
+        content, needed = self.pack(value)
+        if needed >= _OLD_MAP_ALIGNMENT:
+            if alignment == 0 and len(content) != size:
+                # In a plain cubin, only a struct's size shows which CUDA laid it out.
+                self.map_alignment = _OLD_MAP_ALIGNMENT
+                content, needed = self.pack(value)
+            self.alignments[index] = needed
+        return content
+
 
 def lower(
-    kernel: str, arguments: Sequence[Any], stream: int | None, alignment_of: Callable[[int], int]
+    kernel: str,
+    arguments: Sequence[Any],
+    stream: int | None,
+    parameters: Sequence[tuple[int, int, bool]],
 ) -> Lowered:
+    """`parameters` has the size and alignment of each, and whether it is a number or a pointer."""
     lowered = Lowered(arguments, stream)
     for index, value in enumerate(arguments):
-        # A number takes the type of its parameter, whatever its own is.
-        if _is_numpy_scalar(type(value)) and value.dtype.char in "?bBhHiIlLqQfd":
+        size, alignment, has_type = parameters[index]
+        is_numpy = _is_numpy_scalar(type(value))
+        # A number takes the type of its parameter. Where that has none, a NumPy one keeps its own.
+        if is_numpy and has_type and value.dtype.char in "?bBhHiIlLqQfd":
             value = value.item()
-        try:
-            if not isinstance(value, int | float):
-                # CUDA 13 aligns a CUtensorMap to 128 bytes, and with it the struct that holds it.
-                lowered.map_alignment = 128 if alignment_of(index) >= 128 else 64
-                value = lowered.pack(value)[0]
-        except InputError as error:
-            raise InputError(f"kernel {kernel}, argument {index}: {error}") from None
-        lowered.values += (
-            int(value)
-            if isinstance(value, int)
-            else float(value)
-            if isinstance(value, float)
-            else value,
-        )
+        elif is_numpy or not isinstance(value, int | float):
+            try:
+                value = lowered.pack_argument(index, value, size, alignment)
+            except InputError as error:
+                raise InputError(f"kernel {kernel}, argument {index}: {error}") from None
+        elif not isinstance(value, bool):
+            value = int(value) if isinstance(value, int) else float(value)
+        lowered.values += (value,)
     return lowered
 
 
 class _TensorMap(bytes):
     """Keeps its array alive."""
 
+    array: object
     capsule: object
 
 
@@ -230,7 +265,9 @@ def tensor_map(array: Any, box: Sequence[int], *, swizzle_bytes: int = 0) -> byt
     """A CUtensorMap for TMA copies of `box`, whose axes are in the order of the array's."""
     if not hasattr(array, "__dlpack__") or array.__dlpack_device__()[0] not in (_CUDA, _MANAGED):
         raise InputError("a tensor map needs an array on a GPU, with DLPack")
-    capsule = (array.detach() if FRAMEWORKS[type(array)] == _TORCH else array).__dlpack__(stream=-1)
+    if FRAMEWORKS[type(array)] == _TORCH:
+        array = array.detach()
+    capsule = array.__dlpack__(stream=-1)
     address, code, bits, shape, strides = _native.read_capsule(capsule)
     if bits not in _UNSIGNED or min(strides, default=0) < 0:
         raise InputError("a tensor map needs elements of 8 to 64 bits, and no negative stride")
@@ -244,5 +281,5 @@ def tensor_map(array: Any, box: Sequence[int], *, swizzle_bytes: int = 0) -> byt
             swizzle_bytes,
         )
     )
-    made.capsule = capsule
+    made.array, made.capsule = array, capsule
     return made

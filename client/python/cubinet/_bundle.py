@@ -1,5 +1,7 @@
+import math
 import os
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,20 @@ from cubinet._native import Kernel, Loader
 class Candidate(NamedTuple):
     id: str
     tags: dict[str, str]
+
+
+def tag_text(value: object) -> str:
+    """As a manifest stores that value."""
+    if isinstance(value, float) and math.isfinite(value):
+        # std::to_chars: the shorter form, and the fixed one where they tie.
+        digits = Decimal(repr(float(value))).normalize()
+        mantissa, exponent = f"{digits:e}".split("e")
+        fixed = f"{value:.0f}" if value.is_integer() else f"{digits:f}"
+        text = min(fixed, f"{mantissa}e{int(exponent):+03}", key=len)
+        return text if "." in text or "e" in text else text + ".0"
+    text = str(value)
+    # NumPy's bool is no bool.
+    return text.lower() if text in ("True", "False") and not isinstance(value, str) else text
 
 
 class Bundle:
@@ -42,7 +58,7 @@ class Bundle:
     # Python would otherwise iterate by asking for 0, 1, 2.
     __iter__ = None
 
-    def discover(self, device: str | None = None, /, **tags: object) -> list[Candidate]:
+    def discover(self, /, device: str | None = None, **tags: object) -> list[Candidate]:
         """The kernels with these tags for the current GPU, or one like "9.0"; the best first."""
         digits = (
             "0"
@@ -52,6 +68,6 @@ class Bundle:
         if not digits.isdecimal() or len(digits) > 3:
             raise InputError(f"{device!r} is no compute capability; write one such as '9.0'")
         found = self._loader.discover(
-            {name: str(value) for name, value in tags.items()}, int(digits)
+            {name: tag_text(value) for name, value in tags.items()}, int(digits)
         )
         return [Candidate(id, own) for id, own, rejection in found if not rejection]

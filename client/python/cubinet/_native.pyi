@@ -15,6 +15,7 @@ class Kernel:
         cluster: _Shape | None = None,
         cooperative: bool = False,
         programmatic: bool = False,
+        without_wait: bool = False,
     ) -> None:
         """Checks the launch and starts it, on the arrays' device, without waiting.
 

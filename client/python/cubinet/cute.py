@@ -1,5 +1,6 @@
 """For CuTe DSL: compiles a function once for all machines that share a server."""
 
+import functools
 import hashlib
 import importlib.metadata
 import inspect
@@ -15,33 +16,15 @@ import cutlass.cute as cute
 
 from cubinet import _entries
 from cubinet._errors import InputError
+from cubinet._fingerprint import fingerprint
 
 __all__ = ["compile"]
 
 
-def _state(value: Any, depth: int = 0) -> object:
-    """What a callable holds, in its fields or its closure, as something with a stable repr."""
-    if depth > 16:
-        raise InputError("the function's fields or closure refer to themselves")
-    if isinstance(value, dict):
-        return sorted((repr(name), _state(each, depth + 1)) for name, each in value.items())
-    if isinstance(value, list | tuple):
-        return [_state(each, depth + 1) for each in value]
-    if inspect.ismethod(value):
-        return _state([value.__func__, value.__self__], depth + 1)
-    if inspect.isfunction(value):
-        function = inspect.unwrap(value)
-        cells = [cell.cell_contents for cell in function.__closure__ or ()]
-        place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
-        return place, _state([cells, function.__defaults__], depth + 1)
-    if " at 0x" not in repr(value) and (not callable(value) or inspect.isclass(value)):
-        return repr(value)
-    if not hasattr(value, "__dict__"):
-        raise InputError(f"the function holds {value!r}, which cannot be part of a key")
-    return repr(type(value)), _state(vars(value), depth + 1)
-
-
 def _key(function: Any, key: str, options: str) -> str:
+    state = fingerprint(function)
+    while isinstance(function, functools.partial):
+        function = function.func
     defined = inspect.unwrap(function if inspect.isroutine(function) else type(function).__call__)
     settings = sorted(
         item
@@ -50,7 +33,7 @@ def _key(function: Any, key: str, options: str) -> str:
     )
     parts = [
         inspect.getsource(sys.modules[defined.__module__]),
-        _state(function),
+        state,
         key,
         options,
         settings,
@@ -71,9 +54,10 @@ def compile(
 ) -> Any:
     """As `cute.compile` with tvm-ffi, through an opaque entry that holds the exported object.
 
-    The entry is found by the text of the function's module, its fields or closure, the target, the
-    options and the versions. `key` must say all else that decides the code: the arguments' types,
-    shapes and constants, globals that change, and the version of what the module imports.
+    The entry is found by the text of the function's module, its fields or closure with the code of
+    the functions among them, the target, the options and the versions. `key` must say all else that
+    decides the code: the arguments' types, shapes and constants, globals that change, and the
+    version of what the module imports. A callable whose state Python cannot see is refused.
     """
     if not key:
         raise InputError("`key` must name the arguments' types, shapes and constants")

@@ -15,7 +15,7 @@ from triton.backends.compiler import GPUTarget
 from triton.runtime.cache import FileCacheManager
 
 from cubinet import _entries, _program
-from cubinet._bundle import Bundle
+from cubinet._bundle import Bundle, tag_text
 from cubinet._compile import StrPath, words_of
 from cubinet._errors import InputError
 
@@ -164,7 +164,7 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
         "id": variant.id,
         "source": path.name,
         "targets": re.findall(r"\.target (sm_\w+)", ptx)[:1],
-        "tags": tags | {name: str(value) for name, value in variant.tags.items()},
+        "tags": tags | {name: tag_text(value) for name, value in variant.tags.items()},
         "options": {
             "dynamic_shared_bytes": facts.shared,
             "fused_multiply_add": facts.enable_fp_fusion,

@@ -159,6 +159,26 @@ TEST_F(Fake, APoolThreadFollowsEachStream) {
   EXPECT_EQ(Seen().launches.at(1).target, "sm_80");
 }
 
+TEST_F(Fake, LeavingADeviceUndoesEnteringIt) {
+  const Kernel count = Get("k/count");
+  std::thread([&, first = NewStream(), second = StreamOfNewContext(1)] {
+    const auto launch_on_device_1 = [&] {
+      void* previous = nullptr;
+      Must(Status(cubinet_device_enter(1, &previous)));
+      Must(count.Launch({.block = {1}, .stream = NewStream()}, nullptr));
+      cubinet_device_leave(previous);
+    };
+    launch_on_device_1();
+    void* context = nullptr;
+    Cuda("cuCtxGetCurrent", &context);
+    EXPECT_EQ(context, nullptr);
+
+    Must(count.Launch({.block = {1}, .stream = first}, nullptr));
+    launch_on_device_1();
+    EXPECT_TRUE(count.Launch({.block = {1}, .stream = second}, nullptr).ok());
+  }).join();
+}
+
 TEST_F(Fake, AWarmLaunchAllocatesNothing) {
   const Kernel kernel = Get("k/follow");
   Seen().ignore_launches = true;
@@ -181,6 +201,12 @@ TEST_F(Fake, TensorMaps) {
                                                        .swizzle_bytes = 64}));
   EXPECT_THAT(Seen().tensor_map, ElementsAre(3, 9, 2, 64, 0, 32, 10, 256, 2, 3, 2560, 1));
   Must(Get("k/load_box").Launch({.block = {1}}, map, 0, 0, nullptr));
+
+  struct Holder {
+    int n;
+    cubinet_tensor_map map;
+  };
+  Must(Get("hold_map").Launch({.block = {1}}, Holder{1, map}));
 }
 
 // pytest runs each FirstUse test in a process of its own.

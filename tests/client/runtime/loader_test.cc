@@ -18,15 +18,13 @@ constexpr cubinet_device kHopper{90, 13000};
 class Places : public testing::Test {
  protected:
   runtime::Loader NewLoader() {
-    const auto fetch = [](void* user, const cubinet_fetch* asked) {
-      auto& test = *static_cast<Places*>(user);
-      ++test.fetches;
-      const std::string answer = test.served.value_or("the server: it is down");
-      asked->reply(asked, answer.data(), answer.size());
-      return test.served ? CUBINET_OK : CUBINET_UNAVAILABLE;
+    const auto fetch = [this](const cubinet_fetch& asked) {
+      ++fetches;
+      const std::string answer = served.value_or("the server: it is down");
+      asked.reply(&asked, answer.data(), answer.size());
+      return served ? CUBINET_OK : CUBINET_UNAVAILABLE;
     };
-    const runtime::Loader loader(
-        {.cache_dir = folder.Path(""), .fetcher = {.fetch = fetch, .user = this}});
+    const runtime::Loader loader({.cache_dir = folder.Path(""), .fetcher = fetch});
     EXPECT_TRUE(loader.AddFile(folder.Write("index.bundle", BundleOf({WithoutCode(entry)}))).ok());
     return loader;
   }
@@ -78,6 +76,47 @@ TEST_F(Places, OtherCodeIsNeverTaken) {
   served = "other";
   Cache("other");
   EXPECT_EQ(NewLoader().Fetch("k", kHopper).code(), CUBINET_DAMAGED);
+}
+
+TEST(Fetcher, LivesAsLongAsTheLastOfItsLoaders) {
+  auto state = std::make_shared<int>();
+  const std::weak_ptr<int> watched = state;
+  std::optional<runtime::Loader> last;
+  {
+    const runtime::LoaderOptions options{
+        .fetcher = [state = std::move(state)](const cubinet_fetch&) {
+          return CUBINET_UNAVAILABLE;
+        }};
+    const runtime::Loader first(options);
+    last.emplace(options);
+  }
+  EXPECT_EQ(watched.use_count(), 1);
+  EXPECT_EQ(last->AddRelease("r").code(), CUBINET_UNAVAILABLE);
+  last.reset();
+  EXPECT_TRUE(watched.expired());
+}
+
+TEST(Fetcher, OfALaterHeaderIsTakenUnlessItSetsANewField) {
+  struct Later {
+    cubinet_fetcher known;
+    uint64_t added;
+  };
+  int destroyed = 0;
+  const auto create = [&](size_t size, uint64_t added) {
+    const Later fetcher{{.struct_size = size,
+                         .destroy = [](void* count) { ++*static_cast<int*>(count); },
+                         .user = &destroyed},
+                        added};
+    const cubinet_loader_options options{.struct_size = sizeof options, .fetcher = &fetcher.known};
+    cubinet_loader* loader = nullptr;
+    const cubinet_status status = cubinet_loader_create(&options, &loader);
+    cubinet_loader_release(loader);
+    return status;
+  };
+  EXPECT_EQ(create(sizeof(Later), 0), CUBINET_OK);
+  EXPECT_EQ(create(sizeof(Later), 1), CUBINET_INVALID_ARGUMENT);
+  EXPECT_EQ(create(0, 0), CUBINET_INVALID_ARGUMENT);
+  EXPECT_EQ(destroyed, 2);
 }
 
 TEST(Discover, RanksAndGivesReasons) {

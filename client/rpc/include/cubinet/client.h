@@ -22,7 +22,8 @@ struct ClientSettings {
 
   // HOST:PORT, https://HOST:PORT or unix:PATH. Empty starts, or joins, the per-user server.
   std::string server;
-  // Holds the client cache and the per-user server's data. Processes may share it.
+  // Holds the client cache and the per-user server's data. Processes may share it. Empty is
+  // CUBINET_CACHE_DIR, or the user's.
   std::string cache_dir;
   // Answers from the client cache alone.
   bool offline = false;

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "cubinet/client.h"
-#include "cubinet/runtime_c.h"
+#include "cubinet/runtime.h"
 
 #pragma GCC visibility push(default)
 namespace cubinet {
@@ -22,9 +22,10 @@ struct FetcherSettings {
   std::chrono::seconds pause{30};
 };
 
-// For a runtime loader, which takes ownership: gets code from the client cache or the server, and
-// leaves it in that cache. Processes that share the cache share each download.
-absl::StatusOr<cubinet_fetcher> CreateFetcher(FetcherSettings settings);
+// For any number of runtime loaders: gets code from the client cache or the server, and leaves it
+// in that cache. Its copies share one connection, and processes that share the cache share each
+// download.
+absl::StatusOr<runtime::Fetcher> CreateFetcher(FetcherSettings settings);
 
 }  // namespace cubinet
 #pragma GCC visibility pop

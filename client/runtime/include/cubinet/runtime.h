@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -154,11 +155,14 @@ class Kernel {
   std::shared_ptr<cubinet_kernel> handle_;
 };
 
+// As `fetch` in a cubinet_fetcher. It must not throw.
+using Fetcher = std::function<cubinet_status(const cubinet_fetch&)>;
+
 struct LoaderOptions {
   std::string cache_dir = {};
   bool allow_ptx = false;
-  // The loader takes ownership.
-  cubinet_fetcher fetcher = {};
+  // Each loader keeps a copy, until it and all its kernels are gone.
+  Fetcher fetcher = {};
   void (*warn)(void* user, const char* message) = nullptr;
   void* warn_user = nullptr;
 };
@@ -174,8 +178,14 @@ struct Candidate {
 class Loader {
  public:
   explicit Loader(const LoaderOptions& options = {}) {
+    const cubinet_fetcher fetcher = {sizeof fetcher,
+                                     [](void* copy, const cubinet_fetch* fetch) {
+                                       return (*static_cast<Fetcher*>(copy))(*fetch);
+                                     },
+                                     [](void* copy) { delete static_cast<Fetcher*>(copy); },
+                                     options.fetcher ? new Fetcher(options.fetcher) : nullptr};
     const cubinet_loader_options plain = {sizeof plain,      options.cache_dir.c_str(),
-                                          options.allow_ptx, options.fetcher,
+                                          options.allow_ptx, options.fetcher ? &fetcher : nullptr,
                                           options.warn,      options.warn_user};
     cubinet_loader* handle = nullptr;
     cubinet_loader_create(&plain, &handle);

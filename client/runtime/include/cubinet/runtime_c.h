@@ -67,6 +67,9 @@ typedef struct cubinet_fetch {
   const char* id;
   cubinet_device device;
   int32_t allow_ptx;
+  // For a release: a cached index will not do, since it lacks a trusted signature, which the
+  // release may have gained.
+  int32_t refresh;
   // If a bundle lists the kernel without its code, the digests of that code and of the request that
   // made it, in hexadecimal; the answer is the code. Otherwise NULL; the answer is a bundle.
   const char* digest;
@@ -76,16 +79,17 @@ typedef struct cubinet_fetch {
   // If this is not NULL, no kernel is asked for: the answer is the index of the release of this
   // name.
   const char* release;
-  // A cached index will not do: it lacks a trusted signature, which the release may have gained.
-  int32_t refresh;
 } cubinet_fetch;
 
-// A loader's last resort. cubinet/fetcher.h makes one that asks a server.
+// A loader's last resort. For C++, cubinet/fetcher.h makes one that asks a server.
 typedef struct cubinet_fetcher {
+  size_t struct_size;
   // Called from any thread.
   cubinet_status (*fetch)(void* user, const cubinet_fetch* fetch);
-  // Called once, when the loader needs `user` no longer or could not be created. May be NULL.
-  void (*release)(void* user);
+  // Called once for each loader that is given this fetcher, when that needs `user` no longer or
+  // could not be created, unless a `struct_size` was too small. May be NULL, as suits a `user` that
+  // several loaders share.
+  void (*destroy)(void* user);
   void* user;
 } cubinet_fetcher;
 
@@ -95,7 +99,8 @@ typedef struct cubinet_loader_options {
   const char* cache_dir;
   // Whether the driver may compile PTX where there is no machine code for the device.
   int32_t allow_ptx;
-  cubinet_fetcher fetcher;
+  // It is copied. May be NULL.
+  const cubinet_fetcher* fetcher;
   // Called from any thread; it must not call the runtime. Default: a line on stderr.
   // It must stay valid until the loader and all its kernels are released.
   void (*warn)(void* user, const char* message);
@@ -313,7 +318,10 @@ CUBINET_API void cubinet_device_leave(void* previous);
 // ---- Tensor maps ----
 
 // A CUtensorMap. Pass it for a `const __grid_constant__ CUtensorMap` parameter.
-typedef struct __attribute__((aligned(64))) cubinet_tensor_map {
+//
+// It is aligned as in CUDA 13, so a struct that holds one agrees with such a kernel's. CUDA 12
+// aligns to 64 bytes: for a struct of its kernels, copy the map into a field with that alignment.
+typedef struct __attribute__((aligned(128))) cubinet_tensor_map {
   uint64_t opaque[16];
 } cubinet_tensor_map;
 

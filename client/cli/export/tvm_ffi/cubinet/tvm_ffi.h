@@ -138,14 +138,14 @@ static inline int cubinet_ffi_read_number(const cubinet_ffi_call* call,
       return cubinet_ffi_raise(call, "TypeError", "it must be a number");
     const double wide = whole ? (double)given->v_int64 : given->v_float64;
     const float narrow = (float)wide;
+    if (parameter->size == sizeof narrow && __builtin_isinf(narrow) && !__builtin_isinf(wide))
+      return cubinet_ffi_raise(call, "ValueError", "%g does not fit a float", wide);
     memcpy(slot, parameter->size == sizeof wide ? (const void*)&wide : (const void*)&narrow,
            parameter->size);
     return 0;
   }
   const DLDataType type = parameter->type;
-  const int is_float =
-      type.bits != 0 && type.code != kDLInt && type.code != kDLUInt && type.code != kDLBool;
-  if (parameter->kind != CUBINET_INTEGER || is_float)
+  if (parameter->kind != CUBINET_INTEGER)
     return cubinet_ffi_raise(call, "TypeError", "it must be %u bytes", parameter->size);
   if (!whole) return cubinet_ffi_raise(call, "TypeError", "it must be an integer");
   const int64_t value = given->v_int64;
@@ -159,6 +159,16 @@ static inline int cubinet_ffi_read_number(const cubinet_ffi_call* call,
                              parameter->multiple);
   *slot = (uint64_t)value;
   return 0;
+}
+
+// A 64-bit integer whose type nothing names may be a pointer that the kernel only stores or
+// compares.
+static inline int cubinet_ffi_is_tensor(const cubinet_ffi_parameter* parameter,
+                                        const TVMFFIAny* given) {
+  if (parameter->kind != CUBINET_INTEGER) return parameter->kind == CUBINET_POINTER;
+  return parameter->size == 8 && parameter->type.bits == 0 &&
+         (given->type_index == kTVMFFINone || given->type_index == kTVMFFITensor ||
+          given->type_index == kTVMFFIDLTensorPtr);
 }
 
 // Null if it is no `bytes`.
@@ -197,7 +207,7 @@ static inline int cubinet_ffi_launch(cubinet_ffi_kernel* kernel, const TVMFFIAny
     const cubinet_ffi_parameter* parameter = &kernel->parameters[i];
     const TVMFFIAny* given = &args[call.index];
     types[i] = (cubinet_type){parameter->size, 0, CUBINET_BYTES};
-    const int is_tensor = parameter->kind == CUBINET_POINTER;
+    const int is_tensor = cubinet_ffi_is_tensor(parameter, given);
     if (!is_tensor && (values[i] = cubinet_ffi_bytes_of(given, &types[i].size)) != NULL) continue;
     values[i] = &slots[i];
     if ((is_tensor ? cubinet_ffi_read_tensor(&call, parameter, given, &slots[i])

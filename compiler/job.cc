@@ -16,10 +16,10 @@ struct StageEntry {
 
 // In the order of Stage.
 constexpr auto kStages = std::to_array<StageEntry>({
-    {"nvrtc", 3},
+    {"nvrtc", 4},
     {"cc1plus", 1},
     {"cicc", 1},
-    {"mlir", 3},
+    {"mlir", 4},
     {"llvm", 1},
     {"ptxas", 2},
     {"nvjitlink", 2},

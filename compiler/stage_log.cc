@@ -43,6 +43,14 @@ void AddAdvice(Diagnostic& diagnostic, Stage stage) {
                                         absl::StrContains(message, "kernel launch from") ||
                                         absl::StrContains(diagnostic.context, "<<<"))) {
     advice = "if this is host code, use --frontend nvcc, or put it under #ifndef __CUDACC_RTC__";
+  } else if (stage == Stage::kNvrtc && (absl::StartsWith(message, "identifier \"__builtin_") ||
+                                        absl::StartsWith(message, "identifier \"__COUNTER__"))) {
+    advice = "NVRTC lacks many of GCC's extensions; --frontend nvcc has them";
+  } else if (absl::StartsWith(message, "invalid redeclaration of type name") &&
+             absl::StrContains(absl::StrCat(message, diagnostic.context), "cubinet/prelude.h")) {
+    advice =
+        "NVRTC has that type already, and its 64-bit integers are long long: put this under "
+        "#ifndef __CUDACC_RTC__, or use --frontend nvcc";
   } else if (absl::StrContains(message, "Unresolved extern")) {
     advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
   } else if (message == "unrecognized token" &&

@@ -10,10 +10,12 @@ endif()
 
 cubinet_library(mlir_passes
   SOURCES mlir_dialects.cc mlir_pipeline.cc settings.cc
-          passes/bulk_copies.cc passes/device_module.cc passes/dynamic_shared.cc passes/elect.cc
-          passes/facts.cc passes/finish_lowering.cc passes/legality.cc passes/lower_vectors.cc
-          passes/narrow_floats.cc passes/parameters.cc passes/plan_shared.cc passes/private_buffers.cc
-          passes/residues.cc passes/trace.cc passes/wide_access.cc
+          passes/aliases.cc passes/align_operands.cc passes/c_wrappers.cc passes/control.cc
+          passes/device_module.cc passes/dynamic_shared.cc passes/elect.cc passes/facts.cc
+          passes/finish_lowering.cc passes/legality.cc passes/lower_vectors.cc passes/narrow_floats.cc
+          passes/padded_elements.cc passes/parameters.cc passes/plan_shared.cc passes/private_buffers.cc
+          passes/residues.cc passes/shared_reuse.cc passes/trace.cc passes/warp_reductions.cc
+          passes/wide_access.cc
   PUBLIC cubinet::types ${MLIR_LIBRARY} ${LLVM_LIBRARY})
 target_include_directories(cubinet_mlir_passes SYSTEM PUBLIC ${MLIR_INCLUDE_DIR} ${LLVM_INCLUDE_DIR})
 # The work is done in the libraries; optimising this glue would only slow the build.

@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "compiler/llvm/stages.h"
 #include "compiler/worker/fork_server.h"
+#include "proto/file_digest.h"
 #include "proto/key_builder.h"
 
 namespace cubinet {
@@ -18,8 +19,7 @@ absl::StatusOr<Digest> DigestOfLibraries() {
   for (const std::string& path : LoadedLibraries()) {
     const std::string name = BaseName(path);
     if (!absl::StartsWith(name, "libLLVM") && !absl::StartsWith(name, "libMLIR")) continue;
-    CUBINET_ASSIGN_OR_RETURN(const std::string content, ReadFile(path));
-    digests.push_back(Digest::Of(content));
+    CUBINET_ASSIGN_OR_RETURN(digests.emplace_back(), DigestOfFile(path));
   }
   if (digests.empty())
     return absl::FailedPreconditionError("LLVM must be linked as a shared library");

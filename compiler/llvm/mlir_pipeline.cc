@@ -1,6 +1,7 @@
 #include "compiler/llvm/mlir_pipeline.h"
 
 #include <mlir/Conversion/AffineToStandard/AffineToStandard.h>
+#include <mlir/Conversion/ComplexToStandard/ComplexToStandard.h>
 #include <mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h>
 #include <mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h>
 #include <mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h>
@@ -33,12 +34,17 @@ constexpr auto kOwnPasses = std::to_array<NamedPass>({
     {"cubinet-lower-narrow-floats", LowerNarrowFloats},
     {"cubinet-spread-assumptions", SpreadAssumptions},
     {"cubinet-keep-elections", KeepElections},
-    {"cubinet-align-bulk-copies", AlignBulkCopies},
+    {"cubinet-align-operands", AlignOperands},
+    {"cubinet-guard-shared-reuse", GuardSharedReuse},
     {"cubinet-elect-threads", ElectThreads},
     {"cubinet-plan-shared", PlanShared},
+    {"cubinet-mask-warp-reductions", MaskWarpReductions},
     {"cubinet-lower-vectors", LowerVectors},
+    {"cubinet-split-padded-accesses", SplitPaddedAccesses},
     {"cubinet-unroll-private-buffers", UnrollPrivateBuffers},
     {"cubinet-align-accesses", AlignAccesses},
+    {"cubinet-note-plain-functions", NotePlainFunctions},
+    {"cubinet-drop-c-wrappers", DropCWrappers},
     {"cubinet-restore-parameters", RestoreParameters},
     {"cubinet-finish-lowering", FinishLowering},
 });
@@ -74,26 +80,32 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   add(LowerTrace);
   add(CheckLegality);
   add(PrepareParameters);
+  passes.addPass(mlir::createConvertComplexToStandardPass());
   // These come before anything that folds constants or removes unused operations.
   add(LowerNarrowFloats);
   add(SpreadAssumptions);
   add(KeepElections);
   passes.addPass(mlir::affine::createAffineExpandIndexOpsPass());
   passes.addPass(mlir::createLowerAffinePass());
-  add(AlignBulkCopies);
+  add(AlignOperands);
+  add(GuardSharedReuse);
   add(PlanShared);
   add(ElectThreads);
+  add(MaskWarpReductions);
   passes.addPass(mlir::createConvertNVGPUToNVVMPass());
   passes.addPass(
       mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
   passes.addPass(mlir::createLowerAffinePass());
   add(LowerVectors);
+  add(SplitPaddedAccesses);
   add(UnrollPrivateBuffers);
   add(AlignAccesses);
   passes.addPass(mlir::memref::createExpandStridedMetadataPass());
   passes.addPass(mlir::createLowerAffinePass());
   passes.addPass(mlir::createSCFToControlFlowPass());
+  add(NotePlainFunctions);
   passes.addNestedPass<mlir::gpu::GPUModuleOp>(mlir::createConvertGpuOpsToNVVMOps());
+  add(DropCWrappers);
   passes.addPass(mlir::createConvertNVVMToLLVMPass());
   passes.addPass(mlir::createCanonicalizerPass());
   passes.addPass(mlir::createCSEPass());

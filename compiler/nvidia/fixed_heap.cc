@@ -25,6 +25,9 @@ constexpr uintptr_t kStart = uintptr_t{1} << 45;
 constexpr int kRegionBits = 36;
 constexpr size_t kSizeCount = 124;
 constexpr size_t kGrowth = size_t{1} << 18;
+constexpr size_t kHugePage = size_t{1} << 21;
+// ptxas carves its objects from blocks of this size and more.
+constexpr size_t kPoolBlock = size_t{1} << 16;
 
 struct Region {
   size_t used;
@@ -72,13 +75,17 @@ void* Allocate(size_t size, bool zeroed) {
   char* start = reinterpret_cast<char*>(kStart + (index << kRegionBits));
   const size_t end = region.used + SizeOf(index);
   if (end > region.mapped) {
-    const size_t more = (end - region.mapped + kGrowth - 1) / kGrowth * kGrowth;
+    // Page faults would be a fifth of ptxas's time. The largest blocks are often left half unused.
+    const bool huge = SizeOf(index) < kHugePage && (SizeOf(index) >= kPoolBlock || end > kHugePage);
+    const size_t step = huge ? kHugePage : kGrowth;
+    const size_t more = (end + step - 1) / step * step - region.mapped;
     char* next = start + region.mapped;
     if (end >> kRegionBits != 0 ||
         mmap(next, more, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
              -1, 0) != next) {
       return errno = ENOMEM, nullptr;
     }
+    if (huge) madvise(next, more, MADV_HUGEPAGE);
     region.mapped += more;
   }
   region.used = end;

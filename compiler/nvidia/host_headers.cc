@@ -14,7 +14,7 @@ constexpr absl::string_view kFromLibcudacxx =
 
 // NVRTC declares all that device code can use of the first line. It can use nothing of the rest.
 constexpr absl::string_view kEmpty =
-    " cassert cstdarg ctime initializer_list new "
+    " cstdarg ctime initializer_list new "
     "cctype cerrno deque exception fstream iomanip iosfwd iostream list map mutex ostream queue "
     "random set sstream stdexcept string thread unordered_map unordered_set vector "
     "stdbool.h sys/time.h sys/types.h unistd.h ";

@@ -120,6 +120,73 @@ def test_an_election_of_an_affine_loop_and_a_misspelt_one(cli):
     assert "is unknown" in cli.refuse(cli.write("k.mlir", text.replace("elect", "elected")))
 
 
+def test_an_external_function_is_called_by_its_name(cli):
+    more = """func.func private @__nv_erfinvf(f32) -> f32
+        func.func private @__nv_erff(f32) -> f32
+        func.func @helper(%x: f32) -> f32 { return %x : f32 }"""
+    body = """%a = math.erf %x : f32
+        %b = func.call @__nv_erfinvf(%a) : (f32) -> f32
+        %c = func.call @__nv_erff(%b) : (f32) -> f32
+        %d = func.call @helper(%c) : (f32) -> f32
+        memref.store %d, %o[%t] : memref<4xf32>"""
+    source = cli.write("k.mlir", kernel("(%x: f32, %o: memref<4xf32>)", body, more))
+    assert "ciface" not in cli.text(source, "ptx")
+    cli.compile(source)
+
+
+def test_host_code_may_use_dialects_that_device_code_may_not(cli):
+    fill = "linalg.fill ins(%x : f32) outs(%o : memref<4xf32>)"
+    parameters = "(%x: f32, %o: memref<4xf32>)"
+    host = f"""func.func @main{parameters} {{
+        {fill}
+        %empty = tensor.empty() : tensor<4xf32>
+        %whole = bufferization.to_tensor %o : memref<4xf32> to tensor<4xf32>
+        %done = async.execute {{ async.yield }}
+        return }}"""
+    cli.compile(cli.write("k.mlir", kernel(parameters, "") + host))
+    assert "lower it to gpu" in cli.refuse(cli.write("k.mlir", kernel(parameters, fill)))
+
+
+def test_complex_numbers(cli):
+    shared = "memref<4xcomplex<f32>, 3>"
+    body = f"""%s = memref.alloc() : {shared}
+        %z = memref.load %s[%t] : {shared}
+        %w = complex.mul %z, %z : complex<f32>
+        %r = complex.abs %w : complex<f32>
+        memref.store %r, %o[%t] : memref<4xf32>"""
+    host = "func.func @main(%x: f32) { %z = complex.create %x, %x : complex<f32> return }"
+    source = cli.write("k.mlir", kernel("(%o: memref<4xf32>)", body) + host)
+    assert cli.compile(source)["kernels"][0]["dynamic_shared_bytes"] == 32
+
+
+@pytest.mark.parametrize("flags", [[], ["--bare-pointers"]])
+def test_an_index_of_32_bits(cli, flags):
+    body = """%c2 = arith.constant 2 : index
+        %i = arith.muli %t, %c2 : index
+        %a = memref.assume_alignment %x, 16 : memref<64xindex>
+        %v = vector.load %a[%i] : memref<64xindex>, vector<4xindex>
+        vector.store %v, %o[%i] : memref<64xindex>, vector<4xindex>"""
+    device = kernel("(%x: memref<64xindex>, %o: memref<64xindex>)", body)
+    layout = "module attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>}"
+    for text in [f"{layout} {{ {device} }}", f"module {{ {layout} {{ {device} }} }}"]:
+        ptx = cli.text(cli.write("k.mlir", text), "ptx", *flags)
+        assert set(re.findall(r"ld\.global\.(\S+)", ptx)) <= {"v2.b32", "b64"}
+        assert len(re.findall(r"ld\.global", ptx)) == 2
+
+
+@pytest.mark.parametrize("type_", ["i8", "f16", "i32", "f64", "vector<3xf16>"])
+def test_a_reduction_in_a_branch_shuffles_among_its_lanes(cli, type_):
+    body = f"""%low = arith.cmpi ult, %t, %n : index
+        scf.if %low {{
+          %v = memref.load %o[%t] : memref<32x{type_}>
+          %r = gpu.subgroup_reduce add %v : ({type_}) -> {type_}
+          memref.store %r, %o[%t] : memref<32x{type_}>
+        }}"""
+    source = cli.write("k.mlir", kernel(f"(%o: memref<32x{type_}>, %n: index)", body))
+    assert re.search(r"shfl\.sync\.idx.*, 31, %r\d+;", cli.text(source, "ptx"))
+    cli.compile(source)
+
+
 def test_ranges_may_share_a_scope(cli):
     text = (
         "#include <cubinet/trace.cuh>\n__global__ void k() {\n" + 'CUBINET_TRACE_RANGE("a");\n' * 2

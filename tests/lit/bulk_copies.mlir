@@ -1,4 +1,4 @@
-// RUN: %opt %s --cubinet-align-bulk-copies --cubinet-plan-shared --settings=target=sm_90a --verify-diagnostics | FileCheck %s
+// RUN: %opt %s --cubinet-align-operands --cubinet-plan-shared --settings=target=sm_90a --verify-diagnostics | FileCheck %s
 
 #shared = #gpu.address_space<workgroup>
 !tile = memref<8x64xf16, #shared>

@@ -25,3 +25,29 @@ gpu.module @m {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @m {
+  // expected-error@+1 {{nothing lowers i0}}
+  gpu.func @no_bits(%a: memref<4xi0>, %b: memref<4xi0>) kernel {
+    memref.copy %a, %b : memref<4xi0> to memref<4xi0>
+    gpu.return
+  }
+}
+
+// -----
+
+// expected-error@+1 {{gives index 16 bits; give it 32 or 64}}
+gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 16 : i32>} {
+}
+
+// -----
+
+gpu.module @m attributes {dlti.dl_spec = #dlti.dl_spec<index = 32 : i32>} {
+  gpu.func @short_index(%i: index) workgroup(%s: memref<8x8xf16, 3>) kernel {
+    // expected-error@+1 {{needs an index of 64 bits}}
+    %r = nvgpu.ldmatrix %s[%i, %i] {numTiles = 1 : i32, transpose = false} : memref<8x8xf16, 3> -> vector<1x2xf16>
+    gpu.return
+  }
+}

@@ -21,3 +21,16 @@ gpu.module @m {
     gpu.return
   }
 }
+
+// -----
+
+gpu.module @library {
+  func.func @f() {
+    %a = memref.alloc() : memref<4xi8, 3>
+    return
+  }
+}
+gpu.module @user {
+  // expected-error@+1 {{cannot be planned across modules}}
+  func.func private @f()
+}

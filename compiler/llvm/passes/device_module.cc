@@ -1,4 +1,5 @@
 #include <llvm/ADT/StringSet.h>
+#include <mlir/Dialect/DLTI/DLTI.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/IR/BuiltinOps.h>
 
@@ -10,16 +11,21 @@ namespace {
 
 using mlir::gpu::GPUModuleOp;
 
-bool IsDefinition(mlir::Operation& op) {
-  auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(op);
-  return llvm::isa<mlir::SymbolOpInterface>(op) && !(function && function.isExternal());
+// A module that was around the device's may have set it.
+void KeepIndexBits(GPUModuleOp device, unsigned bits) {
+  if (IndexBits(device) == bits) return;
+  mlir::Builder builder(device);
+  const mlir::DataLayoutEntryInterface entry =
+      mlir::DataLayoutEntryAttr::get(builder.getIndexType(), builder.getI32IntegerAttr(bits));
+  device->setAttr(mlir::DLTIDialect::kDataLayoutAttrName,
+                  mlir::DataLayoutSpecAttr::get(device.getContext(), entry));
 }
 
 // Each gpu.launch of a function is outlined under one kernel name, in a module of its own.
 bool RenameClashes(GPUModuleOp device, llvm::StringSet<>& taken) {
   mlir::SymbolTable symbols(device);
   for (mlir::Operation& op : *device.getBody()) {
-    if (!IsDefinition(op)) continue;
+    if (!llvm::isa<mlir::SymbolOpInterface>(op) || IsDeclaration(&op)) continue;
     const std::string name = mlir::SymbolTable::getSymbolName(&op).str();
     if (taken.insert(name).second) continue;
     std::string fresh = device.getName().str();
@@ -39,7 +45,11 @@ bool RenameClashes(GPUModuleOp device, llvm::StringSet<>& taken) {
 
 bool KeepDeviceModules(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   llvm::SmallVector<GPUModuleOp> devices;
-  module.walk([&](GPUModuleOp device) { devices.push_back(device); });
+  llvm::DenseMap<GPUModuleOp, unsigned> index_bits;
+  module.walk([&](GPUModuleOp device) {
+    devices.push_back(device);
+    index_bits[device] = IndexBits(device);
+  });
   if (devices.empty() && llvm::any_of(*module.getBody(), [](auto& op) { return IsKernel(&op); })) {
     // Device code that was lowered elsewhere often has no gpu.module around it.
     mlir::OpBuilder builder(module.getContext());
@@ -57,6 +67,7 @@ bool KeepDeviceModules(mlir::ModuleOp module, const CodeSettings& /*settings*/) 
     // The request decides the target.
     device.removeTargetsAttr();
     symbols.insert(device);
+    KeepIndexBits(device, index_bits.lookup_or(device, IndexBits(module)));
     if (!RenameClashes(device, taken)) return false;
   }
   return true;

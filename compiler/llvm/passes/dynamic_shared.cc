@@ -12,34 +12,26 @@
 namespace cubinet {
 namespace {
 
-using mlir::gpu::GPUFuncOp;
-
-void NeedAtLeast(mlir::Operation* kernel, uint64_t bytes) {
-  if (auto known = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute)) {
-    bytes = std::max<uint64_t>(bytes, known.getInt());
-  }
-  if (bytes == 0) return;
-  const auto bounded = static_cast<int64_t>(std::min<uint64_t>(bytes, UINT32_MAX));
-  kernel->setAttr(kDynamicSharedAttribute, mlir::Builder(kernel).getI64IntegerAttr(bounded));
-}
+// Past any limit, and as much as a launch can ask for.
+constexpr uint64_t kMaxBytes = UINT32_MAX;
 
 // Where a view ends, if constants say so.
 std::optional<uint64_t> EndOf(mlir::memref::ViewOp view) {
   const std::optional<int64_t> shift = mlir::getConstantIntValue(view.getByteShift());
-  const std::optional<uint64_t> bytes = BytesOf(view.getType(), view.getSizes());
+  const std::optional<uint64_t> bytes = BytesOf(view.getType(), view.getSizes(), view);
   if (!shift || !bytes) return std::nullopt;
-  return llvm::SaturatingAdd<uint64_t>(*bytes, *shift);
+  return std::min(llvm::SaturatingAdd<uint64_t>(*bytes, *shift), kMaxBytes);
 }
 
-void InferFromViews(mlir::Operation* kernel) {
+// `stated` says that the size which the kernel has bounds all its uses of the memory.
+void InferFromViews(mlir::Operation* kernel, bool stated) {
   mlir::Operation* unknown = nullptr;
-  const bool stated = kernel->hasAttr(kDynamicSharedAttribute);
   for (mlir::Operation* function : Reachable(kernel)) {
     function->walk([&](mlir::gpu::DynamicSharedMemoryOp memory) {
       for (mlir::Operation* user : memory->getUsers()) {
         auto view = llvm::dyn_cast<mlir::memref::ViewOp>(user);
         const std::optional<uint64_t> end = view ? EndOf(view) : std::nullopt;
-        NeedAtLeast(kernel, end.value_or(0));
+        if (end.value_or(0) != 0) RaiseNumber(kernel, kDynamicSharedAttribute, *end);
         if (!end) unknown = user;
       }
     });
@@ -60,14 +52,19 @@ void InferFromViews(mlir::Operation* kernel) {
 }  // namespace
 
 bool InferDynamicShared(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  module.walk([](mlir::gpu::LaunchFuncOp launch) {
-    auto kernel = mlir::SymbolTable::lookupNearestSymbolFrom<GPUFuncOp>(launch, launch.getKernel());
-    if (!kernel || !launch.getDynamicSharedMemorySize()) return;
+  llvm::DenseSet<mlir::Operation*> sized_at_run_time;
+  module.walk([&](mlir::gpu::LaunchFuncOp launch) {
+    mlir::Operation* kernel =
+        mlir::SymbolTable::lookupNearestSymbolFrom(launch, launch.getKernel());
+    if (kernel == nullptr || !launch.getDynamicSharedMemorySize()) return;
     const auto bytes = mlir::getConstantIntValue(launch.getDynamicSharedMemorySize());
-    if (bytes && *bytes > 0) NeedAtLeast(kernel, *bytes);
+    if (!bytes) sized_at_run_time.insert(kernel);
+    if (bytes && *bytes > 0) RaiseNumber(kernel, kDynamicSharedAttribute, *bytes);
   });
-  module.walk([](mlir::FunctionOpInterface function) {
-    if (IsKernel(function)) InferFromViews(function);
+  module.walk([&](mlir::FunctionOpInterface function) {
+    if (IsKernel(function))
+      InferFromViews(function, function->hasAttr(kDynamicSharedAttribute) &&
+                                   !sized_at_run_time.contains(function));
   });
   return true;
 }

@@ -26,6 +26,27 @@ bool IsElected(mlir::Value condition) {
   return false;
 }
 
+// The operand without which `op` does nothing. Null if it has none.
+mlir::Value PredicateOf(mlir::Operation* op) {
+  if (auto branch = llvm::dyn_cast<mlir::scf::IfOp>(op))
+    return branch.getElseRegion().empty() ? branch.getCondition() : mlir::Value();
+  if (op->getNumOperands() == 0) return {};
+  const mlir::Value last = op->getOperands().back();
+  if (IsOneOf(op, {"nvvm.inline_ptx"}))
+    return op->getAttrOfType<mlir::DenseI32ArrayAttr>("operandSegmentSizes").asArrayRef().back() !=
+                   0
+               ? last
+               : mlir::Value();
+  // These take no other i1.
+  const bool may_have_one =
+      IsOneOf(op, {"nvgpu.mbarrier.arrive.expect_tx", "nvgpu.mbarrier.init", "nvgpu.tma.async.load",
+                   "nvgpu.tma.async.store", "nvgpu.tma.prefetch.descriptor",
+                   "nvvm.cp.async.bulk.tensor.global.shared.cta",
+                   "nvvm.cp.async.bulk.tensor.shared.cluster.global",
+                   "nvvm.mbarrier.arrive.expect_tx", "nvvm.mbarrier.init", "nvvm.prefetch"});
+  return may_have_one && last.getType().isInteger(1) ? last : mlir::Value();
+}
+
 // Whether `op` lies under an election of its own function.
 bool IsUnderElection(mlir::Operation* op, const mlir::DominanceInfo& dominance) {
   for (; !llvm::isa<mlir::FunctionOpInterface>(op); op = op->getParentOp()) {
@@ -120,8 +141,8 @@ bool ElectThreads(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
                         << kElectAttribute << " instead";
         good = false;
       }
-      const auto given = op->getOperands();
-      if (marked && ways.plain && llvm::none_of(given, IsElected)) to_elect.push_back(op);
+      const mlir::Value predicate = PredicateOf(op);
+      if (marked && ways.plain && (!predicate || !IsElected(predicate))) to_elect.push_back(op);
       if (!marked && !ways.plain) nested.push_back(op);
     }
   });

@@ -4,7 +4,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/TypeUtilities.h>
-#include <mlir/Interfaces/LoopLikeInterface.h>
+#include <mlir/Interfaces/DataLayoutInterfaces.h>
 #include <mlir/Interfaces/ViewLikeInterface.h>
 
 #include "compiler/llvm/passes/passes.h"
@@ -14,61 +14,17 @@ namespace {
 
 constexpr int kSharedAddressSpace = 3;
 
-bool StartsAsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> starts) {
-  return llvm::any_of(starts, [&](llvm::StringRef start) {
-    return op->getName().getStringRef().starts_with(start);
-  });
+// `known` may be null.
+mlir::IntegerAttr Larger(mlir::Attribute known, uint64_t number, mlir::Builder builder) {
+  return builder.getI64IntegerAttr(std::max(NumberIn(known, 0), number));
 }
 
-void RaiseNumber(mlir::Operation* op, llvm::StringRef name, uint64_t number) {
-  auto known = op->getAttrOfType<mlir::IntegerAttr>(name);
-  if (!known || known.getValue().ult(number))
-    op->setAttr(name, mlir::Builder(op).getI64IntegerAttr(number));
-}
-
-// Adds to `pending` what decides how often `op` is reached. False if that is not known.
-bool AddControl(mlir::Operation* op, llvm::SmallVector<mlir::Value>& pending) {
-  for (; op->getBlock()->isEntryBlock(); op = op->getParentOp()) {
-    mlir::Operation* parent = op->getParentOp();
-    if (llvm::isa<mlir::FunctionOpInterface>(parent)) return IsKernel(parent);
-    if (!IsOneOf(parent, {"scf.for", "scf.if", "scf.index_switch"}) ||
-        parent->hasAttr(kElectAttribute))
-      return false;
-    llvm::append_range(pending,
-                       parent->getOperands().take_front(IsOneOf(parent, {"scf.for"}) ? 3 : 1));
-  }
-  return false;
-}
-
-// Adds to `pending` what `value` is computed from. False if it may differ although those do not.
-bool AddInputs(mlir::Value value, llvm::SmallVector<mlir::Value>& pending) {
-  mlir::Operation* op = value.getDefiningOp();
-  if (op == nullptr) {
-    const auto argument = llvm::cast<mlir::BlockArgument>(value);
-    op = argument.getOwner()->getParentOp();
-    if (IsKernel(op))
-      return argument.getOwner()->isEntryBlock() &&
-             (argument.getArgNumber() <
-              llvm::cast<mlir::FunctionOpInterface>(op).getNumArguments());
-    if (!IsOneOf(op, {"scf.for"}) || argument.getArgNumber() != 0) return false;
-    llvm::append_range(pending, op->getOperands().take_front(3));
-    return true;
-  }
-  llvm::append_range(pending, op->getOperands());
-  // Threads that read one address agree, unless they race. Only kernels' arguments get here.
-  if (IsOneOf(op, {"memref.load", "vector.load"})) return true;
-  return op->getNumRegions() == 0 && mlir::isMemoryEffectFree(op) &&
-         StartsAsOneOf(
-             op, {"affine.", "arith.", "index.", "math.", "memref.", "vector.", "gpu.block_dim",
-                  "gpu.block_id", "gpu.cluster_", "gpu.grid_dim", "nvvm.read.ptx.sreg.ctaid",
-                  "nvvm.read.ptx.sreg.nctaid", "nvvm.read.ptx.sreg.ntid"});
-}
-
-bool AreUniform(llvm::SmallVector<mlir::Value> pending) {
-  for (llvm::DenseSet<mlir::Value> seen; !pending.empty();) {
-    const mlir::Value value = pending.pop_back_val();
-    if (seen.insert(value).second && !AddInputs(value, pending)) return false;
-  }
+// A declaration must promise no more than the definition gives.
+bool RaiseAlignmentOfGlobal(mlir::Operation* global, uint64_t bytes) {
+  llvm::SmallVector<mlir::Operation*> all = NamesakesOf(global);
+  all.push_back(global);
+  if (!IsDynamicShared(global) && llvm::all_of(all, IsDeclaration)) return false;
+  for (mlir::Operation* each : all) RaiseNumber(each, "alignment", bytes);
   return true;
 }
 
@@ -80,12 +36,29 @@ bool IsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> names) 
 
 uint64_t NumberIn(mlir::Attribute attribute, uint64_t otherwise) {
   auto number = llvm::dyn_cast_or_null<mlir::IntegerAttr>(attribute);
-  return number ? number.getInt() : otherwise;
+  return number ? number.getValue().getLimitedValue() : otherwise;
+}
+
+void RaiseNumber(mlir::Operation* op, llvm::StringRef name, uint64_t number) {
+  op->setAttr(name, Larger(op->getAttr(name), number, mlir::Builder(op)));
 }
 
 bool IsKernel(mlir::Operation* op) {
   auto function = llvm::dyn_cast<mlir::gpu::GPUFuncOp>(op);
   return function ? function.isKernel() : op->hasAttr("nvvm.kernel");
+}
+
+bool IsBranch(mlir::Operation* op) { return IsOneOf(op, {"scf.if", "scf.index_switch"}); }
+
+bool IsDeclaration(mlir::Operation* op) {
+  if (auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(op)) return function.isExternal();
+  if (auto global = llvm::dyn_cast<mlir::LLVM::GlobalOp>(op))
+    return !global.getValueOrNull() && global.getInitializerBlock() == nullptr &&
+           (global.getLinkage() == mlir::LLVM::Linkage::External ||
+            global.getLinkage() == mlir::LLVM::Linkage::ExternWeak);
+  // One that is not public is lowered to a definition, with or without a value.
+  return IsOneOf(op, {"memref.global"}) && !op->getAttr("initial_value") &&
+         mlir::SymbolTable::getSymbolVisibility(op) == mlir::SymbolTable::Visibility::Public;
 }
 
 bool IsShared(mlir::Type type) {
@@ -94,6 +67,10 @@ bool IsShared(mlir::Type type) {
   auto number = llvm::dyn_cast_or_null<mlir::IntegerAttr>(memref.getMemorySpace());
   return number ? number.getInt() == kSharedAddressSpace
                 : mlir::gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(memref);
+}
+
+bool IsSharedAllocation(mlir::Operation* op) {
+  return IsOneOf(op, {"memref.alloc", "memref.alloca"}) && IsShared(op->getResult(0).getType());
 }
 
 bool IsDynamicShared(mlir::Operation* global) {
@@ -112,18 +89,26 @@ bool IsNarrowFloat(mlir::Type type) {
   return element && element.getWidth() < 16 && !llvm::isa<mlir::BaseMemRefType>(type);
 }
 
-std::optional<uint64_t> BytesOf(mlir::Type element) {
+unsigned IndexBits(mlir::Operation* place) {
+  return mlir::DataLayout::closest(place).getTypeSizeInBits(
+      mlir::IndexType::get(place->getContext()));
+}
+
+std::optional<uint64_t> BytesOf(mlir::Type element, mlir::Operation* place) {
+  if (auto complex = llvm::dyn_cast<mlir::ComplexType>(element))
+    return 2 * *BytesOf(complex.getElementType(), place);
   auto vector = llvm::dyn_cast<mlir::VectorType>(element);
   const mlir::Type scalar = vector ? vector.getElementType() : element;
   if (!scalar.isIntOrIndexOrFloat()) return std::nullopt;
   const uint64_t row = vector && vector.getRank() > 0 ? vector.getShape().back() : 1;
-  const uint64_t bits = scalar.isIndex() ? 64 : scalar.getIntOrFloatBitWidth();
+  const uint64_t bits = scalar.isIndex() ? IndexBits(place) : scalar.getIntOrFloatBitWidth();
   return llvm::PowerOf2Ceil(llvm::divideCeil(row * bits, 8)) *
          (vector ? vector.getNumElements() / row : 1);
 }
 
-std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes) {
-  std::optional<uint64_t> bytes = BytesOf(type.getElementType());
+std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes,
+                                mlir::Operation* place) {
+  std::optional<uint64_t> bytes = BytesOf(type.getElementType(), place);
   auto dynamic = sizes.begin();
   for (const int64_t size : type.getShape()) {
     const std::optional<int64_t> known =
@@ -132,6 +117,34 @@ std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes) {
     bytes = llvm::SaturatingMultiply<uint64_t>(*bytes, *known);
   }
   return bytes;
+}
+
+bool IsPadded(mlir::Type element, mlir::Operation* place) {
+  return element.isIntOrFloat() && element.getIntOrFloatBitWidth() != 8 * *BytesOf(element, place);
+}
+
+llvm::SmallVector<mlir::Operation*> NamesakesOf(mlir::Operation* symbol) {
+  llvm::SmallVector<mlir::Operation*> found;
+  mlir::Operation* home = symbol->getParentOp();
+  if (!llvm::isa<mlir::gpu::GPUModuleOp>(home)) return found;
+  for (mlir::gpu::GPUModuleOp device : home->getBlock()->getOps<mlir::gpu::GPUModuleOp>()) {
+    if (device == home) continue;
+    if (mlir::Operation* other =
+            mlir::SymbolTable::lookupSymbolIn(device, mlir::SymbolTable::getSymbolName(symbol)))
+      found.push_back(other);
+  }
+  return found;
+}
+
+std::optional<llvm::SmallVector<mlir::Operation*>> CallsOf(mlir::Operation* function) {
+  const auto uses = mlir::SymbolTable::getSymbolUses(function, function->getParentOp());
+  if (!uses || !NamesakesOf(function).empty()) return std::nullopt;
+  llvm::SmallVector<mlir::Operation*> calls;
+  for (const mlir::SymbolTable::SymbolUse& use : *uses) {
+    if (!IsOneOf(use.getUser(), {"func.call", "llvm.call"})) return std::nullopt;
+    calls.push_back(use.getUser());
+  }
+  return calls;
 }
 
 llvm::SetVector<mlir::Operation*> Reachable(mlir::Operation* function) {
@@ -160,22 +173,6 @@ mlir::Value BufferOf(mlir::Value value) {
   return value;
 }
 
-bool Escapes(mlir::Value buffer) {
-  llvm::SetVector<mlir::Value> aliases(&buffer, &buffer + 1);
-  for (size_t i = 0; i < aliases.size(); ++i) {
-    for (mlir::OpOperand& use : aliases[i].getUses()) {
-      mlir::Operation* user = use.getOwner();
-      if (user->hasTrait<mlir::OpTrait::IsTerminator>() ||
-          (IsOneOf(user, {"memref.store"}) && use.getOperandNumber() == 0))
-        return true;
-      for (const mlir::Value result : user->getResults()) {
-        if (llvm::isa<mlir::BaseMemRefType>(result.getType())) aliases.insert(result);
-      }
-    }
-  }
-  return false;
-}
-
 bool RaiseAlignment(mlir::Value buffer, uint64_t bytes) {
   mlir::Operation* op = buffer.getDefiningOp();
   if (op == nullptr) {
@@ -183,11 +180,10 @@ bool RaiseAlignment(mlir::Value buffer, uint64_t bytes) {
     auto kernel = llvm::dyn_cast<mlir::gpu::GPUFuncOp>(argument.getOwner()->getParentOp());
     if (!kernel || !llvm::is_contained(kernel.getWorkgroupAttributions(), argument)) return false;
     const unsigned index = argument.getArgNumber() - kernel.getFirstWorkgroupAttributionIndex();
-    auto known = llvm::dyn_cast_or_null<mlir::IntegerAttr>(
-        kernel.getWorkgroupAttributionAttr(index, "llvm.align"));
-    if (!known || known.getValue().ult(bytes))
-      kernel.setWorkgroupAttributionAttr(index, "llvm.align",
-                                         mlir::Builder(kernel).getI64IntegerAttr(bytes));
+    kernel.setWorkgroupAttributionAttr(
+        index, "llvm.align",
+        Larger(kernel.getWorkgroupAttributionAttr(index, "llvm.align"), bytes,
+               mlir::Builder(kernel)));
     return true;
   }
   if (llvm::isa<mlir::gpu::DynamicSharedMemoryOp>(op)) {
@@ -199,17 +195,10 @@ bool RaiseAlignment(mlir::Value buffer, uint64_t bytes) {
         op, op->getAttrOfType<mlir::SymbolRefAttr>(
                 IsOneOf(op, {"memref.get_global"}) ? "name" : "global_name"));
   }
-  if (!IsOneOf(op, {"memref.alloc", "memref.alloca", "memref.global", "llvm.mlir.global"}))
-    return false;
+  if (IsOneOf(op, {"memref.global", "llvm.mlir.global"})) return RaiseAlignmentOfGlobal(op, bytes);
+  if (!IsOneOf(op, {"memref.alloc", "memref.alloca"})) return false;
   RaiseNumber(op, "alignment", bytes);
   return true;
-}
-
-bool IsUniform(mlir::Value value) { return AreUniform({value}); }
-
-bool RunsUniformly(mlir::Operation* op) {
-  llvm::SmallVector<mlir::Value> conditions;
-  return AddControl(op, conditions) && AreUniform(conditions);
 }
 
 }  // namespace cubinet

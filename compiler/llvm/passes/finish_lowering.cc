@@ -17,11 +17,15 @@ void DeclareDynamicShared(mlir::ModuleOp module) {
   uint64_t alignment = 1;
   for (gpu::GPUModuleOp device : module.getOps<gpu::GPUModuleOp>())
     alignment = std::max(alignment, NumberIn(device->getAttr(kSharedAlignmentAttribute), 1));
+  // The linker keeps any one of the declarations of a name.
+  module.walk([&](ll::GlobalOp global) {
+    if (IsDynamicShared(global)) alignment = std::max(alignment, global.getAlignment().value_or(1));
+  });
   module.walk([&](ll::GlobalOp global) {
     if (!IsDynamicShared(global)) return;
     global.setLinkage(ll::Linkage::External);
     global.removeValueAttr();
-    global.setAlignment(std::max(alignment, global.getAlignment().value_or(1)));
+    global.setAlignment(alignment);
   });
 }
 

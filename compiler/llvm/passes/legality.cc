@@ -3,6 +3,7 @@
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "compiler/llvm/passes/facts.h"
 #include "compiler/llvm/passes/passes.h"
 
 namespace cubinet {
@@ -121,8 +122,39 @@ bool Mentions(mlir::Operation* op, llvm::StringRef word) {
   return llvm::StringRef(text).contains(word);
 }
 
+bool HasEmptyInteger(mlir::Operation* op) {
+  bool found = false;
+  const auto look = [&](mlir::IntegerType type) { found = found || type.getWidth() == 0; };
+  op->getAttrDictionary().walk(look);
+  for (mlir::Type type : op->getResultTypes()) type.walk(look);
+  for (mlir::Region& region : op->getRegions()) {
+    for (mlir::Block& block : region) {
+      for (mlir::Type type : block.getArgumentTypes()) type.walk(look);
+    }
+  }
+  return found;
+}
+
+mlir::LogicalResult CheckWidths(mlir::Operation* op) {
+  if (HasEmptyInteger(op))
+    return op->emitError()
+           << "nothing lowers i0 for NVIDIA GPUs; use an integer of at least one bit";
+  if (IsOneOf(op, {"gpu.module"}) && IndexBits(op) != 32 && IndexBits(op) != 64)
+    return op->emitError() << "the data layout gives index " << IndexBits(op)
+                           << " bits; give it 32 or 64";
+  // The stock lowering of nvgpu does not read the data layout.
+  if (op->getName().getDialectNamespace() == "nvgpu" && IndexBits(op) != 64 &&
+      llvm::any_of(op->getOperandTypes(), llvm::IsaPred<mlir::IndexType, mlir::BaseMemRefType>))
+    return op->emitError() << "'" << op->getName()
+                           << "' needs an index of 64 bits; remove index from dlti.dl_spec, or use "
+                              "the nvvm dialect";
+  return mlir::success();
+}
+
 mlir::LogicalResult Check(mlir::Operation* op, const Target& target) {
-  if (!op->isRegistered()) {
+  const bool only_for_hosts = llvm::is_contained({"async", "bufferization", "linalg", "tensor"},
+                                                 op->getName().getDialectNamespace());
+  if (!op->isRegistered() || only_for_hosts) {
     return op->emitError() << "operation '" << op->getName() << "' of dialect '"
                            << op->getName().getDialectNamespace()
                            << "' is unknown; lower it to gpu, nvvm, nvgpu, arith, math, scf, cf, "
@@ -151,7 +183,7 @@ mlir::LogicalResult Check(mlir::Operation* op, const Target& target) {
   if (op->hasAttr(kElectAttribute) && !kHopper.Has(target))
     return op->emitError() << target.Name() << " lacks the election that " << kElectAttribute
                            << " asks for; it needs " << kHopper.Text();
-  return mlir::success();
+  return CheckWidths(op);
 }
 
 }  // namespace

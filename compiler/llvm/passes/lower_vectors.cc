@@ -18,8 +18,6 @@ namespace {
 
 namespace vector = mlir::vector;
 
-constexpr unsigned kWarpSize = 32;
-
 // The stock lowering copies single bytes, or calls a function of MLIR's host runtime.
 void CopyInLoops(mlir::memref::CopyOp copy) {
   auto from = llvm::dyn_cast<mlir::MemRefType>(copy.getSource().getType());
@@ -27,10 +25,11 @@ void CopyInLoops(mlir::memref::CopyOp copy) {
   if (!from || !to) return;
   const mlir::Type element = from.getElementType();
   int64_t width = 1;
-  if (element.isIntOrFloat() && element.getIntOrFloatBitWidth() % 8 == 0 && from.getRank() > 0 &&
+  if (element.isIntOrFloat() && !IsPadded(element, copy) && from.getRank() > 0 &&
       !from.isDynamicDim(from.getRank() - 1) && from.isLastDimUnitStride() &&
       to.isLastDimUnitStride())
-    width = std::gcd(from.getShape().back(), std::max<int64_t>(kWideBytes / *BytesOf(element), 1));
+    width = std::gcd(from.getShape().back(),
+                     std::max<int64_t>(kWideBytes / *BytesOf(element, copy), 1));
   mlir::ImplicitLocOpBuilder b(copy.getLoc(), copy);
   llvm::SmallVector<mlir::Value> indices;
   for (int64_t axis = 0; axis < from.getRank(); ++axis) {

@@ -190,10 +190,9 @@ class Conversion {
 
 bool Computes(mlir::Operation* op) {
   return llvm::is_contained({"arith", "math"}, op->getName().getDialectNamespace()) ||
-         llvm::is_contained({"gpu.all_reduce", "gpu.subgroup_reduce", "memref.atomic_rmw",
-                             "vector.contract", "vector.fma", "vector.multi_reduction",
-                             "vector.outerproduct", "vector.reduction", "vector.scan"},
-                            op->getName().getStringRef());
+         IsOneOf(op, {"gpu.all_reduce", "gpu.subgroup_reduce", "memref.atomic_rmw",
+                      "vector.contract", "vector.fma", "vector.multi_reduction",
+                      "vector.outerproduct", "vector.reduction", "vector.scan"});
 }
 
 // Null if we can do it.

@@ -92,8 +92,8 @@ void ApplyNotes(ll::LLVMFuncOp kernel) {
   for (unsigned i = 0; i < notes.size(); ++i) {
     const auto attributes = llvm::dyn_cast<mlir::DictionaryAttr>(notes[i]);
     if (auto number = llvm::dyn_cast<mlir::IntegerAttr>(notes[i])) {
-      kernel.getArgument(i).replaceAllUsesWith(
-          ll::ConstantOp::create(builder, kernel.getLoc(), number));
+      kernel.getArgument(i).replaceAllUsesWith(ll::ConstantOp::create(
+          builder, kernel.getLoc(), kernel.getArgument(i).getType(), number.getInt()));
     } else if (!attributes) {
       kernel.getArgument(i).replaceAllUsesWith(kernel.getArgument(i + 1));
     } else if (!attributes.empty()) {

@@ -37,18 +37,29 @@ OwnPass LowerNarrowFloats;
 OwnPass SpreadAssumptions;
 // Moves an election's marking from an affine operation, whose lowering would drop it, to an scf.if.
 OwnPass KeepElections;
-// Aligns the buffers of bulk copies, and refuses operands that are misaligned all the same.
-OwnPass AlignBulkCopies;
+// Aligns buffers for the instructions that use them, and refuses operands that are misaligned all
+// the same.
+OwnPass AlignOperands;
+// Puts a barrier between two runs of a workgroup allocation, which get the same memory.
+OwnPass GuardSharedReuse;
 OwnPass ElectThreads;
 // Turns workgroup allocations into views of the dynamic shared memory.
 OwnPass PlanShared;
-// Rewrites vector operations, copies and warp reductions into those that convert to LLVM one to
-// one.
+// Leaves gpu.subgroup_reduce only where all 32 lanes run it, and reduces over fewer elsewhere.
+OwnPass MaskWarpReductions;
+// Rewrites vector operations, copies and whole warps' reductions into those that convert to LLVM
+// one to one.
 OwnPass LowerVectors;
+// Splits vector accesses to elements that a memref pads and a vector packs, such as i1 and i24.
+OwnPass SplitPaddedAccesses;
 // Hoists small private buffers and unrolls the loops that index them, so they become registers.
 OwnPass UnrollPrivateBuffers;
 // States on each load and store the alignment that can be proved, and remarks on splits.
 OwnPass AlignAccesses;
+// Marks the functions that do not ask for the C wrapper that the stock lowering gives them all.
+OwnPass NotePlainFunctions;
+// Takes it from those again.
+OwnPass DropCWrappers;
 // Gives lowered kernels the parameters that PrepareParameters has noted.
 OwnPass RestoreParameters;
 // Declares the dynamic shared memory, and refuses what is left outside the LLVM dialects.

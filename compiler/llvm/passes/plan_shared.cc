@@ -18,10 +18,6 @@ constexpr uint64_t kLeastAlignment = 16;
 // Far past any limit, and small enough that sums cannot overflow.
 constexpr uint64_t kMaxBytes = uint64_t{1} << 40;
 
-bool IsAllocation(mlir::Operation* op) {
-  return llvm::isa<memref::AllocOp, memref::AllocaOp>(op) && IsShared(op->getResult(0).getType());
-}
-
 mlir::MemRefType TypeOf(mlir::Operation* allocation) {
   return llvm::cast<mlir::MemRefType>(allocation->getResult(0).getType());
 }
@@ -31,38 +27,45 @@ uint64_t NumberOn(mlir::Operation* op, llvm::StringRef name) {
 }
 
 uint64_t SizeOf(mlir::Operation* allocation) {
-  return std::min(*BytesOf(TypeOf(allocation), allocation->getOperands()), kMaxBytes);
+  return std::min(*BytesOf(TypeOf(allocation), allocation->getOperands(), allocation), kMaxBytes);
 }
 
 uint64_t AlignmentOf(mlir::Operation* allocation) {
   return std::max({kLeastAlignment, NumberOn(allocation, "alignment"),
-                   llvm::PowerOf2Ceil(*BytesOf(TypeOf(allocation).getElementType()))});
-}
-
-bool IsBranch(mlir::Operation* op) {
-  return llvm::is_contained({"scf.if", "scf.index_switch"}, op->getName().getStringRef());
-}
-
-bool MayRunAgain(mlir::Operation* op) {
-  while (op->getBlock()->isEntryBlock() && IsBranch(op->getParentOp())) op = op->getParentOp();
-  return !op->getBlock()->isEntryBlock() || !IsKernel(op->getParentOp());
+                   llvm::PowerOf2Ceil(*BytesOf(TypeOf(allocation).getElementType(), allocation))});
 }
 
 bool CheckAllocation(mlir::Operation* op) {
   const char* obstacle = nullptr;
   if (!TypeOf(op).getLayout().isIdentity()) {
     obstacle = "it has a layout. Allocate it without one, and use memref.reinterpret_cast";
-  } else if (!BytesOf(TypeOf(op), op->getOperands())) {
+  } else if (!BytesOf(TypeOf(op).getElementType(), op)) {
+    obstacle = "its elements have no known size. Use integers, floats, complex numbers or vectors";
+  } else if (!BytesOf(TypeOf(op), op->getOperands(), op)) {
     obstacle =
         "its size is not constant. Use gpu.dynamic_shared_memory, and give the size at the launch";
-  } else if (MayRunAgain(op) && Escapes(op->getResult(0))) {
-    obstacle =
-        "it may run again while its last buffer is still in use. Move it to the top of the kernel";
   }
   if (obstacle != nullptr)
     op->emitError() << "this '" << op->getName()
                     << "' of workgroup memory cannot be planned: " << obstacle;
   return obstacle == nullptr;
+}
+
+// Each gpu.module has a plan of its own.
+bool CheckDeclaration(mlir::Operation* declaration) {
+  bool shares = false;
+  for (mlir::Operation* definition : NamesakesOf(declaration)) {
+    for (mlir::Operation* function : Reachable(definition)) {
+      function->walk([&](mlir::Operation* op) {
+        shares = shares || IsSharedAllocation(op) || llvm::isa<gpu::DynamicSharedMemoryOp>(op);
+      });
+    }
+  }
+  if (shares)
+    declaration->emitError(
+        "this function of another gpu.module uses dynamic shared memory, which cannot be planned "
+        "across modules. Define it in this one");
+  return !shares;
 }
 
 class Plan {
@@ -72,7 +75,7 @@ class Plan {
   // Places the allocations of `region` from `offset` on, and gives where they end.
   uint64_t Place(mlir::Region& region, uint64_t offset) {
     for (mlir::Operation& op : region.getOps()) {
-      if (IsAllocation(&op)) {
+      if (IsSharedAllocation(&op)) {
         offset = llvm::alignTo(offset, AlignmentOf(&op));
         offsets[&op] = offset;
         offset += SizeOf(&op);
@@ -104,7 +107,8 @@ class Plan {
     const auto allocates = [](mlir::Region& region) {
       return region
           .walk([](mlir::Operation* each) {
-            return IsAllocation(each) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+            return IsSharedAllocation(each) ? mlir::WalkResult::interrupt()
+                                            : mlir::WalkResult::advance();
           })
           .wasInterrupted();
     };
@@ -169,8 +173,8 @@ bool PlanModule(gpu::GPUModuleOp device, const CodeSettings& settings) {
 
     for (mlir::Operation* function : Reachable(kernel)) {
       function->walk([&](mlir::Operation* op) {
-        if (IsAllocation(op)) allocations.push_back(op);
-        if (function != kernel && IsAllocation(op)) start = helpers_end;
+        if (IsSharedAllocation(op)) allocations.push_back(op);
+        if (function != kernel && IsSharedAllocation(op)) start = helpers_end;
       });
     }
     if (allocations.empty()) continue;
@@ -197,7 +201,8 @@ bool PlanShared(mlir::ModuleOp module, const CodeSettings& settings) {
   module.walk([&](mlir::Operation* op) {
     if (llvm::isa<memref::DeallocOp>(op) && IsShared(op->getOperand(0).getType()))
       return op->erase();
-    if (IsAllocation(op)) good = CheckAllocation(op) && good;
+    if (IsSharedAllocation(op)) good = CheckAllocation(op) && good;
+    if (llvm::isa<Function>(op) && IsDeclaration(op)) good = CheckDeclaration(op) && good;
   });
   return good && llvm::all_of(module.getOps<gpu::GPUModuleOp>(), [&](gpu::GPUModuleOp device) {
            return PlanModule(device, settings);

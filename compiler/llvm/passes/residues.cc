@@ -83,7 +83,8 @@ Residue StrideOf(Residues& residues, mlir::Value value, size_t axis) {
 
 Residue ElementBytes(mlir::Value value) {
   const std::optional<uint64_t> bytes =
-      BytesOf(llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType());
+      BytesOf(llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType(),
+              value.getParentBlock()->getParentOp());
   return bytes ? Residue::Exactly(*bytes) : Residue();
 }
 
@@ -168,9 +169,13 @@ Residue Residues::OfInteger(mlir::Value value) {
 }
 
 Residue Residues::OfMemref(mlir::Value value) {
-  const mlir::Type element = llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType();
+  mlir::Type element = llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType();
+  if (auto complex = llvm::dyn_cast<mlir::ComplexType>(element)) element = complex.getElementType();
   const auto aligned = [&](uint64_t bytes) {
-    return Reduced(std::max(bytes, element.isIntOrIndexOrFloat() ? *BytesOf(element) : 1), 0);
+    return Reduced(std::max(bytes, element.isIntOrIndexOrFloat()
+                                       ? *BytesOf(element, value.getParentBlock()->getParentOp())
+                                       : 1),
+                   0);
   };
   mlir::Operation* op = value.getDefiningOp();
   if (op == nullptr)
@@ -220,9 +225,9 @@ Residue Residues::OfPointer(mlir::Value value) {
     auto constant = llvm::dyn_cast<mlir::IntegerAttr>(index);
     const Residue count =
         constant ? Residue::Exactly(constant.getInt()) : Of(llvm::cast<mlir::Value>(index));
-    address =
-        address + count * Residue::Exactly(
-                              mlir::DataLayout::closest(op).getTypeSize(type).getKnownMinValue());
+    const uint64_t bytes = BytesOf(type, op).value_or(
+        mlir::DataLayout::closest(op).getTypeSize(type).getKnownMinValue());
+    address = address + count * Residue::Exactly(bytes);
     auto array = llvm::dyn_cast<mlir::LLVM::LLVMArrayType>(type);
     type = array ? array.getElementType() : nullptr;
   }

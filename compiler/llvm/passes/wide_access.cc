@@ -1,4 +1,3 @@
-#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 #include <mlir/IR/BuiltinOps.h>
@@ -30,37 +29,10 @@ std::optional<Access> AccessOf(mlir::Operation* op) {
                 stores ? op->getOperand(0).getType() : op->getResult(0).getType()};
 }
 
-// A memref gives each element a byte, whereas LLVM would pack a vector of them.
-bool IsVectorOfFractions(mlir::Type type) {
-  return llvm::isa<mlir::VectorType>(type) && IsNarrowFloat(type) &&
-         mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() < 8;
-}
-
-void SplitIntoElements(const Access& access) {
-  mlir::ImplicitLocOpBuilder b(access.op->getLoc(), access.op);
-  const auto type = llvm::cast<mlir::VectorType>(access.type);
-  const bool loads = access.op->getNumResults() == 1;
-  llvm::SmallVector<mlir::Value> elements;
-  if (!loads) elements = vector::ToElementsOp::create(b, access.op->getOperand(0)).getElements();
-  for (int64_t i = 0; i < type.getNumElements(); ++i) {
-    llvm::SmallVector<mlir::Value> indices = access.indices;
-    if (i != 0)
-      indices.back() = mlir::arith::AddIOp::create(b, indices.back(),
-                                                   mlir::arith::ConstantIndexOp::create(b, i));
-    if (loads) elements.push_back(memref::LoadOp::create(b, access.memref, indices));
-    if (!loads) memref::StoreOp::create(b, elements[i], access.memref, indices);
-  }
-  if (loads) access.op->replaceAllUsesWith(vector::FromElementsOp::create(b, type, elements));
-  access.op->emitRemark() << "this access is split into elements: a memref gives each "
-                          << type.getElementType()
-                          << " a byte. To pack them, use vector.bitcast and a memref of i8";
-  access.op->erase();
-}
-
 void RemarkOnSplit(const Access& access, uint64_t alignment, uint64_t of_memref) {
   const auto type = llvm::dyn_cast<mlir::VectorType>(access.type);
   if (!type || !type.getElementType().isIntOrIndexOrFloat()) return;
-  const uint64_t bytes = type.getNumElements() * *BytesOf(type.getElementType());
+  const uint64_t bytes = type.getNumElements() * *BytesOf(type.getElementType(), access.op);
   const uint64_t wanted = std::min(llvm::bit_floor(bytes), kWideBytes);
   if (alignment >= wanted || access.memref.getDefiningOp<memref::AllocaOp>()) return;
   mlir::InFlightDiagnostic remark = access.op->emitRemark();
@@ -91,22 +63,6 @@ bool SpreadAssumptions(mlir::ModuleOp module, const CodeSettings& /*settings*/) 
 }
 
 bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  bool good = true;
-  module.walk([&](mlir::Operation* op) {
-    const std::optional<Access> access = AccessOf(op);
-    if (access && IsShared(access->memref.getType()))
-      RaiseAlignment(BufferOf(access->memref), kWideBytes);
-    if (llvm::isa<vector::LoadOp, vector::StoreOp>(op) && IsVectorOfFractions(access->type) &&
-        llvm::cast<mlir::VectorType>(access->type).getRank() < 2 &&
-        !llvm::isa<mlir::VectorType>(mlir::getElementTypeOrSelf(access->memref))) {
-      SplitIntoElements(*access);
-    } else if (llvm::isa<vector::MaskedLoadOp, vector::MaskedStoreOp>(op) &&
-               IsVectorOfFractions(op->getOperands().back().getType())) {
-      op->emitError() << "nothing lowers '" << op->getName()
-                      << "' of floats of under 8 bits; use vector.bitcast and a memref of i8";
-      good = false;
-    }
-  });
   Residues residues;
   // Unrolling repeats a location.
   llvm::DenseSet<mlir::Location> remarked;
@@ -117,7 +73,7 @@ bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
           "this access is split into elements, since it has a mask. If a transfer is always inside "
           "its memref, add in_bounds");
     const std::optional<Access> access = AccessOf(op);
-    if (!access || !BytesOf(access->type)) return;
+    if (!access || !BytesOf(access->type, op)) return;
     const Residue start = residues.Of(access->memref);
     const llvm::SmallVector<mlir::OpFoldResult> indices(access->indices.begin(),
                                                         access->indices.end());
@@ -126,14 +82,15 @@ bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
     if (auto stated = op->getAttrOfType<mlir::IntegerAttr>("alignment"))
       alignment = std::max<uint64_t>(alignment, stated.getInt());
     // Left alone, an access has the alignment of the memref's elements.
-    const uint64_t natural =
-        BytesOf(mlir::getElementTypeOrSelf(access->memref)).value_or(kWidestBytes);
+    const mlir::Type element = mlir::getElementTypeOrSelf(access->memref);
+    const uint64_t natural = BytesOf(element, op).value_or(kWidestBytes) /
+                             (llvm::isa<mlir::ComplexType>(element) ? 2 : 1);
     if (alignment > natural)
       op->setAttr("alignment", mlir::Builder(op).getI64IntegerAttr(alignment));
     if (alignment < kWideBytes && remarked.insert(op->getLoc()).second)
       RemarkOnSplit(*access, std::max(alignment, natural), start.Alignment());
   });
-  return good;
+  return true;
 }
 
 }  // namespace cubinet

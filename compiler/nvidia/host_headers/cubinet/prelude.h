@@ -17,10 +17,35 @@ typedef unsigned long long uint64_t;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
+typedef long ssize_t;
 
 #define INT_MAX 0x7fffffff
 #define INT_MIN (-INT_MAX - 1)
 #define UINT_MAX 0xffffffff
+
+// Undefined, all three would be equal in an #if.
+#define __ORDER_LITTLE_ENDIAN__ 1234
+#define __ORDER_BIG_ENDIAN__ 4321
+#define __BYTE_ORDER__ __ORDER_LITTLE_ENDIAN__
+#define __CHAR_BIT__ 8
+#define __SIZEOF_INT__ 4
+#define __SIZEOF_LONG__ 8
+#define __SIZEOF_POINTER__ 8
+#define __SIZEOF_SIZE_T__ 8
+
+// NVRTC defines these as 0 for "off", which an #ifdef takes for "on".
+#if !__USE_FAST_MATH__
+#undef __USE_FAST_MATH__
+#endif
+#if !__CUDA_FTZ
+#undef __CUDA_FTZ
+#endif
+#if !__CUDA_PREC_DIV
+#undef __CUDA_PREC_DIV
+#endif
+#if !__CUDA_PREC_SQRT
+#undef __CUDA_PREC_SQRT
+#endif
 
 // NVRTC lacks it. GCC's is the time of the file, which is no part of a request.
 #ifndef __TIMESTAMP__
@@ -37,6 +62,9 @@ constexpr float NAN = __builtin_bit_cast(float, 0x7fc00000);
 constexpr float HUGE_VALF = INFINITY;
 constexpr double HUGE_VAL = INFINITY;
 }  // namespace __cubinet
+
+#include "builtins.h"
+#include "promotion.h"
 
 #define M_E 2.7182818284590452354
 #define M_LOG2E 1.4426950408889634074

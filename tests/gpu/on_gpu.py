@@ -26,6 +26,7 @@ LLVM_CASES = {
     "tile_store.fatbin": [CASES / "tile_store.mlir", BARE],
     "tile_store_private.fatbin": [CASES / "tile_store_private.mlir", BARE],
     "tile_store_scalar.fatbin": [CASES / "tile_store_scalar.mlir", BARE],
+    "partial_warps.fatbin": [CASES / "partial_warps.mlir", BARE],
     "tma_gemm.cubin": [EXAMPLES / "tma_gemm.mlir", BARE, "-t9.0a"],
     "traced.fatbin": [CASES / "traced.mlir", BARE, "--trace"],
     "hardware.ptx": ["conversions.mlir", BARE, "-t8.9"],
@@ -40,7 +41,10 @@ def has_gpu():
         return False
 
 
-needs_gpu = pytest.mark.skipif(not has_gpu(), reason="needs an NVIDIA GPU and its driver")
+needs_gpu = pytest.mark.skipif(
+    not has_gpu() and not os.environ.get("CUBINET_TEST_GPU"),
+    reason="needs an NVIDIA GPU and its driver",
+)
 
 
 def compile_llvm_case(cli, name, folder):

@@ -86,6 +86,34 @@ def test_plain_char_follows_the_host(cli):
         )
 
 
+def test_what_our_headers_add_to_nvrtc_gives_nvccs_results(cli):
+    text = """#include <stdint.h>
+        #include <cmath>
+        #ifdef INTRINSICS  // nvcc has these builtins in constant expressions only.
+        #define __builtin_ctzll(x) (__ffsll(x) - 1)
+        #define __builtin_popcountl __popcll
+        #define __builtin_clzl __clzll
+        #endif
+        __global__ void k(double* out) {
+          const int i = threadIdx.x + 1;
+          const uint64_t wide = uint64_t(i) << i % 50;
+          const float x = 1.1f;
+          const double values[] = {
+              1. * __builtin_clz(i), 1. * __builtin_ctzll(wide), 1. * __builtin_popcountl(wide),
+              1. * __builtin_clzl(wide), 1. * min(wide, size_t(99)), sqrt(i), std::pow(x, i),
+              atan2(x, i)};
+          for (int n = 0; n < 8; ++n) out[8 * threadIdx.x + n] = values[n];
+        }"""
+    source = cli.write("k.cu", text)
+    nvcc = ["--frontend=nvcc", "--nvcc-option=--expt-relaxed-constexpr", "-DINTRINSICS"]
+    ours, nvccs = (
+        result_of(cli, compiled(cli, source, *options), "out:f64:256x8=y.npy")
+        for options in [[], nvcc]
+    )
+    np.testing.assert_array_equal(ours, nvccs)
+    assert ours[8, 5] == 3
+
+
 def test_a_kernel_that_faults_is_an_error(cli):
     code = compiled(cli, CASES / "saxpy.cu")
     error = cli.run("run", code, "--block=1", 1, 1, "null", "null", status=3).stderr

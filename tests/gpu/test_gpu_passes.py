@@ -88,8 +88,27 @@ def test_the_tile_store(cli, case):
 
     x = torch.randn(8, 256, dtype=torch.bfloat16, device="cuda")
     y = torch.zeros_like(x)
-    cubinet.Bundle(llvm_case(cli, f"{case}.fatbin"))["tile_store"].launch(1, 32, x, y, 1.7)
+    cubinet.Bundle(llvm_case(cli, f"{case}.fatbin"))["tile_store"].launch(
+        1, 32, x, y, np.float32(1.7)
+    )
     assert torch.equal(y, (x.float() * 1.7).bfloat16())
+
+
+@pytest.mark.parametrize(("threads", "least"), [(128, 0), (128, 1), (77, 0), (48, 1), (1, 1)])
+def test_reductions_over_part_of_a_warp(cli, threads, least):
+    import cupy
+
+    random, lanes = np.random.default_rng(threads), np.arange(128)
+    counts = random.integers(least, 4, 128, "i4") * (lanes < threads)
+    x = random.integers(-1000, 1000, 128, "i4")
+    sums, quads, largest = (cupy.zeros(128, kind) for kind in ["i4", "i4", "f8"])
+    kernel = cubinet.Bundle(llvm_case(cli, "partial_warps.fatbin"))["reduce"]
+    kernel.launch(1, threads, cupy.asarray(counts), cupy.asarray(x), sums, quads, largest)
+    for t in np.flatnonzero(counts):
+        warp = lanes // 32 == t // 32
+        assert sums[t] == sum(x[warp & (counts > n)].sum() for n in range(counts[t]))
+        assert quads[t] == x[(lanes & ~6 == t & ~6) & (counts > 0)].sum()
+        assert largest[t] == x[warp & (counts > 0)].max()
 
 
 def test_tma_and_wgmma(cli):

@@ -28,7 +28,7 @@ def as_svg(rows: list[Row]) -> str:
         parts += [
             f'<text x="{LABELS - 8}" y="{y + 4}" text-anchor="end">{label}</text>',
             f'<path d="{bar}" stroke="{colour}" stroke-width="14"/>',
-            f'<text x="{end + 6:.0f}" y="{y + 4}">{row.ratio:.3g}x</text>',
+            f'<text x="{end + 6:.0f}" y="{y + 4}">{row.ratio_text}</text>',
         ]
         if row.mark:
             parts.append(

@@ -37,6 +37,10 @@ class Row:
         return statistics.median(self.theirs) / statistics.median(self.ours)
 
     @property
+    def ratio_text(self) -> str:
+        return f"{self.ratio:.3g}x" if self.ratio < 100 else f"{self.ratio:,.0f}x"
+
+    @property
     def missed(self) -> bool:
         return self.mark is not None and self.ratio < self.mark
 
@@ -46,7 +50,7 @@ class Row:
             self.work,
             with_unit(ours, self.unit),
             f"{self.peer}: {with_unit(theirs, self.unit)}",
-            f"{self.ratio:.3g}x",
+            self.ratio_text,
             "" if self.mark is None else f"{self.mark:.3g}x" + ", **missed**" * self.missed,
             self.notes,
         ]

@@ -11,6 +11,7 @@ import struct
 import subprocess
 import sys
 import time
+from collections import namedtuple
 from pathlib import Path
 from textwrap import dedent
 
@@ -48,21 +49,33 @@ def wait_until(condition, seconds=30):
     return value
 
 
+ProcessState = namedtuple("ProcessState", "letter parent ticks")
+
+
+def process_state(pid):
+    """The state letter, parent and user time of a process. One that is gone reads as a zombie."""
+    try:
+        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+    except (FileNotFoundError, ProcessLookupError):
+        return ProcessState("Z", None, 0)
+    return ProcessState(fields[0].decode(), int(fields[1]), int(fields[11]))
+
+
+def has_ended(pid):
+    return process_state(pid).letter == "Z"
+
+
 def children_of(pid):
-    found = []
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        found += [int(child) for child in (task / "children").read_text().split()]
-    return found
-
-
-def cpu_ticks(pid):
-    with open(f"/proc/{pid}/stat") as stat:
-        return int(stat.read().split()[13])
+    # The kernel's lists of children are per thread, and miss some while threads come and go.
+    everyone = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [other for other in everyone if process_state(other).parent == pid]
 
 
 def busy_process(server):
+    def busy():
+        return [pid for pid in server.job_processes() if process_state(pid).ticks > 2]
 
-    return wait_until(lambda: [pid for pid in server.job_processes() if cpu_ticks(pid) > 2])[0]
+    return wait_until(busy)[0]
 
 
 def noisy_source(number, kilobytes):

@@ -15,8 +15,9 @@ from harness import (
     BIN,
     CASES,
     children_of,
-    cpu_ticks,
+    has_ended,
     numbered_kernels,
+    process_state,
     slow_source,
     store_kernel,
     wait_until,
@@ -33,13 +34,6 @@ def server_pid(cli):
         probe.connect(f"/proc/self/fd/{folder}/cubinetd.sock")
         os.close(folder)
         return struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
 
 
 def other_installation(folder):
@@ -101,7 +95,7 @@ def test_a_running_compile_ends_before_it_is_replaced(new_cli, tmp_path):
 
     def busy_job():
         jobs = [job for worker in children_of(old) for job in children_of(worker)]
-        return next((job for job in jobs if cpu_ticks(job) > 2), None)
+        return next((job for job in jobs if process_state(job).ticks > 2), None)
 
     compiling = cli.start("compile", cli.write("k.cu", slow_source(13)), "-t80")
     job = wait_until(busy_job)

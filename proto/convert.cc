@@ -144,6 +144,7 @@ v1::Kernel ToProto(const KernelInfo& kernel) {
     added.set_size(parameter.size);
     added.set_alignment(parameter.alignment);
     added.set_kind(static_cast<v1::Parameter::Kind>(parameter.kind));
+    added.set_type(ToValidUtf8(parameter.type));
   }
   message.set_assembled(kernel.assembled);
   message.set_registers(kernel.registers);
@@ -156,6 +157,7 @@ v1::Kernel ToProto(const KernelInfo& kernel) {
   SetShape(kernel.required_cluster, *message.mutable_required_cluster());
   message.set_waits_for_predecessor(kernel.waits_for_predecessor);
   message.set_ptx_instructions(ToValidUtf8(kernel.ptx_instructions));
+  message.set_grid_counts_clusters(kernel.grid_counts_clusters);
   return message;
 }
 
@@ -171,11 +173,12 @@ absl::StatusOr<KernelInfo> FromProto(const v1::Kernel& message) {
                     .required_block = GetShape(message.required_block()),
                     .required_cluster = GetShape(message.required_cluster()),
                     .waits_for_predecessor = message.waits_for_predecessor(),
-                    .ptx_instructions = message.ptx_instructions()};
+                    .ptx_instructions = message.ptx_instructions(),
+                    .grid_counts_clusters = message.grid_counts_clusters()};
   CUBINET_ASSIGN_OR_RETURN(kernel.target, Target::Parse(message.target()));
   for (const v1::Parameter& parameter : message.params()) {
     kernel.params.push_back({parameter.offset(), parameter.size(), parameter.alignment(),
-                             static_cast<Parameter::Kind>(parameter.kind())});
+                             static_cast<Parameter::Kind>(parameter.kind()), parameter.type()});
   }
   if (message.has_spill_bytes()) kernel.spill_bytes = message.spill_bytes();
   return kernel;
@@ -191,11 +194,16 @@ v1::Artifact ToProto(const Artifact& artifact, bool with_content) {
   for (const KernelInfo& kernel : artifact.kernels) *message.add_kernels() = ToProto(kernel);
   *message.mutable_toolchain() = cubinet::ToProto(artifact.toolchain);
   AddDiagnostics(artifact.warnings, *message.mutable_warnings());
+  message.set_frontend(artifact.frontend);
+  message.set_frontend_reason(ToValidUtf8(artifact.frontend_reason));
   return message;
 }
 
 absl::StatusOr<Artifact> FromProto(const v1::Artifact& message) {
-  Artifact artifact{.content = message.content(), .warnings = FromProto(message.warnings())};
+  Artifact artifact{.content = message.content(),
+                    .warnings = FromProto(message.warnings()),
+                    .frontend = message.frontend(),
+                    .frontend_reason = message.frontend_reason()};
   CUBINET_ASSIGN_OR_RETURN(artifact.format, FromProto(message.format()));
   CUBINET_ASSIGN_OR_RETURN(artifact.digest, Digest::FromHex(message.digest()));
   CUBINET_ASSIGN_OR_RETURN(artifact.targets,

@@ -43,6 +43,8 @@ struct Parameter {
   // 0 if it is not known.
   uint32_t alignment = 0;
   Kind kind = Kind::kBytes;
+  // Its C++ type as a demangler writes it, e.g. "float const*". Empty if it is not known.
+  std::string type;
 
   // "bytes", "integer", "float" or "pointer".
   absl::string_view KindName() const;
@@ -76,6 +78,8 @@ struct KernelInfo {
   bool waits_for_predecessor = false;
   // How often each instruction stands in its PTX: "add.s32=4 ret=1". Empty if there was no PTX.
   std::string ptx_instructions;
+  // Whether a launch's grid counts clusters and not blocks, as with __block_size__.
+  bool grid_counts_clusters = false;
 
   friend bool operator==(const KernelInfo&, const KernelInfo&) = default;
 };
@@ -98,6 +102,9 @@ struct Artifact {
   std::vector<KernelInfo> kernels;
   ToolchainId toolchain;
   std::vector<Diagnostic> warnings;
+  // Of CUDA C++: the front end that compiled it, "nvrtc" or "nvcc", and why that one.
+  std::string frontend;
+  std::string frontend_reason;
 
   friend bool operator==(const Artifact&, const Artifact&) = default;
 };

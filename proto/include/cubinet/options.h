@@ -52,9 +52,10 @@ struct Options {
   // The machine that will launch CUDA C++: "x86_64-linux-gnu" or "aarch64-linux-gnu". Empty is the
   // first in a Request, and this machine in a Task. Other inputs are the same for all hosts.
   std::string host;
-  // For CUDA C++: "nvrtc" (default), or "nvcc", which also takes host code and the host's headers.
+  // For CUDA C++: "nvcc", "nvrtc", or "auto" (default), which gives what nvcc gives, and runs NVRTC
+  // where that is the same.
   std::string frontend;
-  // For that front end, from an allow-list, e.g. "--expt-relaxed-constexpr" or "-Xcompiler=-O3".
+  // For nvcc's front end, from an allow-list, e.g. "--expt-relaxed-constexpr" or "-Xcompiler=-O3".
   std::vector<std::string> nvcc;
   // As the stand-ins compile: ptxas gets `ptxas` and no other option, nothing is checked or cleaned
   // that NVIDIA's tools leave alone, and each tool's whole log is a note whose `file` is its stage.

@@ -48,6 +48,7 @@ void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
   for (size_t i = 0; i < kernel.params.size(); ++i) {
     kernel.params[i].alignment = declared.params[i].alignment;
     kernel.params[i].kind = declared.params[i].kind;
+    kernel.params[i].type = declared.params[i].type;
   }
 }
 

@@ -12,6 +12,7 @@
 #include "formats/call_graph.h"
 #include "formats/dynamic_shared.h"
 #include "formats/kernel_name.h"
+#include "formats/parameter_types.h"
 
 #include "proto/target_limits.h"
 
@@ -31,6 +32,7 @@ enum Attribute : uint8_t {
   kRegisterCount = 0x2f,
   kClusterShape = 0x3d,
   kLargeParameter = 0x45,
+  kBlocksAreClusters = 0x5b,
 };
 
 // griddepcontrol.wait becomes ACQBULK. An instruction has 16 bytes, and starts with its opcode.
@@ -106,7 +108,8 @@ class ElfFile {
   std::map<absl::string_view, size_t> by_name_;
 };
 
-// Calls `visit(attribute, value)` for each record of an .nv.info section that has a sized value.
+// Calls `visit(attribute, value)` for each record of an .nv.info section. The value is empty unless
+// it is a sized one.
 template <typename Visitor>
 absl::Status ForEachAttribute(absl::string_view data, Visitor visit) {
   struct Head {
@@ -118,11 +121,10 @@ absl::Status ForEachAttribute(absl::string_view data, Visitor visit) {
     const auto head = ReadAt<Head>(data, at);
     if (!head) return Damaged("kernel attribute");
     at += sizeof(Head);
-    if (head->format != kSizedValue) continue;
-    const auto value = Slice(data, at, head->size);
+    const auto value = Slice(data, at, head->format == kSizedValue ? head->size : 0);
     if (!value) return Damaged("kernel attribute");
     visit(head->attribute, *value);
-    at += head->size;
+    at += value->size();
   }
   return absl::OkStatus();
 }
@@ -130,6 +132,7 @@ absl::Status ForEachAttribute(absl::string_view data, Visitor visit) {
 absl::Status ReadKernelAttributes(absl::string_view data, KernelInfo& kernel) {
   std::map<uint32_t, Parameter> parameters;
   CUBINET_RETURN_IF_ERROR(ForEachAttribute(data, [&](uint8_t attribute, absl::string_view value) {
+    if (attribute == kBlocksAreClusters) kernel.grid_counts_clusters = true;
     const auto words = ReadAt<std::array<uint32_t, 3>>(value, 0);
     if (!words) return;
     const auto [x, y, z] = *words;
@@ -253,7 +256,7 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
   for (auto& [index, kernel] : kernels) {
     kernel.waits_for_predecessor = waiting.contains(index);
     kernel.dynamic_shared_bytes = dynamic_shared[kernel.symbol];
-    TakeKindsFromSymbol(kernel);
+    AddParameterTypes(kernel.symbol, kernel);
     if (kernel.stack_bytes == 0) kernel.spill_bytes = 0;
     info.kernels.push_back(std::move(kernel));
   }

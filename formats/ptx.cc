@@ -12,6 +12,7 @@
 #include "formats/call_graph.h"
 #include "formats/dynamic_shared.h"
 #include "formats/kernel_name.h"
+#include "formats/parameter_types.h"
 #include "formats/ptx_body.h"
 
 namespace cubinet {
@@ -84,6 +85,7 @@ std::optional<PtxBody> TakeFunction(PtxTokens& tokens, KernelInfo& kernel) {
     if (token == ".pragma") tokens.TakeIf(";");
     if (token == ".reqntid") kernel.required_block = tokens.TakeShape();
     if (token == ".reqnctapercluster") kernel.required_cluster = tokens.TakeShape();
+    if (token == ".blocksareclusters") kernel.grid_counts_clusters = true;
     if (token == ".maxntid") {
       const auto [x, y, z] = tokens.TakeShape();
       kernel.max_threads = x * y * z;
@@ -176,7 +178,7 @@ absl::StatusOr<PtxInfo> ReadPtx(absl::string_view text) {
       kernel.dynamic_shared_bytes = note->second;
     }
     kernel.ptx_instructions = InstructionsOf(kernel.symbol, bodies);
-    TakeKindsFromSymbol(kernel);
+    AddParameterTypes(kernel.symbol, kernel);
   }
   std::ranges::sort(info.kernels, {}, &KernelInfo::symbol);
   return info;

@@ -45,7 +45,7 @@ endfunction()
 cubinet_test(base_test SOURCES base/base_test.cc)
 cubinet_test(proto_test SOURCES proto/request_test.cc proto/target_test.cc LINK cubinet::convert)
 cubinet_test(formats_test SOURCES formats/code_readers_test.cc formats/cpp_source_test.cc
-  formats/idle_comments_test.cc
+  formats/idle_comments_test.cc formats/parameter_types_test.cc
   LINK cubinet::compiler cubinet::formats)
 cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_test.cc
   compiler/tool_log_test.cc

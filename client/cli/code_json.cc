@@ -38,7 +38,8 @@ Json ToJson(const KernelInfo& kernel) {
     params.push_back({{"offset", parameter.offset},
                       {"size", parameter.size},
                       {"alignment", OrNull(parameter.alignment != 0, parameter.alignment)},
-                      {"kind", std::string(parameter.KindName())}});
+                      {"kind", std::string(parameter.KindName())},
+                      {"type", OrNull(!parameter.type.empty(), parameter.type)}});
   }
   return {{"name", kernel.name},
           {"symbol", kernel.symbol},
@@ -52,6 +53,7 @@ Json ToJson(const KernelInfo& kernel) {
           {"max_threads", OrNull(kernel.max_threads != 0, kernel.max_threads)},
           {"required_block", OrNull(kernel.required_block)},
           {"required_cluster", OrNull(kernel.required_cluster)},
+          {"grid_counts_clusters", kernel.grid_counts_clusters},
           {"waits_for_predecessor", kernel.waits_for_predecessor},
           {"params", params}};
 }

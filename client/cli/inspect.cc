@@ -52,6 +52,12 @@ void PrintKernel(const std::string& name, const std::string& target, const Kerne
            absl::StrJoin(kernel.params, " ", [](std::string* text, const Parameter& parameter) {
              absl::StrAppend(text, parameter.size, "@", parameter.offset);
            }));
+  if (!kernel.params.empty() && !kernel.params[0].type.empty()) {
+    PrintRow("types",
+             absl::StrJoin(kernel.params, ", ", [](std::string* text, const Parameter& parameter) {
+               text->append(parameter.type);
+             }));
+  }
   if (kernel.assembled) {
     PrintRow("registers", kernel.registers);
     PrintRow("spills",
@@ -64,6 +70,7 @@ void PrintKernel(const std::string& name, const std::string& target, const Kerne
   if (kernel.max_threads != 0) PrintRow("launch bounds", kernel.max_threads, " threads");
   if (kernel.required_block) PrintRow("block", absl::StrJoin(*kernel.required_block, " x "));
   if (kernel.required_cluster) PrintRow("cluster", absl::StrJoin(*kernel.required_cluster, " x "));
+  if (kernel.grid_counts_clusters) PrintRow("grid", "counts clusters");
 }
 
 void PrintCounts(absl::string_view label, const InstructionCounts& counts) {

@@ -80,6 +80,23 @@ TEST(ReadPtx, LaysOutParameters) {
   EXPECT_THAT(*info.kernels[0].required_cluster, ElementsAre(2, 1, 1));
 }
 
+TEST(DescribeCode, SaysWhetherAGridCountsClusters) {
+  const char* text = R"(
+    __global__ void __cluster_dims__(2) blocks() {}
+    __global__ void __block_size__((64, 1, 1), (2, 1, 1)) clusters() {})";
+  Compiler compiler;
+  for (const Format emit : {Format::kPtx, Format::kCubin}) {
+    const Result result = compiler.Compile({.sources = {File::FromContent("k.cu", text)},
+                                            .targets = Unwrap(TargetList::Parse("90")),
+                                            .emit = emit});
+    const Artifact read = Unwrap(DescribeCode(Unwrap(result.artifact).content));
+    ASSERT_EQ(read.kernels.size(), 2);
+    for (const KernelInfo& kernel : read.kernels) {
+      EXPECT_EQ(kernel.grid_counts_clusters, kernel.name == "clusters") << kernel.name;
+    }
+  }
+}
+
 TEST(KernelName, IsBounded) {
   EXPECT_EQ(KernelNameOf("_Z5scaleIfLi8EEvPT_"), "scale<float, 8>");
   // Each type is a pair of the one before.

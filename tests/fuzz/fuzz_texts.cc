@@ -17,6 +17,7 @@
 #include "formats/idle_comments.h"
 #include "formats/kernel_name.h"
 #include "formats/number_type.h"
+#include "formats/parameter_types.h"
 #include "formats/sass.h"
 #include "proto/grants.h"
 #include "proto/host.h"
@@ -41,7 +42,7 @@ void Scan(const std::string& text) {
   BoundDiagnostics(diagnostics);
   ParseSpills(text);
   KernelInfo kernel{.name = KernelNameOf(text), .symbol = text, .params = {{0, 8}, {8, 4}}};
-  TakeKindsFromSymbol(kernel);
+  AddParameterTypes(kernel.symbol, kernel);
   XmlElements(text, "Key");
   IniSection(text, "default");
   RetryAfter(absl::ResourceExhaustedError(text));

@@ -8,7 +8,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
-#include "formats/kernel_name.h"
 
 namespace cubinet {
 namespace {
@@ -54,10 +53,10 @@ absl::StatusOr<std::vector<std::string>> SignatureOf(const Entry& entry, size_t 
     return Rejected(entry.id, " has ", count, " parameters, and its tag `signature` names ",
                     words.size());
   }
-  std::vector<std::string> words = ParameterTypesOf(entry.variants[0].kernel.symbol);
-  if (words.size() != count) return std::vector<std::string>(count);
-  for (std::string& word : words) {
-    absl::string_view plain = word;
+  std::vector<std::string> words;
+  for (const Parameter& parameter : entry.variants[0].kernel.params) {
+    std::string& word = words.emplace_back();
+    absl::string_view plain = parameter.type;
     const bool pointer = absl::ConsumeSuffix(&plain, "*");
     plain = absl::StripSuffix(absl::StripSuffix(plain, " volatile"), " const");
     const auto* type = std::ranges::find_if(kTypes, [&](const ElementType& each) {

@@ -30,7 +30,7 @@ struct ExportedParameter {
   uint32_t multiple = 1;
 };
 
-// As the tag `signature` gives them, or else the C++ symbol, or else the code of any target: code
+// As the tag `signature` gives them, or else the C++ types, or else the code of any target: code
 // alone does not always tell a pointer from an integer. InvalidArgument if the targets' parameters
 // differ, or the tag does not fit them.
 absl::StatusOr<std::vector<ExportedParameter>> ParametersOf(const Entry& entry);

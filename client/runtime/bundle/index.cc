@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "bundle_generated.h"
 #include "formats/byte_reader.h"
+#include "formats/parameter_types.h"
 
 namespace cubinet {
 namespace {
@@ -51,6 +52,12 @@ class Encoder {
     return shape ? builder_.CreateVector(shape->data(), shape->size()) : 0;
   }
 
+  Offset<flatbuffers::Vector<Offset<flatbuffers::String>>> AddTypes(const KernelInfo& kernel) {
+    const auto is_unknown = [](const Parameter& parameter) { return parameter.type.empty(); };
+    if (std::ranges::all_of(kernel.params, is_unknown)) return 0;
+    return List(kernel.params, [&](const Parameter& parameter) { return Text(parameter.type); });
+  }
+
   Offset<stored::Variant> Add(const Variant& variant) {
     const KernelInfo& kernel = variant.kernel;
     std::vector<stored::Parameter> parameters;
@@ -65,12 +72,14 @@ class Encoder {
     const auto instructions = Text(kernel.ptx_instructions);
     const auto [block, cluster] =
         std::array{Add(kernel.required_block), Add(kernel.required_cluster)};
+    const auto types = AddTypes(kernel);
     return stored::CreateVariant(
         builder_, key, digest, variant.size, variant.frame.offset, variant.frame.size,
         variant.base.offset, variant.base.size, name, symbol, target, params, kernel.assembled,
         kernel.registers, kernel.spill_bytes ? int64_t{*kernel.spill_bytes} : -1,
         kernel.stack_bytes, kernel.static_shared_bytes, kernel.dynamic_shared_bytes,
-        kernel.max_threads, block, cluster, kernel.waits_for_predecessor, instructions);
+        kernel.max_threads, block, cluster, kernel.waits_for_predecessor, instructions, types,
+        kernel.grid_counts_clusters);
   }
 
   Offset<stored::Entry> Add(const Entry& entry) {
@@ -158,6 +167,17 @@ class Decoder {
     return std::array{shape->Get(0), shape->Get(1), shape->Get(2)};
   }
 
+  void ReadTypes(const stored::Variant& from, KernelInfo& kernel) {
+    const auto* types = from.param_types();
+    if (types == nullptr) {
+      AddParameterTypes(kernel.symbol, kernel);
+      for (const Parameter& parameter : kernel.params) Spend(parameter.type.size());
+      return;
+    }
+    ok_ = ok_ && types->size() == kernel.params.size();
+    for (uint32_t i = 0; ok_ && i < types->size(); ++i) kernel.params[i].type = Text(types->Get(i));
+  }
+
   Variant Read(const stored::Variant& from) {
     const absl::StatusOr<Target> target = Target::Parse(Text(from.target()));
     ok_ = ok_ && target.ok() && from.size() <= kMaxCodeBytes;
@@ -173,7 +193,8 @@ class Decoder {
                       .required_block = ReadShape(from.required_block()),
                       .required_cluster = ReadShape(from.required_cluster()),
                       .waits_for_predecessor = from.waits_for_predecessor(),
-                      .ptx_instructions = Text(from.ptx_instructions())};
+                      .ptx_instructions = Text(from.ptx_instructions()),
+                      .grid_counts_clusters = from.grid_counts_clusters()};
     if (from.spill_bytes() >= 0) kernel.spill_bytes = from.spill_bytes();
     if (Spend(from.params()->size() * sizeof(Parameter))) {
       for (const stored::Parameter* p : *from.params()) {
@@ -182,6 +203,7 @@ class Decoder {
                                  static_cast<Parameter::Kind>(known ? p->kind() : 0)});
       }
     }
+    ReadTypes(from, kernel);
     return {.kernel = std::move(kernel),
             .key = ReadDigest(from.key()),
             .digest = ReadDigest(from.digest()),

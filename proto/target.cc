@@ -15,15 +15,23 @@ namespace cubinet {
 namespace {
 
 // As PyTorch expands them.
-constexpr std::array<std::pair<absl::string_view, absl::string_view>, 7> kGenerations = {{
+constexpr auto kGenerations = std::to_array<std::pair<absl::string_view, absl::string_view>>({
+    {"kepler", "3.5+PTX"},
+    {"kepler+tesla", "3.7"},
+    {"maxwell", "5.0;5.2+PTX"},
+    {"maxwell+tegra", "5.3"},
+    {"pascal", "6.0;6.1+PTX"},
+    {"volta", "7.0+PTX"},
+    {"volta+tegra", "7.2"},
+    {"turing", "7.5+PTX"},
     {"ampere", "8.0;8.6+PTX"},
     {"ampere+tegra", "8.7"},
     {"ada", "8.9+PTX"},
     {"hopper", "9.0+PTX"},
     {"blackwell", "10.0;10.3;12.0;12.1+PTX"},
     {"blackwell+tegra", "11.0"},
-    {"turing", "7.5+PTX"},
-}};
+    {"rubin", "10.7+PTX"},
+});
 
 std::string NumberAndSuffix(const Target& target) {
   constexpr std::array kSuffixes = {"", "f", "a"};

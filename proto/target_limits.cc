@@ -1,5 +1,6 @@
 #include "proto/target_limits.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/status.h"
@@ -9,33 +10,57 @@ namespace {
 
 struct Row {
   int capability;
-  uint32_t shared_kib;
-  uint32_t blocks_per_cluster;
+  uint32_t shared_kib_per_block;
+  uint32_t shared_kib_per_sm;
   uint32_t warps_per_sm;
   uint32_t blocks_per_sm;
 };
 
+// clang-format off
 constexpr auto kRows = std::to_array<Row>({
-    {80, 163, 1, 64, 32},
-    {86, 99, 1, 48, 16},
-    {87, 163, 1, 48, 16},
-    {89, 99, 1, 48, 24},
-    {90, 227, 16, 64, 32},
-    {100, 227, 16, 64, 32},
-    {103, 227, 16, 64, 32},
-    {110, 227, 16, 48, 24},
-    {120, 99, 16, 48, 24},
-    {121, 99, 16, 48, 24},
+    {50, 48, 64, 64, 32},
+    {52, 48, 96, 64, 32},
+    {53, 48, 64, 64, 32},
+    {60, 48, 64, 64, 32},
+    {61, 48, 96, 64, 32},
+    {62, 48, 64, 64, 32},
+    {70, 96, 96, 64, 32},
+    {72, 96, 96, 64, 32},
+    {75, 64, 64, 32, 16},
+    {80, 163, 164, 64, 32},
+    {86, 99, 100, 48, 16},
+    {87, 163, 164, 48, 16},
+    {88, 99, 100, 48, 16},
+    {89, 99, 100, 48, 24},
+    {90, 227, 228, 64, 32},
+    {100, 227, 228, 64, 32},
+    {101, 227, 228, 48, 24},  // CUDA 12's name for sm_110.
+    {103, 227, 228, 64, 32},
+    {107, 327, 228, 32, 16},
+    {110, 227, 228, 48, 24},
+    {120, 99, 100, 48, 24},
+    {121, 99, 100, 48, 24},
 });
+// clang-format on
 
 }  // namespace
 
 TargetLimits TargetLimits::Of(int capability) {
-  for (const Row& row : kRows) {
-    if (row.capability == capability)
-      return {row.shared_kib << 10, row.blocks_per_cluster, row.warps_per_sm, row.blocks_per_sm};
-  }
-  return {UINT32_MAX, capability < 90 ? 1U : 16U, 64, 32};
+  const bool before_ampere = capability < 80;
+  TargetLimits limits{.shared_bytes_per_block = UINT32_MAX,
+                      .blocks_per_cluster = capability < 90 ? 1U : 16U,
+                      .warps_per_sm = 64,
+                      .blocks_per_sm = 32,
+                      .shared_bytes_per_sm = UINT32_MAX,
+                      .reserved_shared_bytes = before_ampere ? 0 : uint32_t{kReservedSharedBytes},
+                      .shared_unit_bytes = before_ampere ? 256U : 128U};
+  const auto* row = std::ranges::find(kRows, capability, &Row::capability);
+  if (row == kRows.end()) return limits;
+  limits.shared_bytes_per_block = row->shared_kib_per_block << 10;
+  limits.shared_bytes_per_sm = row->shared_kib_per_sm << 10;
+  limits.warps_per_sm = row->warps_per_sm;
+  limits.blocks_per_sm = row->blocks_per_sm;
+  return limits;
 }
 
 absl::Status CheckSharedMemoryFits(const KernelInfo& kernel, int capability) {

@@ -1,6 +1,7 @@
 #include "client/runtime/choose.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "absl/strings/numbers.h"
@@ -15,7 +16,9 @@ namespace {
 using Suffix = Target::Suffix;
 
 // Jetson's GPUs run only code that was made for them, and theirs runs nowhere else.
-bool IsJetson(int capability) { return capability == 87 || capability == 101 || capability == 110; }
+bool IsJetson(int capability) {
+  return std::ranges::count(std::array{53, 62, 72, 87, 101, 110}, capability) != 0;
+}
 
 // Higher is better; nothing if it cannot run.
 std::optional<int> Rank(const Target& target, bool ptx, int capability) {
@@ -72,7 +75,12 @@ constexpr auto kDrivers = std::to_array<std::pair<int, int>>({
     {580, 13000},
     {590, 13010},
     {595, 13020},
+    {610, 13030},
+    {615, 13040},
+    {620, 13050},
 });
+// Drivers' numbers go up by this much from one CUDA release to the next, or by more.
+constexpr int kDriverStep = 5;
 
 std::string DriverFor(int cuda) {
   const auto* row = std::ranges::find(kDrivers, cuda, &std::pair<int, int>::second);
@@ -116,6 +124,7 @@ absl::StatusOr<Device> ParseDevice(absl::string_view capability, absl::string_vi
   }
   // As cuDriverGetVersion writes it.
   if (major >= 10000) device.driver_cuda = major;
+  device.driver_may_know_more = major >= kDrivers.back().first + kDriverStep && major < 10000;
   if (device.driver_cuda != 0) return device;
   return Rejected("'", driver,
                   "' is no driver: give its version, such as 580, or its CUDA, such as 13.0");
@@ -125,9 +134,12 @@ absl::StatusOr<const Variant*> ChooseVariant(const Entry& entry, const Device& d
                                              bool allow_ptx) {
   const int cuda = CudaNumber(entry.toolchain.version);
   const int driver = device.driver_cuda != 0 ? device.driver_cuda : cuda;
+  const char* doubt = device.driver_may_know_more
+                          ? " (or more: it is newer than this Cubinet, so give its CUDA version)"
+                          : "";
   if (cuda / 1000 > driver / 1000) {
     return Unfit("this is CUDA ", CudaName(cuda), " code, and the driver runs CUDA ",
-                 CudaName(driver), " at most. Upgrade the driver to ",
+                 CudaName(driver), " at most", doubt, ". Upgrade the driver to ",
                  DriverFor(cuda / 1000 * 1000), ", or compile with a CUDA ", driver / 1000,
                  " toolchain");
   }
@@ -144,7 +156,7 @@ absl::StatusOr<const Variant*> ChooseVariant(const Entry& entry, const Device& d
   if (ptx != nullptr) {
     other_way = cuda <= driver ? ", or allow PTX, which the driver then compiles at start-up"
                                : absl::StrCat(". The PTX is from CUDA ", CudaName(cuda),
-                                              ", and the driver knows ", CudaName(driver));
+                                              ", and the driver knows ", CudaName(driver), doubt);
   }
   return Unfit("there is code for ", absl::StrJoin(entry.Targets().Names(), ", "),
                ", and none of it runs on a GPU of compute capability ", device.Name(),

@@ -11,6 +11,8 @@ struct Device {
   int capability = 0;
   // The newest CUDA that the driver knows, as it reports it: 12080 for 12.8. 0 for any driver.
   int driver_cuda = 0;
+  // It was worked out from the number of a driver that is newer than all that we know.
+  bool driver_may_know_more = false;
 
   // "10.3".
   std::string Name() const;

@@ -20,6 +20,7 @@ struct LaunchAttribute {
     kPriority = 8,
     kCompletionEvent = 12,
     kCarveout = 14,
+    kSharedMemoryMode = 18,
   };
   struct Event {
     void* event;

@@ -15,6 +15,7 @@ enum DeviceAttribute : uint8_t {
   kSharedBytesPerSm = 81,
   kSharedBytesPerBlock = 97,
   kReservedSharedBytes = 111,
+  kOversizedSharedBytes = 150,
 };
 
 // Handles up to this one stand for the default streams of whichever context is current.
@@ -89,6 +90,9 @@ absl::StatusOr<Gpu> Gpu::Current(void* stream, int ordinal) {
   gpu.shared_bytes_per_sm = attribute(kSharedBytesPerSm);
   gpu.reserved_shared_bytes = attribute(kReservedSharedBytes);
   CUBINET_RETURN_IF_ERROR(driver->Check(result, "find the current GPU"));
+  // Drivers before CUDA 13.4 refuse this question.
+  if (int bytes = 0; driver->device_attribute(&bytes, kOversizedSharedBytes, gpu.ordinal) == 0)
+    gpu.oversized_shared_bytes = bytes;
   return gpu;
 }
 

@@ -22,6 +22,8 @@ struct Gpu {
   Shape max_block{};
   uint32_t sm_count = 0;
   uint32_t shared_bytes_per_block = 0;
+  // What a launch may have that gives up most of L1 for it. 0 where there is no such mode.
+  uint32_t oversized_shared_bytes = 0;
   uint32_t shared_bytes_per_sm = 0;
   // What the driver adds to each block's shared memory.
   uint32_t reserved_shared_bytes = 0;

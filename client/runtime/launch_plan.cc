@@ -2,14 +2,15 @@
 
 #include "absl/strings/str_join.h"
 #include "base/status.h"
+#include "proto/target_limits.h"
 
 namespace cubinet {
 namespace {
 
 constexpr uint32_t kKnownFlags = 2 * CUBINET_LAUNCH_CARVEOUT - 1;
 constexpr uint32_t kTensorMapAlignment = 64;
-// An SM hands out shared memory in units of this many bytes.
-constexpr uint64_t kSharedMemoryUnit = 128;
+// Of CUsharedMemoryMode.
+constexpr int kAllowOversizedSharedMemory = 3;
 constexpr std::array kAxes = {"x", "y", "z"};
 
 Shape ShapeOf(std::span<const uint32_t, 3> axes) { return {axes[0], axes[1], axes[2]}; }
@@ -139,9 +140,20 @@ inline absl::Status LaunchPlan::PlanSharedMemory() {
   launch_.shared_bytes = config_.dynamic_shared_bytes != 0 ? config_.dynamic_shared_bytes
                                                            : kernel.dynamic_shared_bytes;
   if (launch_.shared_bytes <= function_.max_dynamic_shared_bytes) return absl::OkStatus();
-  return Refuse("dynamic_shared_bytes is ", launch_.shared_bytes, ", and the limit is ",
-                function_.max_dynamic_shared_bytes, " (", function_.gpu.shared_bytes_per_block,
-                " for a block on this GPU, less ", kernel.static_shared_bytes, " static)");
+  return PlanOversizedSharedMemory();
+}
+
+absl::Status LaunchPlan::PlanOversizedSharedMemory() {
+  const Gpu& gpu = function_.gpu;
+  const uint32_t per_block = std::max(gpu.shared_bytes_per_block, gpu.oversized_shared_bytes);
+  const uint32_t static_bytes = function_.kernel.static_shared_bytes;
+  const uint32_t limit = per_block - std::min(per_block, static_bytes);
+  if (launch_.shared_bytes > limit) {
+    return Refuse("dynamic_shared_bytes is ", launch_.shared_bytes, ", and the limit is ", limit,
+                  " (", per_block, " for a block on this GPU, less ", static_bytes, " static)");
+  }
+  Add(LaunchAttribute::kSharedMemoryMode).value.number = kAllowOversizedSharedMemory;
+  return absl::OkStatus();
 }
 
 // For a launch that has a cluster, from its config or from its kernel.
@@ -183,6 +195,8 @@ absl::Status LaunchPlan::PlanAttributes() {
 }
 
 absl::StatusOr<uint32_t> LaunchPlan::ResidentBlocksPerSm() const {
+  // An oversized block has an SM to itself, and the question below cannot name that mode.
+  if (launch_.shared_bytes > function_.max_dynamic_shared_bytes) return 1;
   const Driver& driver = *function_.gpu.driver;
   int blocks = 0;
   CUBINET_RETURN_IF_ERROR(driver.Check(
@@ -264,8 +278,8 @@ absl::Status LaunchPlan::PlanCarveout() {
   if (!by_hand) {
     const uint64_t used = uint64_t{function_.kernel.static_shared_bytes} + launch_.shared_bytes +
                           gpu.reserved_shared_bytes;
-    const uint64_t per_block =
-        (used + kSharedMemoryUnit - 1) / kSharedMemoryUnit * kSharedMemoryUnit;
+    const uint64_t unit = TargetLimits::Of(gpu.device.capability).shared_unit_bytes;
+    const uint64_t per_block = (used + unit - 1) / unit * unit;
     CUBINET_ASSIGN_OR_RETURN(const uint32_t most, ResidentBlocksPerSm());
     if (config_.blocks_per_sm > most) {
       return Refuse("blocks_per_sm is ", config_.blocks_per_sm, ", and the limit is ", most,

@@ -30,6 +30,7 @@ class LaunchPlan {
   absl::Status PlanGrid();
   absl::Status PlanBlock();
   absl::Status PlanSharedMemory();
+  [[gnu::cold]] absl::Status PlanOversizedSharedMemory();
   absl::Status PlanCluster();
   absl::Status PlanAttributes();
   absl::Status PlanCooperative();
@@ -46,7 +47,7 @@ class LaunchPlan {
   const cubinet_launch_config& config_;
   DriverLaunch launch_{};
   // One of each id at most. Only those in use are initialised.
-  std::array<LaunchAttribute, 7> attributes_;
+  std::array<LaunchAttribute, 8> attributes_;
 };
 
 }  // namespace cubinet

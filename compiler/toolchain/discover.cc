@@ -18,7 +18,6 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kMaxHeaders = 50000;
-constexpr int kOldestTarget = 80;
 // The first release whose NVRTC can be made repeatable (--frandom-seed, --no-cache).
 constexpr int kOldestRelease = 129;
 
@@ -214,7 +213,7 @@ absl::Status AskPtxas(const std::string& ptxas, Toolchain::Description& descript
   for (const absl::string_view word : absl::StrSplit(help, '\'')) {
     if (!absl::StartsWith(word, "sm_")) continue;
     const auto target = Target::Parse(word);
-    if (target.ok() && target->number() >= kOldestTarget) targets.insert(*target);
+    if (target.ok()) targets.insert(*target);
   }
   description.targets = {targets.begin(), targets.end()};
   if (targets.empty() || description.ptx_version == 0 || description.id.version.empty()) {

@@ -15,6 +15,21 @@ namespace {
 
 constexpr int kFormatVersion = 1;
 
+// Cubinet 0.1.0 recorded no target below sm_80. Asking ptxas would slow down every load.
+void AddUnrecordedTargets(Toolchain::Description& description) {
+  std::vector<Target>& targets = description.targets;
+  if (targets.empty() || targets.front().number() < 80) return;
+  const std::string& version = description.id.version;
+  absl::string_view older;
+  if (version.starts_with("11.") || version.starts_with("12.")) {
+    older = "50 52 53 60 61 62 70 72 75";
+  } else if (version.starts_with("13.")) {
+    older = "75";
+  }
+  const std::set<Target> added = TargetList::Parse(older).value_or(TargetList()).cubins;
+  targets.insert(targets.begin(), added.begin(), added.end());
+}
+
 absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
                                                    const std::string& folder) try {
   const auto record = nlohmann::json::parse(text);
@@ -28,6 +43,7 @@ absl::StatusOr<Toolchain::Description> ParseRecord(const std::string& text,
   for (const std::string target : record.at("targets")) {
     CUBINET_ASSIGN_OR_RETURN(description.targets.emplace_back(), Target::Parse(target));
   }
+  AddUnrecordedTargets(description);
   for (const auto& [name, entry] : record.at("files").items()) {
     CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(entry.at(1).get<std::string>()));
     description.files[name] = {NormalizePath(JoinPath(folder, entry.at(0).get<std::string>())),

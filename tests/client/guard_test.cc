@@ -129,6 +129,24 @@ TEST(Occupancy, FollowsRegistersAndSharedMemory) {
   EXPECT_EQ(OccupancyPercent(large), 50);
 }
 
+TEST(Occupancy, FollowsTheTarget) {
+  const auto occupancy = [](const char* target, uint32_t registers, uint32_t shared_bytes) {
+    KernelInfo kernel = Kernel(registers);
+    kernel.target = Unwrap(Target::Parse(target));
+    kernel.dynamic_shared_bytes = shared_bytes;
+    return OccupancyPercent(kernel);
+  };
+  // Turing reserves nothing, so two such blocks fill its 64 KiB.
+  EXPECT_EQ(occupancy("sm_75", 32, 32768), 25);
+  EXPECT_EQ(occupancy("sm_75", 32, 32769), 12);
+  EXPECT_EQ(occupancy("sm_75", 64, 0), 100);
+  EXPECT_EQ(occupancy("sm_61", 32, 49152), 12);
+  EXPECT_EQ(occupancy("sm_88", 40, 0), 100);
+  EXPECT_EQ(occupancy("sm_107", 64, 0), 100);
+  EXPECT_EQ(occupancy("sm_107", 32, 150000), 12);
+  EXPECT_EQ(occupancy("sm_107", 32, 300000), 12);
+}
+
 TEST(Patterns, MatchAMnemonicAndSomeModifiers) {
   const InstructionCounts counts = {{"STG.E.128", 1},
                                     {"STG.E.128.STRONG.GPU", 2},

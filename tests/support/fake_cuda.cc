@@ -75,9 +75,12 @@ int Capability(size_t device) {
   return device < all.size() ? std::stoi(all[device]) : 0;
 }
 
-int SharedBytes(int device) {
+// With the oversized mode, which only 10.7 has.
+int MostSharedBytes(int device) {
   return cubinet::TargetLimits::Of(Capability(device)).shared_bytes_per_block;
 }
+
+int SharedBytes(int device) { return std::min(MostSharedBytes(device), 227 << 10); }
 
 void Log(const std::string& line) {
   std::ofstream(Setting("FAKE_CUDA_LOG", "/dev/null"), std::ios::app) << line << "\n";
@@ -117,6 +120,7 @@ ENTRY cuGetErrorString(int /*result*/, const char** text) { return Give(text, "a
 
 ENTRY cuDeviceGetAttribute(int* value, int attribute, int device) {
   const int capability = Capability(device);
+  if (attribute == 150 && capability == 107) return Give(value, MostSharedBytes(device));
   const std::map<int, int> values = {{2, 1024},
                                      {3, 1024},
                                      {4, 64},
@@ -216,7 +220,13 @@ ENTRY cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Function* functio
 ENTRY cuLaunchKernelEx(const Config* config, Function* function, const char* const* arguments) {
   if (function->context != current || (config->stream != nullptr && config->stream != current))
     return kInvalidContext;
-  if (config->shared_bytes > function->max_dynamic_shared_bytes) return kInvalidValue;
+  const bool oversized = std::any_of(
+      config->attributes, config->attributes + config->attribute_count,
+      [](const Attribute& attribute) { return attribute.id == 18 && attribute.value[0] == 3; });
+  const uint32_t most_shared_bytes =
+      oversized ? MostSharedBytes(current->device) - function->kernel->static_shared_bytes
+                : function->max_dynamic_shared_bytes;
+  if (config->shared_bytes > most_shared_bytes) return kInvalidValue;
   if (Seen().ignore_launches || Seen().launch_result != 0) return Seen().launch_result;
   const cubinet::KernelInfo& kernel = *function->kernel;
   Launch launch{kernel.symbol, kernel.target.Name(), current->id,   config->grid,

@@ -24,6 +24,7 @@ TEST(ChooseVariant, TakesTheMostSpecific) {
   EXPECT_EQ(Choose("80 86 90 compute_89", 89), "sm_86");
   EXPECT_EQ(Choose("90 compute_80 compute_90 compute_90a", 120), "compute_90");
   EXPECT_EQ(Choose("80 compute_80", 87), "compute_80");
+  EXPECT_EQ(Choose("70 72 80", 75), "sm_70");
 }
 
 TEST(ChooseVariant, SaysWhatThereIsAndWhatWouldDo) {
@@ -50,6 +51,20 @@ TEST(ParseDevice, TakesWhatPeopleWrite) {
     EXPECT_EQ(Unwrap(ParseDevice("9.0", driver)).driver_cuda, 12080) << driver;
   }
   EXPECT_THAT(ErrorOf(ParseDevice("9.0", "new")), HasSubstr("'new' is no driver"));
+}
+
+TEST(ParseDevice, ClaimsNothingOfDriversThatItDoesNotKnow) {
+  EXPECT_EQ(Unwrap(ParseDevice("9.0", "610.43.02")).driver_cuda, 13030);
+  Entry entry = SampleEntry("k", "compute_90");
+  const auto choose = [&](const char* driver) {
+    return ChooseVariant(entry, Unwrap(ParseDevice("9.0", driver)), true);
+  };
+  entry.toolchain.version = "13.5.37";
+  EXPECT_THAT(ErrorOf(choose("615")), testing::EndsWith("the driver knows 13.4"));
+  EXPECT_TRUE(choose("620").ok());
+  EXPECT_TRUE(choose("700").ok());
+  entry.toolchain.version = "13.6.1";
+  EXPECT_THAT(ErrorOf(choose("700")), HasSubstr("give its CUDA version"));
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
 cubinet_library(toolchain
-  SOURCES toolchain/discover.cc toolchain/host_compiler.cc toolchain/install.cc toolchain/lock.cc toolchain/registry.cc
-          toolchain/toolchain.cc
+  SOURCES toolchain/discover.cc toolchain/host_compiler.cc toolchain/install.cc toolchain/lock.cc
+          toolchain/publish.cc toolchain/registry.cc toolchain/toolchain.cc toolchain/wheels.cc
   PUBLIC cubinet::types
   PRIVATE cubinet::formats nlohmann_json::nlohmann_json)
 target_include_directories(cubinet_toolchain SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 cubinet_embed(cubinet_toolchain ShippedLocks ${PROJECT_SOURCE_DIR}/deploy/toolchains)
+cubinet_embed(cubinet_toolchain ToolchainScripts toolchain/scripts)
 
 if(NOT CUBINET_WITH_SERVER)
   return()

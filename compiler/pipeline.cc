@@ -80,10 +80,8 @@ class Pipeline {
   absl::StatusOr<Artifact> MakeArtifact() {
     const Toolchain& toolchain = *context_.toolchain;
     CUBINET_RETURN_IF_ERROR(CheckTargets(request_, toolchain));
-    // Only CUDA C++ reads its thousands of headers.
-    CUBINET_RETURN_IF_ERROR(toolchain.Verify(request_.sources[0].format == Format::kCuda
-                                                 ? Toolchain::Check::kAllIfTouched
-                                                 : Toolchain::Check::kProgramsIfTouched));
+    // The thousands of headers are checked by the stages that read them.
+    CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kProgramsIfTouched));
 
     const std::set<Target> targets = request_.targets.All();
     std::vector<std::future<absl::StatusOr<TargetProduct>>> builds;

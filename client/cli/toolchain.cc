@@ -15,8 +15,6 @@
 #include "compiler/toolchain/install.h"
 #include "compiler/toolchain/registry.h"
 
-#include "proto/file_digest.h"
-
 namespace cubinet {
 namespace {
 
@@ -26,6 +24,7 @@ struct ToolchainArguments {
   std::vector<std::string> names;
   bool json = false;
   std::vector<std::string> host_compilers;
+  std::string host_headers;
   ServerArguments server;
 };
 
@@ -39,42 +38,55 @@ int Refuse(const absl::Status& status) {
   return Fail(refused ? Rejected(status.message()) : status);
 }
 
-void Announce(const ToolchainId& id) {
+void Announce(const Published& published) {
+  const ToolchainId& id = published.toolchain->id();
   std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
             << "\n";
+  if (published.earlier.empty()) return;
+  std::cout << "  It has more headers than before. For builds that name the earlier digest, that "
+               "toolchain stays as "
+            << published.earlier << "\n";
 }
 
-absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name) {
+absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name,
+                             HostHeaders headers) {
   CUBINET_ASSIGN_OR_RETURN(const std::string compiler,
                            absl::StrContains(name, '/') ? RealPath(name) : FindOnPath(name));
-  CUBINET_ASSIGN_OR_RETURN(const auto companion, AddCompanion(toolchain, compiler));
-  CUBINET_ASSIGN_OR_RETURN(const std::string front_end, FrontEndOfCompiler(compiler));
-  const ToolchainId& id = companion->id();
-  if (DigestOfFile(front_end).value_or(Digest()) != companion->Tools()["cc1plus"].digest)
-    return Rejected(id.name, " has another compiler than ", name, "; `cubinet toolchain remove ",
-                    id.name, "` makes room");
-  Announce(id);
+  CUBINET_ASSIGN_OR_RETURN(const Published companion, AddCompanion(toolchain, compiler, headers));
+  Announce(companion);
+  return absl::OkStatus();
+}
+
+absl::Status AddHostCompilers(const Toolchain& toolchain, const ToolchainArguments& arguments) {
+  HostHeaders headers = HostHeadersFor(arguments.source);
+  if (arguments.host_headers == "common") headers = HostHeaders::kCommon;
+  if (arguments.host_headers == "all") headers = HostHeaders::kAll;
+  for (const std::string& name : arguments.host_compilers) {
+    if (name != "none") CUBINET_RETURN_IF_ERROR(AddHostCompiler(toolchain, name, headers));
+  }
+  if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok())
+    return absl::OkStatus();
+  for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
+    if (!FindOnPath(name).ok()) continue;
+    const absl::Status status = AddHostCompiler(toolchain, name, headers);
+    if (!status.ok()) std::cerr << "cubinet: warning: " << status.message() << "\n";
+  }
   return absl::OkStatus();
 }
 
 int Add(const ToolchainArguments& arguments) {
-  const auto added =
+  const std::string& headers = arguments.host_headers;
+  if (!headers.empty() && headers != "all" && headers != "common")
+    return FailUsage(absl::StrCat("--host-headers is '", headers, "'; write all or common"));
+  const absl::StatusOr<Published> added =
       AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
   if (!added.ok()) return Refuse(added.status());
-  const Toolchain& toolchain = **added;
-  Announce(toolchain.id());
-  for (const std::string& name : arguments.host_compilers) {
-    const absl::Status status =
-        name == "none" ? absl::OkStatus() : AddHostCompiler(toolchain, name);
-    if (!status.ok()) return Refuse(status);
-  }
-  if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok()) return kExitDone;
-  for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
-    const absl::Status status =
-        FindOnPath(name).ok() ? AddHostCompiler(toolchain, name) : absl::OkStatus();
-    if (!status.ok()) std::cerr << "cubinet: warning: " << status.message() << "\n";
-  }
-  return kExitDone;
+  Announce(*added);
+  const absl::Status compilers = AddHostCompilers(*added->toolchain, arguments);
+  const absl::StatusOr<std::vector<Published>> others = UpdateCompanions(*added->toolchain);
+  if (!others.ok()) return Refuse(others.status());
+  for (const Published& companion : *others) Announce(companion);
+  return compilers.ok() ? kExitDone : Refuse(compilers);
 }
 
 int List(const ToolchainArguments& arguments) {
@@ -153,7 +165,9 @@ void AddToolchainCommand(CommandLine& program) {
              "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder or a ptxas");
   add.Option(
       "--host-compiler", "G++", arguments->host_compilers,
-      "For --frontend nvcc, or none (g++ and aarch64-linux-gnu-g++, where they are on PATH)");
+      "For nvcc's front end, or none (g++ and aarch64-linux-gnu-g++, where they are on PATH)");
+  add.Option("--host-headers", "all|common", arguments->host_headers,
+             "Which of the system's headers they get (all; common for a lock of format 1)");
   add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
   add.Action([arguments] { return Add(*arguments); });
 

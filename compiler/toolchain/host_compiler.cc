@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -20,18 +22,48 @@ namespace {
 
 constexpr size_t kMaxOwnHeaders = 20000;
 // The C library shares its folder with every other library, so its headers are found by name.
-constexpr absl::string_view kLibcHeaders =
+// Released digests rest on this first list: add to the second.
+constexpr absl::string_view kCommonHeaders =
     "aio alloca arpa/inet assert byteswap complex ctype dirent dlfcn elf endian err errno error "
-    "execinfo "
-    "fcntl features fenv fnmatch getopt glob grp iconv inttypes langinfo libgen limits link locale "
-    "malloc math memory netdb netinet/in netinet/tcp poll pthread pwd regex sched search semaphore "
-    "setjmp signal spawn stdc-predef stdint stdio stdlib string strings syslog termios tgmath "
-    "threads "
-    "time uchar ucontext unistd utime wchar wctype sys/auxv sys/epoll sys/eventfd sys/file "
-    "sys/ioctl "
-    "sys/mman sys/param sys/prctl sys/random sys/resource sys/select sys/shm sys/socket sys/stat "
-    "sys/statvfs sys/syscall sys/sysinfo sys/time sys/times sys/types sys/uio sys/un sys/utsname "
-    "sys/wait";
+    "execinfo fcntl features fenv fnmatch getopt glob grp iconv inttypes langinfo libgen limits "
+    "link locale malloc math memory netdb netinet/in netinet/tcp poll pthread pwd regex sched "
+    "search semaphore setjmp signal spawn stdc-predef stdint stdio stdlib string strings syslog "
+    "termios tgmath threads time uchar ucontext unistd utime wchar wctype sys/auxv sys/epoll "
+    "sys/eventfd sys/file sys/ioctl sys/mman sys/param sys/prctl sys/random sys/resource "
+    "sys/select sys/shm sys/socket sys/stat sys/statvfs sys/syscall sys/sysinfo sys/time "
+    "sys/times sys/types sys/uio sys/un sys/utsname sys/wait";
+constexpr absl::string_view kOtherHeaders =
+    "a.out aliases ar argp argz cpio envz features-time64 fmtmsg fpu_control fstab fts ftw gconv "
+    "gnu-versions gshadow ieee754 ifaddrs lastlog libintl mcheck mntent monetary mqueue nl_types "
+    "nss obstack paths printf proc_service pty re_comp regexp resolv sgtty shadow stab stdio_ext "
+    "syscall sysexits tar termio thread_db ttyent ulimit utmp utmpx values wait wordexp "
+    "finclude/math-vector-fortran rpc/netdb sys/acct sys/bitypes sys/cdefs sys/debugreg sys/dir "
+    "sys/elf sys/errno sys/fanotify sys/fcntl sys/fsuid sys/gmon sys/gmon_out sys/ifunc "
+    "sys/inotify sys/io sys/ipc sys/kd sys/klog sys/mount sys/msg sys/mtio sys/pci sys/perm "
+    "sys/personality sys/pidfd sys/platform/x86 sys/poll sys/procfs sys/profil sys/ptrace "
+    "sys/queue sys/quota sys/raw sys/reboot sys/reg sys/rseq sys/sem sys/sendfile sys/signal "
+    "sys/signalfd sys/single_threaded sys/socketvar sys/soundcard sys/statfs sys/swap sys/syslog "
+    "sys/sysmacros sys/termios sys/timeb sys/timerfd sys/timex sys/ttychars sys/ttydefaults "
+    "sys/ucontext sys/unistd sys/user sys/vfs sys/vlimit sys/vm86 sys/vt sys/xattr";
+// Folders that belong to the C library or the kernel.
+constexpr absl::string_view kSystemFolders =
+    "arpa asm asm-generic bits gnu linux misc mtd net netash netatalk netax25 neteconet netinet "
+    "netipx netiucv netpacket netrom netrose nfs protocols rdma scsi sound video xen";
+// What other libraries put into those folders, or the compiler's headers look for.
+constexpr std::array kForeignPrefixes = {"rdma/rdma_cma", "rdma/rdma_verbs.h", "rdma/rsocket.h",
+                                         "tbb/"};
+// One of kOtherHeaders that no other header includes.
+constexpr const char* kRareHeader = "/sysexits.h";
+
+std::vector<std::string> FilesBelow(const std::string& folder) {
+  return ListTree(folder, kMaxOwnHeaders).value_or(std::vector<std::string>());
+}
+
+bool IsForeign(const std::string& name) {
+  const auto starts_it = [&](const char* prefix) { return name.starts_with(prefix); };
+  return name[0] == '/' || name.starts_with("..") ||
+         std::ranges::any_of(kForeignPrefixes, starts_it);
+}
 
 absl::StatusOr<std::string> Ask(std::vector<std::string> arguments,
                                 const char* variable = "LC_ALL=C") {
@@ -43,7 +75,7 @@ absl::StatusOr<std::string> Ask(std::vector<std::string> arguments,
 
 class Copier {
  public:
-  explicit Copier(std::string folder) : folder_(std::move(folder)) {}
+  Copier(HostHeaders headers, std::string folder) : headers_(headers), folder_(std::move(folder)) {}
 
   absl::StatusOr<ToolchainFiles> Run(const std::string& compiler) {
     CUBINET_ASSIGN_OR_RETURN(const std::string program, FrontEndOfCompiler(compiler));
@@ -105,23 +137,34 @@ class Copier {
     return absl::OkStatus();
   }
 
-  // All of the compiler's own folders, the C library's headers, and all that those may include.
-  absl::Status CopyHeaders() {
-    std::vector<std::string> pending;
-    for (const absl::string_view name : absl::StrSplit(kLibcHeaders, ' '))
-      pending.push_back(absl::StrCat(name, ".h"));
+  // All of the compiler's own folders, and the system's headers.
+  std::vector<std::string> WantedHeaders() const {
+    std::vector<std::string> names;
+    for (const absl::string_view name : absl::StrSplit(kCommonHeaders, ' '))
+      names.push_back(absl::StrCat(name, ".h"));
     for (const std::string& folder : include_dirs_) {
       if (!absl::StrContains(folder, "/c++/") && !absl::StrContains(folder, "/gcc")) continue;
-      for (std::string& name :
-           ListTree(folder, kMaxOwnHeaders).value_or(std::vector<std::string>()))
-        pending.push_back(std::move(name));
+      for (std::string& name : FilesBelow(folder)) names.push_back(std::move(name));
     }
+    if (headers_ == HostHeaders::kCommon) return names;
+    for (const absl::string_view name : absl::StrSplit(kOtherHeaders, ' '))
+      names.push_back(absl::StrCat(name, ".h"));
+    for (const absl::string_view folder : absl::StrSplit(kSystemFolders, ' ')) {
+      for (const std::string& root : include_dirs_) {
+        for (const std::string& name : FilesBelow(JoinPath(root, folder)))
+          names.push_back(JoinPath(folder, name));
+      }
+    }
+    return names;
+  }
+
+  // With all that they may include.
+  absl::Status CopyHeaders() {
+    std::vector<std::string> pending = WantedHeaders();
     for (std::set<std::string> seen; !pending.empty();) {
       const std::string name = NormalizePath(pending.back());
       pending.pop_back();
-      if (name[0] == '/' || name.starts_with("..") || name.starts_with("tbb/") ||
-          !seen.insert(name).second)
-        continue;
+      if (IsForeign(name) || !seen.insert(name).second) continue;
       for (size_t i = 0; i < include_dirs_.size(); ++i) {
         const std::string path = JoinPath(include_dirs_[i], name);
         if (!IsFile(path)) continue;
@@ -136,6 +179,7 @@ class Copier {
     return absl::OkStatus();
   }
 
+  const HostHeaders headers_;
   const std::string folder_;
   std::vector<std::string> include_dirs_;
   ToolchainFiles files_;
@@ -155,9 +199,26 @@ absl::StatusOr<std::string> HostOfCompiler(const std::string& compiler) {
   return ParseHost(triple);
 }
 
-absl::StatusOr<ToolchainFiles> CopyHostCompiler(const std::string& compiler,
+absl::StatusOr<ToolchainFiles> CopyHostCompiler(const std::string& compiler, HostHeaders headers,
                                                 const std::string& folder) {
-  return Copier(folder).Run(compiler);
+  return Copier(headers, folder).Run(compiler);
+}
+
+bool IsHostFile(const std::string& name) {
+  return name.starts_with("host/") || name.starts_with(kHostHeaderFolder);
+}
+
+ToolchainFiles CudaFilesOf(const Toolchain& toolchain) {
+  ToolchainFiles files = toolchain.files();
+  std::erase_if(files, [](const auto& file) { return IsHostFile(file.first); });
+  return files;
+}
+
+HostHeaders HostHeadersOf(const Toolchain& companion) {
+  const bool has_all = std::ranges::any_of(companion.files(), [](const auto& file) {
+    return IsHostFile(file.first) && file.first.ends_with(kRareHeader);
+  });
+  return has_all ? HostHeaders::kAll : HostHeaders::kCommon;
 }
 
 }  // namespace cubinet

@@ -1,28 +1,23 @@
 #include "compiler/toolchain/install.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <set>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
-#include "base/subprocess.h"
 #include "compiler/toolchain/discover.h"
-#include "compiler/toolchain/host_compiler.h"
 #include "compiler/toolchain/lock.h"
+#include "compiler/toolchain/wheels.h"
+#include "proto/file_digest.h"
 
 namespace cubinet {
 namespace {
 
-using Added = absl::StatusOr<std::shared_ptr<const Toolchain>>;
+using Described = absl::StatusOr<Toolchain::Description>;
 
 absl::Status CheckName(const std::string& name) {
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || absl::StrContains(".-_", c); };
@@ -33,124 +28,140 @@ absl::Status CheckName(const std::string& name) {
   return Rejected("'", name, "' is no toolchain name: use up to 63 letters, digits, '.', '-', '_'");
 }
 
-absl::StatusOr<ToolchainLock> FindLock(const std::string& source) {
-  if (IsFile(source)) {
-    CUBINET_ASSIGN_OR_RETURN(const std::string text, ReadFile(source));
-    return ToolchainLock::Parse(source, text);
-  }
+bool IsLocal(const std::string& source) {
+  return IsDirectory(source) || (IsFile(source) && BaseName(source).starts_with("ptxas") &&
+                                 LowerCaseExtension(source) != ".lock");
+}
+
+absl::StatusOr<ToolchainLock> FindShippedLock(const std::string& name_or_digest) {
   std::vector<std::string> names;
   for (const auto& [file, text] : ShippedLocks()) {
-    names.push_back(StemOf(file));
-    if (absl::EqualsIgnoreCase(names.back(), source) || names.back() == "cuda-" + source) {
-      return ToolchainLock::Parse(file, text);
+    CUBINET_ASSIGN_OR_RETURN(ToolchainLock lock, ToolchainLock::Parse(file, text));
+    if (absl::EqualsIgnoreCase(lock.name, name_or_digest) ||
+        lock.name == "cuda-" + name_or_digest || lock.digest.Hex() == name_or_digest) {
+      return lock;
     }
+    names.push_back(lock.name);
   }
-  return Rejected("'", source, "' is no folder, no lock file, and none of the shipped locks (",
+  std::ranges::sort(names);
+  return Rejected("'", name_or_digest,
+                  "' is no folder, no lock file, and none of the shipped locks (",
                   absl::StrJoin(names, ", "), ")");
 }
 
-absl::Status InstallWheels(const ToolchainLock& lock, const std::string& folder) {
-  if (OfflineFromEnvironment()) {
-    return absl::UnavailableError("CUBINET_OFFLINE forbids downloading " + lock.name);
-  }
-  std::string requirements;
-  for (const ToolchainLock::Wheel& wheel : lock.wheels) {
-    absl::StrAppend(&requirements, wheel.name, "==", wheel.version,
-                    " --hash=sha256:", wheel.sha256.Hex(), "\n");
-  }
-  const std::string list = JoinPath(folder, "requirements.txt");
-  CUBINET_RETURN_IF_ERROR(ReplaceFile(list, requirements));
-  CUBINET_ASSIGN_OR_RETURN(const std::string python, FindOnPath("python3"));
-  CUBINET_ASSIGN_OR_RETURN(
-      const pid_t pip,
-      Spawn({.arguments = {python, "-m", "pip", "install", "--no-deps", "--no-compile", "--no-user",
-                           "--only-binary=:all:", "--require-hashes", "--disable-pip-version-check",
-                           "--target", JoinPath(folder, "wheels"), "--requirement", list},
-             .descriptors = {-1, STDERR_FILENO, STDERR_FILENO}}));
-  if (WaitForExit(pip) == 0) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("pip could not install the wheels of ", lock.name,
-                   "; it needs python3-pip, x86-64 Linux and access to a package index"));
+absl::StatusOr<ToolchainLock> FindLock(const std::string& source) {
+  if (!IsFile(source)) return FindShippedLock(source);
+  CUBINET_ASSIGN_OR_RETURN(const std::string text, ReadFile(source));
+  return ToolchainLock::Parse(source, text);
 }
 
-// Two thirds of the wheels' bytes are tools that Cubinet does not run.
-void RemoveUnused(const std::string& folder, const ToolchainFiles& files) {
-  std::set<std::string> used;
-  for (const auto& [name, file] : files) used.insert(file.path);
-  const std::string root = JoinPath(folder, "wheels/nvidia");
-  for (const std::string& entry : ListTree(root, SIZE_MAX).value_or(std::vector<std::string>())) {
-    if (const std::string path = JoinPath(root, entry); !used.contains(path)) unlink(path.c_str());
+// Whether `later` is all of `earlier` and some more headers.
+bool AddsHeaders(const ToolchainFiles& later, const ToolchainFiles& earlier) {
+  size_t shared = 0;
+  for (const auto& [name, file] : later) {
+    const auto before = earlier.find(name);
+    if (before == earlier.end() && !name.starts_with(kHeaderFolder)) return false;
+    if (before != earlier.end() && before->second.digest == file.digest) ++shared;
   }
+  return shared == earlier.size() && later.size() > earlier.size();
 }
 
-// Builds the toolchain's folder under another name, so that nobody sees half of it.
-template <typename Describe>
-Added Publish(const std::string& directory, const std::string& name, std::optional<Digest> digest,
-              Describe describe) {
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
-  CUBINET_ASSIGN_OR_RETURN(const std::string parent, RealPath(directory));
-  CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(parent, ".lock")));
-  const std::string folder = JoinPath(parent, name);
-  if (IsDirectory(folder)) {
-    CUBINET_ASSIGN_OR_RETURN(auto existing, Toolchain::Load(folder));
-    CUBINET_RETURN_IF_ERROR(existing->Verify(Toolchain::Check::kAllIfTouched));
-    if (!digest || existing->id().digest == digest) return existing;
-    return Rejected("another toolchain is already called ", name,
-                    "; choose a name with --name, or run `cubinet toolchain remove ", name, "`");
-  }
-
-  const std::string staging = JoinPath(parent, ".staging");
-  RemoveTree(staging);
-  const absl::Cleanup remove_staging = [&] { RemoveTree(staging); };
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(staging));
-  CUBINET_ASSIGN_OR_RETURN(const Toolchain::Description description, describe(staging));
-  CUBINET_RETURN_IF_ERROR(Toolchain::Save(description, staging));
-  if (rename(staging.c_str(), folder.c_str()) != 0) return SystemError("create " + folder);
-  return Toolchain::Load(folder);
+absl::StatusOr<Published> AddLocal(const std::string& directory, const std::string& source,
+                                   const std::string& name) {
+  CUBINET_ASSIGN_OR_RETURN(const Toolchain::Description local, DiscoverToolchain(source));
+  const std::string usual_name = (IsFile(source) ? "ptxas-" : "local-") + local.id.version;
+  const auto decide = [&](const Toolchain& existing) {
+    if (existing.id().digest == local.id.digest) return NameInUse::kKeep;
+    return AddsHeaders(local.files, existing.files()) ? NameInUse::kSupersede : NameInUse::kRefuse;
+  };
+  return Publish(directory, name.empty() ? usual_name : name, decide,
+                 [&](const std::string&) -> Described { return local; });
 }
+
+Toolchain::Description CompanionOf(const Toolchain& toolchain, ToolchainFiles host_files) {
+  Toolchain::Description description = toolchain.description();
+  description.files.merge(host_files);
+  description.id.digest = DigestOfToolchain(description.files);
+  return description;
+}
+
+// "cuda-13.0" for "cuda-13.0+x86_64-linux-gnu", and for itself.
+std::string BaseOf(const std::string& name) { return name.substr(0, name.find(kCompanionMark)); }
 
 }  // namespace
 
-Added AddToolchain(const std::string& directory, const std::string& source,
-                   const std::string& name) {
-  using Described = absl::StatusOr<Toolchain::Description>;
+absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::string& source,
+                                       const std::string& name) {
   if (!name.empty()) CUBINET_RETURN_IF_ERROR(CheckName(name));
-  if (IsDirectory(source) || (IsFile(source) && BaseName(source).starts_with("ptxas") &&
-                              LowerCaseExtension(source) != ".lock")) {
-    CUBINET_ASSIGN_OR_RETURN(const Toolchain::Description local, DiscoverToolchain(source));
-    return Publish(directory,
-                   name.empty() ? (IsFile(source) ? "ptxas-" : "local-") + local.id.version : name,
-                   local.id.digest, [&](const std::string&) -> Described { return local; });
-  }
+  if (IsLocal(source)) return AddLocal(directory, source, name);
   CUBINET_ASSIGN_OR_RETURN(const ToolchainLock lock, FindLock(source));
   CUBINET_RETURN_IF_ERROR(CheckName(lock.name));
-  return Publish(directory, name.empty() ? lock.name : name, lock.digest,
-                 [&](const std::string& staging) -> Described {
-                   CUBINET_RETURN_IF_ERROR(InstallWheels(lock, staging));
-                   CUBINET_ASSIGN_OR_RETURN(Toolchain::Description description,
-                                            DiscoverToolchain(JoinPath(staging, "wheels")));
-                   if (description.id.digest != lock.digest) {
-                     return Rejected("the wheels of ", source, " give the toolchain ",
-                                     description.id.digest.Hex(), ", but its digest says ",
-                                     lock.digest.Hex());
-                   }
-                   RemoveUnused(staging, description.files);
-                   return description;
-                 });
+  const auto decide = [&](const Toolchain& existing) {
+    if (existing.id().digest == lock.digest) return NameInUse::kKeep;
+    return AddsLibraryHeaders(lock, existing) ? NameInUse::kSupersede : NameInUse::kRefuse;
+  };
+  return Publish(directory, name.empty() ? lock.name : name, decide,
+                 [&](const std::string& folder) { return InstallLock(lock, folder); });
 }
 
-Added AddCompanion(const Toolchain& toolchain, const std::string& compiler) {
+HostHeaders HostHeadersFor(const std::string& source) {
+  if (IsLocal(source)) return HostHeaders::kAll;
+  // Builds have named the companions of such locks by digest, so those must come out the same.
+  const absl::StatusOr<ToolchainLock> lock = FindLock(source);
+  return lock.ok() && lock->format_version == 1 ? HostHeaders::kCommon : HostHeaders::kAll;
+}
+
+absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const std::string& compiler,
+                                       HostHeaders headers) {
   CUBINET_RETURN_IF_ERROR(toolchain.PathOf(kCiccFile).status());
   CUBINET_ASSIGN_OR_RETURN(const std::string host, HostOfCompiler(compiler));
-  return Publish(
-      ParentOf(toolchain.folder()), toolchain.id().name + kCompanionMark + host, std::nullopt,
-      [&](const std::string& staging) -> absl::StatusOr<Toolchain::Description> {
-        Toolchain::Description description = toolchain.description();
-        CUBINET_ASSIGN_OR_RETURN(ToolchainFiles files, CopyHostCompiler(compiler, staging));
-        description.files.merge(files);
-        description.id.digest = DigestOfToolchain(description.files);
-        return description;
-      });
+  CUBINET_ASSIGN_OR_RETURN(const std::string front_end, FrontEndOfCompiler(compiler));
+  CUBINET_ASSIGN_OR_RETURN(const Digest cc1plus, DigestOfFile(front_end));
+  const auto has_compiler = [&](const Toolchain& companion) {
+    return companion.Tools()["cc1plus"].digest == cc1plus;
+  };
+  const auto decide = [&](const Toolchain& existing) {
+    const bool lacks_headers =
+        AddsHeaders(toolchain.files(), CudaFilesOf(existing)) || HostHeadersOf(existing) < headers;
+    return has_compiler(existing) && lacks_headers ? NameInUse::kSupersede : NameInUse::kKeep;
+  };
+  const auto make = [&](const std::string& folder) -> Described {
+    CUBINET_ASSIGN_OR_RETURN(ToolchainFiles files, CopyHostCompiler(compiler, headers, folder));
+    return CompanionOf(toolchain, std::move(files));
+  };
+  const std::string name = toolchain.id().name + kCompanionMark + host;
+  CUBINET_ASSIGN_OR_RETURN(Published published,
+                           Publish(ParentOf(toolchain.folder()), name, decide, make));
+  if (has_compiler(*published.toolchain)) return published;
+  return Rejected(name, " has another compiler than ", compiler, "; `cubinet toolchain remove ",
+                  name, "` makes room");
+}
+
+absl::StatusOr<std::vector<Published>> UpdateCompanions(const Toolchain& toolchain) {
+  const std::string directory = ParentOf(toolchain.folder());
+  std::vector<Published> updated;
+  for (const std::string& name : ListDirectory(directory)) {
+    if (!name.starts_with(toolchain.id().name + kCompanionMark)) continue;
+    const auto earlier = Toolchain::Load(JoinPath(directory, name)).value_or(nullptr);
+    if (!earlier || !AddsHeaders(toolchain.files(), CudaFilesOf(*earlier))) continue;
+    const auto decide = [&](const Toolchain& existing) {
+      // Another process may have been quicker.
+      return existing.id().digest == earlier->id().digest ? NameInUse::kSupersede
+                                                          : NameInUse::kKeep;
+    };
+    const auto make = [&](const std::string& folder) -> Described {
+      ToolchainFiles files;
+      for (const auto& [role, file] : earlier->files()) {
+        if (!IsHostFile(role)) continue;
+        const std::string copy = JoinPath(folder, role);
+        CUBINET_RETURN_IF_ERROR(CopyToolchainFile(file.path, copy));
+        files[role] = {copy, file.digest, FileStamp(copy)};
+      }
+      return CompanionOf(toolchain, std::move(files));
+    };
+    CUBINET_ASSIGN_OR_RETURN(updated.emplace_back(), Publish(directory, name, decide, make));
+  }
+  return updated;
 }
 
 absl::Status RemoveToolchain(const std::string& directory, const std::string& name) {
@@ -160,10 +171,36 @@ absl::Status RemoveToolchain(const std::string& directory, const std::string& na
   if (!IsDirectory(folder)) return Rejected("there is no toolchain '", name, "' in ", directory);
   CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(directory, ".lock")));
   for (const std::string& other : ListDirectory(directory)) {
-    if (other.starts_with(name + kCompanionMark)) RemoveTree(JoinPath(directory, other));
+    const std::string base = BaseOf(other);
+    if (base == other) continue;
+    // A companion that was superseded alone still uses the files of this toolchain.
+    const bool superseded = SuccessorOf(base) == name && !IsDirectory(JoinPath(directory, base));
+    if (base == name || superseded) RemoveTree(JoinPath(directory, other));
   }
   RemoveTree(folder);
   return IsDirectory(folder) ? absl::UnavailableError("cannot remove " + folder) : absl::OkStatus();
+}
+
+std::string HowToAdd(const std::string& name, const Digest& digest) {
+  const auto command = [](const std::string& arguments) {
+    return absl::StrCat("`cubinet toolchain add ", arguments, "`");
+  };
+  if (const auto lock = FindShippedLock(digest.Hex()); lock.ok())
+    return absl::StrCat("on the server's machine, run ", command(lock->name));
+  const std::string base = BaseOf(name);
+  if (base == name) return "on the server's machine, add the folder or lock that it was made from";
+
+  // A companion's digest does not tell which toolchain it was added to.
+  const std::string where =
+      "on the server's machine, with the g++ and the system headers that it was made from, run ";
+  if (FindShippedLock(base + "-r1").ok()) {
+    return absl::StrCat(where, command(base + "-r1"), " if Cubinet 0.1.0 made it, and else ",
+                        command(base));
+  }
+  if (FindShippedLock(base).ok()) return where + command(base);
+  return absl::StrCat(
+      where, command("SOURCE --name NAME"),
+      " on its folder or lock, with --host-headers common if Cubinet 0.1.0 made it");
 }
 
 }  // namespace cubinet

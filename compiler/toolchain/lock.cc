@@ -10,7 +10,7 @@
 namespace cubinet {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::string_view> known) {
   for (const auto& [key, value] : table) {
@@ -39,6 +39,23 @@ absl::StatusOr<Digest> DigestAt(const toml::table& table, const char* key) {
   return Digest::FromHex(hex);
 }
 
+absl::StatusOr<std::vector<ToolchainLock::Wheel>> WheelsAt(const toml::table& table,
+                                                           const char* key) {
+  const toml::array* entries = table[key].as_array();
+  if (entries == nullptr || !entries->is_array_of_tables())
+    return Rejected("it lists no [[", key, "]]");
+  std::vector<ToolchainLock::Wheel> wheels;
+  for (const toml::node& node : *entries) {
+    const toml::table& entry = *node.as_table();
+    CUBINET_RETURN_IF_ERROR(CheckKeys(entry, {"name", "version", "sha256"}));
+    ToolchainLock::Wheel& wheel = wheels.emplace_back();
+    CUBINET_ASSIGN_OR_RETURN(wheel.name, Word(entry, "name"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.version, Word(entry, "version"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.sha256, DigestAt(entry, "sha256"));
+  }
+  return wheels;
+}
+
 absl::StatusOr<ToolchainLock> ParseText(const std::string& text) {
   const toml::parse_result parsed = toml::parse(text);
   if (!parsed) {
@@ -46,23 +63,18 @@ absl::StatusOr<ToolchainLock> ParseText(const std::string& text) {
                     std::string(parsed.error().description()));
   }
   const toml::table& table = parsed.table();
-  if (table["format_version"].value_or(0) != kFormatVersion) {
-    return Rejected("this Cubinet reads locks with format_version = ", kFormatVersion);
+  ToolchainLock lock{.format_version = table["format_version"].value_or(0)};
+  if (lock.format_version < 1 || lock.format_version > kFormatVersion) {
+    return Rejected("this Cubinet reads locks with a format_version from 1 to ", kFormatVersion);
   }
-  CUBINET_RETURN_IF_ERROR(CheckKeys(table, {"format_version", "name", "digest", "wheel"}));
-  ToolchainLock lock;
+  CUBINET_RETURN_IF_ERROR(
+      CheckKeys(table, {"format_version", "name", "digest", "wheel", "headers"}));
   CUBINET_ASSIGN_OR_RETURN(lock.name, Word(table, "name"));
   CUBINET_ASSIGN_OR_RETURN(lock.digest, DigestAt(table, "digest"));
-  const toml::array* wheels = table["wheel"].as_array();
-  if (wheels == nullptr || !wheels->is_array_of_tables()) return Rejected("it lists no [[wheel]]");
-  for (const toml::node& node : *wheels) {
-    const toml::table& entry = *node.as_table();
-    CUBINET_RETURN_IF_ERROR(CheckKeys(entry, {"name", "version", "sha256"}));
-    ToolchainLock::Wheel& wheel = lock.wheels.emplace_back();
-    CUBINET_ASSIGN_OR_RETURN(wheel.name, Word(entry, "name"));
-    CUBINET_ASSIGN_OR_RETURN(wheel.version, Word(entry, "version"));
-    CUBINET_ASSIGN_OR_RETURN(wheel.sha256, DigestAt(entry, "sha256"));
-  }
+  CUBINET_ASSIGN_OR_RETURN(lock.wheels, WheelsAt(table, "wheel"));
+  if (!table.contains("headers")) return lock;
+  if (lock.format_version == 1) return Rejected("[[headers]] needs format_version = 2");
+  CUBINET_ASSIGN_OR_RETURN(lock.headers, WheelsAt(table, "headers"));
   return lock;
 }
 

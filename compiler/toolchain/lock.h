@@ -19,10 +19,14 @@ struct ToolchainLock {
 
   static absl::StatusOr<ToolchainLock> Parse(const std::string& path, absl::string_view text);
 
+  // 1 has no `headers`.
+  int format_version = 0;
   std::string name;
   // Of the toolchain that the wheels must give.
   Digest digest;
   std::vector<Wheel> wheels;
+  // Libraries' wheels, of which only the headers are taken.
+  std::vector<Wheel> headers;
 };
 
 // The text of deploy/toolchains/, by file name.

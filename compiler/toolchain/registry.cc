@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "compiler/toolchain/publish.h"
 
 namespace cubinet {
 namespace {
@@ -41,8 +42,10 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       [](const Catalog::Entry& entry) -> const std::string& { return entry.toolchain.name; });
   listing.catalog.default_name = default_name_;
   if (default_name_.empty()) {
-    const auto is_base = [](const auto& each) {
-      return !absl::StrContains(each.first, kCompanionMark);
+    // Companions and superseded toolchains do not count.
+    const auto is_base = [&](const auto& each) {
+      return !absl::StrContains(each.first, kCompanionMark) &&
+             !listing.toolchains.contains(SuccessorOf(each.first));
     };
     const bool alone =
         std::ranges::count_if(listing.toolchains, is_base) == 1 && listing.broken.empty();

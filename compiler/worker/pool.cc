@@ -50,10 +50,11 @@ absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& cont
   const Toolchain& toolchain = *context.toolchain;
   const std::string stamps = toolchain.ProgramStamps();
   CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(&toolchain));
-  absl::StatusOr<JobResult> result = Supervise(*worker, job, context, limits_);
   // The worker verifies each header as it reads it, but GCC reads them itself.
-  if (job.stage == Stage::kPreprocess)
-    CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
+  const bool reads_unchecked = job.stage == Stage::kPreprocess;
+  if (reads_unchecked) CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
+  absl::StatusOr<JobResult> result = Supervise(*worker, job, context, limits_);
+  if (reads_unchecked) CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
   if (toolchain.ProgramStamps() != stamps) {
     CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kProgramsIfTouched));
     return absl::UnavailableError("the toolchain was written to during this request; try again");

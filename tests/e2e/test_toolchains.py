@@ -30,7 +30,7 @@ def test_three_releases_side_by_side(cli):
     for result in results:
         lock = ROOT / "deploy" / "toolchains" / f"{result['toolchain']['name']}.lock"
         assert result["toolchain"]["digest"] in lock.read_text()
-    assert "cuda-12.9, cuda-13.0" in cli.refuse(CASES / "saxpy.cu", "--toolchain", "cuda-11")
+    assert "only cuda-12.9, " in cli.refuse(CASES / "saxpy.cu", "--toolchain", "cuda-11")
 
 
 def test_a_local_folder_is_identified_by_content(cli, admin, cuda):
@@ -67,10 +67,10 @@ def test_an_incomplete_install_is_refused(admin, cuda, file):
 @pytest.mark.parametrize("file", ["bin/ptxas", NVRTC, "include/cuda_fp16.h"])
 def test_a_change_under_a_running_server(admin, cuda, file):
     admin.run("toolchain", "add", cuda)
-    admin.compile(admin.write("k.cu", store_kernel(1)))
+    admin.compile(admin.write("k.cu", "#include <cuda_fp16.h>\n" + store_kernel(1)))
     path = cuda / file
     original, times = path.read_bytes(), path.stat()
-    admin.write("k.cu", store_kernel(2))
+    admin.write("k.cu", "#include <cuda_fp16.h>\n" + store_kernel(2))
 
     path.write_bytes(original[:-1] + bytes([original[-1] ^ 1]))
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
@@ -114,7 +114,8 @@ def test_a_decoy_library_is_never_loaded(cli, new_server, new_cli, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format_version = 1", "format_version = 2", "format_version"),
+        ("format_version = 2", "format_version = 3", "format_version"),
+        ("format_version = 2", "format_version = 1", "[[headers]] needs"),
         ("sha256", "sha265", "unknown key 'sha265'"),
         ('"nvidia-nvvm"', '"--index-url=x"', "'name' must be"),
         ("[[wheel]]", "[[wheel]", "line "),

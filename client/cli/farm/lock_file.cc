@@ -1,9 +1,11 @@
 #include "client/cli/farm/lock_file.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "client/rpc/manifest_values.h"
+#include "compiler/toolchain/install.h"
 #include "proto/key_builder.h"
 
 namespace cubinet {
@@ -17,6 +19,13 @@ std::string Quoted(const std::string& text) {
 }
 
 std::string Short(const Digest& digest) { return digest.Hex().substr(0, 12); }
+
+// Whether a manifest that says `written` means the toolchain `locked`, or its companion.
+bool IsNameOf(const std::string& written, const std::string& locked) {
+  const std::string base = locked.substr(0, locked.find(kCompanionMark));
+  return absl::EqualsIgnoreCase(written, locked) || absl::EqualsIgnoreCase(written, base) ||
+         "cuda-" + written == base;
+}
 
 // What a bundle says of a kernel and its code does not.
 std::string MetadataOf(const ManifestKernel& kernel) {
@@ -112,8 +121,10 @@ std::vector<std::string> BuildLock::ApplyTo(Manifest& manifest, bool some_target
       drift.push_back(kernel.id + " is not in the lock");
       continue;
     }
-    if (kernel.task.toolchain.empty())
-      kernel.task.toolchain = toolchains_.at(locked->second.toolchain).Hex();
+    // The name may stand for a later toolchain by now, with more headers.
+    const std::string& toolchain = locked->second.toolchain;
+    if (kernel.task.toolchain.empty() || IsNameOf(kernel.task.toolchain, toolchain))
+      kernel.task.toolchain = toolchains_.at(toolchain).Hex();
     if (MetadataOf(kernel) != locked->second.metadata)
       drift.push_back(kernel.id + ": its name, tags or dynamic shared memory have changed");
     std::map<std::string, Digest> left = locked->second.artifacts;
@@ -141,7 +152,7 @@ std::vector<std::string> BuildLock::DriftOf(const KernelOutcome& outcome) const 
     if (absl::IsFailedPrecondition(job.status) &&
         outcome.kernel->task.toolchain == toolchain.Hex()) {
       return {absl::StrCat(id, ": the server cannot use the locked toolchain ", locked.toolchain,
-                           " (", Short(toolchain), ")")};
+                           " (", Short(toolchain), "); ", HowToAdd(locked.toolchain, toolchain))};
     }
     if (!artifact.ok()) continue;
     if (artifact->toolchain.digest != toolchain) {

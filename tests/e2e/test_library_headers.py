@@ -158,8 +158,8 @@ def test_an_earlier_toolchain_gains_the_headers_and_its_locks_hold(admin, index)
     admin.run("toolchain", "add", "cuda-13.0-r1", "--name=cuda-13.0", "--host-compiler=g++")
     before = digests(admin)
     admin.write("k.cu", NUMBERED)
-    options = ["-t", "75", "--toolchain", "cuda-13.0", "--frontend", "nvcc"]
-    manifest = numbered_kernels(1)
+    options = ["-t", "75", "--toolchain", "cuda-13.0"]
+    manifest = numbered_kernels(1) + 'options = { frontend = "nvcc" }'
     admin.build(manifest, "--lock", *options)
     admin.write("libraries.cu", "#include <sys/timerfd.h>" + LIBRARIES)
     assert "timerfd.h" in admin.refuse("libraries.cu", "--frontend=nvcc")

@@ -24,23 +24,25 @@ cubinet_library(worker
   PRIVATE cubinet::worker_messages)
 
 cubinet_library(compiler
-  SOURCES compiler.cc engine.cc host_abi.cc job_memory.cc nvcc_jobs.cc pipeline.cc precompiled_headers.cc
+  SOURCES compiler.cc engine.cc job_memory.cc pipeline.cc precompiled_headers.cc
           scheduler.cc stage_jobs.cc stage_log.cc target_build.cc tool_log.cc
+          cuda/allow_list.cc cuda/front_end.cc cuda/host_abi.cc cuda/nvcc_front_end.cc
+          cuda/nvrtc_dialect.cc cuda/nvrtc_front_end.cc cuda/nvrtc_ptx.cc cuda/request_files.cc
   PUBLIC cubinet::worker
   PRIVATE cubinet::formats)
+cubinet_embed(cubinet_compiler NameLists cuda/names)
 target_include_directories(cubinet_compiler PUBLIC include)
 cubinet_public_library(compiler COMPONENT server DESCRIPTION "Compiles CUDA kernels with no server"
   PARTS compiler base formats sandbox toolchain types worker worker_messages
   MODULES libseccomp protobuf
   HEADERS ${CMAKE_CURRENT_SOURCE_DIR}/include/)
 
-cubinet_library(unused_globals SOURCES nvidia/unused_globals.cc PUBLIC cubinet::formats)
 add_library(fixed_heap MODULE nvidia/fixed_heap.cc)
 _cubinet_own_code(fixed_heap)
 target_compile_definitions(fixed_heap PRIVATE CUBINET_PRELOADED=true)
 target_compile_options(fixed_heap PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_options(fixed_heap PRIVATE -fno-sanitize=all)
-add_library(file_shim MODULE nvidia/file_shim.cc)
+add_library(file_shim MODULE nvidia/file_shim.cc nvidia/fixed_mappings.cc)
 _cubinet_own_code(file_shim)
 target_compile_options(file_shim PRIVATE -U_FORTIFY_SOURCE)
 target_link_libraries(file_shim PRIVATE $<TARGET_FILE:cubinet_base> deps::absl_without_cord)
@@ -56,8 +58,9 @@ cubinet_program(cubinet-worker-nvidia
   SOURCES nvidia/fatbin.cc nvidia/fixed_heap.cc nvidia/precompiled_heap.cc nvidia/preloaded_libraries.cc
           nvidia/host_headers.cc nvidia/interpose.cc nvidia/jit_link.cc
           nvidia/main.cc nvidia/nvrtc.cc nvidia/programs.cc nvidia/virtual_files.cc
-  LINK cubinet::unused_globals cubinet::worker)
+  LINK cubinet::worker)
 cubinet_embed(cubinet-worker-nvidia WrittenHostHeaders nvidia/host_headers)
+cubinet_embed(cubinet-worker-nvidia OwnHeaders nvidia/own_headers)
 add_dependencies(cubinet-worker-nvidia file_shim fixed_heap)
 target_compile_definitions(cubinet-worker-nvidia PRIVATE CUBINET_PRELOADED=false)
 foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp mmap realloc stat time)

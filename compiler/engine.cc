@@ -2,12 +2,23 @@
 
 #include "base/status.h"
 #include "proto/normalize.h"
+#include "proto/option_table.h"
 
 namespace cubinet {
 
 absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
   JobContext context{.order = ++requests_};
-  CUBINET_ASSIGN_OR_RETURN(context.toolchain, toolchains.Find(request.toolchain, request.options));
+  CUBINET_ASSIGN_OR_RETURN(context.toolchain, toolchains.Find(request.toolchain));
+  if (MayUseNvcc(request)) {
+    context.with_host_compiler = toolchains.FindCompanion(request.toolchain, request.options.host);
+    if (UsesNvcc(request.options)) CUBINET_RETURN_IF_ERROR(context.with_host_compiler.status());
+  }
+  if (context.with_host_compiler.ok()) {
+    // Only nvcc's front end runs in the companion, so the other stages' results are the same
+    // without.
+    const std::string plain_name = NameWithoutHost(context.toolchain->id().name);
+    context.toolchain = toolchains.Find(plain_name).value_or(context.toolchain);
+  }
   if (UsesLlvm(request)) {
     CUBINET_ASSIGN_OR_RETURN(context.llvm, pool.IdentifyLlvm());
   }
@@ -15,7 +26,8 @@ absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
 }
 
 Digest KeyFor(const Request& request, const JobContext& context) {
-  return RequestKey(request, {context.toolchain->id().digest, context.llvm, AllStageRevisions()});
+  return RequestKey(request,
+                    {WholeToolchain(context).id().digest, context.llvm, AllStageRevisions()});
 }
 
 }  // namespace cubinet

@@ -16,9 +16,9 @@ struct StageEntry {
 
 // In the order of Stage.
 constexpr auto kStages = std::to_array<StageEntry>({
-    {"nvrtc", 4},
+    {"nvrtc", 5},
     {"cc1plus", 1},
-    {"cicc", 1},
+    {"cicc", 2},
     {"mlir", 4},
     {"llvm", 1},
     {"ptxas", 2},
@@ -28,7 +28,7 @@ constexpr auto kStages = std::to_array<StageEntry>({
 });
 
 // For what joins the stages: their arguments, diagnostics and kernel metadata.
-constexpr int kPipelineRevision = 4;
+constexpr int kPipelineRevision = 5;
 
 }  // namespace
 

@@ -35,6 +35,10 @@ std::string AllStageRevisions();
 
 inline bool RunsInLlvmWorker(Stage stage) { return stage == Stage::kMlir || stage == Stage::kLlvm; }
 
+inline bool NeedsHostCompiler(Stage stage) {
+  return stage == Stage::kPreprocess || stage == Stage::kCicc;
+}
+
 // NVRTC's memory after it has read a source's includes. It holds addresses, so it is valid only in
 // forks of the worker in which it was made.
 struct PrecompiledHeader {
@@ -43,7 +47,7 @@ struct PrecompiledHeader {
   uint64_t worker_generation = 0;
 };
 
-// One run of one tool. With the toolchain, the fields above `precompile` decide its result.
+// One run of one tool. With the toolchain, the fields above `only_checks` decide its result.
 struct Job {
   Stage stage = Stage::kNvrtc;
   std::vector<std::string> arguments;
@@ -51,6 +55,8 @@ struct Job {
   std::vector<File> headers;
   std::vector<std::string> names;
 
+  // The tool writes no output, and only says whether it takes the input.
+  bool only_checks = false;
   // Asks NVRTC for a precompiled header of the input, in place of code.
   bool precompile = false;
   std::shared_ptr<const PrecompiledHeader> precompiled;
@@ -64,7 +70,7 @@ struct JobResult {
   bool accepted = false;
   std::string output;
   std::string log;
-  // The symbol of each of the job's names.
+  // NVRTC's: the symbol of each of the job's names. cicc's: the C++ symbol of each kernel.
   std::vector<std::string> symbols;
   // Paths in the request that the tool looked up, with and without finding a file.
   std::vector<std::string> headers_read;
@@ -82,6 +88,8 @@ enum class CacheUse : uint8_t { kFirst, kOnly, kNever };
 // What the jobs of one request share. The callbacks are called from several threads.
 struct JobContext {
   std::shared_ptr<const Toolchain> toolchain;
+  // Its companion for the request's host, which nvcc's front end needs; or why there is none.
+  absl::StatusOr<std::shared_ptr<const Toolchain>> with_host_compiler;
   // Of the LLVM worker, where the request needs it.
   Digest llvm;
   // The content of a file that was named by its digest alone.
@@ -98,6 +106,11 @@ struct JobContext {
   std::string client;
   uint64_t order = 0;
 };
+
+// The toolchain that has all which the request may need. Its digest is in the request's key.
+inline const Toolchain& WholeToolchain(const JobContext& context) {
+  return *context.with_host_compiler.value_or(context.toolchain);
+}
 
 absl::StatusOr<std::shared_ptr<const std::string>> ContentOf(const File& file,
                                                              const JobContext& context);

@@ -11,6 +11,7 @@
 #include "compiler/stage_jobs.h"
 #include "compiler/target_build.h"
 #include "compiler/tool_log.h"
+#include "proto/option_table.h"
 
 namespace cubinet {
 namespace {
@@ -77,9 +78,19 @@ class Pipeline {
     return logs_.emplace_back(runner_, request_, context_, std::move(target), progress_);
   }
 
+  // An #if can make targets need different front ends. nvcc's is then the one to name, since the
+  // code depends on the host compiler.
+  void NoteFrontEnd(const FrontEndChoice& used, Artifact& artifact) const {
+    if (artifact.frontend == kNvccFrontEnd) return;
+    artifact.frontend = used.name;
+    artifact.frontend_reason = used.reason;
+    if (used.name == kNvccFrontEnd) artifact.toolchain = WholeToolchain(context_).id();
+  }
+
   absl::StatusOr<Artifact> MakeArtifact() {
     const Toolchain& toolchain = *context_.toolchain;
     CUBINET_RETURN_IF_ERROR(CheckTargets(request_, toolchain));
+    CUBINET_ASSIGN_OR_RETURN(const FrontEndChoice front_end, ChooseFrontEnd(request_, context_));
     // The thousands of headers are checked by the stages that read them.
     CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kProgramsIfTouched));
 
@@ -88,7 +99,7 @@ class Pipeline {
     builds.reserve(targets.size());
     for (const Target& target : targets) {
       builds.push_back(std::async(builds.empty() ? std::launch::deferred : std::launch::async,
-                                  BuildTarget, std::cref(request_), target,
+                                  BuildTarget, std::cref(request_), target, std::cref(front_end),
                                   std::ref(NewLog(target.Name()))));
     }
 
@@ -104,6 +115,7 @@ class Pipeline {
       // The other targets stop, and their futures wait for that as they are destroyed.
       failed_ = !product.ok();
       if (!product.ok()) return product.status();
+      NoteFrontEnd(product->front_end, artifact);
       artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(),
                               product->kernels.end());
       if (request_.emit != Format::kFatbin) {

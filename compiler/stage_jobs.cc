@@ -1,16 +1,9 @@
 #include "compiler/stage_jobs.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "base/text.h"
 #include "compiler/arguments.h"
-#include "formats/cpp_source.h"
-#include "proto/host.h"
-#include "proto/key_builder.h"
 #include "proto/normalize.h"
 #include "proto/option_table.h"
 
@@ -18,17 +11,6 @@ namespace cubinet {
 namespace {
 
 const char* Word(bool value) { return value ? "true" : "false"; }
-
-// As GCC reads -D: the first '=' stands for a space, and without one the value is 1.
-std::string MacroDefinition(std::string macro) {
-  const size_t equals = macro.find('=');
-  if (equals == std::string::npos) macro += "=1";
-  size_t name_end = macro.find_first_of("=( \t");
-  if (macro[name_end] == '(') name_end = std::min(macro.find(')'), macro.size() - 1) + 1;
-  macro[macro.find('=')] = ' ';
-  return absl::StrCat(macro.substr(0, name_end), "=",
-                      absl::StripAsciiWhitespace(macro.substr(name_end)));
-}
 
 // ptxas records its arguments in the cubin, so one that changes nothing is left out.
 std::vector<std::string> AssemblerTuning(const Options& options) {
@@ -61,62 +43,6 @@ std::vector<std::string> LlvmArguments(const Request& request, const Target& tar
 
 }  // namespace
 
-uint32_t Seed(const Request& request, const File& source) {
-  if (!request.options.relocatable && request.emit != Format::kLtoIr) return 1;
-  KeyBuilder key("seed/1");
-  key.Add("path", source.path).Add("define", request.options.defines).Add("name", request.names);
-  for (const File& header : request.headers) key.Add("header", header.digest);
-  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
-  for (const auto word : absl::StrSplit(code, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
-    key.Add("word", word);
-  }
-  uint32_t seed = 0;
-  std::memcpy(&seed, key.Finish().bytes().data(), sizeof seed);
-  return seed >> 1;
-}
-
-Job NvrtcJob(const Request& request, const File& source, const Target& target) {
-  const Options& options = request.options;
-  const FloatMode mode(options);
-  Arguments arguments;
-  // A virtual architecture stops NVRTC at PTX.
-  arguments.Add("--gpu-architecture=", target.PtxName());
-  arguments.Add("--std=c++", options.standard);
-  arguments.Add("--frandom-seed=", Seed(request, source));
-  // nvcc has __int128, and lets a header hold functions that are not marked __device__.
-  arguments.Add("--device-int128");
-  arguments.Add("--device-as-default-execution-space");
-  if (options.host == kArmHost) {
-    // NVRTC does not document this way to its front end, so the prelude checks that it worked.
-    arguments.Add("-Xcudafe=--unsigned_chars");
-    arguments.Add("--define-macro=__CHAR_UNSIGNED__=1");
-  }
-  arguments.AddIf(request.emit == Format::kLtoIr, "-dlto");
-  arguments.AddIf(options.relocatable || request.emit == Format::kLtoIr, "-rdc=true");
-  arguments.AddIf(options.fast_math, "--use_fast_math");
-  arguments.Add("--ftz=", Word(mode.flush_to_zero));
-  arguments.Add("--prec-div=", Word(mode.precise_division));
-  arguments.Add("--prec-sqrt=", Word(mode.precise_sqrt));
-  arguments.Add("--fmad=", Word(mode.fused_multiply_add));
-  arguments.AddIf(request.emit == Format::kLtoIr && options.max_registers != 0,
-                  "--maxrregcount=", options.max_registers);
-  arguments.AddIf(options.debug, "-G");
-  arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
-  arguments.AddIf(options.trace, "--define-macro=CUBINET_TRACE=1");
-  arguments.AddIf(options.restrict_pointers, "--restrict");
-  arguments.AddIf(options.extra_vectorization, "--extra-device-vectorization");
-  arguments.AddIf(options.no_warnings, "--disable-warnings");
-  for (const uint32_t number : options.suppressed_diagnostics)
-    arguments.Add("--diag-suppress=", number);
-  for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag-error=", number);
-  for (const std::string& macro : options.defines) {
-    arguments.Add("--define-macro=", MacroDefinition(macro));
-  }
-  for (const std::string& macro : options.undefines) arguments.Add("--undefine-macro=", macro);
-  for (const std::string& folder : request.include_dirs) arguments.Add("--include-path=", folder);
-  return {Stage::kNvrtc, arguments.Take(), {source}, request.headers, request.names};
-}
-
 Job MlirJob(const Request& request, const File& source, const Target& target, int ptx_version) {
   const Format emit = request.emit == Format::kMlir ? Format::kMlir : Format::kLlvm;
   Job job{Stage::kMlir, LlvmArguments(request, target, ptx_version, emit), {source}};
@@ -147,6 +73,14 @@ Job PtxasJob(const Options& options, std::string ptx, const Target& target) {
   }
   for (const std::string& option : AssemblerTuning(tuning)) arguments.Add(option);
   return {Stage::kPtxas, arguments.Take(), {File::FromContent("input.ptx", std::move(ptx))}};
+}
+
+Job CheckPtxJob(const Options& options, std::string ptx, const Target& target) {
+  Job job = PtxasJob(options, std::move(ptx), target);
+  std::ranges::replace(job.arguments, "--gpu-name=" + target.Name(),
+                       "--gpu-name=" + target.PtxName());
+  job.only_checks = true;
+  return job;
 }
 
 Job JitLinkJob(const Options& options, std::vector<File> inputs, const Target& target) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Turns a normalized request's typed options into each tool's arguments. No text from a user
-// becomes an argument in any other place but nvcc_jobs.h.
+// becomes an argument in any other place but the front ends in cuda/.
 
 #include <string>
 #include <vector>
@@ -9,13 +9,6 @@
 #include "compiler/job.h"
 
 namespace cubinet {
-
-// Without a seed a front end names private symbols after its process id. Objects that are linked
-// together need different seeds, but a seed should not change with a comment in the source.
-uint32_t Seed(const Request& request, const File& source);
-
-// `source` has its content.
-Job NvrtcJob(const Request& request, const File& source, const Target& target);
 
 // Stops at the LLVM dialect if the request emits MLIR, otherwise at LLVM IR.
 Job MlirJob(const Request& request, const File& source, const Target& target, int ptx_version);
@@ -25,6 +18,8 @@ Job LlvmJob(const Request& request, const File& source, const File& libdevice, c
             int ptx_version);
 
 Job PtxasJob(const Options& options, std::string ptx, const Target& target);
+// ptxas only reads it, as for a virtual architecture.
+Job CheckPtxJob(const Options& options, std::string ptx, const Target& target);
 Job JitLinkJob(const Options& options, std::vector<File> inputs, const Target& target);
 Job DisassembleJob(const Options& options, std::string cubin);
 

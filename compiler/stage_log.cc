@@ -27,30 +27,17 @@ void AddAdvice(Diagnostic& diagnostic, Stage stage) {
     advice = "a compile sees no file by its absolute path: give its folder with -I";
   } else if (absl::StartsWith(message, "cannot open source file")) {
     advice =
-        "a compile sees only the toolchain, the source's folder and the folders given with -I; for "
-        "the host's standard headers, use --frontend nvcc";
+        "NVRTC sees only the toolchain, the source's folder and the folders given with -I; for "
+        "the host's standard headers, leave out --frontend nvrtc";
   } else if (absl::EndsWith(message, ": No such file or directory")) {
-    advice =
-        "a compile sees only the standard headers, the toolchain, the source's folder and the "
-        "folders given with -I";
-  } else if (stage == Stage::kNvrtc &&
-             absl::StartsWith(message, "namespace \"std\" has no member")) {
-    advice = "NVRTC has only part of the standard library; --frontend nvcc has all of it";
-  } else if (absl::StrContains(message, "not allowed in JIT mode")) {
-    advice =
-        "NVRTC takes no host code: use --frontend nvcc, or put it under #ifndef __CUDACC_RTC__";
-  } else if (stage == Stage::kNvrtc && (absl::StartsWith(message, "identifier \"cuda") ||
-                                        absl::StrContains(message, "kernel launch from") ||
+    advice = absl::StartsWith(message, "/")
+                 ? "a compile sees no file by its absolute path: give its folder with -I"
+                 : "a compile sees only the standard headers, the toolchain, the source's folder "
+                   "and the folders given with -I";
+  } else if (stage == Stage::kNvrtc && (absl::StrContains(message, "not allowed in JIT mode") ||
+                                        absl::StartsWith(message, "identifier \"cuda") ||
                                         absl::StrContains(diagnostic.context, "<<<"))) {
-    advice = "if this is host code, use --frontend nvcc, or put it under #ifndef __CUDACC_RTC__";
-  } else if (stage == Stage::kNvrtc && (absl::StartsWith(message, "identifier \"__builtin_") ||
-                                        absl::StartsWith(message, "identifier \"__COUNTER__"))) {
-    advice = "NVRTC lacks many of GCC's extensions; --frontend nvcc has them";
-  } else if (absl::StartsWith(message, "invalid redeclaration of type name") &&
-             absl::StrContains(absl::StrCat(message, diagnostic.context), "cubinet/prelude.h")) {
-    advice =
-        "NVRTC has that type already, and its 64-bit integers are long long: put this under "
-        "#ifndef __CUDACC_RTC__, or use --frontend nvcc";
+    advice = "NVRTC takes no host code; nvcc's front end does";
   } else if (absl::StrContains(message, "Unresolved extern")) {
     advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
   } else if (message == "unrecognized token" &&
@@ -74,6 +61,9 @@ StageLog::StageLog(JobRunner& runner, const Request& request, JobContext context
 absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_name) {
   const absl::string_view stage = StageName(job.stage);
   JobContext context = context_;
+  if (NeedsHostCompiler(job.stage)) {
+    CUBINET_ASSIGN_OR_RETURN(context.toolchain, context.with_host_compiler);
+  }
   context.on_start = [&] {
     ran = true;
     if (progress_) progress_(stage, target_);

@@ -5,13 +5,13 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/text.h"
-#include "compiler/host_abi.h"
-#include "compiler/nvcc_jobs.h"
 #include "compiler/stage_jobs.h"
 #include "compiler/tool_log.h"
+#include "formats/cpp_source.h"
 #include "formats/cubin.h"
 #include "formats/fatbin.h"
 #include "formats/kernel_name.h"
+#include "formats/parameter_types.h"
 #include "formats/ptx.h"
 #include "proto/option_table.h"
 #include "proto/target_limits.h"
@@ -40,6 +40,21 @@ bool IsDriverFunction(absl::string_view name) {
          absl::StartsWith(name, "cnp");
 }
 
+// Projects have CUDA files with host code alone, which nvcc compiles to empty code. Where a file
+// speaks of a kernel itself, or stands alone, the lack of one is a slip.
+bool IsPartOfAProgram(const File& source) {
+  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
+  return !absl::StrContains(code, "__global__") && !ScanIncludes(code).headers.empty();
+}
+
+// Later diagnostics point into this text, which `--emit` gives.
+File Generated(std::string content, Format format) {
+  File file =
+      File::FromContent(absl::StrCat("<generated ", FormatName(format), ">"), std::move(content));
+  file.format = format;
+  return file;
+}
+
 // What a cubin does not record.
 void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
   kernel.dynamic_shared_bytes = declared.dynamic_shared_bytes;
@@ -55,11 +70,13 @@ void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
 // Each step takes the code one format further.
 class TargetBuild {
  public:
-  TargetBuild(const Request& request, const Target& target, StageLog& log)
+  TargetBuild(const Request& request, const Target& target, const FrontEndChoice& front_end,
+              StageLog& log)
       : request_(request),
         options_(request.options),
         toolchain_(*log.context().toolchain),
         target_(target),
+        front_end_(front_end),
         log_(log),
         source_path_(request.sources[0].path) {}
 
@@ -77,7 +94,7 @@ class TargetBuild {
       CUBINET_ASSIGN_OR_RETURN(code, CleanPtx(code));
     }
     if (code.format == kCuda) {
-      CUBINET_ASSIGN_OR_RETURN(code, UsesNvcc(options_) ? CompileAsNvcc(code) : CompileCuda(code));
+      CUBINET_ASSIGN_OR_RETURN(code, RunFrontEnd(code));
     }
     if (code.format == kMlir) {
       CUBINET_ASSIGN_OR_RETURN(code, LowerMlir(code));
@@ -87,6 +104,10 @@ class TargetBuild {
     }
     if (code.format == kPtx) {
       CUBINET_RETURN_IF_ERROR(DescribePtx(code, goal));
+    }
+    if (code.format == kPtx && goal == kPtx && MustCheckPtx()) {
+      const Job check = CheckPtxJob(options_, *code.content, target_);
+      CUBINET_RETURN_IF_ERROR(log_.Run(check, code.path).status());
     }
     if (code.format == kPtx && goal != kPtx) {
       CUBINET_ASSIGN_OR_RETURN(code, Assemble(code));
@@ -107,46 +128,29 @@ class TargetBuild {
     return request_.targets.cubins.contains(target_) ? Format::kCubin : Format::kPtx;
   }
 
+  // Whether ptxas must see PTX from which no cubin is made. nvcc shows it that of sm_90 and later.
+  // Nor does a fatbin of ours ship PTX that every driver would refuse.
+  bool MustCheckPtx() const {
+    const bool nvcc_would = request_.sources[0].format == Format::kCuda && target_.number() >= 90;
+    return nvcc_would || (request_.emit == Format::kFatbin && !options_.verbatim);
+  }
+
   absl::StatusOr<File> Step(const Job& job, const File& input, Format output) {
     CUBINET_ASSIGN_OR_RETURN(JobResult result, log_.Run(job, input.path));
-    for (size_t i = 0; i < job.names.size() && i < result.symbols.size(); ++i) {
-      names_.emplace(result.symbols[i], job.names[i]);
-    }
-    headers_read_ = std::move(result.headers_read);
     spills_.merge(ParseSpills(result.log));
-    // Later diagnostics point into this text, which `--emit` gives.
-    File file = File::FromContent(absl::StrCat("<generated ", FormatName(output), ">"),
-                                  std::move(result.output));
-    file.format = output;
-    return file;
+    return Generated(std::move(result.output), output);
   }
 
-  absl::StatusOr<File> CompileCuda(const File& source) {
-    CUBINET_ASSIGN_OR_RETURN(File code,
-                             Step(NvrtcJob(request_, source, target_), source,
-                                  request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx));
-    CUBINET_ASSIGN_OR_RETURN(std::optional<Diagnostic> doubt,
-                             FindHostMismatch(request_, headers_read_, log_.context()));
-    if (doubt) CUBINET_RETURN_IF_ERROR(log_.Warn(*std::move(doubt)));
-    return code;
-  }
-
-  absl::StatusOr<File> CompileAsNvcc(const File& source) {
-    CUBINET_RETURN_IF_ERROR(CleanText(source.path, *source.content).status());
-    CUBINET_ASSIGN_OR_RETURN(
-        JobResult text,
-        log_.Run(PreprocessJob(request_, source, target_, toolchain_.id().version), source.path));
-    const Format format = request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx;
-    CUBINET_ASSIGN_OR_RETURN(
-        File code,
-        Step(CiccJob(request_, source, std::move(text.output), target_), source, format));
-    if (format == Format::kLtoIr || request_.names.empty()) return code;
-    std::string ptx = *code.content;
-    const std::vector<std::string> symbols = TakeNamedSymbols(request_, source, ptx);
-    for (size_t i = 0; i < symbols.size(); ++i) names_.emplace(symbols[i], request_.names[i]);
-    code = File::FromContent(code.path, std::move(ptx));
-    code.format = format;
-    return code;
+  absl::StatusOr<File> RunFrontEnd(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(CudaCode code,
+                             CompileCuda(request_, source, target_, front_end_, log_));
+    for (size_t i = 0; i < code.symbols.size(); ++i)
+      names_[code.symbols[i]].push_back(request_.names[i]);
+    signatures_ = std::move(code.signatures);
+    product_.front_end = std::move(code.front_end);
+    may_lack_kernels_ = request_.names.empty() && IsPartOfAProgram(source);
+    return Generated(std::move(code.content),
+                     request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx);
   }
 
   absl::StatusOr<File> LowerMlir(const File& source) {
@@ -242,17 +246,34 @@ class TargetBuild {
     const Format input = request_.sources[0].format;
     if (kernels.empty() && !options_.relocatable && !options_.verbatim &&
         (request_.link || input != Format::kCubin)) {
-      return Refuse(request_.sources[0], 0, "no kernel was found. ", WhyNoKernel(input),
-                    request_.link ? "" : ". Code that is only to be linked needs --relocatable");
+      CUBINET_RETURN_IF_ERROR(ReportNoKernel());
     }
     for (KernelInfo& kernel : kernels) {
       kernel.target = target_;
-      if (names_.contains(kernel.symbol)) kernel.name = names_[kernel.symbol];
       if (spills_.contains(kernel.symbol)) kernel.spill_bytes = spills_[kernel.symbol];
       if (declared_.contains(kernel.symbol)) AddFromPtx(declared_[kernel.symbol], kernel);
-      CUBINET_RETURN_IF_ERROR(SetDynamicShared(kernel));
+      if (signatures_.contains(kernel.symbol))
+        AddParameterTypes(signatures_[kernel.symbol], kernel);
+      // Several of the request's names can spell one instance, and each lists it.
+      for (const std::string& name :
+           names_.contains(kernel.symbol) ? names_[kernel.symbol] : std::vector{kernel.name}) {
+        kernel.name = name;
+        CUBINET_RETURN_IF_ERROR(SetDynamicShared(kernel));
+        product_.kernels.push_back(kernel);
+      }
     }
-    product_.kernels = std::move(kernels);
+    return absl::OkStatus();
+  }
+
+  absl::Status ReportNoKernel() {
+    Diagnostic diagnostic{
+        .file = source_path_,
+        .message = absl::StrCat(
+            "no kernel was found. ", WhyNoKernel(request_.sources[0].format),
+            request_.link ? "" : ". Code that is only to be linked needs --relocatable")};
+    if (!may_lack_kernels_) return log_.Reject(std::move(diagnostic));
+    diagnostic.severity = Diagnostic::Severity::kNote;
+    log_.diagnostics.push_back(std::move(diagnostic));
     return absl::OkStatus();
   }
 
@@ -277,12 +298,13 @@ class TargetBuild {
   const Options& options_;
   const Toolchain& toolchain_;
   const Target target_;
+  const FrontEndChoice& front_end_;
   StageLog& log_;
   const std::string source_path_;
-  // By the last step.
-  std::vector<std::string> headers_read_;
+  bool may_lack_kernels_ = false;
   // By symbol.
-  std::map<std::string, std::string> names_;
+  std::map<std::string, std::vector<std::string>> names_;
+  std::map<std::string, std::string> signatures_;
   std::map<std::string, uint32_t> spills_;
   std::map<std::string, KernelInfo> declared_;
   TargetProduct product_;
@@ -291,8 +313,8 @@ class TargetBuild {
 }  // namespace
 
 absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
-                                          StageLog& log) {
-  return TargetBuild(request, target, log).Run();
+                                          const FrontEndChoice& front_end, StageLog& log) {
+  return TargetBuild(request, target, front_end, log).Run();
 }
 
 }  // namespace cubinet

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/cuda/front_end.h"
 #include "compiler/stage_log.h"
 
 namespace cubinet {
@@ -13,10 +14,13 @@ struct TargetProduct {
   std::string output;
   std::string ptx;
   std::vector<KernelInfo> kernels;
+  // Of CUDA C++: the one that compiled it.
+  FrontEndChoice front_end;
 };
 
-// Takes a normalized request from its input as far as it asks, for one target.
+// Takes a normalized request from its input as far as it asks, for one target. `front_end` is
+// what ChooseFrontEnd gives for CUDA C++.
 absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
-                                          StageLog& log);
+                                          const FrontEndChoice& front_end, StageLog& log);
 
 }  // namespace cubinet

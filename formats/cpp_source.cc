@@ -15,15 +15,32 @@ namespace {
 constexpr size_t kNotFound = absl::string_view::npos;
 constexpr size_t kMaxRawDelimiter = 16;
 
-bool IsIdentifierCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 absl::string_view TrailingWord(absl::string_view text) {
   size_t start = text.size();
   while (start > 0 && IsIdentifierCharacter(text[start - 1])) --start;
   return text.substr(start);
 }
 
-// The length of the literal that starts `text`, where `before` is the text so far.
+size_t CommentLength(absl::string_view text) {
+  if (absl::StartsWith(text, "/*")) return std::min(text.find("*/", 2), text.size() - 2) + 2;
+  if (!absl::StartsWith(text, "//")) return 0;
+  size_t end = text.find('\n');
+  while (end != kNotFound && text[end - 1] == '\\') end = text.find('\n', end + 1);
+  return std::min(end, text.size());
+}
+
+void AddHeader(absl::string_view text, Includes& includes) {
+  if (std::optional<HeaderName> header = ParseHeaderName(text)) {
+    includes.headers.push_back(*std::move(header));
+  } else {
+    includes.computed = true;
+  }
+}
+
+}  // namespace
+
+bool IsIdentifierCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
 size_t LiteralLength(absl::string_view before, absl::string_view text) {
   const absl::string_view prefix = TrailingWord(before);
   if (text[0] == '\'' && !prefix.empty() && prefix != "L" && prefix != "u" && prefix != "U" &&
@@ -45,14 +62,6 @@ size_t LiteralLength(absl::string_view before, absl::string_view text) {
   return std::min(at, text.size());
 }
 
-size_t CommentLength(absl::string_view text) {
-  if (absl::StartsWith(text, "/*")) return std::min(text.find("*/", 2), text.size() - 2) + 2;
-  if (!absl::StartsWith(text, "//")) return 0;
-  size_t end = text.find('\n');
-  while (end != kNotFound && text[end - 1] == '\\') end = text.find('\n', end + 1);
-  return std::min(end, text.size());
-}
-
 std::optional<HeaderName> ParseHeaderName(absl::string_view text) {
   text = absl::StripLeadingAsciiWhitespace(text);
   if (text.empty() || (text[0] != '"' && text[0] != '<')) return std::nullopt;
@@ -60,16 +69,6 @@ std::optional<HeaderName> ParseHeaderName(absl::string_view text) {
   if (end == kNotFound) return std::nullopt;
   return HeaderName{std::string(text.substr(1, end - 1)), text[0] == '"'};
 }
-
-void AddHeader(absl::string_view text, Includes& includes) {
-  if (std::optional<HeaderName> header = ParseHeaderName(text)) {
-    includes.headers.push_back(*std::move(header));
-  } else {
-    includes.computed = true;
-  }
-}
-
-}  // namespace
 
 std::string StripComments(absl::string_view source) {
   std::string text;

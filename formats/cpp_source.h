@@ -3,12 +3,19 @@
 // As much of C++'s lexical rules as it takes to find preprocessor directives. The input is text
 // with LF line ends.
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
 
 namespace cubinet {
+
+bool IsIdentifierCharacter(char c);
+
+// The length of the string or character literal that starts `text`, where `before` is the text so
+// far.
+size_t LiteralLength(absl::string_view before, absl::string_view text);
 
 // Each comment becomes a space, and continued lines are joined. The line breaks that this removes
 // follow the logical line, so everything else stays on its line.
@@ -27,6 +34,9 @@ struct HeaderName {
   std::string name;
   bool quoted = false;
 };
+
+// From what follows #include; nothing if a macro names the header.
+std::optional<HeaderName> ParseHeaderName(absl::string_view text);
 
 struct Includes {
   // From #include and __has_include, in every branch of every #if.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "proto/host.h"
+#include "proto/normalize.h"
 #include "proto/option_table.h"
 
 namespace cubinet {
@@ -36,12 +37,11 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   return digest.ok() ? absl::FailedPreconditionError(message) : Rejected(message);
 }
 
-absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain,
-                                          const Options& options) const {
+absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
+                                                   const std::string& given_host) const {
   CUBINET_ASSIGN_OR_RETURN(ToolchainId id, Find(toolchain));
-  if (!UsesNvcc(options)) return id;
-  const std::string host = options.host.empty() ? kX86Host : options.host;
-  const std::string base = id.name.substr(0, id.name.find(kCompanionMark));
+  const std::string host = given_host.empty() ? kX86Host : given_host;
+  const std::string base = NameWithoutHost(id.name);
   const std::string wanted = base + kCompanionMark + host;
   if (id.name == wanted) return id;
   if (id.name != base) return Rejected("the toolchain ", id.name, " is not for the host ", host);
@@ -51,9 +51,19 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain,
       return Rejected("the toolchain ", base,
                       " has no nvcc; choose one that has (`cubinet toolchain list`)");
   }
-  return Rejected("--frontend nvcc needs a host compiler for ", host, ", and the toolchain ", base,
-                  " has none. On the server's machine, install ", host,
-                  "-g++ and add that toolchain again");
+  return Rejected("the toolchain ", base, " has no host compiler for ", host,
+                  ". On the server's machine, install ", host, "-g++ and add that toolchain again");
+}
+
+absl::StatusOr<ToolchainId> Catalog::FindFor(const Request& request) const {
+  if (!MayUseNvcc(request)) return Find(request.toolchain);
+  absl::StatusOr<ToolchainId> companion = FindCompanion(request.toolchain, request.options.host);
+  return companion.ok() || UsesNvcc(request.options) ? companion : Find(request.toolchain);
+}
+
+void NameToolchain(const ToolchainId& found, Artifact& artifact) {
+  const bool is_that_one = artifact.toolchain.digest == found.digest;
+  artifact.toolchain.name = is_that_one ? found.name : NameWithoutHost(found.name);
 }
 
 bool IsUnknownToolchain(const absl::Status& status) {

@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "cubinet/artifact.h"
-#include "cubinet/options.h"
+#include "cubinet/request.h"
 
 namespace cubinet {
 
@@ -26,6 +26,16 @@ inline constexpr const char* kHeaderList = "headers";
 // Follows the name of a toolchain in that of its companion, which adds a host compiler to it.
 inline constexpr char kCompanionMark = '+';
 
+// "cuda-13.0" for that toolchain and for its companions.
+inline std::string NameWithoutHost(const std::string& name) {
+  return name.substr(0, name.find(kCompanionMark));
+}
+
+// A toolchain's name is in no key, since the same files can go by several. This gives a stored
+// artifact's toolchain the name that it has now. `found` is what Catalog::FindFor gives; where
+// NVRTC ran, the artifact has that toolchain without its host compiler.
+void NameToolchain(const ToolchainId& found, Artifact& artifact);
+
 // What a server can compile with.
 struct Catalog {
   struct Entry {
@@ -39,8 +49,13 @@ struct Catalog {
   // By name or digest; the default for an empty string. InvalidArgument for an unknown name,
   // FailedPrecondition for an unknown digest or an empty catalog.
   absl::StatusOr<ToolchainId> Find(absl::string_view toolchain) const;
-  // The same or, for the nvcc front end, its companion for the host. `options` are normalized.
-  absl::StatusOr<ToolchainId> Find(absl::string_view toolchain, const Options& options) const;
+  // That toolchain's companion for a normalized host. Where there is none, the error has the
+  // remedy.
+  absl::StatusOr<ToolchainId> FindCompanion(absl::string_view toolchain,
+                                            const std::string& given_host) const;
+  // The one that has all which a normalized request may need: the companion, if nvcc's front end
+  // may run and there is one.
+  absl::StatusOr<ToolchainId> FindFor(const Request& request) const;
 
   std::vector<Entry> entries;
   std::string default_name;

@@ -78,6 +78,8 @@ v1::ExplainResponse ToProto(const Explanation& explanation) {
   v1::ExplainResponse message;
   message.set_key(explanation.key.Hex());
   message.set_cached(explanation.cached);
+  message.set_frontend(explanation.frontend);
+  message.set_frontend_reason(ToValidUtf8(explanation.frontend_reason));
   if (explanation.nearest) message.set_nearest_key(explanation.nearest->Hex());
   for (const Difference& difference : explanation.differences) {
     auto& added = *message.add_differences();
@@ -89,7 +91,9 @@ v1::ExplainResponse ToProto(const Explanation& explanation) {
 }
 
 absl::StatusOr<Explanation> FromProto(const v1::ExplainResponse& message) {
-  Explanation explanation{.cached = message.cached()};
+  Explanation explanation{.cached = message.cached(),
+                          .frontend = message.frontend(),
+                          .frontend_reason = message.frontend_reason()};
   CUBINET_ASSIGN_OR_RETURN(explanation.key, Digest::FromHex(message.key()));
   if (!message.nearest_key().empty()) {
     CUBINET_ASSIGN_OR_RETURN(explanation.nearest, Digest::FromHex(message.nearest_key()));

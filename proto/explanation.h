@@ -20,6 +20,8 @@ struct Explanation {
   bool cached = false;
   std::optional<Digest> nearest;
   std::vector<Difference> differences;
+  std::string frontend;
+  std::string frontend_reason;
 };
 
 // Between normalized requests, whose toolchains are digests. Headers come last.

@@ -17,7 +17,7 @@ struct Spelling {
 // In the order of Format.
 constexpr std::array<Spelling, 9> kSpellings = {{
     {"unspecified", {}},
-    {"cuda", {".cu"}},
+    {"cuda", {".cu", ".cuh"}},
     {"mlir", {".mlir", ".mlirbc"}},
     {"llvm", {".ll", ".bc", ".llir"}},
     {"ptx", {".ptx"}},

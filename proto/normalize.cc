@@ -68,9 +68,10 @@ absl::Status NormalizeFiles(Request& request) {
   for (File& source : request.sources) {
     if (source.format == Format::kUnspecified) source.format = FormatOfPath(source.path);
     if (source.format == Format::kUnspecified) {
-      return Rejected("cannot tell what '", source.path,
-                      "' holds: name it .cu, .ptx, .ll, .bc, .llir, .mlir, .mlirbc, .ltoir or "
-                      ".cubin, or give the format (-x)");
+      return Rejected(
+          "cannot tell what '", source.path,
+          "' holds: name it .cu, .cuh, .ptx, .ll, .bc, .llir, .mlir, .mlirbc, .ltoir or "
+          ".cubin, or give the format (-x)");
     }
   }
   std::vector<std::string> directories;
@@ -156,11 +157,12 @@ void SortUnique(std::vector<T>& values) {
 
 absl::Status NormalizeFrontend(Options& options) {
   absl::AsciiStrToLower(&options.frontend);
-  if (options.frontend == "nvrtc") options.frontend.clear();
-  if (!options.frontend.empty() && !UsesNvcc(options))
-    return Rejected("the front end '", options.frontend, "' is neither nvrtc nor nvcc");
-  if (!options.nvcc.empty() && !UsesNvcc(options))
-    return Rejected("--nvcc-option needs --frontend nvcc");
+  if (options.frontend == "auto") options.frontend.clear();
+  const bool is_nvrtc = options.frontend == kNvrtcFrontEnd;
+  if (!options.frontend.empty() && !is_nvrtc && !UsesNvcc(options))
+    return Rejected("the front end '", options.frontend, "' is none of auto, nvrtc and nvcc");
+  if (!options.nvcc.empty() && is_nvrtc)
+    return Rejected("--nvcc-option cannot apply to --frontend nvrtc");
   CUBINET_ASSIGN_OR_RETURN(options.nvcc, NormalizeNvccOptions(options.nvcc));
   return absl::OkStatus();
 }
@@ -256,6 +258,10 @@ Request WithTrueDigests(Request request) {
     }
   }
   return request;
+}
+
+bool MayUseNvcc(const Request& request) {
+  return InputSetOf(request) == kForCuda && request.options.frontend != kNvrtcFrontEnd;
 }
 
 bool UsesLlvm(const Request& request) { return (InputSetOf(request) & kForIr) != 0; }

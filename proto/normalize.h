@@ -24,4 +24,7 @@ bool UsesLlvm(const Request& request);
 // For a request from a program, which may have changed a file's content and not its digest.
 Request WithTrueDigests(Request request);
 
+// Whether a normalized request is CUDA C++ that may go through nvcc's front end.
+bool MayUseNvcc(const Request& request);
+
 }  // namespace cubinet

@@ -1,8 +1,10 @@
 #include "proto/nvcc_options.h"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
@@ -15,6 +17,15 @@ constexpr size_t kMaxOptions = 256;
 constexpr absl::string_view kHostOptions =
     "-O0 -O1 -O2 -O3 -Os -fPIC -fpic -fconcepts -fno-strict-aliasing -fvisibility=hidden -Wall "
     "-Wextra";
+
+constexpr std::array kOwnOptions = {kRelaxedConstexpr, kExtendedLambda, kStrictStandard,
+                                    kSharedTemplateStubs};
+
+// nvcc takes each of these with one dash or two.
+std::string LongSpelling(const std::string& option) {
+  const std::string spelled = option.starts_with("--") ? option : "-" + option;
+  return spelled == "--expt-extended-lambda" ? kExtendedLambda : spelled;
+}
 
 bool IsAllowedForHost(absl::string_view option) {
   const std::set<absl::string_view> listed = absl::StrSplit(kHostOptions, ' ');
@@ -38,19 +49,17 @@ absl::StatusOr<std::vector<std::string>> NormalizeNvccOptions(
         allowed = allowed && IsAllowedForHost(each);
         host.push_back(absl::StrCat(kHostOption, each));
       }
-    } else if (option == "--expt-extended-lambda") {
-      own.insert(kExtendedLambda);
     } else {
-      allowed =
-          option == kRelaxedConstexpr || option == kExtendedLambda || option == kStrictStandard;
-      own.insert(option);
+      const std::string spelled = LongSpelling(option);
+      allowed = std::ranges::count(kOwnOptions, spelled) != 0;
+      own.insert(spelled);
     }
     if (host.size() > kMaxOptions)
       return Rejected("more than ", kMaxOptions, " options for the host compiler");
     if (allowed) continue;
     return Rejected("the nvcc option '", option,
-                    "' is not allowed; allowed here: ", kRelaxedConstexpr, ", ", kExtendedLambda,
-                    ", and ", kHostOption, " with ", kHostOptions, " or -Wno-*");
+                    "' is not allowed; allowed here: ", absl::StrJoin(kOwnOptions, ", "), ", and ",
+                    kHostOption, " with ", kHostOptions, " or -Wno-*");
   }
   host.insert(host.begin(), own.begin(), own.end());
   return host;

@@ -14,6 +14,7 @@ inline constexpr const char* kRelaxedConstexpr = "--expt-relaxed-constexpr";
 inline constexpr const char* kExtendedLambda = "--extended-lambda";
 // C++17 by name, which unlike the default has no GNU extensions.
 inline constexpr const char* kStrictStandard = "--std=c++17";
+inline constexpr const char* kSharedTemplateStubs = "--static-global-template-stub=false";
 // Starts an option of the host compiler, whose preprocessor is all that runs.
 inline constexpr absl::string_view kHostOption = "-Xcompiler=";
 

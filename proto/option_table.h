@@ -67,7 +67,11 @@ void ForEachOption(Visitor visit) {
   visit("trace", "--trace", &Options::trace, kForCuda | kForMlir);
 }
 
-inline bool UsesNvcc(const Options& options) { return options.frontend == "nvcc"; }
+// The values of Options::frontend in a normalized request, beside the empty one for "auto".
+inline constexpr const char* kNvccFrontEnd = "nvcc";
+inline constexpr const char* kNvrtcFrontEnd = "nvrtc";
+
+inline bool UsesNvcc(const Options& options) { return options.frontend == kNvccFrontEnd; }
 
 // The values in force once `fast_math` is taken into account.
 struct FloatMode {

@@ -12,8 +12,9 @@ constexpr size_t kMaxKnown = 100'000;
 
 }  // namespace
 
-// Line info holds the size of each file. With nvcc, the preprocessor's own result does this job.
+// NVRTC's line info holds the size of each file. cicc sees only what the preprocessor wrote.
 bool CodeDigests::Suit(const Job& job) {
+  if (job.stage == Stage::kPreprocess) return true;
   return job.stage == Stage::kNvrtc && !HasLineInfo(job) &&
          std::ranges::count(job.arguments, "-dlto") == 0;
 }

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/status.h"
+#include "compiler/cuda/front_end.h"
 #include "compiler/pipeline.h"
 #include "proto/convert.h"
 #include "proto/key_builder.h"
@@ -44,7 +45,7 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
 absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& caller,
                                                bool rebuild) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, ContextFor(request));
   const Digest key = KeyFor(request, context);
 
   context.client = caller.client;
@@ -52,7 +53,7 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
 
   bool from_bucket = false;
   std::optional<Result> result =
-      rebuild ? std::nullopt : FindResult(key, *context.toolchain, &from_bucket);
+      rebuild ? std::nullopt : FindResult(key, WholeToolchain(context), &from_bucket);
   if (result) {
     Count(from_bucket ? "hits_from_bucket" : "hits_from_store");
   } else {
@@ -67,13 +68,13 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
                         // A flight for this key may have landed between the caller's look-up and
                         // this one's start.
                         std::optional<Result> landed =
-                            rebuild ? std::nullopt : FindResult(key, *context.toolchain);
+                            rebuild ? std::nullopt : FindResult(key, WholeToolchain(context));
                         context.cancelled = audience.gone;
                         context.priority = audience.priority;
                         return landed ? *std::move(landed)
                                       : CompileAndStore(key, request, context, audience.progress);
                       });
-    if (result->artifact.ok()) result->artifact->toolchain = context.toolchain->id();
+    if (result->artifact.ok()) NameToolchain(WholeToolchain(context).id(), *result->artifact);
     if (result->hit) Count("hits_from_flights");
   }
 
@@ -91,6 +92,15 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
   return *std::move(result);
 }
 
+absl::StatusOr<JobContext> CompileService::ContextFor(const Request& request) {
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
+    if (auto content = cache_.GetContent(digest)) return *std::move(content);
+    return MissingInput(digest.Hex());
+  };
+  return context;
+}
+
 absl::Status CompileService::CheckInputs(const Request& request) {
   std::map<Digest, const File*> files;
   std::vector<Digest> digests;
@@ -105,10 +115,6 @@ absl::Status CompileService::CheckInputs(const Request& request) {
 
 Result CompileService::CompileAndStore(const Digest& key, const Request& request,
                                        JobContext& context, const ProgressCallback& progress) {
-  context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
-    if (auto content = cache_.GetContent(digest)) return *std::move(content);
-    return MissingInput(digest.Hex());
-  };
   const auto start = std::chrono::steady_clock::now();
   auto [result, targets_compiled] = RunPipeline(
       request, stage_cache_, context, [&](absl::string_view stage, absl::string_view target) {
@@ -145,15 +151,15 @@ std::optional<Result> CompileService::FindResult(const Digest& key, const Toolch
   std::optional<std::string> content = cache_.GetContent(result->artifact->digest);
   if (!content) return std::nullopt;
   result->artifact->content = *std::move(content);
-  // The name is not in the key, and the same files can go by several.
-  result->artifact->toolchain = toolchain.id();
+  NameToolchain(toolchain.id(), *result->artifact);
   result->hit = true;
   return *std::move(result);
 }
 
 Result CompileService::FromCaches(const Request& request, JobContext& context) {
   const Digest key = KeyFor(request, context);
-  if (std::optional<Result> cached = FindResult(key, *context.toolchain)) return *std::move(cached);
+  if (std::optional<Result> cached = FindResult(key, WholeToolchain(context)))
+    return *std::move(cached);
   // It may differ from an earlier request only in what no stage reads.
   context.cache_use = CacheUse::kOnly;
   Result result = CompileAndStore(key, request, context, nullptr);
@@ -162,16 +168,23 @@ Result CompileService::FromCaches(const Request& request, JobContext& context) {
 
 absl::StatusOr<Result> CompileService::Lookup(Request request) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, ContextFor(request));
   return FromCaches(request, context);
 }
 
 absl::StatusOr<Explanation> CompileService::Explain(Request request) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
+  CUBINET_ASSIGN_OR_RETURN(JobContext context, ContextFor(request));
   const Result result = FromCaches(request, context);
   Explanation explanation = history_.Explain(result.key, request, context);
   explanation.cached = result.artifact.ok();
+  if (explanation.cached) {
+    explanation.frontend = result.artifact->frontend;
+    explanation.frontend_reason = result.artifact->frontend_reason;
+  } else if (const auto first = ChooseFrontEnd(request, context); first.ok()) {
+    explanation.frontend = first->name;
+    explanation.frontend_reason = first->reason;
+  }
   return explanation;
 }
 

@@ -41,6 +41,7 @@ class CompileService {
   Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
                          const ProgressCallback& progress);
   absl::StatusOr<std::string> PrepareDefaultWorker();
+  absl::StatusOr<JobContext> ContextFor(const Request& request);
   absl::Status CheckInputs(const Request& request);
 
   Cache& cache_;

@@ -32,10 +32,10 @@ std::array<Digest, 5> ListKeys(const Request& request) {
 StoredRequest AsOfNow(const Request& request, const JobContext& context) {
   StoredRequest stored{
       .request = request,
-      .toolchain_name = context.toolchain->id().name,
+      .toolchain_name = WholeToolchain(context).id().name,
       .compiler = AllStageRevisions(),
       .time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1)};
-  stored.request.toolchain = context.toolchain->id().digest.Hex();
+  stored.request.toolchain = WholeToolchain(context).id().digest.Hex();
   if (context.llvm != Digest()) stored.compiler += " LLVM=" + context.llvm.Hex().substr(0, 12);
   return stored;
 }

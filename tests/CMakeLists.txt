@@ -14,7 +14,7 @@ if(NOT CUBINET_WITH_SERVER)
 endif()
 
 cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
-  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::grants cubinet::unused_globals)
+  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::grants)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   foreach(fuzzer fuzz_readers fuzz_texts)
     cubinet_program(${fuzzer} SOURCES $<TARGET_OBJECTS:cubinet_${fuzzer}> LINK cubinet::${fuzzer})

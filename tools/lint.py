@@ -15,7 +15,11 @@ CLANG_TIDY = "clang-tidy-22"
 # Outside the checkout, so that a fresh clone finds the verdicts of earlier runs.
 VERDICTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cubinet-lint"
 # Device code, written for NVRTC's tests and users rather than to our style.
-NOT_OURS_TO_FORMAT = ("tests/cases/", "compiler/nvidia/host_headers/")
+NOT_OURS_TO_FORMAT = (
+    "tests/cases/",
+    "compiler/nvidia/host_headers/",
+    "compiler/nvidia/own_headers/",
+)
 
 
 def output_of(*command: str | Path) -> str:

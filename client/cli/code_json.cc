@@ -88,6 +88,8 @@ Json ToJson(const Artifact& artifact) {
           {"size", artifact.content.size()},
           {"targets", artifact.targets.Names()},
           {"toolchain", ToJson(artifact.toolchain)},
+          {"frontend", OrNull(!artifact.frontend.empty(), artifact.frontend)},
+          {"frontend_reason", OrNull(!artifact.frontend.empty(), artifact.frontend_reason)},
           {"kernels", kernels},
           {"warnings", ToJson(artifact.warnings)}};
 }

@@ -38,19 +38,26 @@ void Print(const std::string& subject, const Explanation& explanation) {
   }
   for (const Difference& difference : explanation.differences)
     std::cout << "  " << Sentence(difference) << "\n";
+  if (!explanation.frontend.empty()) {
+    std::cout << "  front end: " << explanation.frontend << ", because "
+              << explanation.frontend_reason << "\n";
+  }
 }
+
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json ToJson(const Explanation& explanation) {
   Json differences = Json::array();
   for (const auto& [subject, before, after] : explanation.differences) {
-    differences.push_back({{"subject", subject},
-                           {"before", before.empty() ? Json() : Json(before)},
-                           {"after", after.empty() ? Json() : Json(after)}});
+    differences.push_back(
+        {{"subject", subject}, {"before", TextOrNull(before)}, {"after", TextOrNull(after)}});
   }
   return {{"key", explanation.key.Hex()},
           {"cache", explanation.cached ? "hit" : "miss"},
           {"nearest", explanation.nearest ? Json(explanation.nearest->Hex()) : Json()},
-          {"differences", differences}};
+          {"differences", differences},
+          {"frontend", TextOrNull(explanation.frontend)},
+          {"frontend_reason", TextOrNull(explanation.frontend_reason)}};
 }
 
 absl::Status ExplainManifest(Session& session, const ExplainArguments& arguments) {

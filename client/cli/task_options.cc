@@ -38,10 +38,11 @@ void TaskOptions::AddHostOption(CommandLine& command) {
 void TaskOptions::AddCudaOptions(CommandLine& command) {
   Options& options = task.options;
   command.Section("CUDA C++");
-  command.Option("--frontend", "NAME", options.frontend,
-                 "nvrtc (default), or nvcc for host code and the host's headers");
+  command.Option(
+      "--frontend", "NAME", options.frontend,
+      "auto (default) gives what nvcc gives, through NVRTC where it can; or nvcc, or nvrtc");
   command.Option("--nvcc-option", "OPTION", options.nvcc,
-                 "For that, e.g. --nvcc-option=--expt-relaxed-constexpr");
+                 "For nvcc's front end, e.g. --nvcc-option=--expt-relaxed-constexpr");
   command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
   // A request applies all -U after all -D, but here the later one wins.
   const auto define = [&options](const std::string& macro) {

@@ -36,6 +36,21 @@ v1::CompileRequest ToMessage(Request request) {
   return message;
 }
 
+// The choice of a front end reads the files, and a caller who only asks may not upload them.
+v1::CompileRequest ToMessageWithSmallFiles(Request request) {
+  constexpr size_t kMaxTotalBytes = size_t{1} << 20;
+  size_t room = kMaxTotalBytes;
+  for (std::vector<File>* files : {&request.sources, &request.headers}) {
+    for (File& file : *files) {
+      if (file.content && file.content->size() > room) file.content = nullptr;
+      if (file.content) room -= file.content->size();
+    }
+  }
+  v1::CompileRequest message;
+  *message.mutable_request() = ToProto(request);
+  return message;
+}
+
 grpc::ChannelArguments ChannelSettings() {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxReceiveBytes);
@@ -201,8 +216,8 @@ absl::Status Channel::Fetch(const Digest& digest, const Digest& route, std::stri
 
 absl::StatusOr<Explanation> Channel::Explain(const Request& request, const Digest& route) {
   v1::ExplainResponse response;
-  CUBINET_RETURN_IF_ERROR(
-      FromGrpc(calls_->stub.Explain(calls_->Long(route).get(), ToMessage(request), &response)));
+  CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.Explain(
+      calls_->Long(route).get(), ToMessageWithSmallFiles(request), &response)));
   return FromProto(response);
 }
 

@@ -6,7 +6,6 @@
 #include "client/rpc/local_server.h"
 #include "proto/key_builder.h"
 #include "proto/normalize.h"
-#include "proto/option_table.h"
 #include "proto/request_key.h"
 
 namespace cubinet {
@@ -94,11 +93,11 @@ absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, R
 
 absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request request, Reach reach) {
   const std::string name = request.toolchain;
-  const std::string use =
-      UsesNvcc(request.options) ? absl::StrCat(name, " nvcc ", request.options.host) : name;
+  const std::string use = MayUseNvcc(request) ? absl::StrCat(name, " ", request.options.frontend,
+                                                             " ", request.options.host)
+                                              : name;
   const std::optional<ToolchainId> held = Held(use, nullptr);
-  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain,
-                           held ? *held : catalog.Find(name, request.options));
+  CUBINET_ASSIGN_OR_RETURN(const ToolchainId toolchain, held ? *held : catalog.FindFor(request));
   request.toolchain = toolchain.digest.Hex();
   const Digest key = RequestKey(
       request, {toolchain.digest, catalog.llvm.value_or(Digest()), catalog.stage_revisions});
@@ -119,8 +118,7 @@ absl::StatusOr<Result> Session::CompileWith(const Catalog& catalog, Request requ
     request.toolchain = name;
     return CompileWith(catalog, std::move(request), reach);
   }
-  // The name is not in the key, and the same files can go by several.
-  if (result->artifact.ok()) result->artifact->toolchain = toolchain;
+  if (result->artifact.ok()) NameToolchain(toolchain, *result->artifact);
   return *std::move(result);
 }
 
@@ -144,7 +142,7 @@ Result Session::Compile(const Request& request, Reach reach) {
 
   const std::shared_ptr<const Catalog> recent =
       settings_.offline ? nullptr : RecentCatalog(with_llvm);
-  if (recent && recent->Find(normalized->toolchain, normalized->options).ok()) {
+  if (recent && recent->FindFor(*normalized).ok()) {
     absl::StatusOr<Result> result = CompileWith(*recent, *normalized, reach);
     // The server may have dropped the toolchain since.
     if (!absl::IsFailedPrecondition(result.status())) return Unwrap(std::move(result));

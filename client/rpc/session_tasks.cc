@@ -41,8 +41,9 @@ void UseLocalPaths(const Task& task, const SourceTree& tree, Result& result) {
     }
     diagnostic.file = tree.LocalPath(diagnostic.file);
     for (const std::string& folder : task.include_dirs) {
-      if (!diagnostic.message.starts_with("cannot open source file") || IsDirectory(folder))
-        continue;
+      const bool lacks_header = diagnostic.message.starts_with("cannot open source file") ||
+                                diagnostic.message.ends_with(": No such file or directory");
+      if (!lacks_header || IsDirectory(folder)) continue;
       absl::StrAppend(&diagnostic.context, "\n  (the include folder ", folder, " does not exist)");
     }
   }

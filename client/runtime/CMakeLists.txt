@@ -45,7 +45,7 @@ install(TARGETS cubinet_runtime cubinet_runtime_shared EXPORT cubinet DESTINATIO
   COMPONENT runtime)
 install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
 # For sources that plain nvcc compiles too.
-install(FILES ${PROJECT_SOURCE_DIR}/compiler/nvidia/host_headers/cubinet/trace.cuh
+install(FILES ${PROJECT_SOURCE_DIR}/compiler/nvidia/own_headers/cubinet/trace.cuh
   DESTINATION include/cubinet COMPONENT runtime)
 install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-targets.cmake DESTINATION lib/cmake/cubinet
   COMPONENT runtime)

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "compiler/nvidia/file_table.h"
 #include "compiler/nvidia/virtual_paths.h"
@@ -19,7 +20,7 @@ namespace cubinet {
 namespace {
 
 // Of cubinet.worker.JobReport. A message grows by appending fields.
-enum ReportField : uint8_t { kHeadersRead = 2, kHeadersAbsent = 3 };
+enum ReportField : uint8_t { kSymbols = 1, kHeadersRead = 2, kHeadersAbsent = 3 };
 
 struct Node {
   FileRecord::Kind kind;
@@ -31,6 +32,8 @@ struct Files {
   std::map<std::string_view, Node> nodes;
   std::map<int, const Node*> opened;
   int report = -1;
+  // What was written to kStubPath.
+  int stubs = -1;
 };
 
 // A file that the compiler should have got must not pass for an absent one.
@@ -44,15 +47,19 @@ int DescriptorIn(const char* variable) {
   return text == nullptr ? -1 : static_cast<int>(std::strtol(text, nullptr, 10));
 }
 
+std::string_view MapWhole(int fd) {
+  const auto size = static_cast<size_t>(lseek(fd, 0, SEEK_END));
+  if (size == 0) return {};
+  const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (start == MAP_FAILED) GiveUp();
+  return {static_cast<const char*>(start), size};
+}
+
 Files& TheFiles() {
   static Files& files = *[] {
     auto* read = new Files{.report = DescriptorIn(kReportVariable)};
-    const int table = DescriptorIn(kTableVariable);
-    const auto size = static_cast<size_t>(lseek(table, 0, SEEK_END));
-    const auto* at =
-        static_cast<const char*>(mmap(nullptr, size, PROT_READ, MAP_PRIVATE, table, 0));
-    if (at == MAP_FAILED) GiveUp();
-    for (const char* end = at + size; at < end;) {
+    const std::string_view table = MapWhole(DescriptorIn(kTableVariable));
+    for (const char* at = table.begin(); at < table.end();) {
       FileRecord record{};
       std::memcpy(&record, at, sizeof record);
       const char* value = at + sizeof record + record.path_size;
@@ -73,12 +80,27 @@ void WriteWhole(int fd, std::string_view bytes) {
   }
 }
 
-void Report(ReportField field, const std::string& path) {
-  if (TheFiles().report < 0) return;
+void Report(int report, ReportField field, std::string_view text) {
+  if (report < 0) return;
   std::string bytes(1, static_cast<char>(field << 3 | 2));
-  size_t size = path.size();
+  size_t size = text.size();
   for (; size >= 0x80; size >>= 7) bytes += static_cast<char>(size | 0x80);
-  WriteWhole(TheFiles().report, bytes + static_cast<char>(size) + path);
+  bytes += static_cast<char>(size);
+  WriteWhole(report, bytes.append(text));
+}
+
+// The stub of the kernel whose C++ symbol is _ZNAME is called __device_stub__ZNAME.
+__attribute__((destructor)) void ReportStubs() {
+  if (TheFiles().stubs < 0) return;
+  constexpr std::string_view kStart = "void __device_stub_";
+  const std::string_view text = MapWhole(TheFiles().stubs);
+  std::set<std::string_view> symbols;
+  for (size_t at = text.find(kStart); at != std::string_view::npos; at = text.find(kStart, at)) {
+    at += kStart.size();
+    symbols.insert(text.substr(at, text.find('(', at) - at));
+  }
+  for (const std::string_view symbol : symbols)
+    Report(DescriptorIn(kStubReportVariable), kSymbols, symbol);
 }
 
 const Node* Find(const char* asked) {
@@ -92,15 +114,20 @@ int OpenReally(const char* path, int flags) {
   return static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags, 0));
 }
 
+int OpenToWrite(const char* path, int flags) {
+  if (absl::StartsWith(path, "/proc/self/fd/")) return OpenReally(path, flags);
+  const int scratch = memfd_create("scratch", 0);
+  if (std::strcmp(path, kStubPath) == 0) TheFiles().stubs = dup(scratch);
+  return scratch;
+}
+
 int Open(const char* path, int flags) {
-  if ((flags & O_ACCMODE) != O_RDONLY)
-    return absl::StartsWith(path, "/proc/self/fd/") ? OpenReally(path, flags)
-                                                    : memfd_create("scratch", 0);
+  if ((flags & O_ACCMODE) != O_RDONLY) return OpenToWrite(path, flags);
   const Node* node = Find(path);
   const bool is_file = node != nullptr && node->kind != FileRecord::kFolder;
   std::optional<std::string> name = Escape(path);
   if (!name) name = PathBelow(kWorkingDirectory, Resolve(path));
-  if (name) Report(is_file ? kHeadersRead : kHeadersAbsent, *name);
+  if (name) Report(TheFiles().report, is_file ? kHeadersRead : kHeadersAbsent, *name);
   if (!is_file) return errno = ENOENT, -1;
 
   const bool real = node->kind == FileRecord::kRealPath;

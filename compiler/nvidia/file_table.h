@@ -8,9 +8,11 @@
 
 namespace cubinet {
 
-// These hold numbers of descriptors: of the table, and of the report, if look-ups are to be noted.
+// These hold numbers of descriptors: of the table; of the report, if look-ups are to be noted; and
+// of the report, if the symbols in cicc's stubs are.
 inline constexpr const char* kTableVariable = "CUBINET_FILE_TABLE";
 inline constexpr const char* kReportVariable = "CUBINET_REPORT";
+inline constexpr const char* kStubReportVariable = "CUBINET_STUB_REPORT";
 
 // The table is a row of these, each followed by an absolute path and its value.
 struct FileRecord {

@@ -12,6 +12,17 @@ constexpr absl::string_view kFromLibcudacxx =
     " array atomic bit bitset chrono complex concepts functional iterator limits memory numbers "
     "numeric optional ranges ratio span tuple type_traits utility variant ";
 
+// libcu++ lays these out unlike the host does, so under std they are declared and never defined.
+constexpr absl::string_view kIntoStd = R"(
+namespace std {
+using namespace ::cuda::std;
+template <class...> class tuple;
+template <class...> class variant;
+template <class> class complex;
+template <size_t> class bitset;
+}
+)";
+
 // NVRTC declares all that device code can use of the first line. It can use nothing of the rest.
 constexpr absl::string_view kEmpty =
     " cstdarg ctime initializer_list new "
@@ -31,7 +42,7 @@ std::optional<std::string> HostHeader(const std::string& name) {
   if (Lists(kEmpty, name)) return "\n";
   if (Lists(kFromLibcudacxx, name)) {
     return absl::StrCat("#pragma once\n#include <cstddef>\n#include <cstdint>\n#include <cuda/std/",
-                        name, ">\nnamespace std { using namespace ::cuda::std; }\n");
+                        name, ">", kIntoStd);
   }
   // <stdint.h> is <cstdint>, and so on.
   const std::string cpp_name = absl::StrCat("c", absl::StripSuffix(name, ".h"));

@@ -13,4 +13,7 @@ std::optional<std::string> HostHeader(const std::string& name);
 // The text of host_headers/, by path.
 std::map<std::string, std::string> WrittenHostHeaders();
 
+// The text of own_headers/, by path.
+std::map<std::string, std::string> OwnHeaders();
+
 }  // namespace cubinet

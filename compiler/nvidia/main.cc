@@ -43,7 +43,7 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
       case Stage::kPreprocess:
         return BecomePreprocessor(*toolchain, job, output, report);
       case Stage::kCicc:
-        return BecomeCicc(*toolchain, job, output);
+        return BecomeCicc(*toolchain, job, output, report);
       case Stage::kPtxas:
         return BecomePtxas(*toolchain, job, output);
       case Stage::kJitLink:

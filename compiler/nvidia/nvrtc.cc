@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "compiler/nvidia/precompiled_heap.h"
 #include "compiler/nvidia/tools.h"
-#include "compiler/nvidia/unused_globals.h"
 #include "compiler/nvidia/virtual_files.h"
 
 namespace cubinet {
@@ -17,10 +16,9 @@ constexpr int kInvalidOption = 5;
 constexpr int kCompilationError = 6;
 
 std::vector<std::string> ArgumentsFor(const Job& job) {
-  std::vector<std::string> arguments = {
-      "--no-cache", absl::StrCat("--pre-include=", kHostHeaderDirectory, "/cubinet/prelude.h")};
+  std::vector<std::string> arguments = {"--no-cache"};
   arguments.insert(arguments.end(), job.arguments.begin(), job.arguments.end());
-  arguments.push_back(absl::StrCat("--include-path=", kHostHeaderDirectory));
+  arguments.push_back(absl::StrCat("--include-path=", kOwnDirectory));
   arguments.push_back(absl::StrCat("--include-path=", kToolchainDirectory, "/include"));
   arguments.push_back(absl::StrCat("--include-path=", kToolchainDirectory, "/include/cccl"));
   if (job.precompile) arguments.push_back(absl::StrCat("--create-pch=", kPrecompiledPath));
@@ -98,8 +96,7 @@ absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolch
     CUBINET_ASSIGN_OR_RETURN(result.output,
                              nvrtc.Fetch("nvrtcGetLTOIRSize", "nvrtcGetLTOIR", program));
   } else {
-    CUBINET_ASSIGN_OR_RETURN(const std::string ptx, nvrtc.FetchText("nvrtcGetPTX", program));
-    result.output = DropUnusedGlobals(ptx, result.symbols);
+    CUBINET_ASSIGN_OR_RETURN(result.output, nvrtc.FetchText("nvrtcGetPTX", program));
   }
   return result;
 }

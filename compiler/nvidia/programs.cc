@@ -21,13 +21,15 @@ namespace {
 
 // A path for `fd` that the next program can open.
 absl::StatusOr<std::string> Inherit(int fd) {
-  if (fcntl(fd, F_SETFD, 0) != 0) return SystemError("pass a file on");
-  return PathOfFd(fd);
+  // With three digits each path has one length, which is part of what cicc's addresses follow from.
+  const int copy = fcntl(fd, F_DUPFD, 100);
+  if (copy < 0) return SystemError("pass a file on");
+  return PathOfFd(copy);
 }
 
 absl::StatusOr<std::string> Inherit(const File& input) {
-  CUBINET_ASSIGN_OR_RETURN(Fd file, CreateMemoryFile(*input.content));
-  return Inherit(file.Release());
+  CUBINET_ASSIGN_OR_RETURN(const Fd file, CreateMemoryFile(*input.content));
+  return Inherit(file.get());
 }
 
 absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job,
@@ -124,11 +126,9 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
   };
   search("-I", "include");
   search("-isystem", "include/cccl");
-  // Of the headers that NVRTC gets from us, only this one is not the host's own.
-  search("-isystem", "own");
-  AddToFileTable(table, FileRecord::kContent,
-                 JoinPath(kToolchainDirectory, "own/cubinet/trace.cuh"),
-                 *HostHeader("cubinet/trace.cuh"));
+  search("-isystem", kOwnDirectory);
+  for (const auto& [name, text] : OwnHeaders())
+    AddToFileTable(table, FileRecord::kContent, JoinPath(kOwnDirectory, name), text);
   for (const int folder : host_folders)
     search("-idirafter", absl::StrCat(kHostHeaderFolder, folder));
   whole.arguments.insert(whole.arguments.end(), {"-idirafter", Resolve(kLastSearchedFolder)});
@@ -146,15 +146,21 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
                  absl::StrContains("-@", source[0]) ? "./" + source : source, "-o", out});
 }
 
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output) {
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report) {
   const File& input = job.inputs[0];
   std::string table;
   AddToFileTable(table, FileRecord::kContent, Resolve(input.path), *input.content);
   CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
   CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
   CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
+  setenv(kStubReportVariable, BaseName(noted).c_str(), 1);
+  // cicc carries jemalloc, whose addresses would follow the number of cores and the clock. See
+  // fixed_mappings.cc.
+  setenv("MALLOC_CONF", "narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1", 1);
   return Become(toolchain, kCiccFile, job,
-                {absl::StrCat("--gnu_version=", compiler.version), input.path, "-o", out});
+                {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name", kStubPath,
+                 input.path, "-o", out});
 }
 
 absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output) {

@@ -24,7 +24,7 @@ absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, 
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output);
 // The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
 absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output, int report);
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output);
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report);
 absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);
 

@@ -51,8 +51,10 @@ absl::StatusOr<std::string> VirtualFiles::Load(const std::string& path) {
       return CleanText(*name, *file->second->content);
     }
     absent_.insert(*name);
-  } else if (const auto name = PathBelow(kHostHeaderDirectory, path)) {
+  } else if (const auto name = PathBelow(kSubstituteDirectory, path)) {
     if (auto text = HostHeader(*name)) return *std::move(text);
+  } else if (const auto name = PathBelow(kOwnDirectory, path)) {
+    if (auto own = OwnHeaders().extract(*name)) return std::move(own.mapped());
   } else if (const auto name = PathBelow(kToolchainDirectory, path)) {
     if (absl::StartsWith(*name, kHeaderFolder) && toolchain_.files().contains(*name)) {
       return toolchain_.Read(*name);

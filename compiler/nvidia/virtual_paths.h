@@ -14,7 +14,11 @@ namespace cubinet {
 // The request's files lie below the working directory.
 inline constexpr const char* kWorkingDirectory = "/cubinet/src";
 inline constexpr const char* kToolchainDirectory = "/cubinet/cuda";
-inline constexpr const char* kHostHeaderDirectory = "/cubinet/host";
+// own_headers/, for both front ends, and host_headers/, for NVRTC where a job asks for them.
+inline constexpr const char* kOwnDirectory = "/cubinet/cuda/own";
+inline constexpr const char* kSubstituteDirectory = "/cubinet/host";
+// Where cicc writes the host's stubs of the kernels.
+inline constexpr const char* kStubPath = "/cubinet/stub.c";
 inline constexpr const char* kPrecompiledPath = "/cubinet/headers.pch";
 
 inline std::string Resolve(absl::string_view path) {

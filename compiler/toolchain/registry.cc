@@ -12,6 +12,14 @@ namespace {
 
 constexpr std::chrono::milliseconds kMaxListingAge{10};
 
+absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainOf(
+    const absl::StatusOr<ToolchainId>& id, const ToolchainRegistry::Listing& listing) {
+  if (id.ok()) return listing.toolchains.at(id->name);
+  if (listing.broken.empty()) return id.status();
+  return absl::FailedPreconditionError(
+      absl::StrCat(id.status().message(), " (", listing.broken.begin()->second.message(), ")"));
+}
+
 }  // namespace
 
 ToolchainRegistry::Listing ToolchainRegistry::List() {
@@ -61,8 +69,7 @@ std::string ToolchainRegistry::FolderStamps() const {
   return stamps;
 }
 
-absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
-    absl::string_view name_or_digest, const Options& options) {
+std::shared_ptr<const ToolchainRegistry::Recent> ToolchainRegistry::RecentListing() {
   // Toolchains come and go by renaming their folders. A stamp's clock is coarse, hence the age.
   const auto now = std::chrono::steady_clock::now();
   const std::string stamps = FolderStamps();
@@ -74,12 +81,19 @@ absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
     lock.lock();
     recent_ = recent;
   }
-  const Listing& listing = recent->listing;
-  const absl::StatusOr<ToolchainId> id = listing.catalog.Find(name_or_digest, options);
-  if (id.ok()) return listing.toolchains.at(id->name);
-  if (listing.broken.empty()) return id.status();
-  return absl::FailedPreconditionError(
-      absl::StrCat(id.status().message(), " (", listing.broken.begin()->second.message(), ")"));
+  return recent;
+}
+
+absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::Find(
+    absl::string_view name_or_digest) {
+  const std::shared_ptr<const Recent> recent = RecentListing();
+  return ToolchainOf(recent->listing.catalog.Find(name_or_digest), recent->listing);
+}
+
+absl::StatusOr<std::shared_ptr<const Toolchain>> ToolchainRegistry::FindCompanion(
+    absl::string_view name_or_digest, const std::string& host) {
+  const std::shared_ptr<const Recent> recent = RecentListing();
+  return ToolchainOf(recent->listing.catalog.FindCompanion(name_or_digest, host), recent->listing);
 }
 
 }  // namespace cubinet

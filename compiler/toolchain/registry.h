@@ -33,9 +33,10 @@ class ToolchainRegistry {
 
   Listing List();
 
-  // As Catalog::Find.
-  absl::StatusOr<std::shared_ptr<const Toolchain>> Find(absl::string_view name_or_digest,
-                                                        const Options& options = {});
+  // As those of Catalog.
+  absl::StatusOr<std::shared_ptr<const Toolchain>> Find(absl::string_view name_or_digest);
+  absl::StatusOr<std::shared_ptr<const Toolchain>> FindCompanion(absl::string_view name_or_digest,
+                                                                 const std::string& host);
 
  private:
   struct Loaded {
@@ -52,6 +53,7 @@ class ToolchainRegistry {
   };
 
   std::string FolderStamps() const;
+  std::shared_ptr<const Recent> RecentListing();
 
   const std::vector<std::string> directories_;
   const std::string default_name_;

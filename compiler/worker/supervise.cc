@@ -171,7 +171,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
     const auto size = static_cast<uint64_t>(lseek(output.get(), 0, SEEK_END));
     result.precompiled = std::make_shared<PrecompiledHeader>(
         PrecompiledHeader{std::move(output), size, worker.generation()});
-  } else if (result.accepted && result.output.empty()) {
+  } else if (result.accepted && result.output.empty() && !job.only_checks) {
     CUBINET_ASSIGN_OR_RETURN(result.output, ReadFromStart(output.get()));
     if (result.output.empty()) return Fault(job, "reported success and wrote nothing");
   }

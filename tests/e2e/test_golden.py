@@ -18,9 +18,9 @@ GOLDEN = Path(__file__).with_name("golden.json")
 RMS_NORM = ["rms_norm.cu", "--name", "rms_norm<__half, 128, 512>"]
 PROBES = {
     "nvrtc": [
-        [*RMS_NORM, "--emit=ptx", "--fast-math"],
-        ["private_names.cu", "--emit=ptx", "--rdc", "--lineinfo"],
-        ["many_host_headers.cu", "--emit=ptx"],
+        [*RMS_NORM, "--frontend=nvrtc", "--emit=ptx", "--fast-math"],
+        ["private_names.cu", "--frontend=nvrtc", "--emit=ptx", "--rdc", "--lineinfo"],
+        ["saxpy.cu", "--emit=ptx"],
     ],
     "cc1plus": [["saxpy.cu", "--frontend=nvcc", "--emit=ptx", "--trace"]],
     "cicc": [[*RMS_NORM, "--frontend=nvcc", "--emit=ptx", "--fast-math"]],
@@ -37,7 +37,7 @@ PROBES = {
     "nvfatbin": [["saxpy.cu", "-t9.0a+PTX"], ["saxpy.cu", "--emit=fatbin", "--compress"]],
     "nvdisasm": [["saxpy.cu", "--emit=sass", "--lineinfo"]],
     "nvjitlink": [["k.ltoir"]],
-    "pipeline": [RMS_NORM, ["launch_twice.mlir"]],
+    "pipeline": [RMS_NORM, ["allowed.cu"], ["many_host_headers.cu"], ["launch_twice.mlir"]],
 }
 
 
@@ -55,8 +55,8 @@ def revisions():
 def fingerprint(cli, stage):
     state = hashlib.sha256()
     if stage == "nvrtc":
-        headers = ROOT / "compiler" / "nvidia" / "host_headers"
-        for path in sorted(path for path in headers.rglob("*") if path.is_file()):
+        headers = (ROOT / "compiler" / "nvidia").glob("*_headers/**/*")
+        for path in sorted(path for path in headers if path.is_file()):
             state.update(path.read_bytes())
     if stage == "nvjitlink":
         cli.compile(CASES / "saxpy.cu", "-o", "k.ltoir")

@@ -48,17 +48,15 @@ def test_case_is_refused_at_its_line(cli, case, words, target):
     assert all(word in first for word in [case, *words]), first
 
 
-@pytest.mark.parametrize("toolchain", TOOLCHAINS)
+@pytest.mark.parametrize("toolchain", ["cuda-13.0", "cuda-13.5"])
 def test_host_headers_work_without_warnings(cli, toolchain):
     result = cli.compile(CASES / "many_host_headers.cu", "--toolchain", toolchain, target="sm_90")
-    assert (result["toolchain"]["name"], result["warnings"]) == (toolchain, [])
+    assert (result["frontend"], result["warnings"]) == ("nvcc", [])
 
 
 def test_what_nvcc_declares_without_includes(cli):
     body = "__global__ void k(float* p, int64_t n, uint m) { *p = -INFINITY * M_PI + INT_MAX; }"
     assert len(cli.compile(cli.write("k.cu", body))["kernels"]) == 1
-    own = "#define INFINITY __int_as_float(0x7f800000)\n" + body
-    assert cli.compile(cli.write("own.cu", own))["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -189,7 +187,7 @@ def test_a_target_that_the_toolchain_lacks(cli, target):
 @pytest.mark.parametrize(
     ("name", "text", "advice"),
     [
-        ("k.cu", "void f() { cudaMalloc(0, 1); }", "if this is host code"),
+        ("k.cu", "#include <nope.h>", "folders given with -I"),
         ("k.cu", "int f(); __global__ void k(int* p) { *p = f(); }", "--relocatable"),
         ("k.cu", "__global__\u00a0void k() {}", "no-break space"),
         ("k.ptx", ".version 8.0\n.target sm_90\n.entry k() { ret; }", "sm_90 is newer than sm_80"),

@@ -1,66 +1,130 @@
-"""A source means the same to NVRTC, with our headers, as it does to nvcc."""
+"""With default flags a source means what it means to nvcc."""
 
 import re
 from importlib.metadata import distribution
 
 import pytest
 
-from harness import store_kernel
+from harness import CASES, store_kernel
+from real_nvcc import assert_like_nvcc, machine_code, run_nvcc
 
 FRONT_ENDS = ["nvrtc", "nvcc"]
+LIKE_NVCC = CASES / "like_nvcc"
 ASSERTS = "__global__ void k(int* p) { assert(*p > 0); }"
-# Each static_assert holds under nvcc.
-FACTS = """
-#include <stdint.h>
-#include <algorithm>
-#include <cmath>
-#include <cuda_fp16.h>
-#include <type_traits>
-#include <cuda/std/cmath>
-#define SAME(call, T) static_assert(std::is_same<decltype(call), T>::value, #call)
-#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || __SIZEOF_POINTER__ != 8
-#error another machine
+SIGNATURES = """
+struct Pair { int a, b; };
+extern "C" __global__ void __launch_bounds__(32) plain(const float* __restrict__ x, const float* y,
+                                                       Pair pair, unsigned n) {}
+#define KERNEL(name) extern "C" __global__ void name(double* x) {}
+KERNEL(from_macro)
+#if 0
+extern "C" __global__ void hidden(int) {}
 #endif
-#if defined(__USE_FAST_MATH__) || defined(__CUDA_FTZ)
-#error fast math
-#endif
-static_assert(sizeof(int_fast16_t) + sizeof(std::uint_fast32_t) + sizeof(ssize_t) == 24, "");
-static_assert(INT_FAST16_MAX == INT64_MAX, "");
-static_assert(__builtin_clz(5) == 29 && __builtin_clzll(5) == 61 && __builtin_ctzl(40) == 3, "");
-static_assert(__builtin_popcount(~1u) == 31 && __builtin_ffs(0) == 0, "");
-
-__global__ void k(float* p, float x, int i, uint64_t u, size_t n, int64_t s, __half h) {
-  SAME(std::pow(x, i), double);
-  SAME(std::pow(x, x), float);
-  SAME(std::atan2(x, i), double);
-  SAME(std::fmax(x, x), float);
-  SAME(sqrt(i) + 0.f, double);
-  SAME(sqrt(x) + fmod(x, x) + std::exp(x), float);
-  SAME(atan2(x, i), double);
-  p[3] = 1 / sqrt(i) + pow(2, i) + log2(n) + std::ceil(i) + fmin(x, 1.0) + hypot(i, i);
-  SAME(std::fma(x, x, i), double);
-  p[0] = min(u, n) + max(s, 0L) + __builtin_clz(i) + __builtin_popcountll(u);
-  p[1] = std::pow(x, i) + std::fmod(x, 2) + std::fma(x, x, i) + std::pow(h, x);
-  constexpr int kLeast = std::min({3, 1, 2}) + std::max({3, 7, 2});
-  static_assert(kLeast + std::min(uint64_t{2}, size_t{3}) == 10, "");
-  using namespace std;
-  p[2] = pow(x, i) + pow(i, i) + sqrt(i) + fmax(x, 0.0) + atan2(x, i) + min(u, n) + max(i, 1);
-}
 """
 
 
 @pytest.mark.parametrize(
-    "options",
+    "name",
     [
-        ["--frontend=nvcc", "--nvcc-option=--expt-relaxed-constexpr"],
-        *([f"--toolchain=cuda-{release}"] for release in ["12.9", "13.0", "13.5"]),
+        "dependent_launch",
+        "gnu_extension",
+        "header_gap",
+        "host_code",
+        "host_macro",
+        "implicit_header",
+        "int64_type",
+        "math_overload",
+        "pop_macro",
+        "shared_address",
     ],
 )
-def test_types_macros_and_builtins(cli, options):
-    assert cli.compile(cli.write("k.cu", FACTS), *options)["warnings"] == []
+def test_it_has_nvccs_symbols_and_machine_code(cli, name):
+    assert assert_like_nvcc(cli, LIKE_NVCC / f"{name}.cu")["frontend"] == "nvcc"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("host_macro", ", 1111;"), ("pop_macro", ", 70016;"), ("int64_type", ".entry _Z4iotaPl(")],
+)
+def test_it_has_the_right_value(cli, name, text):
+    assert text in cli.text(LIKE_NVCC / f"{name}.cu", "ptx")
+
+
+@pytest.mark.parametrize("target", ["80", "100a"])
+def test_a_named_instance_is_nvccs_explicit_one(cli, target):
+    name = "rms_norm<__half, 128, 512>"
+    result = cli.compile(CASES / "rms_norm.cu", "--name", name, target=target)
+    assert [kernel["name"] for kernel in result["kernels"]] == [name]
+    instance = f"template __global__ void {name}(const __half*, const __half*, __half*);"
+    cli.write("k.cu", (CASES / "rms_norm.cu").read_text() + instance)
+    run_nvcc(cli, "-cubin", f"-arch=sm_{target}", "k.cu")
+    assert machine_code(cli, result["output"]) == machine_code(cli, "k.cubin")
+
+
+def test_the_list_of_architectures_is_the_fatbins(cli):
+    text = "constexpr int list[] = {__CUDA_ARCH_LIST__};\nstatic_assert(list[1] == 900);\n"
+    assert cli.compile(cli.write("k.cu", text + store_kernel(1)), target="90,80")["kernels"]
+
+
+def test_a_cuh_is_a_source(cli):
+    source = cli.write("k.CUH", "#pragma once\ntemplate <int N> __global__ void k(size_t, uint) {}")
+    result = cli.compile(source, "--name=k<1>", "--Werror")
+    assert [kernel["name"] for kernel in result["kernels"]] == ["k<1>"]
+
+
+def test_a_file_with_host_code_alone_gives_empty_code(cli):
+    result = cli.compile(cli.write("k.cu", '#include <cstdio>\nint main() { puts(""); }'))
+    assert result["kernels"] == []
+    assert "no kernel" in result["warnings"][0]["message"]
+
+
+@pytest.mark.parametrize("options", [[], ["--frontend=nvcc"], ["--frontend=nvrtc", "--debug"]])
+def test_extern_c_kernels_have_their_parameters_types(cli, options):
+    result = cli.compile(cli.write("k.cu", SIGNATURES), *options)
+    types = {
+        each["name"]: [param["type"] for param in each["params"]] for each in result["kernels"]
+    }
+    assert types == {
+        "plain": ["float const*", "float const*", "Pair", "unsigned int"],
+        "from_macro": ["double*"],
+    }
+    assert b"__cubinet" not in cli.read(result["output"])
 
 
 @pytest.mark.parametrize("front_end", FRONT_ENDS)
+@pytest.mark.parametrize("target", ["90", "80,90+PTX"])
+def test_each_name_of_one_instance_is_listed(cli, front_end, target):
+    text = "using Sample = short; template <class T> __global__ void fill(T* p) { *p = 1; }"
+    names = ["fill<Sample>", "fill<short>"]
+    options = [*(f"--name={name}" for name in names), "--frontend", front_end, "--bundle=k.bundle"]
+    result = cli.compile(cli.write("k.cu", text), *options, target=target)
+    assert {kernel["name"] for kernel in result["kernels"]} == set(names)
+    assert {kernel["id"] for kernel in cli.json("list", "k.bundle")["kernels"]} == set(names)
+
+
+def test_ptx_that_ptxas_refuses_is_not_handed_out(cli):
+    source = cli.write("k.cu", '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }')
+    assert cli.compile(source, target="90a+PTX")["kernels"]
+    for target, emit in [("90a,compute_90", "fatbin"), ("compute_80", "fatbin"), ("90", "ptx")]:
+        assert "wgmma.fence" in cli.refuse(source, "--emit", emit, target=target)
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS)
+def test_code_for_linking_depends_on_the_headers_that_were_read(cli, front_end):
+    def compile_with(read, unread):
+        cli.write("read.h", f"constexpr int kValue = {read};")
+        cli.write("unread.h", f"constexpr int kOther = {unread};")
+        return cli.compile("k.cu", "--relocatable", "--emit=ptx", "--frontend", front_end)
+
+    includes = '#include "read.h"\n#if 0\n#include "unread.h"\n#endif\n'
+    cli.write("k.cu", includes + "namespace { __global__ void k(int* p) { *p = kValue; } }")
+    first = compile_with(read=1, unread=1)
+    assert compile_with(read=1, unread=2)["cache"] == "hit"
+    # Or the two could not be linked together.
+    assert compile_with(read=2, unread=1)["kernels"][0]["symbol"] != first["kernels"][0]["symbol"]
+
+
+@pytest.mark.parametrize("clash", ["", "__constant__ float gamma;"])
 @pytest.mark.parametrize(
     ("start", "options", "asserts"),
     [
@@ -70,10 +134,9 @@ def test_types_macros_and_builtins(cli, options):
         ("#include <assert.h>\n#define NDEBUG\n#include <assert.h>", [], False),
     ],
 )
-def test_assert_heeds_ndebug_at_each_include(cli, front_end, start, options, asserts):
-    ptx = cli.text(
-        cli.write("k.cu", f"{start}\n{ASSERTS}"), "ptx", "--frontend", front_end, *options
-    )
+def test_assert_heeds_ndebug_at_each_include(cli, clash, start, options, asserts):
+    """With the clash, NVRTC compiles it with a substitute for the header."""
+    ptx = cli.text(cli.write("k.cu", f"{start}\n{clash}\n{ASSERTS}"), "ptx", *options)
     assert ("__assertfail" in ptx) == asserts
 
 
@@ -104,14 +167,6 @@ def test_pragma_once_knows_a_header_by_all_its_names(cli, front_end):
     assert ", 600;" in cli.text(source, "ptx", *options)
 
 
-@pytest.mark.parametrize(
-    "text", ["typedef unsigned long uint64_t;\n" + store_kernel(1), store_kernel("__COUNTER__")]
-)
-def test_what_only_nvcc_takes_is_refused_with_the_remedy(cli, text):
-    assert "--frontend nvcc" in cli.refuse(cli.write("k.cu", text))
-    assert cli.compile("k.cu", "--frontend=nvcc")["kernels"]
-
-
 def test_nvccs_names_for_options_lead_to_ours(cli):
     source = cli.write("k.cu", store_kernel(1))
     assert "nearest is --nvcc-option" in cli.refuse(source, "--expt-relaxed-constexpr", status=2)
@@ -120,27 +175,9 @@ def test_nvccs_names_for_options_lead_to_ours(cli):
     assert "'flush_to_zero'" in cli.run("build", "k.toml", "-t80", status=1).stderr
 
 
-@pytest.mark.parametrize("standard", ["11", "14", "20"])
-def test_a_sources_own_overloads_are_preferred_to_ours(cli, standard):
-    text = """#include <algorithm>
-        #include <cmath>
-        template <class T> __device__ int sqrt(T) { return 100; }
-        template <class A, class B> __device__ int hypot(A, B) { return 20; }
-        __device__ int __builtin_clz(unsigned) { return 3; }
-        """ + store_kernel("sqrt(4) + hypot(1, 2) + __builtin_clz(1)")
-    assert ", 123;" in cli.text(cli.write("k.cu", text), "ptx", "--std", standard, "--Werror")
-
-
 @pytest.mark.parametrize("order", [1, -1])
 def test_cub_and_cutlass_come_in_any_order(cli, order):
     headers = ["#include <cub/block/block_reduce.cuh>\n", "#include <cutlass/numeric_types.h>\n"]
     text = "".join(headers[::order]) + store_kernel("cuda::std::fpclassify(*out * 1.f) == FP_ZERO")
     include = distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")
     assert cli.compile(cli.write("k.cu", text), "-I", include)["warnings"] == []
-
-
-def test_macros_with_everyday_names_leave_our_headers_alone(cli):
-    names = ["A", "B", "C", "N", "K", "M", "Real", "None", "c", "low", "high"]
-    includes = "".join(f"#include <{name}>\n" for name in ["algorithm", "cmath", "cassert"])
-    source = cli.write("k.cu", includes + store_kernel("sqrt(N) + __builtin_clz(K)"))
-    assert cli.compile(source, *(f"-D{name}=4" for name in names))["kernels"]

@@ -4,21 +4,17 @@ import re
 
 import pytest
 
-from harness import CASES, toolchain_file
+from harness import CASES
+from real_nvcc import assert_like_nvcc
 
 SOURCE = CASES / "with_host_code.cu"
 NVCC = ["--frontend", "nvcc"]
+LAUNCHES = "__global__ void k() {}\n__host__ void run() { k<<<1, 1>>>(); }"
 ARM = "aarch64-linux-gnu"
 
 
-def instructions(cli, cubin):
-    listing = cli.launch(toolchain_file("bin/nvdisasm"), "-c", "-hex", cubin)
-    return re.findall(r"/\* 0x[0-9a-f]{16} \*/", listing)
-
-
 def test_nvrtc_suggests_it(cli):
-    assert "--frontend nvcc" in cli.refuse(SOURCE)
-    assert "--frontend" not in cli.refuse(cli.write("typo.cu", "__global__ void k() { oops; }"))
+    assert "nvcc's front end" in cli.refuse(cli.write("k.cu", LAUNCHES), "--frontend=nvrtc")
 
 
 @pytest.mark.parametrize("toolchain", ["cuda-13.0", "cuda-13.5"])
@@ -31,20 +27,8 @@ def test_nvrtc_suggests_it(cli):
     ],
 )
 def test_it_gives_nvccs_instructions(cli, toolchain, ours, theirs):
-    result = cli.compile(SOURCE, *NVCC, *ours, "--toolchain", toolchain, target="90a")
+    result = assert_like_nvcc(cli, SOURCE, [*NVCC, *ours], theirs, toolchain=toolchain)
     assert [kernel["name"] for kernel in result["kernels"]] == ["scale<float>", "widen"]
-    nvcc = toolchain_file("bin/nvcc", toolchain)
-    cli.launch(
-        nvcc,
-        "-cubin",
-        "-arch=sm_90a",
-        f"-I{nvcc.parents[1]}/include",
-        *theirs,
-        SOURCE,
-        "-o",
-        "peer.cubin",
-    )
-    assert instructions(cli, result["output"]) == instructions(cli, "peer.cubin") != []
 
 
 def test_the_host_compiler_is_part_of_the_toolchain(cli):

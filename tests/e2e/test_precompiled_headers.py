@@ -6,6 +6,7 @@ import pytest
 
 from harness import CASES
 
+NVRTC = "--frontend=nvrtc"
 # Slow enough to be worth precompiling.
 HEAVY = "#include <cub/block/block_reduce.cuh>\n"
 PRIVATE = """#pragma once
@@ -35,7 +36,7 @@ def pair(new_server, new_cli):
             for name, text in files.items():
                 cli.write(name, text)
             source = next(iter(files))
-            processes.append(cli.start("compile", source, "-t90a", "--json", *arguments))
+            processes.append(cli.start("compile", source, "-t90a", NVRTC, "--json", *arguments))
         fast, plain = [(*process.communicate(), process.returncode) for process in processes]
         assert fast == plain
         return fast
@@ -85,7 +86,7 @@ def test_memory_is_bounded(new_server, new_cli):
     for target in ["sm_80", "sm_90"]:
         for width in range(1, 4):
             name = f"rms_norm<float, 32, {width}>"
-            cli.compile(CASES / "rms_norm.cu", "--name", name, target=target)
+            cli.compile(CASES / "rms_norm.cu", "--name", name, NVRTC, target=target)
     stats = server.stats()
     assert stats["pch_builds"] == 2
     assert 0 < stats["pch_bytes"] <= 250 << 20
@@ -97,6 +98,7 @@ def test_a_build_makes_one_early_and_gets_the_same_bytes(new_server, new_cli):
 id = "k{{n}}"
 source = "{CASES / "rms_norm.cu"}"
 name = "rms_norm<float, 32, {{n}}>"
+options = {{ frontend = "nvrtc" }}
 matrix = {{ n = {list(range(1, 8))} }}"""
     bundles = []
     for budget, least_uses, prefix in [("2GiB", 6, []), ("2GiB", 6, NO_HUGE_PAGES), ("0", 0, [])]:

@@ -10,7 +10,8 @@
 #include "client/guard/instructions.h"
 #include "client/guard/rule.h"
 #include "client/rpc/manifest_tables.h"
-#include "compiler/nvidia/unused_globals.h"
+#include "compiler/cuda/nvrtc_dialect.h"
+#include "compiler/cuda/nvrtc_ptx.h"
 #include "compiler/tool_log.h"
 #include "compiler/toolchain/lock.h"
 #include "formats/cpp_source.h"
@@ -35,7 +36,9 @@ void Scan(const std::string& text) {
   ScanIncludes(text);
   WithoutIdleComments(text);
   IncludePrefix(text);
-  DropUnusedGlobals(text, {"k"});
+  AllowNvrtcDialect(text);
+  std::string ptx(text);
+  MakeLikeNvccs(ptx);
   for (const auto& [symbol, instructions] : ReadSass(text)) Profile::Of(SassCounts(instructions));
   Profile::Of(PtxCounts({.ptx_instructions = text}));
   std::vector<Diagnostic> diagnostics = ParseToolLog(text, "input");

@@ -81,7 +81,10 @@ class StandIn {
       if (MustMatch())
         wanted["cc1plus"] = DigestOfTool(cache_dir(), FrontEndOfCompiler(compiler).value_or(""));
     }
-    if (!MustMatch()) return catalog.Find(named(), command.task.options).status();
+    if (!MustMatch()) {
+      return tool_ == "nvcc" ? catalog.FindCompanion(named(), command.task.options.host).status()
+                             : catalog.Find(named()).status();
+    }
 
     wanted[tool_] = DigestOfTool(cache_dir(), replaced_);
     if (tool_ == "nvcc") {

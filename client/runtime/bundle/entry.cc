@@ -9,6 +9,15 @@
 namespace cubinet {
 namespace {
 
+// `read` is from a fatbin's entry, and `known` from the compile that made the fatbin.
+KernelInfo WithWhatIsKnown(KernelInfo read, const KernelInfo& known) {
+  if (known.assembled == read.assembled) return known;
+  read.name = known.name;
+  read.params = known.params;
+  read.dynamic_shared_bytes = known.dynamic_shared_bytes;
+  return read;
+}
+
 // A fatbin's cubins and PTX as artifacts of their own, so that we choose among them, not the
 // driver.
 absl::StatusOr<std::vector<Artifact>> PiecesOf(const Artifact& whole) {
@@ -16,21 +25,22 @@ absl::StatusOr<std::vector<Artifact>> PiecesOf(const Artifact& whole) {
   if (whole.format != Format::kFatbin) {
     return Rejected("a GPU loads a cubin, a fatbin or PTX, not ", FormatName(whole.format));
   }
-  std::map<std::pair<Target, std::string>, const KernelInfo*> known;
-  for (const KernelInfo& kernel : whole.kernels) known[{kernel.target, kernel.symbol}] = &kernel;
+  // A kernel is listed once for each of the request's names for it.
+  std::multimap<std::pair<Target, std::string>, const KernelInfo*> known;
+  for (const KernelInfo& kernel : whole.kernels)
+    known.insert({{kernel.target, kernel.symbol}, &kernel});
 
   CUBINET_ASSIGN_OR_RETURN(std::vector<FatbinEntry> entries, ReadFatbin(whole.content));
   std::vector<Artifact> pieces;
   for (FatbinEntry& entry : entries) {
     if (entry.format == Format::kLtoIr) continue;
     CUBINET_ASSIGN_OR_RETURN(Artifact piece, DescribeCode(std::move(entry.content)));
-    for (KernelInfo& kernel : piece.kernels) {
+    for (KernelInfo& kernel : std::exchange(piece.kernels, {})) {
       kernel.target = entry.target;
-      const auto found = known.find({entry.target, kernel.symbol});
-      if (found == known.end()) continue;
-      if (found->second->assembled == kernel.assembled) kernel = *found->second;
-      kernel.name = found->second->name;
-      kernel.dynamic_shared_bytes = found->second->dynamic_shared_bytes;
+      const auto [first, last] = known.equal_range({entry.target, kernel.symbol});
+      if (first == last) piece.kernels.push_back(kernel);
+      for (auto found = first; found != last; ++found)
+        piece.kernels.push_back(WithWhatIsKnown(kernel, *found->second));
     }
     pieces.push_back(std::move(piece));
   }
@@ -52,7 +62,7 @@ TargetList Entry::Targets() const {
 }
 
 absl::StatusOr<std::vector<Entry>> EntriesOf(const std::vector<Result>& results) {
-  std::map<std::string, Entry> by_symbol;
+  std::map<std::pair<std::string, std::string>, Entry> by_symbol_and_name;
   for (const Result& result : results) {
     CUBINET_ASSIGN_OR_RETURN(const Artifact& artifact, result.artifact);
     // The driver takes no length, and would read past the end of damaged code.
@@ -63,7 +73,7 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(const std::vector<Result>& results)
     for (Artifact& piece : pieces) {
       const auto code = std::make_shared<const std::string>(std::move(piece.content));
       for (const KernelInfo& kernel : piece.kernels) {
-        Entry& entry = by_symbol[kernel.symbol];
+        Entry& entry = by_symbol_and_name[{kernel.symbol, kernel.name}];
         entry.id = kernel.name;
         entry.toolchain = artifact.toolchain;
         entry.variants.push_back({kernel, result.key, piece.digest, code->size(), code});
@@ -71,10 +81,10 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(const std::vector<Result>& results)
     }
   }
   std::map<std::string, size_t> uses;
-  for (const auto& [symbol, entry] : by_symbol) ++uses[entry.id];
+  for (const auto& [key, entry] : by_symbol_and_name) ++uses[entry.id];
   std::vector<Entry> entries;
-  for (auto& [symbol, entry] : by_symbol) {
-    if (uses[entry.id] > 1) entry.id = symbol;
+  for (auto& [key, entry] : by_symbol_and_name) {
+    if (uses[entry.id] > 1) entry.id = key.first;
     entries.push_back(std::move(entry));
   }
   return entries;

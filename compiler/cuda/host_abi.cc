@@ -1,4 +1,4 @@
-#include "compiler/host_abi.h"
+#include "compiler/cuda/host_abi.h"
 
 #include <algorithm>
 #include <set>
@@ -6,8 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/status.h"
-#include "base/text.h"
-#include "formats/cpp_source.h"
+#include "compiler/cuda/request_files.h"
 #include "proto/host.h"
 
 namespace cubinet {
@@ -38,8 +37,7 @@ absl::StatusOr<std::optional<Diagnostic>> FindHostMismatch(
   std::ranges::copy_if(request.headers, std::back_inserter(files),
                        [&](const File& header) { return read.contains(header.path); });
   for (const File& file : files) {
-    CUBINET_ASSIGN_OR_RETURN(const auto content, ContentOf(file, context));
-    const std::string code = StripComments(CleanText(file.path, *content).value_or(""));
+    CUBINET_ASSIGN_OR_RETURN(const std::string code, CodeOf(file, context));
     uint32_t number = 0;
     for (const absl::string_view line : absl::StrSplit(code, '\n')) {
       ++number;

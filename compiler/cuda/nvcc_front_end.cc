@@ -1,13 +1,19 @@
-#include "compiler/nvcc_jobs.h"
+#include "compiler/cuda/nvcc_front_end.h"
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/paths.h"
+#include "base/status.h"
 #include "base/text.h"
 #include "compiler/arguments.h"
-#include "compiler/stage_jobs.h"
+#include "compiler/cuda/nvrtc_dialect.h"
+#include "compiler/cuda/request_files.h"
+#include "formats/kernel_name.h"
+#include "formats/ptx.h"
 #include "proto/host.h"
 #include "proto/nvcc_options.h"
 #include "proto/option_table.h"
@@ -17,10 +23,6 @@ namespace {
 
 bool Has(const Options& options, const char* option) {
   return std::ranges::count(options.nvcc, option) != 0;
-}
-
-bool IsRelocatable(const Request& request) {
-  return request.options.relocatable || request.emit == Format::kLtoIr;
 }
 
 std::string NameVariable(uint32_t seed, size_t index) {
@@ -36,10 +38,8 @@ void AddTargetMacros(const Request& request, const Target& target, Arguments& ar
   }
   arguments.AddIf(target.suffix() != Target::Suffix::kNone,
                   "-D__CUDA_ARCH_FAMILY_SPECIFIC__=", number);
-  // With its own target alone, as NVRTC has it, a cubin is the same in every fatbin.
-  std::set<int> listed = {number};
-  for (const Target& each : request.options.verbatim ? request.targets.All() : std::set<Target>())
-    listed.insert(each.number() * 10);
+  std::set<int> listed;
+  for (const Target& each : request.targets.All()) listed.insert(each.number() * 10);
   arguments.Add("-D__CUDA_ARCH_LIST__=", absl::StrJoin(listed, ","));
 }
 
@@ -56,10 +56,10 @@ void AddReleaseMacros(const std::string& release, Arguments& arguments) {
     arguments.Add("-D", macro);
 }
 
-}  // namespace
-
+// `release` is CUDA's, as "13.0.88". For each of the request's names the text gets a variable with
+// that kernel's address, which instantiates it and shows its symbol.
 Job PreprocessJob(const Request& request, const File& source, const Target& target,
-                  const std::string& release) {
+                  const std::string& release, uint32_t seed) {
   const Options& options = request.options;
   Arguments arguments;
   // Without a standard nvcc leaves GCC at its default, which has GNU's extensions.
@@ -67,7 +67,7 @@ Job PreprocessJob(const Request& request, const File& source, const Target& targ
                   options.standard);
   AddTargetMacros(request, target, arguments);
   AddReleaseMacros(release, arguments);
-  arguments.AddIf(IsRelocatable(request), "-D__CUDACC_RDC__");
+  arguments.AddIf(IsForLinking(request), "-D__CUDACC_RDC__");
   arguments.AddIf(options.trace, "-DCUBINET_TRACE=1");
   arguments.AddIf(options.debug, "-D__CUDACC_DEBUG__");
   arguments.AddIf(Has(options, kExtendedLambda), "-D__CUDACC_EXTENDED_LAMBDA__");
@@ -85,30 +85,39 @@ Job PreprocessJob(const Request& request, const File& source, const Target& targ
                   folder.starts_with('=') || folder.starts_with('$') || folder == "-" ? "./" : "",
                   folder);
 
+  Job job{.stage = Stage::kPreprocess, .arguments = arguments.Take(), .headers = request.headers};
+  std::string path = source.path;
   std::string text = CleanText(source.path, *source.content).value_or(*source.content);
-  const uint32_t seed = Seed(request, source);
+  // GCC warns of a #pragma once in its main file, so a header is included from one.
+  if (LowerCaseExtension(path) == ".cuh" && !absl::StrContains(path, '"')) {
+    job.headers.insert(std::ranges::lower_bound(job.headers, path, {}, &File::path), source);
+    text = absl::StrCat("#include \"", BaseName(path), "\"\n");
+    path += ".main";
+  }
   for (size_t i = 0; i < request.names.size(); ++i) {
     absl::StrAppend(&text, "\n\n#line 1 \"__nv_name_map\"\n__device__ const void* ",
                     NameVariable(seed, i), " = (const void*)(", request.names[i], ");");
   }
-  return {Stage::kPreprocess,
-          arguments.Take(),
-          {File::FromContent(source.path, std::move(text))},
-          request.headers};
+  job.inputs = {File::FromContent(path, std::move(text))};
+  return job;
 }
 
 Job CiccJob(const Request& request, const File& source, std::string preprocessed,
-            const Target& target) {
+            const Target& target, Dialect dialect, uint32_t seed) {
   const Options& options = request.options;
   const FloatMode mode(options);
   Arguments arguments;
   arguments.Add("--c++", options.standard);
-  arguments.Add(IsRelocatable(request) ? "--device-c" : "--static-host-stub");
+  if (IsForLinking(request)) {
+    arguments.Add("--device-c");
+  } else {
+    arguments.Add(Has(options, kSharedTemplateStubs) ? "--host-stub-linkage-explicit"
+                                                     : "--static-host-stub");
+  }
   arguments.AddEach(
       "--device-hidden-visibility --display_error_number --allow_managed -m64 --no-version-ident "
       "-tused");
-  arguments.AddEach(
-      absl::StrCat("--frandom-seed ", Seed(request, source), " -arch ", target.PtxName()));
+  arguments.AddEach(absl::StrCat("--frandom-seed ", seed, " -arch ", target.PtxName()));
   arguments.Add("--orig_src_file_name=", source.path);
   arguments.Add("--orig_src_path_name=", source.path);
   if (options.host == kArmHost)
@@ -120,6 +129,8 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
   for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag_error=", number);
   for (const uint32_t number : options.suppressed_diagnostics)
     arguments.Add("--diag_suppress=", number);
+  for (const int number : kHostCallWarnings)
+    arguments.AddIf(dialect == Dialect::kNvrtcs, "--diag_error=", number);
 
   arguments.Add("-ftz=", mode.flush_to_zero);
   arguments.Add("-prec_div=", mode.precise_division);
@@ -138,10 +149,10 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
           {File::FromContent("preprocessed.ii", std::move(preprocessed))}};
 }
 
-std::vector<std::string> TakeNamedSymbols(const Request& request, const File& source,
-                                          std::string& ptx) {
+// The symbol of each of the request's names, from the variables in which PreprocessJob put their
+// addresses. Takes those out of `ptx`, unless debug info refers to them.
+std::vector<std::string> TakeNamedSymbols(const Request& request, uint32_t seed, std::string& ptx) {
   std::vector<std::string> symbols;
-  const uint32_t seed = Seed(request, source);
   for (size_t i = 0; i < request.names.size(); ++i) {
     const std::string start = NameVariable(seed, i) + " = ";
     const size_t at = ptx.find(start);
@@ -153,6 +164,50 @@ std::vector<std::string> TakeNamedSymbols(const Request& request, const File& so
     if (!request.options.debug) ptx.erase(line, end + 1 - line);
   }
   return symbols;
+}
+
+// cicc names each kernel's host stub after the kernel's C++ symbol, also where it is extern "C".
+std::map<std::string, std::string> SignaturesOf(const std::vector<std::string>& stubs,
+                                                const std::string& ptx) {
+  std::set<std::string> symbols;
+  for (KernelInfo& kernel : ReadPtx(ptx).value_or(PtxInfo()).kernels)
+    symbols.insert(std::move(kernel.symbol));
+  std::map<std::string, std::string> signatures;
+  for (const std::string& stub : stubs) {
+    if (symbols.contains(stub)) continue;
+    const std::string qualified = KernelNameOf(stub);
+    const std::string name = qualified.substr(qualified.rfind(':') + 1);
+    if (symbols.contains(name)) signatures[name] = stub;
+  }
+  return signatures;
+}
+
+}  // namespace
+
+absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& source,
+                                         const Target& target, StageLog& log, Dialect dialect) {
+  Request request = given;
+  // To NVRTC a constexpr function is a device function too.
+  if (dialect == Dialect::kNvrtcs) request.options.nvcc.emplace_back(kRelaxedConstexpr);
+  const JobContext& context = log.context();
+
+  CUBINET_ASSIGN_OR_RETURN(const uint32_t name_seed, SeedOf(request, {}, context));
+  const std::string& release = context.toolchain->id().version;
+  CUBINET_ASSIGN_OR_RETURN(
+      JobResult text,
+      log.Run(PreprocessJob(request, source, target, release, name_seed), source.path));
+  if (dialect == Dialect::kNvrtcs) text.output = AllowNvrtcDialect(text.output);
+
+  CUBINET_ASSIGN_OR_RETURN(const uint32_t seed, SeedOf(request, text.headers_read, context));
+  CUBINET_ASSIGN_OR_RETURN(
+      JobResult compiled,
+      log.Run(CiccJob(request, source, std::move(text.output), target, dialect, seed),
+              source.path));
+  CudaCode code{.content = std::move(compiled.output)};
+  if (request.emit == Format::kLtoIr) return code;
+  code.symbols = TakeNamedSymbols(request, name_seed, code.content);
+  code.signatures = SignaturesOf(compiled.symbols, code.content);
+  return code;
 }
 
 }  // namespace cubinet

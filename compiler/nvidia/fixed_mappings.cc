@@ -1,0 +1,37 @@
+// Part of the library that is preloaded into cc1plus and cicc.
+//
+// cicc orders some of its work by the addresses of its own objects, so with a randomised heap one
+// input gives several outputs. It carries its own malloc, which fixed_heap.cc cannot replace. This
+// gives that malloc its memory at the same addresses in every run.
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+
+namespace {
+
+// Far from where the kernel puts programs, libraries and stacks.
+constexpr uintptr_t kStart = uintptr_t{1} << 45;
+// jemalloc maps a second time when a mapping is less aligned than it needs.
+constexpr size_t kAlignment = size_t{1} << 21;
+
+// Addresses are not used again: there are far more of them than a job may have memory.
+std::atomic<uintptr_t> next_address = kStart;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)
+extern "C" __attribute__((visibility("default"))) void* mmap(void* address, size_t size,
+                                                             int protection, int flags, int fd,
+                                                             off_t offset) noexcept {
+  if (address == nullptr && (flags & MAP_ANONYMOUS) != 0) {
+    const size_t room = (size + kAlignment - 1) / kAlignment * kAlignment;
+    address = reinterpret_cast<void*>(next_address.fetch_add(room));
+    flags |= MAP_FIXED_NOREPLACE;
+  }
+  return reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, fd, offset));
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)

@@ -1,0 +1,2 @@
+#include <math.h>
+__global__ void lowest(float_t* p) { p[threadIdx.x] = -MAXFLOAT; }

@@ -1,0 +1,132 @@
+"""Sources that only NVRTC takes compile by default, and with the host's meaning where they can."""
+
+import re
+
+import pytest
+
+from harness import CASES, store_kernel
+from real_nvcc import run_nvcc
+
+LIKE_NVCC = CASES / "like_nvcc"
+HOST_HEADERS = "".join(
+    f"#include <{name}>\n"
+    for name in [
+        "cassert",
+        "cfloat",
+        "cinttypes",
+        "climits",
+        "cmath",
+        "cstddef",
+        "cstdint",
+        "cstdio",
+        "cstdlib",
+        "cstring",
+        "math.h",
+        "stdint.h",
+        "type_traits",
+        "utility",
+        "limits",
+        "tuple",
+        "array",
+        "functional",
+        "algorithm",
+        "iostream",
+        "vector",
+        "string",
+    ]
+)
+# Each function adds a digit.
+WITHOUT_DEVICE = """
+#include <cstdint>
+#include <tuple>
+int plain();
+int plain() { return 1; }
+extern "C" int linked() { return 20; }
+namespace outer::inner {
+template <class T, int N = (2 > 1)>
+[[nodiscard]] static inline std::enable_if_t<(N > 0), T> generic() { return 300; }
+}
+struct Value {
+  Value() = default;
+  explicit Value(int n) : first{n}, second(n) {}
+  ~Value() {}
+  int operator()() const { return first; }
+  operator int() const;
+  friend bool operator<(const Value& a, const Value& b) { return a.first < b.first; }
+ private:
+  int (*unused)(int) = nullptr;
+  int first, second;
+};
+Value::operator int() const { return second; }
+auto trailing(int n) -> std::tuple<int, float> { return {n, 0.f}; }
+#if __WORDSIZE == 64
+extern "C" __global__ void k(int* out) {
+  int low = 0, high = 600000;
+  std::swap(low, high);
+  float unused;
+  std::tie(high, unused) = trailing(7000000);
+  *out = plain() + linked() + outer::inner::generic<int>() + Value(4000)() + Value(50000) + low +
+         high + (Value(2) < Value(1));
+}
+#endif
+"""
+
+
+def stored(cli, text, *options):
+    return re.findall(r", (\d{3,});", cli.text(cli.write("k.cu", text), "ptx", *options))
+
+
+def test_functions_need_no_device_mark(cli):
+    assert stored(cli, WITHOUT_DEVICE, "--Werror") == ["7654321"]
+    run_nvcc(cli, "-ptx", "k.cu", status=1)
+    assert "NVRTC's liberties" in cli.compile("k.cu")["frontend_reason"]
+
+
+def test_a_call_that_nvcc_would_drop_with_a_warning_is_made(cli):
+    text = """#include <cstdint>
+        int helper() { return 123; }
+        template <class T> __host__ __device__ T both() { return helper(); }
+        """
+    assert stored(cli, text + store_kernel("both<int>()")) == ["123"]
+
+
+def test_a_tuple_has_the_hosts_layout(cli):
+    assert re.search(r"ld.global.u32.*\+4\]", cli.text(LIKE_NVCC / "std_layout.cu", "ptx"))
+
+
+@pytest.mark.parametrize("headers", ["", HOST_HEADERS])
+def test_a_source_may_define_the_hosts_types(cli, headers):
+    own = "typedef long long ssize_t;\nusing int64_t = long long;\ntypedef short uint;\n"
+    kernel = "__global__ void k(ssize_t* a, int64_t b, uint c, double* d) { *d = pow(2.0, -1030); }"
+    result = cli.compile(cli.write("k.cu", headers + own + kernel))
+    assert (result["kernels"][0]["symbol"], result["frontend"]) == ("_Z1kPxxsPd", "nvcc")
+
+
+CLASH = "__constant__ float gamma;\nconst int table[] = {1, 2};\n"
+
+
+@pytest.mark.parametrize("toolchain", ["cuda-13.0", "cuda-13.5"])
+def test_nvrtc_takes_what_clashes_with_the_hosts_headers(cli, toolchain):
+    text = (CASES / "many_host_headers.cu").read_text() + HOST_HEADERS + CLASH
+    text += "static_assert(std::is_same_v<decltype(std::pow(1.f, 2)), double>);"
+    result = cli.compile(cli.write("k.cu", text), "--toolchain", toolchain)
+    assert (result["frontend"], result["frontend_reason"]) == ("nvrtc", "only NVRTC takes it")
+    assert result["warnings"] == []
+
+
+@pytest.mark.parametrize("name", ["std_layout.cu", "host_macro.cu", "pop_macro.cu"])
+def test_but_not_where_it_would_mean_something_else(cli, name):
+    assert "gamma" in cli.refuse(cli.write("k.cu", (LIKE_NVCC / name).read_text() + CLASH))
+
+
+def test_a_slip_is_reported_alone(cli):
+    text = "#include <cstdint>\nint helper() { return 1; }\n" + store_kernel("helper() + oops")
+    errors = re.findall(r"k.cu:\d+: error: (.*)", cli.refuse(cli.write("k.cu", text)))
+    assert errors == ['identifier "oops" is undefined']
+
+
+def test_nvrtc_by_name_is_the_stock_one(cli):
+    stock = "--frontend=nvrtc"
+    assert cli.compile(LIKE_NVCC / "prelude_clash.cu", stock)["frontend"] == "nvrtc"
+    assert "uint32_t" in cli.refuse(cli.write("k.cu", store_kernel("uint32_t{1}")), stock)
+    assert "leave out --frontend nvrtc" in cli.refuse(LIKE_NVCC / "int64_type.cu", stock)

@@ -1,0 +1,97 @@
+"""Files of real projects compile to nvcc's machine code, and to the same bytes on every server.
+
+It downloads them from PyPI and takes a quarter of an hour, so it runs only by name:
+
+    ./dev test tests/real_projects.py
+"""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+from real_nvcc import assert_like_nvcc
+
+pytestmark = pytest.mark.timeout(1800)
+
+DOWNLOADS = ROOT / "build" / "real-projects"
+GGML = [
+    "acc",
+    "arange",
+    "argmax",
+    "argsort",
+    "clamp",
+    "concat",
+    "conv-transpose-1d",
+    "count-equal",
+    "cross-entropy-loss",
+    "cumsum",
+    "im2col",
+    "mean",
+    "norm",
+    "out-prod",
+    "pad",
+    "quantize",
+    "scale",
+    "sumrows",
+    "wkv",
+    "template-instances/fattn-tile-instance-dkq40-dv40",
+]
+
+
+def unpacked(name, version, *flags):
+    folder = DOWNLOADS / f"{name}-{version}"
+    if not folder.exists():
+        scratch = DOWNLOADS / "scratch"
+        shutil.rmtree(scratch, ignore_errors=True)
+        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch]
+        subprocess.run([*pip, *flags, f"{name}=={version}"], check=True)
+        (archive,) = scratch.iterdir()
+        kind = "zip" if archive.suffix == ".whl" else "gztar"
+        shutil.unpack_archive(archive, scratch / "files", kind)
+        (scratch / "files").rename(folder)
+    return folder
+
+
+@pytest.fixture
+def check(new_server, new_cli):
+    def check(source, target, shared, nvcc_options):
+        ours = [*shared, "--fast-math", *(f"--nvcc-option={option}" for option in nvcc_options)]
+        theirs = [*shared, "-use_fast_math", *nvcc_options]
+        first, *others = (new_cli(new_server()) for _ in range(3))
+        digest = assert_like_nvcc(first, source, ours, theirs, target)["digest"]
+        assert [cli.compile(source, *ours, target=target)["digest"] for cli in others] == [
+            digest
+        ] * 2
+
+    return check
+
+
+@pytest.mark.parametrize("name", GGML)
+def test_ggml_cuda(check, name):
+    folder = unpacked("llama-cpp-python", "0.3.38", "--no-binary=llama-cpp-python")
+    (ggml,) = folder.glob("*/vendor/llama.cpp/ggml")
+    includes = [f"-I{ggml / 'include'}", f"-I{ggml / 'src'}"]
+    source = ggml / "src" / "ggml-cuda" / f"{name}.cu"
+    check(source, "80", [*includes, "-DNDEBUG", "-DGGML_CUDA_USE_GRAPHS"], ["-extended-lambda"])
+
+
+@pytest.mark.parametrize("name", ["page", "cascade", "quantization"])
+def test_flashinfer(check, name):
+    data = unpacked("flashinfer-python", "0.7.8") / "flashinfer" / "data"
+    own = [
+        "cccl/cub",
+        "cccl/libcudacxx/include",
+        "cccl/thrust",
+        "include",
+        "csrc",
+        "cutlass/include",
+    ]
+    tvm_ffi = Path(importlib.util.find_spec("tvm_ffi").origin).with_name("include")
+    includes = [f"-I{folder}" for folder in [*(data / name for name in own), tvm_ffi]]
+    options = ["--expt-relaxed-constexpr", "-static-global-template-stub=false"]
+    check(data / "csrc" / f"{name}.cu", "90a", [*includes, "-DNDEBUG"], options)

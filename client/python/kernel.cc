@@ -1,42 +1,16 @@
 #include "client/python/kernel.h"
 
-#include <array>
-#include <cmath>
-#include <cstring>
 #include <span>
+#include <string>
 
 #include "client/python/errors.h"
+#include "client/python/python_side.h"
+#include "client/python/streams.h"
 
 namespace cubinet::python {
 namespace {
 
 namespace nb = nanobind;
-
-// As _arguments.py numbers them.
-enum Framework : uint8_t { kNoFramework, kTorch, kCupy };
-
-// Never destroyed, since the interpreter may be gone by then.
-struct Names {
-  nb::module_ arguments = nb::module_::import_("cubinet._arguments");
-  nb::object frameworks = arguments.attr("FRAMEWORKS");
-  nb::object streams = arguments.attr("CURRENT_STREAMS");
-  nb::object data_ptr = Interned("data_ptr");
-  nb::object get_device = Interned("get_device");
-  nb::object data = Interned("data");
-  nb::object ptr = Interned("ptr");
-  nb::object device_id = Interned("device_id");
-
-  static nb::object Interned(const char* text) {
-    return nb::steal(PyUnicode_InternFromString(text));
-  }
-};
-
-const Names& TheNames() {
-  // An import may let other threads run, so this must not be a guarded static.
-  static const Names* names = nullptr;
-  if (names == nullptr) names = new Names;
-  return *names;
-}
 
 void ReadShape(const char* what, nb::handle given, uint32_t* shape) {
   const bool is_sequence = nb::isinstance<nb::tuple>(given) || nb::isinstance<nb::list>(given);
@@ -59,166 +33,121 @@ uint32_t FlagOf(std::string_view option) {
   return option == "without_wait" ? CUBINET_LAUNCH_WITHOUT_WAIT : 0;
 }
 
-// Gives the stream, or None.
-nb::object ReadOptions(const nb::kwargs& options, cubinet_launch_config& config) {
+// The options that a cubinet_launch_config has no field for.
+struct OtherOptions {
+  // A handle as an int, or None.
   nb::object stream = nb::none();
+  bool strided = false;
+};
+
+OtherOptions ReadOptions(const nb::kwargs& options, cubinet_launch_config& config) {
+  OtherOptions other;
   for (const auto [key, value] : options) {
     const std::string_view name = nb::borrow<nb::str>(key).c_str();
     if (name == "stream") {
-      stream = nb::isinstance<nb::int_>(value) ? nb::borrow(value)
-                                               : TheNames().arguments.attr("stream_handle")(value);
+      other.stream = nb::isinstance<nb::int_>(value) ? nb::borrow(value)
+                                                     : PythonSide::Get().stream_handle(value);
     } else if (name == "cluster") {
       if (!value.is_none()) ReadShape("cluster", value, config.cluster);
+    } else if (name == "strided") {
+      other.strided = static_cast<bool>(nb::bool_(value));
     } else if (const uint32_t flag = FlagOf(name); flag != 0) {
       if (nb::bool_(value)) config.flags |= flag;
     } else if (name != "dynamic_shared_bytes" ||
                !nb::try_cast(value, config.dynamic_shared_bytes)) {
       throw nb::type_error(
           ("launch() cannot take " + std::string(name) + "=" + nb::repr(value).c_str() +
-           "; it takes stream, dynamic_shared_bytes, cluster, cooperative, programmatic and "
-           "without_wait")
+           "; it takes stream, strided, dynamic_shared_bytes, cluster, cooperative, programmatic "
+           "and without_wait")
               .c_str());
     }
   }
+  return other;
+}
+
+// Null for None.
+void* StreamOf(nb::handle number) {
+  if (number.is_none()) return nullptr;
+  void* stream = PyLong_AsVoidPtr(number.ptr());
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
   return stream;
 }
 
-class Arguments {
- public:
-  explicit Arguments(const cubinet_kernel_info& kernel)
-      : values(kernel.param_count),
-        types(kernel.param_count),
-        kernel_(kernel),
-        slots_(kernel.param_count) {}
+void* CurrentStream(Sort framework, int device) {
+  const nb::int_ number(static_cast<int>(framework));
+  return StreamOf(PythonSide::Get().current_streams[number](device));
+}
 
-  // False if one is of a type that only Python code can read.
-  bool Read(const nb::tuple& given) {
-    if (given.size() != values.size()) {
-      Raise("InputError",
-            std::string("kernel ") + kernel_.name + " takes " + std::to_string(values.size()) +
-                " arguments after the grid and the block, not " + std::to_string(given.size()));
+// For arguments that `read` has read by itself.
+StreamOrder OrderOf(const Arguments& read, nb::handle given_stream) {
+  const auto [first, second] = read.frameworks;
+  if (first == Sort::kOther) return {StreamOf(given_stream), true};
+  void* first_stream = CurrentStream(first, read.device);
+  const bool is_given = !given_stream.is_none();
+  StreamOrder order(is_given ? StreamOf(given_stream) : first_stream, is_given);
+  order.AddStreamOfArray(first_stream);
+  if (second != Sort::kOther) order.AddStreamOfArray(CurrentStream(second, read.device));
+  return order;
+}
+
+// Has `read` take what _arguments.py made of the arguments.
+StreamOrder ReadLowered(nb::handle lowered, nb::handle given_stream, Arguments& read) {
+  read.Read(nb::cast<nb::tuple>(lowered.attr("values")));
+  for (const auto [index, alignment] : nb::cast<nb::dict>(lowered.attr("alignments")))
+    read.types[nb::cast<size_t>(index)].alignment = nb::cast<uint32_t>(alignment);
+  read.device = nb::cast<int>(lowered.attr("device"));
+  StreamOrder order(StreamOf(lowered.attr("stream")), !given_stream.is_none());
+  for (const nb::handle stream : lowered.attr("streams")) order.AddStreamOfArray(StreamOf(stream));
+  if (nb::cast<bool>(lowered.attr("needs_keeping"))) order.NeedEnd();
+  return order;
+}
+
+// Launches on the arrays' device.
+void Start(cubinet_kernel* kernel, const cubinet_launch_config& config, const Arguments& read,
+           StreamOrder& order) {
+  cubinet_status status = CUBINET_OK;
+  std::string stream_error;
+  {
+    // The driver makes a launch wait while its queue is full.
+    const nb::gil_scoped_release released;
+    void* previous = nullptr;
+    if (read.device >= 0) {
+      status = cubinet_device_enter(read.device, &previous);
+    } else if (order.is_needed()) {
+      // Events need a context, and this gives one to a thread that has none.
+      const cubinet_kernel_info* unused = nullptr;
+      status = cubinet_kernel_describe(kernel, &unused);
     }
-    for (index_ = 0; index_ < values.size(); ++index_) {
-      if (!ReadOne(given[index_])) return false;
+    if (status == CUBINET_OK && order.is_needed()) stream_error = order.BeforeLaunch();
+    if (status == CUBINET_OK && stream_error.empty()) {
+      status =
+          cubinet_launch(kernel, &config, read.values.data(), read.types.data(), read.types.size());
+      if (status == CUBINET_OK && order.is_needed()) stream_error = order.AfterLaunch();
     }
-    return true;
+    cubinet_device_leave(previous);
   }
-
-  std::vector<const void*> values;
-  std::vector<cubinet_type> types;
-  // Of the arrays; -1 if there is none.
-  int device = -1;
-  Framework framework = kNoFramework;
-
- private:
-  const cubinet_type& parameter() const { return kernel_.params[index_]; }
-
-  [[noreturn]] void Refuse(const std::string& why) const {
-    Raise("InputError", std::string("kernel ") + kernel_.name + ", argument " +
-                            std::to_string(index_) + ": " + why);
-  }
-
-  // Both hosts are little-endian, so a narrower integer is the start of a wider one.
-  template <typename T>
-  void Set(T value, cubinet_kind kind, uint32_t size = sizeof(T)) {
-    std::memcpy(&slots_[index_], &value, sizeof value);
-    values[index_] = &slots_[index_];
-    types[index_] = {size, 0, kind};
-  }
-
-  bool ReadOne(nb::handle value) {
-    if (PyLong_CheckExact(value.ptr()) || PyBool_Check(value.ptr())) {
-      ReadInteger(value);
-    } else if (PyFloat_CheckExact(value.ptr())) {
-      ReadFloat(PyFloat_AsDouble(value.ptr()));
-    } else if (value.is_none()) {
-      Set(uint64_t{0}, CUBINET_POINTER);
-    } else if (PyBytes_CheckExact(value.ptr())) {
-      const auto bytes = nb::borrow<nb::bytes>(value);
-      values[index_] = bytes.data();
-      types[index_] = {static_cast<uint32_t>(std::min<size_t>(bytes.size(), UINT32_MAX)), 0,
-                       CUBINET_BYTES};
-    } else {
-      return ReadArray(value);
-    }
-    return true;
-  }
-
-  [[noreturn]] void RefusePlainNumber() const {
-    const std::string size = std::to_string(parameter().size);
-    // A plain cubin gives neither kinds nor alignments.
-    if (parameter().alignment == 0)
-      Refuse("the file does not say which type its " + size +
-             " bytes have; pass a NumPy scalar such as numpy.int32(5) or numpy.float32(2), or load "
-             "the kernel from a bundle");
-    Refuse("a plain number does not say how to fill " + size +
-           " bytes of a struct or another type; pass a NumPy scalar such as numpy.float16(2), a "
-           "dataclass or a named tuple");
-  }
-
-  void ReadFloat(double value) {
-    if (parameter().kind == CUBINET_BYTES) RefusePlainNumber();
-    if (parameter().size == sizeof(double)) return Set(value, CUBINET_FLOAT);
-    if (parameter().size != sizeof(float))
-      Refuse("a float does not say how to fill " + std::to_string(parameter().size) +
-             " bytes; pass an int or a NumPy scalar");
-    if (std::isfinite(value) && !std::isfinite(static_cast<float>(value)))
-      Refuse("the number does not fit a float");
-    Set(static_cast<float>(value), CUBINET_FLOAT);
-  }
-
-  void ReadInteger(nb::handle value) {
-    if (parameter().kind == CUBINET_FLOAT) return ReadFloat(nb::cast<double>(nb::float_(value)));
-    const uint32_t size = parameter().size;
-    // A bool is the one plain number that has a width of its own.
-    if (size > sizeof(uint64_t) ||
-        (parameter().kind == CUBINET_BYTES && (size != 1 || !PyBool_Check(value.ptr()))))
-      RefusePlainNumber();
-    int overflow = 0;
-    const int64_t whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
-    uint64_t bits = whole;
-    const bool fits = size == sizeof bits
-                          ? overflow == 0 || nb::try_cast(value, bits)
-                          : overflow == 0 && whole >= -(int64_t{1} << (8 * size - 1)) &&
-                                whole < int64_t{1} << (8 * size);
-    if (!fits)
-      Refuse(nb::repr(value).c_str() + (" does not fit " + std::to_string(size) + " bytes"));
-    Set(bits, CUBINET_INTEGER, size);
-  }
-
-  bool ReadArray(nb::handle array) {
-    const Names& names = TheNames();
-    const auto own = static_cast<Framework>(nb::cast<int>(names.frameworks[array.type()]));
-    if (own == kNoFramework) return false;
-    const nb::object memory =
-        own == kTorch ? nb::borrow(array) : nb::object(array.attr(names.data));
-    const int place = nb::cast<int>(own == kTorch ? memory.attr(names.get_device)()
-                                                  : nb::object(memory.attr(names.device_id)));
-    if (place < 0) Refuse("the tensor is not on a GPU; move it with .cuda()");
-    if (device >= 0 && place != device)
-      Refuse("it is on device " + std::to_string(place) + ", and an earlier one on device " +
-             std::to_string(device));
-    device = place;
-    if (framework == kNoFramework) framework = own;
-    Set(nb::cast<uint64_t>(own == kTorch ? memory.attr(names.data_ptr)()
-                                         : nb::object(memory.attr(names.ptr))),
-        CUBINET_POINTER);
-    return true;
-  }
-
-  const cubinet_kernel_info& kernel_;
-  std::vector<uint64_t> slots_;
-  size_t index_ = 0;
-};
+  Check(status);
+  if (!stream_error.empty()) Raise("DeviceError", stream_error);
+}
 
 }  // namespace
 
 Kernel::Kernel(cubinet_kernel* kernel) : kernel_(kernel, cubinet_kernel_release) {
   Check(cubinet_kernel_describe(kernel, &info_));
-  for (const cubinet_type& parameter : std::span(info_->params, info_->param_count)) {
-    parameters_.append(
-        nb::make_tuple(parameter.size, parameter.alignment, parameter.kind != CUBINET_BYTES));
+  nb::bytes signature("");
+  for (const cubinet_tag& tag : std::span(info_->tags, info_->tag_count)) {
+    const std::string_view name = tag.name;
+    if (name == "signature") signature = nb::bytes(tag.value);
+    if (name == "strided") strided_ = std::string_view(tag.value) == "true";
   }
+  nb::list declared;
+  for (uint32_t i = 0; i < info_->param_count; ++i) {
+    const cubinet_type& type = info_->params[i];
+    declared.append(
+        nb::make_tuple(type.size, type.alignment, type.kind, nb::bytes(info_->param_types[i])));
+  }
+  parameters_ = PythonSide::Get().parameters_of(declared, signature);
+  for (const nb::handle parameter : parameters_) rules_.emplace_back(parameter);
 }
 
 void Kernel::Launch(nb::handle grid, nb::handle block, const nb::args& arguments,
@@ -226,36 +155,25 @@ void Kernel::Launch(nb::handle grid, nb::handle block, const nb::args& arguments
   cubinet_launch_config config{.struct_size = sizeof config};
   ReadShape("grid", grid, config.grid);
   if (!block.is_none()) ReadShape("block", block, config.block);
-  nb::object stream = ReadOptions(options, config);
+  const OtherOptions other = ReadOptions(options, config);
+  const bool strided = strided_ || other.strided;
 
-  Arguments read(*info_);
-  // It holds what the arguments point into.
-  nb::object lowered;
-  if (!read.Read(arguments)) {
-    lowered = TheNames().arguments.attr("lower")(info_->name, arguments, stream, parameters_);
-    read.Read(nb::cast<nb::tuple>(lowered.attr("values")));
-    for (const auto [index, alignment] : nb::cast<nb::dict>(lowered.attr("alignments")))
-      read.types[nb::cast<size_t>(index)].alignment = nb::cast<uint32_t>(alignment);
-    read.device = nb::cast<int>(lowered.attr("device"));
-    stream = lowered.attr("stream");
-  } else if (stream.is_none() && read.framework != kNoFramework) {
-    stream = TheNames().streams[nb::int_(static_cast<int>(read.framework))](read.device);
+  Arguments read(info_->name, rules_, strided);
+  // It holds the arrays, and the bytes that `read` points into.
+  nb::object holder = arguments;
+  const bool is_read = read.Read(arguments);
+  if (!is_read) {
+    holder = PythonSide::Get().lower(info_->name, parameters_, arguments, other.stream, strided);
   }
-  if (!stream.is_none()) config.stream = PyLong_AsVoidPtr(stream.ptr());
-  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  StreamOrder order =
+      is_read ? OrderOf(read, other.stream) : ReadLowered(holder, other.stream, read);
+  config.stream = order.stream();
 
-  cubinet_status status = CUBINET_OK;
-  {
-    // The driver makes a launch wait while its queue is full.
-    const nb::gil_scoped_release released;
-    void* previous = nullptr;
-    if (read.device >= 0) status = cubinet_device_enter(read.device, &previous);
-    if (status == CUBINET_OK)
-      status = cubinet_launch(kernel_.get(), &config, read.values.data(), read.types.data(),
-                              read.types.size());
-    cubinet_device_leave(previous);
+  Start(kernel_.get(), config, read, order);
+  if (order.end()) {
+    const auto stream = reinterpret_cast<uintptr_t>(config.stream);
+    PythonSide::Get().keep_until(Event(*order.end()), holder, nb::make_tuple(read.device, stream));
   }
-  Check(status);
 }
 
 }  // namespace cubinet::python

@@ -3,15 +3,14 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
-#include <string>
 #include <vector>
 
+#include "client/python/arguments.h"
 #include "cubinet/runtime_c.h"
 
 namespace cubinet::python {
 
-// _native.pyi has the contract. Numbers, bytes, and PyTorch's and CuPy's arrays are read here, and
-// all else by _arguments.py.
+// _native.pyi has the contract.
 class Kernel {
  public:
   // Takes ownership.
@@ -24,8 +23,11 @@ class Kernel {
  private:
   std::unique_ptr<cubinet_kernel, void (*)(cubinet_kernel*)> kernel_;
   const cubinet_kernel_info* info_ = nullptr;
-  // As _arguments.py takes them.
-  nanobind::list parameters_;
+  // The Parameter objects of _parameters.py, and what Arguments needs of them.
+  nanobind::object parameters_;
+  std::vector<ParameterRule> rules_;
+  // Whether its tags say that it takes strides.
+  bool strided_ = false;
 };
 
 }  // namespace cubinet::python

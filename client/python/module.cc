@@ -10,6 +10,7 @@
 
 #include "client/python/errors.h"
 #include "client/python/kernel.h"
+#include "client/python/streams.h"
 
 namespace cubinet::python {
 namespace {
@@ -84,6 +85,11 @@ int CurrentCapability() {
   return device.capability;
 }
 
+std::vector<std::string> ParameterTypes(const Kernel& kernel) {
+  const cubinet_kernel_info& info = kernel.info();
+  return {info.param_types, info.param_types + info.param_count};
+}
+
 // The capsule is only looked at, and so still frees its tensor.
 nb::tuple ReadCapsule(nb::handle capsule) {
   // The start of DLPack's DLManagedTensor, which is frozen.
@@ -100,13 +106,13 @@ nb::tuple ReadCapsule(nb::handle capsule) {
     return std::vector(values, values + (values == nullptr ? 0 : tensor->rank));
   };
   return nb::make_tuple(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset,
-                        tensor->type.code, tensor->type.bits, axes(tensor->shape),
-                        axes(tensor->strides));
+                        tensor->type.code, tensor->type.bits, tensor->type.lanes,
+                        axes(tensor->shape), axes(tensor->strides));
 }
 
-nb::bytes TensorMap(nb::handle address, uint32_t element, const std::vector<uint64_t>& shape,
-                    const std::vector<uint64_t>& strides, const std::vector<uint32_t>& box,
-                    uint32_t swizzle_bytes) {
+nb::bytes TensorMap(int device, nb::handle address, uint32_t element,
+                    const std::vector<uint64_t>& shape, const std::vector<uint64_t>& strides,
+                    const std::vector<uint32_t>& box, uint32_t swizzle_bytes) {
   cubinet_tensor_layout layout{.struct_size = sizeof layout,
                                .address = PyLong_AsVoidPtr(address.ptr()),
                                .element = element,
@@ -119,7 +125,11 @@ nb::bytes TensorMap(nb::handle address, uint32_t element, const std::vector<uint
   std::ranges::copy(strides, layout.strides);
   std::ranges::copy(box, layout.box);
   cubinet_tensor_map map;
-  Check(cubinet_tensor_map_create(&layout, &map));
+  void* previous = nullptr;
+  if (device >= 0) Check(cubinet_device_enter(device, &previous));
+  const cubinet_status status = cubinet_tensor_map_create(&layout, &map);
+  cubinet_device_leave(previous);
+  Check(status);
   return nb::bytes(&map, sizeof map);
 }
 
@@ -132,6 +142,9 @@ NB_MODULE(_native, module) {  // NOLINT
   module.def("current_capability", CurrentCapability);
   module.def("read_capsule", ReadCapsule);
   module.def("tensor_map", TensorMap);
+  module.def("device_of_address", DeviceOfAddress);
+  module.def("ignore_captures", IgnoreCaptures);
+  nb::class_<Event>(module, "Event").def("has_fired", &Event::HasFired);
   nb::class_<Kernel>(module, "Kernel")
       .def("launch", &Kernel::Launch, nb::arg("grid"), nb::arg("block").none(),
            nb::arg("arguments"), nb::arg("options"))
@@ -139,6 +152,9 @@ NB_MODULE(_native, module) {  // NOLINT
       .def_prop_ro("target", [](const Kernel& kernel) { return kernel.info().target; })
       .def_prop_ro("registers", [](const Kernel& kernel) { return kernel.info().registers; })
       .def_prop_ro("max_threads", [](const Kernel& kernel) { return kernel.info().max_threads; })
+      .def_prop_ro("parameter_types", ParameterTypes)
+      .def_prop_ro("grid_counts_clusters",
+                   [](const Kernel& kernel) { return kernel.info().grid_counts_clusters != 0; })
       .def_prop_ro("dynamic_shared_bytes",
                    [](const Kernel& kernel) { return kernel.info().dynamic_shared_bytes; });
   nb::class_<Loader>(module, "Loader")

@@ -17,7 +17,8 @@ target_include_directories(cubinet_bundle SYSTEM PRIVATE
 cubinet_library(launch
   SOURCES c_api.cc driver.cc function.cc gpu.cc kernel.cc launch_plan.cc loader.cc tensor_map.cc
           trace.cc
-  PUBLIC cubinet::bundle)
+  PUBLIC cubinet::bundle
+  PRIVATE cubinet::formats)
 
 # What users link.
 cubinet_joined_object(cubinet_runtime_object API include/cubinet/runtime_c.h MARK CUBINET_API

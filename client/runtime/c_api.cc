@@ -52,7 +52,7 @@ CUBINET_ENDS_WITH(cubinet_fetch, release);
 CUBINET_ENDS_WITH(cubinet_fetcher, user);
 CUBINET_ENDS_WITH(cubinet_loader_options, warn_user);
 CUBINET_ENDS_WITH(cubinet_candidate, rejection);
-CUBINET_ENDS_WITH(cubinet_kernel_info, function);
+CUBINET_ENDS_WITH(cubinet_kernel_info, grid_counts_clusters);
 CUBINET_ENDS_WITH(cubinet_launch_config, completion_event);
 CUBINET_ENDS_WITH(cubinet_trace_event, sm);
 CUBINET_ENDS_WITH(cubinet_tensor_layout, fill_with_nan);

@@ -1,9 +1,11 @@
 #include "client/runtime/function.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "base/status.h"
+#include "formats/describe.h"
 #include "proto/target_limits.h"
 
 namespace cubinet {
@@ -50,12 +52,25 @@ int LoadOnce(const Driver& driver, const Variant& variant, void*& library) {
   return result;
 }
 
+// A bundle's index may leave this out, so the code is asked. Only a kernel that requires both a
+// block and a cluster can count clusters, which spares all others the reading.
+bool GridCountsClusters(const Variant& variant) {
+  const KernelInfo& listed = variant.kernel;
+  if (listed.grid_counts_clusters) return true;
+  if (!listed.required_block || !listed.required_cluster) return false;
+  const absl::StatusOr<Artifact> code = DescribeCode(*variant.code);
+  return code.ok() && std::ranges::any_of(code->kernels, [&](const KernelInfo& kernel) {
+           return kernel.symbol == listed.symbol && kernel.grid_counts_clusters;
+         });
+}
+
 }  // namespace
 
 absl::StatusOr<Function> Function::Load(const Gpu& gpu, const Variant& variant) {
   const Driver& driver = *gpu.driver;
   const RelaxedCapture relaxed(driver);
   Function function{.gpu = gpu, .kernel = variant.kernel, .target = variant.TargetName()};
+  function.kernel.grid_counts_clusters = GridCountsClusters(variant);
   void* kernel = nullptr;
   int result = LoadOnce(driver, variant, function.library);
   if (result == 0)

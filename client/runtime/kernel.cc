@@ -19,6 +19,10 @@ void FillInfo(Kernel::Loaded& loaded) {
   for (const Parameter& parameter : kernel.params) {
     loaded.params.push_back(
         {parameter.size, parameter.alignment, static_cast<uint32_t>(parameter.kind)});
+    loaded.param_types.push_back(parameter.type.c_str());
+  }
+  for (const auto& [name, value] : loaded.tags) {
+    loaded.plain_tags.push_back({name.c_str(), value.c_str()});
   }
   loaded.info = {.struct_size = sizeof loaded.info,
                  .name = kernel.name.c_str(),
@@ -30,7 +34,11 @@ void FillInfo(Kernel::Loaded& loaded) {
                  .static_shared_bytes = kernel.static_shared_bytes,
                  .dynamic_shared_bytes = kernel.dynamic_shared_bytes,
                  .max_threads = function.max_threads,
-                 .function = function.handle};
+                 .function = function.handle,
+                 .param_types = loaded.param_types.data(),
+                 .tags = loaded.plain_tags.data(),
+                 .tag_count = static_cast<uint32_t>(loaded.plain_tags.size()),
+                 .grid_counts_clusters = kernel.grid_counts_clusters ? 1 : 0};
   std::ranges::copy(kernel.required_block.value_or(Shape{}), loaded.info.required_block);
   std::ranges::copy(kernel.required_cluster.value_or(Shape{}), loaded.info.required_cluster);
 }
@@ -72,10 +80,11 @@ const Kernel::Loaded* Kernel::Find(uint64_t context_id) const {
   const std::scoped_lock lock(load_mutex_);
   if (const Loaded* loaded = Find(gpu.context_id)) return loaded;
 
-  CUBINET_ASSIGN_OR_RETURN(const Variant variant, loader_->Resolve(id_, gpu.device));
-  CUBINET_ASSIGN_OR_RETURN(Function function, Function::Load(gpu, variant));
+  CUBINET_ASSIGN_OR_RETURN(FoundKernel found, loader_->Resolve(id_, gpu.device));
+  CUBINET_ASSIGN_OR_RETURN(Function function, Function::Load(gpu, found.variant));
   if (storage_.empty()) first_ordinal_ = gpu.ordinal;
-  Loaded& loaded = storage_.emplace_front(Loaded{.function = std::move(function), .next = newest_});
+  Loaded& loaded = storage_.emplace_front(
+      Loaded{.function = std::move(function), .tags = std::move(found.tags), .next = newest_});
   FillInfo(loaded);
   newest_.store(&loaded, std::memory_order_release);
   return &loaded;

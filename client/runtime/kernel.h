@@ -18,8 +18,11 @@ class Kernel {
  public:
   struct Loaded {
     Function function;
+    Tags tags;
+    // These point into the above.
     std::vector<cubinet_type> params;
-    // Points into the two above.
+    std::vector<const char*> param_types;
+    std::vector<cubinet_tag> plain_tags;
     cubinet_kernel_info info;
     const Loaded* next;
   };

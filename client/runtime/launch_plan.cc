@@ -172,6 +172,7 @@ absl::Status LaunchPlan::PlanCluster() {
     return Refuse("cluster ", Text(cluster), " has ", Volume(cluster), " blocks, and the limit is ",
                   most);
   }
+  if (function_.kernel.grid_counts_clusters) return CheckGridOfClusters(cluster);
   for (size_t axis = 0; axis < cluster.size(); ++axis) {
     if (launch_.grid[axis] % cluster[axis] == 0) continue;
     return Refuse("grid.", kAxes[axis], " is ", launch_.grid[axis],
@@ -179,6 +180,17 @@ absl::Status LaunchPlan::PlanCluster() {
                   cluster[axis]);
   }
   if (!required) Add(LaunchAttribute::kCluster).value.shape = cluster;
+  return absl::OkStatus();
+}
+
+// The driver multiplies such a grid by the cluster, and the GPU's limits count blocks.
+absl::Status LaunchPlan::CheckGridOfClusters(const Shape& cluster) const {
+  for (size_t axis = 0; axis < cluster.size(); ++axis) {
+    const uint32_t most = function_.gpu.max_grid[axis] / cluster[axis];
+    if (launch_.grid[axis] <= most) continue;
+    return Refuse("grid.", kAxes[axis], " is ", launch_.grid[axis], ", and the limit is ", most,
+                  " clusters of ", cluster[axis], " blocks");
+  }
   return absl::OkStatus();
 }
 
@@ -209,10 +221,14 @@ absl::StatusOr<uint32_t> LaunchPlan::ResidentBlocksPerSm() const {
 absl::Status LaunchPlan::PlanCooperative() {
   if ((config_.flags & CUBINET_LAUNCH_COOPERATIVE) == 0) return absl::OkStatus();
   CUBINET_ASSIGN_OR_RETURN(const uint64_t per_sm, ResidentBlocksPerSm());
-  if (Volume(launch_.grid) > per_sm * function_.gpu.sm_count) {
-    return Refuse("a cooperative grid ", Text(launch_.grid), " has ", Volume(launch_.grid),
-                  " blocks, and only ", per_sm * function_.gpu.sm_count, " can run at once (",
-                  per_sm, " on each of ", function_.gpu.sm_count, " SMs)");
+  const KernelInfo& kernel = function_.kernel;
+  uint64_t blocks = Volume(launch_.grid);
+  if (kernel.grid_counts_clusters)
+    blocks *= Volume(kernel.required_cluster.value_or(Shape{1, 1, 1}));
+  if (blocks > per_sm * function_.gpu.sm_count) {
+    return Refuse("a cooperative grid ", Text(launch_.grid), " has ", blocks, " blocks, and only ",
+                  per_sm * function_.gpu.sm_count, " can run at once (", per_sm, " on each of ",
+                  function_.gpu.sm_count, " SMs)");
   }
   Add(LaunchAttribute::kCooperative).value.number = 1;
   return absl::OkStatus();

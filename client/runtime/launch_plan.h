@@ -32,6 +32,7 @@ class LaunchPlan {
   absl::Status PlanSharedMemory();
   [[gnu::cold]] absl::Status PlanOversizedSharedMemory();
   absl::Status PlanCluster();
+  absl::Status CheckGridOfClusters(const Shape& cluster) const;
   absl::Status PlanAttributes();
   absl::Status PlanCooperative();
   absl::Status PlanPriority();

@@ -33,7 +33,7 @@ class Loader::Search {
   Search(Loader& loader, const std::string& id, const Device& device)
       : loader_(loader), id_(id), device_(device) {}
 
-  absl::StatusOr<Variant> Run() {
+  absl::StatusOr<FoundKernel> Run() {
     for (const auto& shelf : loader_.Shelves()) {
       if (Look(*shelf)) return Found();
     }
@@ -59,7 +59,10 @@ class Loader::Search {
     }
     const auto best = ChooseVariant(**entry, device_, loader_.options_.allow_ptx != 0);
     if (!best.ok()) return Note(shelf.name(), best.status());
-    if (!chosen_) chosen_ = **best;
+    if (!chosen_) {
+      chosen_ = **best;
+      tags_ = (*entry)->tags;
+    }
     if (chosen_->digest != (*best)->digest)
       return Note(shelf.name(), absl::NotFoundError("it has other code under that id"));
 
@@ -118,12 +121,12 @@ class Loader::Search {
     return false;
   }
 
-  absl::StatusOr<Variant> Found() const {
+  absl::StatusOr<FoundKernel> Found() const {
     for (const absl::Status& reason : reasons_) {
       if (!absl::IsDataLoss(reason)) continue;
       loader_.Warn(absl::StrCat("kernel ", id_, " was found elsewhere, but ", reason.message()));
     }
-    return *chosen_;
+    return FoundKernel{*chosen_, tags_};
   }
 
   absl::Status Miss(absl::string_view last_line) const {
@@ -142,6 +145,7 @@ class Loader::Search {
   const Device device_;
   // By the first place that lists a suitable one. Later places may supply only that very code.
   std::optional<Variant> chosen_;
+  Tags tags_;
   std::vector<absl::Status> reasons_;
 };
 
@@ -234,7 +238,7 @@ Loader::Code Loader::CodeInMemory(const Digest& digest) const {
   return code == code_.end() ? nullptr : code->second;
 }
 
-absl::StatusOr<Variant> Loader::Resolve(const std::string& id, const Device& device) {
+absl::StatusOr<FoundKernel> Loader::Resolve(const std::string& id, const Device& device) {
   {
     const std::scoped_lock lock(mutex_);
     if (const auto known = resolved_.find({id, device.capability, device.driver_cuda});
@@ -242,11 +246,11 @@ absl::StatusOr<Variant> Loader::Resolve(const std::string& id, const Device& dev
       return known->second;
     }
   }
-  CUBINET_ASSIGN_OR_RETURN(Variant variant, Search(*this, id, device).Run());
+  CUBINET_ASSIGN_OR_RETURN(FoundKernel found, Search(*this, id, device).Run());
+  Variant& variant = found.variant;
   const std::scoped_lock lock(mutex_);
   variant.code = code_.emplace(variant.digest, variant.code).first->second;
-  return resolved_
-      .emplace(std::tuple(id, device.capability, device.driver_cuda), std::move(variant))
+  return resolved_.emplace(std::tuple(id, device.capability, device.driver_cuda), std::move(found))
       .first->second;
 }
 

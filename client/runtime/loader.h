@@ -14,6 +14,12 @@
 
 namespace cubinet {
 
+// The variant that suits a device, and the tags of its entry.
+struct FoundKernel {
+  Variant variant;
+  Tags tags;
+};
+
 // Finds kernels' code, and never touches CUDA. Thread-safe; a slow fetch holds up no other kernel.
 class Loader {
  public:
@@ -28,7 +34,7 @@ class Loader {
   absl::Status Trust(absl::string_view public_keys);
 
   // With its code, verified. An error names the device and each place that was tried.
-  absl::StatusOr<Variant> Resolve(const std::string& id, const Device& device);
+  absl::StatusOr<FoundKernel> Resolve(const std::string& id, const Device& device);
 
   absl::StatusOr<std::vector<Candidate>> Discover(const Tags& tags, const Device& device) const;
 
@@ -53,7 +59,7 @@ class Loader {
   std::vector<std::shared_ptr<const Shelf>> shelves_;
   std::optional<std::vector<PublicKey>> trusted_;
   // By id, capability and driver.
-  std::map<std::tuple<std::string, int, int>, Variant> resolved_;
+  std::map<std::tuple<std::string, int, int>, FoundKernel> resolved_;
   // By id and capability.
   std::map<std::pair<std::string, int>, std::shared_ptr<const Shelf>> fetched_;
   std::map<Digest, Code> code_;

@@ -47,6 +47,12 @@ absl::StatusOr<Strides> CheckAxes(const cubinet_tensor_layout& layout, uint64_t 
     if (layout.box[axis] == 0 || layout.box[axis] > kMaxBox) {
       return Rejected("box[", axis, "] is ", layout.box[axis], ", and must be from 1 to ", kMaxBox);
     }
+    if (extent == 1) {
+      // No step is taken along this axis, so frameworks give it any stride. The driver checks it.
+      const uint64_t aligned = (packed + kAlignment - 1) / kAlignment * kAlignment;
+      strides[axis] = axis == 0 ? element_bytes : std::min(aligned, kStrideLimit - kAlignment);
+      continue;
+    }
     if (axis == 0 && stride != element_bytes) {
       return Rejected("strides[0] is ", stride, ", and must be the element's ", element_bytes,
                       " bytes");

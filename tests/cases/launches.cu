@@ -95,6 +95,8 @@ __device__ void ask_next(unsigned* out) {
 }
 KERNEL neighbours(unsigned* out) { ask_next(out); }
 KERNEL __cluster_dims__(2) pairs(unsigned* out) { ask_next(out); }
+// Its grid counts clusters.
+KERNEL __block_size__((1, 1, 1), (2, 1, 1)) whole_pairs(unsigned* out) { ask_next(out); }
 
 // Copies the box of 8 by 4 elements at (x, y).
 struct alignas(64) TensorMap { unsigned long long opaque[16]; };

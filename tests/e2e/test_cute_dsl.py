@@ -99,6 +99,97 @@ def test_all_that_a_callable_holds_is_in_its_key(cli):
     cli.python(script)
 
 
+def test_what_a_repr_hides_and_what_code_reads_is_in_the_key(cli):
+    cli.write("settings.py", "TILE = 0")
+    script = """
+        import collections, enum, logging, threading, types, typing, pytest
+        import cubinet, settings
+        from cubinet._fingerprint import fingerprint
+
+        class Quiet:
+            __repr__ = lambda self: "<quiet>"
+
+        def variants(n):
+            class Fields(Quiet):
+                def __init__(self): self.n, self.log = n, logging.getLogger("ops")
+            class Slots(Quiet): __slots__ = ["n"]
+            class Attribute(Quiet): N, lock = n, threading.Lock()
+            class Inherited(Attribute): pass
+            class Items(Quiet, list): pass
+            class Pairs(Quiet, dict): pass
+            class Number(Quiet, int): pass
+            class Forgetful(Quiet): __getstate__ = lambda self: {}
+            class Named(typing.NamedTuple):
+                a: int
+                N = n
+            class Choice(enum.Enum): A, B = 0, n
+            held = [Slots(), Pairs(), Number(0), Forgetful(), lambda: 0]
+            for each in held: each.n = n
+            yield from [*held, Fields(), Attribute(), Inherited, Items([n]), Pairs(a=n), Number(n)]
+            yield from [Named(0), Choice.A, types.SimpleNamespace(inner=held[0])]
+            yield collections.deque([held[0]])
+
+        def reads_global(): return [SCALE for _ in range(2)]
+        def calls_that(): return reads_global()
+        def reads_module(): return settings.TILE
+        def reads_neither(SCALE): return SCALE
+
+        def keys(n):
+            global SCALE
+            SCALE = settings.TILE = n
+            functions = [reads_global, calls_that, reads_module]
+            return [fingerprint(each) for each in [*variants(n), *functions]]
+
+        one, two, unread = keys(1), keys(2), fingerprint(reads_neither)
+        assert one == keys(1) and unread == fingerprint(reads_neither)
+        assert [index for index, key in enumerate(one) if key == two[index]] == []
+        class Holder: hidden = object()
+        with pytest.raises(cubinet.InputError, match="cannot be part of a key"):
+            fingerprint(Holder())"""
+    cli.python(script)
+
+
+@pytest.mark.parametrize("version", ["4.5.3", "4.7.0"])
+def test_arguments_the_backend_and_the_processor_are_in_the_key(cli, version):
+    script = """
+        import pathlib, numpy, cutlass, cutlass.cute as cute, cubinet.cute
+
+        @cute.jit
+        def fill(x: cute.Tensor, factor: cutlass.Float32, tile: cutlass.Constexpr):
+            pass
+
+        def fake(dtype=cutlass.Float32, shape=(8, 8), **options):
+            return cute.runtime.make_fake_compact_tensor(dtype, shape, **options)
+
+        def real(dtype="f4", count=8):
+            return cute.runtime.from_dlpack(numpy.zeros(count, dtype))
+
+        def key(x, factor=2.0, tile=1):
+            return cubinet.cute._key(fill, [x, factor, tile], "key", "")
+
+        def keys():
+            size = cute.sym_int
+            shapes = [(8, 4), (size(), size()), (size(),) * 2, (size(), size(divisibility=8))]
+            tensors = [fake(), fake(cutlass.Float16), fake(assumed_align=64)]
+            tensors += [fake(shape=shape) for shape in shapes]
+            tensors += [real(), real("f2"), real(count=4), real().mark_layout_dynamic()]
+            return [*map(key, tensors), key(fake(), tile=2)]
+
+        first = keys()
+        assert first == keys() and len(set(first)) == len(first)
+        assert key(fake(), factor=3.0) == first[0]
+
+        chosen, cutlass.CUDA_VERSION = cutlass.CUDA_VERSION, type(cutlass.CUDA_VERSION)("11.1")
+        assert key(fake()) != first[0]
+        cutlass.CUDA_VERSION = chosen
+        described = pathlib.Path("/proc/cpuinfo").read_text()
+        pathlib.Path.read_text = lambda path, *_, read=pathlib.Path.read_text, **options: (
+            described.replace(" sse2 ", " ") if path.name == "cpuinfo" else read(path, **options)
+        )
+        assert key(fake()) != first[0]"""
+    cli.python(script, path=search_path(version))
+
+
 @pytest.mark.parametrize("version", ["4.5.3", "4.7.0"])
 def test_compiling_leaves_the_key_as_it_was(server, new_cli, version):
     script = """
@@ -108,7 +199,11 @@ def test_compiling_leaves_the_key_as_it_was(server, new_cli, version):
         def size(threads: cutlass.Constexpr):
             return threads
 
+        THREADS = 32
+
         class Fill:
+            compiled = {}
+
             def __init__(self):
                 self.size, self.dtype = size, cutlass.Float16
 
@@ -118,10 +213,10 @@ def test_compiling_leaves_the_key_as_it_was(server, new_cli, version):
 
             @cute.jit
             def __call__(self):
-                self.kernel().launch(grid=(1, 1, 1), block=(self.size(32), 1, 1))
+                self.kernel().launch(grid=(1, 1, 1), block=(self.size(THREADS), 1, 1))
 
-        for _ in range(2):
-            cubinet.cute.compile(Fill(), key="none", target="sm_90a")"""
+        for turn in range(2):
+            Fill.compiled[turn] = cubinet.cute.compile(Fill(), key="none", target="sm_90a")"""
     new_cli(server).python(script, path=search_path(version))
     assert (server.stats()["entry_puts"], server.stats()["entry_hits"]) == (1, 1)
 

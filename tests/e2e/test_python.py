@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import BIN, EXAMPLES, repository_copy, toolchain_folder
+from harness import BIN, EXAMPLES, ROOT, repository_copy, toolchain_folder
 
 START = f"""
 import ctypes, dataclasses, os, typing
@@ -14,14 +14,14 @@ import numpy, pytest
 import cubinet
 SAXPY = {str(EXAMPLES / "saxpy.cu")!r}
 class Array:
-    __cuda_array_interface__ = {{"data": (0x1000, False), "version": 3}}
+    __cuda_array_interface__ = dict(data=(0x1000, False), shape=(4,), typestr="<f4", version=3)
 """
 
 
 @pytest.fixture
 def run(cli):
     cli.use_fake_driver()
-    return lambda *lines: cli.python(START + "\n".join(lines))
+    return lambda *lines: cli.python(START + "\n".join(lines), path=[ROOT / "tests"])
 
 
 def test_compile_and_launch(cli, run):
@@ -138,20 +138,10 @@ def test_without_wait_allows_a_programmatic_launch(run):
     )
 
 
-# A stand-in for PyTorch, with a tensor on device 1, and a map of that.
+# A tensor on device 1, and a map of that.
 MAPS = """
-import sys, types
-host, asked = numpy.zeros((64, 64), "f4"), []
-class Tensor:
-    is_cuda = True
-    def get_device(self): return 1
-    def data_ptr(self): return host.ctypes.data
-    def detach(self): return self
-    def __dlpack_device__(self): return 2, 1
-    def __dlpack__(self, stream): return host.__dlpack__()
-streams = types.SimpleNamespace(_cuda_getCurrentRawStream=lambda device: asked.append(device) or 0)
-sys.modules["torch"] = types.SimpleNamespace(Tensor=Tensor, _C=streams)
-tensor_map = cubinet.tensor_map(Tensor(), (8, 8))
+from mock_arrays import Tensor, current_streams, last_stream, new_stream
+tensor_map = cubinet.tensor_map(Tensor(numpy.zeros((64, 64), "f4"), device=1), (8, 8))
 class Holder(typing.NamedTuple): n: int; map: object
 text = '''#include <cuda.h>
 struct Holder { int n; CUtensorMap map; }; struct Loose { char bytes[128]; };
@@ -165,9 +155,11 @@ def test_a_tensor_map_brings_its_device_and_stream(cli, run):
     cli.env["FAKE_CUDA_DEVICES"] = "90,100"
     run(
         MAPS + "artifact = cubinet.compile('k.cu', '90,100', text=text)",
+        "current_streams['torch', 1] = stream = new_stream(device=1)",
         "artifact['bare'].launch(1, 1, tensor_map)",
+        "assert last_stream() == stream",
         "artifact['held'].launch(1, 1, Holder(1, tensor_map))",
-        "assert asked == [1, 1]",
+        "assert last_stream() == stream",
     )
     # The second load is that of the code for device 1.
     assert [line[0] for line in cli.driver_log()] == ["load", "load", "launch", "launch"]
@@ -183,6 +175,35 @@ def test_a_tensor_map_is_aligned_as_its_kernel_needs(cli, run, toolchain):
         "with pytest.raises(cubinet.InputError, match='__grid_constant__'):",
         "    artifact['loose'].launch(1, 1, tensor_map)",
     )
+
+
+def test_a_tensor_map_ignores_only_strides_that_mean_nothing(cli, run):
+    cli.env["FAKE_CUDA_DEVICES"] = "90,90"
+    run(
+        "from mock_arrays import Dlpack, Tensor",
+        "from numpy.lib.stride_tricks import as_strided",
+        "host = numpy.zeros(256, 'f2')",
+        "for make in [Dlpack, lambda view: Tensor(view, device=1)]:",
+        "    cubinet.tensor_map(make(as_strided(host, (1, 128), (2, 2))), (1, 64))",
+        "    cubinet.tensor_map(make(as_strided(host, (2, 1, 128), (256, 6, 2))), (1, 1, 64))",
+        "    for shape, strides in [((128,), (0,)), ((2, 128), (0, 0)), ((2, 128), (256, 0))]:",
+        "        with pytest.raises(cubinet.InputError, match='strides above 0'):",
+        "            cubinet.tensor_map(make(as_strided(host, shape, strides)), shape)",
+    )
+
+
+def test_the_grid_of_a_kernel_with_a_block_size_counts_clusters(cli, run):
+    run(
+        "text = '__global__ void __block_size__((64, 1, 1), (2, 1, 1)) k() {}'",
+        "for emit in ['cubin', 'ptx']:",
+        "    artifact = cubinet.compile('k.cu', text=text, emit=emit)",
+        "    assert artifact.kernels[0]['grid_counts_clusters']",
+        "    for code in [artifact, cubinet.Bundle(artifact.content, allow_ptx=True)]:",
+        "        assert code['k'].grid_counts_clusters",
+        "        code['k'].launch(3, None)",
+    )
+    shapes = [line[2:4] for line in cli.driver_log() if line[0] == "launch"]
+    assert shapes == [["3,1,1", "64,1,1"]] * 4
 
 
 def test_discover_takes_the_values_of_a_manifest(cli, run):

@@ -75,7 +75,9 @@ def test_a_bundle_launches_without_triton(cli):
     assert len(cli.json("check", "k.bundle", "--device", "10.0")["kernels"]) == 2
     cli.use_fake_driver()
     cli.python("""
-        import sys, cubinet
+        import sys, pytest, cubinet
+        with pytest.raises(cubinet.InputError, match="argument 0: 4100 is no multiple of 16"):
+            cubinet.Bundle("k.bundle")["softmax_1024"].launch(5, None, 4100, 8192, 1000)
         cubinet.Bundle("k.bundle")["softmax_1024"].launch(5, None, 4096, 8192, 1000)
         assert "triton" not in sys.modules""")
     _, name, grid, block, shared, *arguments = cli.driver_log()[1]
@@ -100,3 +102,23 @@ def test_a_variant_that_a_bundle_cannot_hold_is_refused(cli):
             with pytest.raises(cubinet.InputError, match=words):
                 cubinet.triton.build([variant], "90", "k.bundle")"""
     cli.python(script, path=[EXAMPLES / "frameworks"], TRITON_CACHE_DIR="cache")
+
+
+def test_only_scratch_pointers_are_dropped_however_many_a_release_adds(cli):
+    script = """
+        import re, pytest, cubinet.triton
+
+        def kept(count, uses_global):
+            # Of a kernel with two pointers of its own.
+            listed = ",".join(f"\\n.param .u64 .ptr .align 1 k_param_{n}" for n in range(count))
+            ptx = f".visible .entry k({listed}\\n) {{ ld.param.b64 %rd1, [k_param_1]; }}"
+            ptx = cubinet.triton._without_unused_scratch(ptx, 2, uses_global)
+            return "".join(re.findall("k_param_(.)", ptx))
+
+        # Triton 3.4 adds one, and 3.6 two.
+        for count in [3, 4]:
+            assert (kept(count, False), kept(count, True)) == ("011", "0121")
+        for count in [2, 5]:
+            with pytest.raises(cubinet.InputError, match="2 arguments"):
+                kept(count, False)"""
+    cli.python(script)

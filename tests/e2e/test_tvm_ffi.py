@@ -31,7 +31,8 @@ id = "wide"
 source = "wide.cu"
 [[kernel]]
 id = "keep"
-source = "keep.cu"
+source = "keep.ptx"
+tags = {{ strided = true }}
 """
 
 
@@ -39,6 +40,8 @@ source = "keep.cu"
 def cli(cli):
     cli.write("wide.cu", "__global__ void wide(const float4*) {}")
     cli.write("keep.cu", 'extern "C" __global__ void keep(float** t, float* p) { *t = p; }')
+    # As PTX, it has no C++ types.
+    cli.compile("keep.cu", "-o", "keep.ptx")
     cli.build(MANIFEST, "-o", "ops.bundle")
     build_tvm_ffi_module(cli)
     cli.use_fake_driver()
@@ -58,12 +61,22 @@ def test_a_pointer_that_looks_like_an_integer_takes_tensors_and_none(cli):
     assert [line[6] for line in cli.driver_log()[1:]] == expected
 
 
+def test_strides_that_mean_nothing_or_that_the_kernel_takes_are_allowed(cli):
+    calls = """
+ops.saxpy(1, 1, 1, 1, on_gpu(host.reshape(8, 8)[::8]), on_gpu(host[:0:2]))
+ops.keep(1, 1, on_gpu(host[::2]), None)"""
+    cli.python(START + calls)
+    assert [line[0] for line in cli.driver_log()].count("launch") == 2
+
+
 def test_each_failure_raises(cli):
     failures = [
         ("1, 1, 1, 1, on_gpu(host.view('i4')), x", "TypeError", "int32, and must be float32"),
         ("1, 1, 1, 1, host, x", "ValueError", "not on a CUDA device"),
         ("1, 1, 1, 1, x, on_gpu(host, 1)", "ValueError", "on device 1"),
         ("1, 1, 1, 1, on_gpu(host[1:]), x", "ValueError", "not aligned to 16"),
+        ("1, 1, 1, 1, x, on_gpu(host[::2])", "ValueError", "argument 5: it is not contiguous"),
+        ("1, 1, 1, 1, x, on_gpu(host.reshape(8, 8).T)", "ValueError", "not contiguous"),
         ("1, 1, 2**31, 1, x, x", "ValueError", "does not fit"),
         ("1, 1, 1, 1e40, x, x", "ValueError", "does not fit a float"),
         ("1, 1, 1.5, 1, x, x", "TypeError", "must be an integer"),

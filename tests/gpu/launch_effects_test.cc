@@ -161,6 +161,7 @@ TEST_F(Gpu, Clusters) {
   EXPECT_THAT(Run("k/neighbours", {.grid = {8}, .block = {1}, .cluster = {4}}, 8),
               ElementsAre(1, 2, 3, 0, 5, 6, 7, 4));
   EXPECT_THAT(Run("k/pairs", {.grid = {4}, .block = {1}}, 4), ElementsAre(1, 0, 3, 2));
+  EXPECT_THAT(Run("k/whole_pairs", {.grid = {3}}, 8), ElementsAre(1, 0, 3, 2, 5, 4, 0, 0));
   EXPECT_EQ(Run("k/neighbours", {.grid = {16}, .block = {1}, .cluster = {16}}, 16)[7], 8);
 }
 

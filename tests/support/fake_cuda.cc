@@ -3,10 +3,12 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <list>
+#include <memory>
 #include <mutex>
 
 #include "absl/strings/escaping.h"
@@ -25,12 +27,22 @@ enum Result : uint16_t {
   kInvalidImage = 200,
   kInvalidContext = 201,
   kNotFound = 500,
+  kNotReady = 600,
   kCaptureUnsupported = 900,
 };
 
 struct Context {
   uint64_t id;
   int device;
+};
+
+struct Stream {
+  Context* context;
+  bool is_captured = false;
+};
+
+struct Event {
+  const void* stream = nullptr;
 };
 
 struct Function {
@@ -48,7 +60,7 @@ struct Config {
   std::array<uint32_t, 3> grid;
   std::array<uint32_t, 3> block;
   uint32_t shared_bytes;
-  void* stream;
+  Stream* stream;
   Attribute* attributes;
   uint32_t attribute_count;
 };
@@ -61,6 +73,10 @@ std::list<Context> contexts;
 std::map<int, Context*> primary_contexts;
 std::list<cubinet::Artifact> libraries;
 std::list<Function> functions;
+std::list<Stream> streams;
+// Those that cuEventCreate made, by their handles.
+std::map<const void*, std::unique_ptr<Event>> events;
+std::atomic<bool> is_busy = false;
 thread_local Context* current = nullptr;
 thread_local int capture_mode = 0;
 
@@ -95,6 +111,9 @@ std::string CodeAt(const char* start) {
                           header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr))};
 }
 
+// The handles 0, 1 and 2 stand for the default streams.
+bool IsDefault(const Stream* stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
+
 template <typename T, typename Value>
 int Give(T* place, Value value) {
   *place = static_cast<T>(value);
@@ -110,6 +129,12 @@ ENTRY cuFakeRecord(Record** record) {
   static Record seen;
   return Give(record, &seen);
 }
+
+ENTRY cuFakeSetBusy(int busy) {
+  is_busy = busy != 0;
+  return 0;
+}
+ENTRY cuFakeLastStream(void** stream) { return Give(stream, Seen().launches.back().stream); }
 
 ENTRY cuInit(unsigned /*flags*/) { return Give(&Seen().initialised, true); }
 ENTRY cuDriverGetVersion(int* version) {
@@ -163,15 +188,52 @@ ENTRY cuDevicePrimaryCtxRetain(Context** context, int device) {
 
 ENTRY cuCtxSynchronize() { return 0; }
 
-// A stream is its context.
-ENTRY cuStreamCreate(Context** stream, unsigned /*flags*/) { return Give(stream, current); }
-ENTRY cuStreamGetCtx(Context* stream, Context** context) { return Give(context, stream); }
+ENTRY cuStreamCreate(Stream** stream, unsigned /*flags*/) {
+  const std::scoped_lock lock(mutex);
+  return Give(stream, &streams.emplace_back(Stream{current}));
+}
+ENTRY cuStreamGetCtx(Stream* stream, Context** context) { return Give(context, stream->context); }
+ENTRY cuStreamBeginCapture_v2(Stream* stream, int /*mode*/) {
+  return Give(&stream->is_captured, true);
+}
+ENTRY cuStreamIsCapturing(Stream* stream, int* status) {
+  return Give(status, !IsDefault(stream) && stream->is_captured);
+}
 ENTRY cuThreadExchangeStreamCaptureMode(int* mode) {
   return Give(mode, std::exchange(capture_mode, *mode));
 }
-ENTRY cuEventRecord(void* event, void* /*stream*/) {
+
+ENTRY cuEventCreate(Event** event, unsigned /*flags*/) {
+  if (current == nullptr) return kInvalidContext;
+  const std::scoped_lock lock(mutex);
+  auto made = std::make_unique<Event>();
+  *event = made.get();
+  events[*event] = std::move(made);
+  return 0;
+}
+ENTRY cuEventDestroy_v2(Event* event) {
+  const std::scoped_lock lock(mutex);
+  return events.erase(event) == 1 ? 0 : kInvalidValue;
+}
+ENTRY cuEventRecord(Event* event, void* stream) {
+  const std::scoped_lock lock(mutex);
+  if (events.contains(event)) event->stream = stream;
   Seen().recorded_events.push_back(event);
   return 0;
+}
+ENTRY cuEventQuery(Event* /*event*/) { return is_busy ? kNotReady : 0; }
+ENTRY cuStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
+  const std::scoped_lock lock(mutex);
+  Log(absl::StrCat("wait ", reinterpret_cast<uintptr_t>(stream), " ",
+                   reinterpret_cast<uintptr_t>(event->stream)));
+  return 0;
+}
+
+ENTRY cuPointerGetAttribute(int* value, int attribute, uint64_t /*address*/) {
+  const int device = std::stoi(Setting("FAKE_CUDA_MEMORY_DEVICE", "0"));
+  // The memory's type, whether it is managed, and its device.
+  const std::map<int, int> values = {{2, 2}, {8, 0}, {9, device}};
+  return values.contains(attribute) ? Give(value, values.at(attribute)) : kInvalidValue;
 }
 
 ENTRY cuLibraryLoadData(cubinet::Artifact** library, const char* code) {
@@ -218,7 +280,8 @@ ENTRY cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, Function* functio
 }
 
 ENTRY cuLaunchKernelEx(const Config* config, Function* function, const char* const* arguments) {
-  if (function->context != current || (config->stream != nullptr && config->stream != current))
+  if (function->context != current ||
+      (!IsDefault(config->stream) && config->stream->context != current))
     return kInvalidContext;
   const bool oversized = std::any_of(
       config->attributes, config->attributes + config->attribute_count,

@@ -4,7 +4,11 @@
 // is host memory. For programs that do not link it:
 //   FAKE_CUDA_DEVICES  the capabilities of its GPUs; default "90,80"
 //   FAKE_CUDA_VERSION  the newest CUDA that it knows; default 13000
-//   FAKE_CUDA_LOG      a file that gets a line for each load and launch
+//   FAKE_CUDA_LOG      a file that gets a line for each load and launch, and "wait A B" whenever
+//   the
+//                      stream A is made to wait for the stream B
+//   FAKE_CUDA_MEMORY_DEVICE  the device on which every address is said to lie; default 0
+// They may also call cuFakeSetBusy(1), after which no event fires, and cuFakeLastStream(&stream).
 
 #include <array>
 #include <cstdint>

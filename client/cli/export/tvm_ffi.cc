@@ -19,7 +19,7 @@ constexpr const char* kStart = R"(/* Written by `cubinet export --abi tvm-ffi`. 
 constexpr const char* kFunction = R"(
 TVM_FFI_DLL_EXPORT int __tvm_ffi_$0(void* self, const TVMFFIAny* args, int32_t count, TVMFFIAny* result) {
   static const cubinet_ffi_parameter parameters[] = {$1{0}};
-  static cubinet_ffi_kernel kernel = {$2, $3, sizeof $3, parameters, $4, $5, NULL};
+  static cubinet_ffi_kernel kernel = {$2, $3, sizeof $3, parameters, $4, $5, $6, NULL};
   (void)self;
   (void)result;
   return cubinet_ffi_launch(&kernel, args, count);
@@ -63,9 +63,12 @@ absl::StatusOr<std::string> TvmFfiSource(const Bundle& bundle, const std::string
     const bool for_each =
         signature != entry.tags.end() && absl::StrContains(signature->second, ':');
     const auto alignment = for_each ? entry.tags.end() : entry.tags.find(kAlignmentTag);
+    const auto strided = entry.tags.find("strided");
+    const bool is_strided = strided != entry.tags.end() && strided->second == "true";
     source += absl::Substitute(
         kFunction, ToPlainName(entry.id), described, StringLiteral(entry.id), BundleSymbol(name),
-        params.size(), alignment == entry.tags.end() ? 1 : ParseAlignment(alignment->second));
+        params.size(), alignment == entry.tags.end() ? 1 : ParseAlignment(alignment->second),
+        is_strided ? 1 : 0);
     return absl::OkStatus();
   }));
   return source;

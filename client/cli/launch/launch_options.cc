@@ -70,7 +70,7 @@ absl::Status AddFile(const runtime::Loader& loader, const std::string& file,
 void LaunchOptions::AddTo(CommandLine& command, const std::string& examples) {
   command.Option("FILE", "", file, "A bundle, cubin, fatbin or PTX file");
   command.Option("[ARGUMENT]", "", words_, "One for each parameter; see below");
-  command.Option("--grid", "X[,Y,Z]", grid_, "In blocks (1)");
+  command.Option("--grid", "X[,Y,Z]", grid_, "In blocks; in clusters with __block_size__ (1)");
   command.Option("--block", "X[,Y,Z]", block_, "In threads (what the kernel requires)");
   command.Option("--cluster", "X[,Y,Z]", cluster_, "In blocks");
   command.Option("--dynamic-shared", "BYTES", config.dynamic_shared_bytes,

@@ -2,13 +2,14 @@
 
 from pkgutil import extend_path as _extend_path
 
-from cubinet._arguments import tensor_map
+from cubinet._arrays import reinterpret
 from cubinet._bundle import Bundle, Candidate
 from cubinet._compile import Artifact, build, compile
 from cubinet._entries import get_entry, put_entry
 from cubinet._errors import DeviceError, Error, InputError, NotFoundError, ServiceError
 from cubinet._native import Kernel
 from cubinet._native import version as _version
+from cubinet._tensor_map import tensor_map
 
 __version__ = _version()
 # Lets `cubinet.v1`, which users generate from the proto files, lie elsewhere.
@@ -27,5 +28,6 @@ __all__ = [
     "compile",
     "get_entry",
     "put_entry",
+    "reinterpret",
     "tensor_map",
 ]

@@ -1,4 +1,4 @@
-"""Turns the arguments that kernel.cc cannot read into bytes, and finds frameworks' streams."""
+"""Checks the arguments that arguments.cc leaves alone, and turns them into bytes."""
 
 import ctypes
 import dataclasses
@@ -8,58 +8,20 @@ import struct
 import sys
 import types
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from cubinet import _native
+from cubinet import _arrays
+from cubinet._arrays import SORTS, Array, Reinterpreted
 from cubinet._errors import InputError
+from cubinet._parameters import BYTES, FLOAT, Parameter
+from cubinet._tensor_map import TensorMap
 
-_NONE, _TORCH, _CUPY = range(3)
-# DLPack's numbers for memory that a GPU can reach: its own, pinned and managed.
-_CUDA, _PINNED, _MANAGED = 2, 3, 13
-_LEGACY_STREAM = 1
 # Of a CUtensorMap in CUDA 12, and from CUDA 13 on.
 _OLD_MAP_ALIGNMENT, _MAP_ALIGNMENT = 64, 128
 _CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Union, ctypes.Array)
 _PLAIN = {bool: ctypes.c_bool, int: ctypes.c_int32, float: ctypes.c_float}
-
-CURRENT_STREAMS: dict[int, Callable[[int], int]] = {}
-
-
-def _cupy_stream(device: int) -> int:
-    return int(sys.modules["cupy"].cuda.get_current_stream(device).ptr)
-
-
-class _Frameworks(dict[type, int]):
-    """By an argument's type. No framework is imported here: whoever has an array has done that."""
-
-    def __missing__(self, kind: type) -> int:
-        torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-        self[kind] = _NONE
-        if torch and issubclass(kind, torch.Tensor):
-            # What Triton and Inductor call; the public way takes longer than a launch.
-            raw = getattr(torch._C, "_cuda_getCurrentRawStream", None)
-            CURRENT_STREAMS[_TORCH] = raw or (lambda d: torch.cuda.current_stream(d).cuda_stream)
-            self[kind] = _TORCH
-        elif cupy and issubclass(kind, cupy.ndarray):
-            CURRENT_STREAMS[_CUPY] = _cupy_stream
-            self[kind] = _CUPY
-        return self[kind]
-
-
-FRAMEWORKS = _Frameworks()
-
-
-def stream_handle(stream: Any) -> int | None:
-    if stream is None:
-        return None
-    if hasattr(stream, "__cuda_stream__"):
-        return int(stream.__cuda_stream__()[1])
-    try:
-        return int(getattr(stream, "cuda_stream", getattr(stream, "ptr", stream)))
-    except (TypeError, ValueError):
-        raise InputError(f"{stream!r} is no CUDA stream") from None
 
 
 def _without_none(hint: Any) -> Any:
@@ -118,60 +80,83 @@ def _number(value: Any, kind: Any) -> Any:
     return made
 
 
-class Lowered:
-    """A launch's arguments as numbers and bytes, with the device and stream of its arrays."""
+def _leaves(values: Iterable[Any]) -> Iterator[Any]:
+    """The values with structs, tensor maps and wrappers opened, which brings out all arrays."""
+    for value in values:
+        if isinstance(value, Reinterpreted):
+            yield from _leaves([value.value])
+        elif isinstance(value, TensorMap):
+            yield value.array
+        elif (fields := _field_types(value.__class__)) is not None:
+            yield from _leaves(getattr(value, name) for name in fields)
+        elif type(value) not in _PLAIN:
+            yield value
 
-    def __init__(self, arguments: Sequence[Any], stream: int | None) -> None:
+
+def _typed_number(value: Any, parameter: Parameter) -> int | float | None:
+    """What a NumPy or ctypes number is worth, if it is to take the type of its parameter."""
+    if parameter.kind == BYTES:
+        return None
+    if SORTS[type(value)] in (_arrays.NUMPY_INTEGER, _arrays.NUMPY_FLOAT):
+        number: int | float = value.item()
+        return number
+    if not isinstance(value, ctypes._SimpleCData) or not isinstance(value.value, int | float):
+        return None
+    # ctypes states a type, so an integer is not converted: its bits may have been meant.
+    if parameter.kind == FLOAT and not isinstance(value.value, float):
+        raise InputError(
+            f"it is an integer of ctypes, and the parameter is {parameter.description}"
+        )
+    return value.value
+
+
+class Lowered:
+    """A launch's arguments as numbers and bytes, with the device and streams of its arrays."""
+
+    def __init__(self, arguments: Sequence[Any], stream: int | None, strided: bool) -> None:
         self.values: tuple[Any, ...] = ()
         self.device = -1
-        self.stream = stream
+        leaves = list(_leaves(arguments))
+        found = [*map(_arrays.current_stream, leaves), *map(_arrays.announced_stream, leaves)]
+        # Those of the arrays. DLPack names none: its producers are told the launch's.
+        self.streams = [each for each in found if each is not None]
+        # The launch's.
+        self.stream = self.streams[0] if stream is None and self.streams else stream
+        # Whether an array's owner would free it without waiting for the launch's stream.
+        self.needs_keeping = False
         # By index, of the arguments that hold a tensor map or need as much.
         self.alignments: dict[int, int] = {}
         self.map_alignment = _MAP_ALIGNMENT
-        self._capsules: list[object] = []
-        for argument in arguments:
-            self._find_stream(argument)
+        self._strided = strided
+        self._arrays: list[Array] = []
 
-    def _find_stream(self, value: Any) -> None:
-        if isinstance(value, _TensorMap):
-            value = value.array
-        if self.stream is None and (framework := FRAMEWORKS[type(value)]):
-            device = value.get_device() if framework == _TORCH else value.data.device_id
-            self.stream = CURRENT_STREAMS[framework](device) if device >= 0 else None
-        for name in _field_types(value.__class__) or ():
-            self._find_stream(getattr(value, name))
-
-    def _note_device(self, device: int) -> None:
-        if self.device not in (-1, device):
+    def _use_array(self, value: Any) -> Array | None:
+        """None if it is no array."""
+        array = _arrays.read_array(value, self.stream)
+        if array is None:
+            return None
+        if array.device >= 0 and self.device not in (-1, array.device):
             raise InputError(
-                f"it is on device {device}, and an earlier one on device {self.device}"
+                f"it is on device {array.device}, and an earlier one on device {self.device}"
             )
-        self.device = device
+        self.device = max(self.device, array.device)
+        self.needs_keeping |= SORTS[type(value)] == _arrays.OTHER
+        self._arrays.append(array)
+        return array
 
-    def _address(self, array: Any) -> int | None:
-        if framework := FRAMEWORKS[type(array)]:
-            if framework == _TORCH and not array.is_cuda:
-                raise InputError("the tensor is not on a GPU; move it with .cuda()")
-            self._note_device(array.get_device() if framework == _TORCH else array.data.device_id)
-            return int(array.data_ptr() if framework == _TORCH else array.data.ptr)
-        if hasattr(array, "__dlpack_device__"):
-            place, device = array.__dlpack_device__()
-            if place not in (_CUDA, _PINNED, _MANAGED):
-                raise InputError(f"the {type(array).__name__} is not on a GPU")
-            if place == _CUDA:
-                self._note_device(device)
-            # Its owner has our stream wait for whatever still writes it.
-            wait = {} if place == _PINNED else {"stream": self.stream or _LEGACY_STREAM}
-            self._capsules.append(array.__dlpack__(**wait))
-            return _native.read_capsule(self._capsules[-1])[0]
-        if interface := getattr(array, "__cuda_array_interface__", None):
-            if self.stream is None:
-                self.stream = interface.get("stream")
-            return int(interface["data"][0])
-        return None
+    def _address(self, array: Array) -> bytes:
+        if not self._strided and not array.is_contiguous():
+            raise InputError(
+                f"it is not contiguous: its shape is {tuple(array.shape)}, and its strides are "
+                f"{tuple(array.strides)} bytes. Pass a contiguous copy; or, if the kernel takes "
+                "the strides, launch with strided=True"
+            )
+        return struct.pack("Q", array.address)
 
     def pack(self, value: Any, declared: Any = None) -> tuple[bytes, int]:
         """Its bytes and their alignment, as a C struct would hold it."""
+        if isinstance(value, Reinterpreted):
+            return self.pack(value.value)
         if (fields := _field_types(value.__class__)) is not None:
             content, widest = b"", 1
             for name, kind in fields.items():
@@ -187,8 +172,8 @@ class Lowered:
             raise InputError(f"None is no {declared.__name__}")
         if value is None:
             return bytes(8), 8
-        if not _is_numpy_scalar(type(value)) and (address := self._address(value)) is not None:
-            return struct.pack("Q", address), 8
+        if not _is_numpy_scalar(type(value)) and (array := self._use_array(value)):
+            return self._address(array), 8
         if not (_is_numpy_scalar(kind) or (isinstance(kind, type) and issubclass(kind, _CTYPES))):
             if type(value) in _PLAIN and declared is not None:
                 raise InputError(f"{declared} does not say how to lay out the number {value}")
@@ -199,9 +184,9 @@ class Lowered:
         if _is_numpy_scalar(kind):
             number = _number(value, kind)
             return number.tobytes(), number.dtype.alignment
-        if isinstance(value, _TensorMap):
+        if isinstance(value, TensorMap):
             # For its device, and so that the launch waits for whatever still writes it.
-            self._address(value.array)
+            self._use_array(value.array)
             return bytes(value), self.map_alignment
         if isinstance(value, bytes | bytearray):
             return bytes(value), 1
@@ -210,8 +195,9 @@ class Lowered:
             "a named tuple, a NumPy or ctypes value, or bytes"
         )
 
-    def pack_argument(self, index: int, value: Any, size: int, alignment: int) -> bytes:
-        """For a parameter of that size and alignment, which is 0 if it is not known."""
+    def _pack_argument(self, index: int, value: Any, parameter: Parameter) -> bytes:
+        # The alignment is 0 if it is not known.
+        size, alignment = parameter.size, parameter.alignment
         is_old = 0 < alignment < _MAP_ALIGNMENT
         self.map_alignment = _OLD_MAP_ALIGNMENT if is_old else _MAP_ALIGNMENT
         content, needed = self.pack(value)
@@ -223,63 +209,48 @@ class Lowered:
             self.alignments[index] = needed
         return content
 
+    def _array_argument(self, value: Any, parameter: Parameter) -> bytes | None:
+        """Its address; None if it is no array."""
+        is_reinterpreted = isinstance(value, Reinterpreted)
+        array = self._use_array(value.value if is_reinterpreted else value)
+        if array is None:
+            return None
+        if not is_reinterpreted:
+            parameter.check_array(array)
+        address = self._address(array)
+        parameter.check_alignment(array)
+        framework = SORTS[type(value)]
+        if framework in (_arrays.TORCH, _arrays.CUPY):
+            is_complex = array.dtype.startswith("complex")
+            parameter.accepted_dtypes[value.dtype] = framework == _arrays.TORCH and is_complex
+        return address
+
+    def lower_argument(self, index: int, value: Any, parameter: Parameter) -> object:
+        """A plain number, None or bytes, which arguments.cc then reads and checks."""
+        if value is None or type(value) in _PLAIN:
+            return value
+        if (number := _typed_number(value, parameter)) is not None:
+            return number
+        if _is_numpy_scalar(type(value)):
+            parameter.check_dtype(value.dtype.name, value.dtype.itemsize)
+        elif isinstance(value, int | float):
+            return int(value) if isinstance(value, int) else float(value)
+        elif address := self._array_argument(value, parameter):
+            return address
+        return self._pack_argument(index, value, parameter)
+
 
 def lower(
     kernel: str,
+    parameters: Sequence[Parameter],
     arguments: Sequence[Any],
     stream: int | None,
-    parameters: Sequence[tuple[int, int, bool]],
+    strided: bool,
 ) -> Lowered:
-    """`parameters` has the size and alignment of each, and whether it is a number or a pointer."""
-    lowered = Lowered(arguments, stream)
-    for index, value in enumerate(arguments):
-        size, alignment, has_type = parameters[index]
-        is_numpy = _is_numpy_scalar(type(value))
-        # A number takes the type of its parameter. Where that has none, a NumPy one keeps its own.
-        if is_numpy and has_type and value.dtype.char in "?bBhHiIlLqQfd":
-            value = value.item()
-        elif is_numpy or not isinstance(value, int | float):
-            try:
-                value = lowered.pack_argument(index, value, size, alignment)
-            except InputError as error:
-                raise InputError(f"kernel {kernel}, argument {index}: {error}") from None
-        elif not isinstance(value, bool):
-            value = int(value) if isinstance(value, int) else float(value)
-        lowered.values += (value,)
+    lowered = Lowered(arguments, stream, strided)
+    for index, (value, parameter) in enumerate(zip(arguments, parameters, strict=True)):
+        try:
+            lowered.values += (lowered.lower_argument(index, value, parameter),)
+        except InputError as error:
+            raise InputError(f"kernel {kernel}, argument {index}: {error}") from None
     return lowered
-
-
-class _TensorMap(bytes):
-    """Keeps its array alive."""
-
-    array: object
-    capsule: object
-
-
-# CUtensorMapDataType by DLPack's type code and bits. All others move as unsigned integers.
-_ELEMENTS = {(2, 16): 6, (2, 32): 7, (2, 64): 8, (4, 16): 9}
-_UNSIGNED = {8: 0, 16: 1, 32: 2, 64: 4}
-
-
-def tensor_map(array: Any, box: Sequence[int], *, swizzle_bytes: int = 0) -> bytes:
-    """A CUtensorMap for TMA copies of `box`, whose axes are in the order of the array's."""
-    if not hasattr(array, "__dlpack__") or array.__dlpack_device__()[0] not in (_CUDA, _MANAGED):
-        raise InputError("a tensor map needs an array on a GPU, with DLPack")
-    if FRAMEWORKS[type(array)] == _TORCH:
-        array = array.detach()
-    capsule = array.__dlpack__(stream=-1)
-    address, code, bits, shape, strides = _native.read_capsule(capsule)
-    if bits not in _UNSIGNED or min(strides, default=0) < 0:
-        raise InputError("a tensor map needs elements of 8 to 64 bits, and no negative stride")
-    made = _TensorMap(
-        _native.tensor_map(
-            address,
-            _ELEMENTS.get((code, bits), _UNSIGNED[bits]),
-            shape[::-1],
-            [stride * bits // 8 for stride in strides[::-1]] or [0] * len(shape),
-            list(box)[::-1],
-            swizzle_bytes,
-        )
-    )
-    made.array, made.capsule = array, capsule
-    return made

@@ -11,6 +11,7 @@ class Kernel:
         block: _Shape | None,
         *arguments: object,
         stream: object = None,
+        strided: bool = False,
         dynamic_shared_bytes: int = 0,
         cluster: _Shape | None = None,
         cooperative: bool = False,
@@ -21,7 +22,9 @@ class Kernel:
 
         A block of None is the one that the kernel requires, and 0 bytes are what its metadata
         declares. The stream is by default the current one of the first PyTorch or CuPy array's
-        framework. docs/python.md says how arguments are passed.
+        framework; the kernel waits for the other arrays' streams. An array must have the dtype that
+        its parameter points to, and be contiguous unless `strided` says that the kernel takes its
+        strides. docs/python.md says how arguments are passed.
         """
 
     @property
@@ -34,6 +37,16 @@ class Kernel:
     def max_threads(self) -> int: ...
     @property
     def dynamic_shared_bytes(self) -> int: ...
+    @property
+    def parameter_types(self) -> list[str]:
+        """As in C++, such as "float const*"; "" where that is not known."""
+
+    @property
+    def grid_counts_clusters(self) -> bool:
+        """Whether a launch's grid counts clusters and not blocks, as with __block_size__."""
+
+class Event:
+    def has_fired(self) -> bool: ...
 
 class Loader:
     def __init__(self, allow_ptx: bool, /) -> None: ...
@@ -48,10 +61,17 @@ class Loader:
 
 def version() -> str: ...
 def current_capability() -> int: ...
-def read_capsule(capsule: object, /) -> tuple[int, int, int, list[int], list[int]]:
-    """A DLPack tensor's address, type code, bits, shape and strides, which may be left out."""
+def device_of_address(address: int, /) -> int:
+    """-1 unless that is the memory of one GPU."""
+
+def ignore_captures() -> None:
+    """From now on, this thread's calls do not end another thread's graph capture."""
+
+def read_capsule(capsule: object, /) -> tuple[int, int, int, int, list[int], list[int]]:
+    """A DLPack tensor's address, type code, bits, lanes, shape and strides, which may be empty."""
 
 def tensor_map(
+    device: int,
     address: int,
     element: int,
     shape: Sequence[int],

@@ -21,6 +21,10 @@ from cubinet._errors import InputError
 
 __all__ = ["CacheManager", "Variant", "build"]
 
+_OLDEST_TRITON = (3, 4)
+if tuple(map(int, re.findall(r"\d+", triton.__version__)[:2])) < _OLDEST_TRITON:
+    raise ImportError(f"cubinet.triton needs Triton 3.4 or later, not {triton.__version__}")
+
 
 class CacheManager(FileCacheManager):
     """Set TRITON_CACHE_MANAGER=cubinet.triton:CacheManager.
@@ -108,18 +112,45 @@ def _source(variant: Variant) -> Any:
     return triton.compiler.ASTSource(function, types, constants, hints)
 
 
-def _without_unused_scratch(ptx: str, keep_global: bool) -> str:
-    """Triton ends each parameter list with pointers to global and profiling scratch memory."""
-    for _ in range(1 if keep_global else 2):
-        last = re.search(
-            r",?\s*\.param [^,()]* (\S+_param_\d+)\s*(?=\))", ptx[ptx.index(".entry") :]
+def _without_unused_scratch(ptx: str, passed: int, uses_global: bool) -> str:
+    """Of a kernel that is passed so many arguments.
+
+    Triton adds a pointer to global scratch memory after them, and from 3.5 on one for profiling.
+    """
+    listed = re.search(r"\.entry\s+\S+?\s*\(([^()]*)\)", ptx)
+    declarations = re.findall(r"\.param[^,]*", listed[1]) if listed else []
+    scratch = declarations[passed:]
+    if not listed or len(scratch) not in (1, 2) or not all(".ptr" in each for each in scratch):
+        raise InputError(
+            f"Triton {triton.__version__} gave a kernel with {passed} arguments "
+            f"{len(declarations)} parameters, which this release of Cubinet cannot tell apart"
         )
-        if not last:
-            raise InputError(f"the PTX of Triton {triton.__version__} has an unknown form")
-        ptx = ptx.replace(last[0], "\n", 1)
+    kept = passed + uses_global
+    parameters = ",\n".join(each.strip() for each in declarations[:kept])
+    ptx = f"{ptx[: listed.start(1)]}\n{parameters}\n{ptx[listed.end(1) :]}"
+    for dropped in declarations[kept:]:
         # It passes them on to functions that it does not inline.
-        ptx = re.sub(rf"ld\.param\.\w+\s+(%\w+), \[{re.escape(last[1])}\];", r"mov.b64 \1, 0;", ptx)
+        name = re.escape(dropped.split()[-1])
+        ptx = re.sub(rf"ld\.param\.\w+\s+(%\w+), \[{name}\];", r"mov.b64 \1, 0;", ptx)
     return ptx
+
+
+def _check_launch(variant: Variant, facts: Any) -> None:
+    """Refuses a kernel that needs more of its launch than a bundle can say."""
+    if facts.launch_cooperative_grid or facts.launch_pdl:
+        raise InputError(
+            f"{variant.id}: a bundle cannot hold launch_cooperative_grid or launch_pdl; "
+            "give launch() cooperative=True or programmatic=True instead"
+        )
+    if getattr(facts, "profile_scratch_size", 0):
+        raise InputError(f"{variant.id}: a bundle cannot hold a kernel that Proton instruments")
+    # Before 3.6, Triton may spread a program's blocks over several axes.
+    cluster = tuple(getattr(facts, "cluster_dims", (facts.num_ctas, 1, 1)))
+    if facts.num_ctas > 1 and cluster != (facts.num_ctas, 1, 1):
+        raise InputError(
+            f"{variant.id}: Triton {triton.__version__} gave it the cluster {cluster}, and a "
+            "bundle needs a program's blocks along x; use Triton 3.6 or later"
+        )
 
 
 def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
@@ -135,12 +166,9 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     facts = compiled.metadata
     if unknown := variant.options.keys() - facts._fields:
         raise InputError(f"{variant.id}: Triton has no option {min(unknown)}")
-    if facts.launch_cooperative_grid or facts.launch_pdl:
-        raise InputError(
-            f"{variant.id}: a bundle cannot hold launch_cooperative_grid or launch_pdl; "
-            "give launch() cooperative=True or programmatic=True instead"
-        )
-    ptx = _without_unused_scratch(compiled.asm["ptx"], facts.global_scratch_size > 0)
+    _check_launch(variant, facts)
+    uses_scratch = facts.global_scratch_size > 0
+    ptx = _without_unused_scratch(compiled.asm["ptx"], len(_passed(variant)), uses_scratch)
     # With the source's path and lines in it, the key would differ from checkout to checkout.
     ptx = re.sub(
         r"(?m)^\s*\.(loc|file)\b.*\n", "", re.split(r"\n\s*\.section\s+\.debug", ptx)[0] + "\n"
@@ -153,7 +181,7 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     types = [
         variant.signature[name] for name in variant.function.arg_names if name in _passed(variant)
     ]
-    tags = {"signature": ",".join(types + ["*"] * (facts.global_scratch_size > 0))}
+    tags = {"signature": ",".join(types + ["*"] * uses_scratch)}
     if any(kind.startswith("*") and kind.endswith(":16") for kind in types):
         tags["alignment"] = "16"
     if facts.num_ctas > 1:

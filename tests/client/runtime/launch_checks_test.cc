@@ -60,6 +60,14 @@ TEST_F(Checks, Clusters) {
   ExpectRefused(pairs.Launch({.grid = {3}, .block = {1}}, nullptr), "grid.x is 3");
 }
 
+TEST_F(Checks, AGridOfClusters) {
+  const Kernel pairs = Get("k/whole_pairs");
+  EXPECT_EQ(Must(pairs.Describe()).grid_counts_clusters, 1);
+  ExpectRefused(pairs.Launch({.grid = {1U << 30}}, nullptr), "grid.x is 1073741824",
+                "1073741823 clusters of 2 blocks");
+  ExpectRefused(pairs.Launch({.grid = {50001}, .cooperative = true}, nullptr), "100002 blocks");
+}
+
 TEST_F(Checks, Attributes) {
   const Kernel count = Get("k/count");
   ExpectRefused(count.Launch({.grid = {100000}, .block = {1}, .cooperative = true}, nullptr),
@@ -91,6 +99,10 @@ TEST_F(Checks, TensorMaps) {
     return CreateTensorMap(layout).status();
   };
   Must(changed([](auto&) {}));
+  Must(changed([](auto& it) {
+    it.shape[1] = it.box[1] = 1;
+    it.strides[1] = 4;
+  }));
   ExpectRefused(changed([&](auto& it) { it.address = static_cast<char*>(buffer.get()) + 4; }),
                 "address", "multiple of 16");
   ExpectRefused(changed([](auto& it) { it.shape[0] = 63; }), "strides[1] is 252", "multiple of 16");

@@ -197,6 +197,13 @@ typedef struct cubinet_kernel_info {
   uint32_t required_cluster[3];
   // The CUfunction, for the driver's own calls.
   void* function;
+  // For each parameter, its C++ type, such as "float const*", or "" if that is not known.
+  const char* const* param_types;
+  // Those that its bundle gives it.
+  const cubinet_tag* tags;
+  uint32_t tag_count;
+  // Whether a launch's grid counts clusters, as for a kernel with __block_size__.
+  int32_t grid_counts_clusters;
 } cubinet_kernel_info;
 
 // As loaded in the current context. Valid until the kernel is released.
@@ -227,8 +234,8 @@ enum {
 
 typedef struct cubinet_launch_config {
   size_t struct_size;
-  // In blocks. With a 0 on any axis nothing runs, and the events are still recorded. So an axis
-  // that is not used must be 1, here and in `block`.
+  // In blocks, or in clusters for a kernel with __block_size__. With a 0 on any axis nothing runs,
+  // and the events are still recorded. So an axis that is not used must be 1, here and in `block`.
   uint32_t grid[3];
   // In threads. All zeros: the block that the kernel requires.
   uint32_t block[3];
@@ -350,7 +357,8 @@ typedef struct cubinet_tensor_layout {
   uint32_t rank;
   // In elements.
   uint64_t shape[5];
-  // In bytes; that of axis 0 may be left 0. All zeros: the tensor has no gaps.
+  // In bytes; that of axis 0 may be left 0. All zeros: the tensor has no gaps. That of an axis of
+  // extent 1 is ignored.
   uint64_t strides[5];
   // In elements.
   uint32_t box[5];

@@ -30,6 +30,8 @@ typedef struct cubinet_ffi_kernel {
   int32_t count;
   // Of all its tensors.
   uint64_t alignment;
+  // Whether it takes its tensors' strides, so that they need not be contiguous.
+  int32_t strided;
   cubinet_kernel* loaded;
 } cubinet_ffi_kernel;
 
@@ -94,6 +96,18 @@ static inline void cubinet_ffi_type_name(DLDataType type, char name[32]) {
   if (type.code == kDLFloat8_e5m2) snprintf(name, 32, "float8_e5m2");
 }
 
+// In C's order. The stride of an axis of extent 1 means nothing, nor does any of an empty tensor.
+static inline int cubinet_ffi_is_contiguous(const DLTensor* tensor) {
+  if (tensor->strides == NULL) return 1;
+  int contiguous = 1;
+  int64_t elements = 1;
+  for (int32_t axis = tensor->ndim - 1; axis >= 0; --axis) {
+    if (tensor->shape[axis] != 1 && tensor->strides[axis] != elements) contiguous = 0;
+    elements *= tensor->shape[axis];
+  }
+  return contiguous || elements == 0;
+}
+
 static inline int cubinet_ffi_read_tensor(cubinet_ffi_call* call,
                                           const cubinet_ffi_parameter* parameter,
                                           const TVMFFIAny* given, uint64_t* address) {
@@ -119,6 +133,10 @@ static inline int cubinet_ffi_read_tensor(cubinet_ffi_call* call,
                              "it is on device %d, and an earlier one on device %d",
                              tensor->device.device_id, call->device);
   call->device = tensor->device.device_id;
+  if (!call->kernel->strided && !cubinet_ffi_is_contiguous(tensor))
+    return cubinet_ffi_raise(call, "ValueError",
+                             "it is not contiguous. Pass a contiguous copy; or, if the kernel "
+                             "takes the strides, give it the tag strided = true");
   uint64_t alignment = call->kernel->alignment;
   if (alignment < parameter->multiple) alignment = parameter->multiple;
   if (alignment < type.bits / 8U) alignment = type.bits / 8U;

@@ -47,6 +47,8 @@ if(CUBINET_CLIENT)
   find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
   find_program(PROTOC_PROGRAM protoc REQUIRED)
   find_program(GRPC_PLUGIN_PROGRAM grpc_cpp_plugin REQUIRED)
+  # Its readers of zip and ar files need neither of these.
+  cubinet_dependency(archive MODULES libarchive WITHOUT "^(acl|xml2)$")
   cubinet_dependency(protobuf MODULES protobuf)
   cubinet_dependency(grpc MODULES grpc++ protobuf)
   target_link_libraries(deps::protobuf INTERFACE Threads::Threads ${CMAKE_DL_LIBS})

@@ -24,7 +24,7 @@ cubinet_library(worker
   PRIVATE cubinet::worker_messages)
 
 cubinet_library(compiler
-  SOURCES compiler.cc engine.cc job_memory.cc pipeline.cc precompiled_headers.cc
+  SOURCES compiler.cc engine.cc job_memory.cc lto_options.cc pipeline.cc precompiled_headers.cc
           scheduler.cc stage_jobs.cc stage_log.cc target_build.cc tool_log.cc
           cuda/allow_list.cc cuda/front_end.cc cuda/host_abi.cc cuda/nvcc_front_end.cc
           cuda/nvrtc_dialect.cc cuda/nvrtc_front_end.cc cuda/nvrtc_ptx.cc cuda/request_files.cc

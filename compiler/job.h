@@ -89,7 +89,8 @@ enum class CacheUse : uint8_t { kFirst, kOnly, kNever };
 struct JobContext {
   std::shared_ptr<const Toolchain> toolchain;
   // Its companion for the request's host, which nvcc's front end needs; or why there is none.
-  absl::StatusOr<std::shared_ptr<const Toolchain>> with_host_compiler;
+  absl::StatusOr<std::shared_ptr<const Toolchain>> with_host_compiler =
+      absl::FailedPreconditionError("the request needs no host compiler");
   // Of the LLVM worker, where the request needs it.
   Digest llvm;
   // The content of a file that was named by its digest alone.

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "compiler/arguments.h"
+#include "compiler/lto_options.h"
 #include "proto/normalize.h"
 #include "proto/option_table.h"
 
@@ -87,9 +88,8 @@ Job JitLinkJob(const Options& options, std::vector<File> inputs, const Target& t
   Arguments arguments;
   arguments.Add("-arch=", target.Name());
   arguments.Add("-no-cache");
-  if (std::ranges::count(inputs, Format::kLtoIr, &File::format) != 0) {
+  if (LinksLtoIr(inputs, target)) {
     arguments.Add("-lto");
-    // Unless asked otherwise, LTO-IR keeps the settings with which it was compiled.
     const FloatMode mode(options);
     arguments.AddIf(mode.flush_to_zero, "-ftz=1");
     arguments.AddIf(!mode.precise_division, "-prec-div=0");

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/text.h"
+#include "compiler/lto_options.h"
 #include "compiler/stage_jobs.h"
 #include "compiler/tool_log.h"
 #include "formats/cpp_source.h"
@@ -119,6 +120,9 @@ class TargetBuild {
       CUBINET_ASSIGN_OR_RETURN(code, Step(DisassembleJob(options_, *code.content), code, kSass));
     }
     product_.output = *code.content;
+    if (code.format == kLtoIr && !options_.verbatim) {
+      CUBINET_ASSIGN_OR_RETURN(product_.output, WithLinkerOptions(*code.content, options_));
+    }
     return std::move(product_);
   }
 
@@ -192,8 +196,26 @@ class TargetBuild {
                   ", or have the producer write an older version");
   }
 
-  absl::StatusOr<File> Link(std::vector<File> inputs) {
-    for (File& input : inputs) {
+  // nvJitLink would read the first of several joined fatbins, and no more.
+  absl::Status AddEachFatbin(const File& file, std::vector<File>& inputs) {
+    const absl::Status sound = ReadFatbin(*file.content).status();
+    if (!sound.ok()) return Refuse(file, 0, sound.message());
+    CUBINET_ASSIGN_OR_RETURN(const auto fatbins, SplitFatbins(*file.content));
+    for (size_t i = 0; i < fatbins.size(); ++i) {
+      const std::string path = i == 0 ? file.path : absl::StrCat(file.path, "#", i + 1);
+      inputs.push_back(File::FromContent(path, std::string(fatbins[i])));
+      inputs.back().format = Format::kFatbin;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<File> Link(std::vector<File> files) {
+    std::vector<File> inputs;
+    for (File& input : files) {
+      if (input.format == Format::kFatbin) {
+        CUBINET_RETURN_IF_ERROR(AddEachFatbin(input, inputs));
+        continue;
+      }
       if (input.format == Format::kPtx) {
         CUBINET_ASSIGN_OR_RETURN(input, CleanPtx(input));
       } else if (input.format == Format::kCubin) {
@@ -201,14 +223,15 @@ class TargetBuild {
         if (!cubin.ok()) return Refuse(input, 0, cubin.status().message());
         if (!cubin->relocatable)
           return Refuse(input, 0, "not relocatable: compile it with --relocatable");
-      } else if (input.format == Format::kFatbin) {
-        const absl::Status status = ReadFatbin(*input.content).status();
-        if (!status.ok()) return Refuse(input, 0, status.message());
       }
+      inputs.push_back(std::move(input));
     }
     const File first = inputs[0];
+    const absl::StatusOr<Options> options =
+        LinksLtoIr(inputs, target_) ? WithOptionsOfLtoIr(options_, inputs, target_) : options_;
+    if (!options.ok()) return Refuse(first, 0, options.status().message());
     CUBINET_ASSIGN_OR_RETURN(
-        File linked, Step(JitLinkJob(options_, std::move(inputs), target_), first, Format::kCubin));
+        File linked, Step(JitLinkJob(*options, std::move(inputs), target_), first, Format::kCubin));
     CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(*linked.content));
     for (const std::string& symbol : cubin.undefined_functions) {
       if (!IsDriverFunction(symbol)) return Refuse(first, 0, "no input defines ", Demangle(symbol));

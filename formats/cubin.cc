@@ -11,6 +11,7 @@
 #include "formats/byte_reader.h"
 #include "formats/call_graph.h"
 #include "formats/dynamic_shared.h"
+#include "formats/elf_file.h"
 #include "formats/kernel_name.h"
 #include "formats/parameter_types.h"
 
@@ -20,7 +21,6 @@ namespace cubinet {
 namespace {
 
 // NVIDIA does not document these values; nvdisasm prints them with their names.
-constexpr uint8_t kEntrySymbol = 0x10;
 constexpr uint8_t kSizedValue = 4;
 constexpr uint32_t kExactTargetFlagBeforeAbi8 = 0x800;
 enum Attribute : uint8_t {
@@ -41,72 +41,8 @@ constexpr uint16_t kOpcodeMask = 0xfff;
 constexpr size_t kInstructionBytes = 16;
 
 constexpr size_t kMaxParameters = 32768;
-// Bounds the work and memory that names which overlap in a damaged string table can cause.
-constexpr size_t kNameBytesPerFileByte = 4;
-
-struct Section {
-  Elf64_Shdr header;
-  absl::string_view data;
-};
 
 absl::Status Damaged(absl::string_view part) { return Rejected("damaged cubin: bad ", part); }
-
-class ElfFile {
- public:
-  static absl::StatusOr<ElfFile> Read(absl::string_view bytes) {
-    const auto header = ReadAt<Elf64_Ehdr>(bytes, 0);
-    if (!header || !LooksLikeCubin(bytes)) return Rejected("not a cubin");
-    if (!Slice(bytes, header->e_phoff, uint64_t{header->e_phnum} * sizeof(Elf64_Phdr))) {
-      return Damaged("program header table");
-    }
-    ElfFile elf(*header, bytes.size());
-    const auto first = ReadAt<Elf64_Shdr>(bytes, header->e_shoff);
-    if (!first) return Damaged("section table");
-    // Numbers that do not fit 16 bits stand in the first section header.
-    const uint64_t count = header->e_shnum != 0 ? header->e_shnum : first->sh_size;
-    const uint32_t names = header->e_shstrndx != SHN_XINDEX ? header->e_shstrndx : first->sh_link;
-    for (uint64_t i = 0; i < count; ++i) {
-      const auto section = ReadAt<Elf64_Shdr>(bytes, header->e_shoff + i * sizeof(Elf64_Shdr));
-      if (!section) return Damaged("section table");
-      // NVIDIA's own section types include some that take no room in the file.
-      const auto data = Slice(bytes, section->sh_offset, section->sh_size);
-      if (!data && section->sh_type != SHT_NOBITS && section->sh_type < SHT_LOPROC) {
-        return Damaged("section bounds");
-      }
-      elf.sections_.push_back({*section, data.value_or("")});
-    }
-    for (size_t i = 0; i < elf.sections_.size(); ++i) {
-      CUBINET_ASSIGN_OR_RETURN(const auto name, elf.Name(names, elf.sections_[i].header.sh_name));
-      elf.by_name_.emplace(name, i);
-    }
-    return elf;
-  }
-
-  const Elf64_Ehdr& header() const { return header_; }
-
-  // An empty section if there is none of that name.
-  Section Find(absl::string_view name) const {
-    const auto found = by_name_.find(name);
-    return found == by_name_.end() ? Section{} : sections_[found->second];
-  }
-
-  absl::StatusOr<absl::string_view> Name(uint32_t table, uint32_t offset) {
-    if (table >= sections_.size()) return Damaged("string table");
-    const absl::string_view name = StringAt(sections_[table].data, offset);
-    if (name.size() > name_budget_) return Damaged("string table");
-    name_budget_ -= name.size();
-    return name;
-  }
-
- private:
-  ElfFile(const Elf64_Ehdr& header, size_t size)
-      : header_(header), name_budget_(size * kNameBytesPerFileByte) {}
-
-  Elf64_Ehdr header_;
-  size_t name_budget_;
-  std::vector<Section> sections_;
-  std::map<absl::string_view, size_t> by_name_;
-};
 
 // Calls `visit(attribute, value)` for each record of an .nv.info section. The value is empty unless
 // it is a sized one.
@@ -196,14 +132,15 @@ bool LooksLikeCubin(absl::string_view bytes) {
 }
 
 absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
-  CUBINET_ASSIGN_OR_RETURN(ElfFile elf, ElfFile::Read(bytes));
+  if (!LooksLikeCubin(bytes)) return Rejected("not a cubin");
+  CUBINET_ASSIGN_OR_RETURN(ElfFile elf, ElfFile::Read(bytes, "cubin"));
   const absl::string_view note = elf.Find(".note.nv.tkinfo").data;
   CubinInfo info{.relocatable = elf.header().e_type == ET_REL,
                  .toolchain_version = WordAfter(note, ", V")};
   CUBINET_ASSIGN_OR_RETURN(info.target, ReadTarget(elf.header(), note));
 
   std::map<uint32_t, KernelInfo> kernels;
-  const Section symbols = elf.Find(".symtab");
+  const ElfSection symbols = elf.Find(".symtab");
   CallGraph<uint32_t> calls = ReadCalls(elf.Find(".nv.callgraph").data);
   uint64_t attribute_bytes = 0;
   uint64_t code_bytes = 0;

@@ -8,6 +8,9 @@
 
 namespace cubinet {
 
+// The bit of an ELF symbol's st_other that marks a kernel.
+inline constexpr uint8_t kEntrySymbol = 0x10;
+
 struct CubinInfo {
   Target target;
   bool relocatable = false;

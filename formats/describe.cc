@@ -37,15 +37,16 @@ absl::StatusOr<Artifact> DescribeCode(std::string content) {
   for (const FatbinEntry& entry : entries) {
     if (entry.format != Format::kCubin) continue;
     CUBINET_ASSIGN_OR_RETURN(CubinInfo cubin, ReadCubin(entry.content));
-    artifact.targets.cubins.insert(entry.target);
+    artifact.targets.cubins.insert(*entry.target);
     if (!cubin.toolchain_version.empty()) artifact.toolchain.version = cubin.toolchain_version;
-    add(std::move(cubin.kernels), entry.target);
+    add(std::move(cubin.kernels), *entry.target);
   }
   for (const FatbinEntry& entry : entries) {
     if (entry.format != Format::kPtx) continue;
     CUBINET_ASSIGN_OR_RETURN(PtxInfo ptx, ReadPtx(entry.content));
-    artifact.targets.ptx.insert(entry.target);
-    if (!artifact.targets.cubins.contains(entry.target)) add(std::move(ptx.kernels), entry.target);
+    artifact.targets.ptx.insert(*entry.target);
+    if (!artifact.targets.cubins.contains(*entry.target))
+      add(std::move(ptx.kernels), *entry.target);
   }
   artifact.content = std::move(content);
   return artifact;

@@ -36,4 +36,10 @@ absl::string_view OpcodeOf(absl::string_view instruction) {
   return "";
 }
 
+bool SameButForNames(absl::string_view first, absl::string_view second) {
+  // A name is written `(NAME), or 32@lo(NAME) for half its address, and is the last operand.
+  const auto without_name = [](absl::string_view text) { return text.substr(0, text.find('(')); };
+  return without_name(first) == without_name(second);
+}
+
 }  // namespace cubinet

@@ -15,8 +15,9 @@ endif()
 
 cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
   PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::grants)
+cubinet_library(fuzz_inventory SOURCES fuzz/fuzz_inventory.cc PRIVATE cubinet::formats cubinet::inventory)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
-  foreach(fuzzer fuzz_readers fuzz_texts)
+  foreach(fuzzer fuzz_inventory fuzz_readers fuzz_texts)
     cubinet_program(${fuzzer} SOURCES $<TARGET_OBJECTS:cubinet_${fuzzer}> LINK cubinet::${fuzzer})
     target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
     set_target_properties(${fuzzer} PROPERTIES LINKER_LANGUAGE CXX)
@@ -54,6 +55,8 @@ cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
 cubinet_test(server_test SOURCES server/compile_service_test.cc LINK cubinet::server)
 cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc fuzz/fuzz_texts_test.cc
   LINK cubinet::client cubinet::fuzz_texts)
+cubinet_test(inventory_test SOURCES client/inventory_test.cc
+  LINK cubinet::compiler cubinet::fuzz_inventory cubinet::inventory)
 cubinet_test(runtime_test
   SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
   LINK cubinet::fuzz_readers cubinet::runtime)

@@ -35,6 +35,8 @@ int Check(const CheckArguments& arguments) {
   if (!*device) return FailUsage("name the GPU to check for, such as --device 9.0");
   const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.bundle);
   if (!shelf.ok()) return FailInput(shelf.status());
+  if (!shelf->left_out().empty())
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << shelf->left_out() << "\n";
 
   Json kernels = Json::array();
   size_t unfit = 0;

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
-#include "client/cli/farm/shelf_diff.h"
+#include "client/cli/farm/code_diff.h"
 #include "client/cli/farm/subject.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
@@ -46,11 +46,11 @@ absl::Status Resolve(DiffArguments& arguments) {
   arguments.files.resize(2, std::string(arguments.files[0]));
   if (!toolchains.empty()) toolchains.resize(2, std::string(toolchains[0]));
   const Task& task = arguments.options.task;
-  const bool has_options = !toolchains.empty() || !task.targets.empty() || !task.names.empty() ||
+  const bool has_options = !toolchains.empty() || !task.names.empty() ||
                            !task.include_dirs.empty() || task.options != Options();
   if (has_options && !NeedsCompiling(arguments, arguments.files[0]) &&
       !NeedsCompiling(arguments, arguments.files[1])) {
-    return Rejected("both are compiled already, so targets, toolchains and options cannot apply");
+    return Rejected("both are compiled already, so toolchains and options cannot apply");
   }
   for (const std::string& file : arguments.files) {
     if (!arguments.html.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(arguments.html, file));
@@ -59,29 +59,43 @@ absl::Status Resolve(DiffArguments& arguments) {
 }
 
 // A source is compiled for what it is compared with.
-std::string TargetsOf(const std::string& other, const Session& session) {
-  const absl::StatusOr<Shelf> shelf =
-      IsSourceOrManifest(other, false) ? Rejected("") : OpenCompiled(other, session);
+std::string TargetsOf(const std::optional<Inventory>& other) {
   std::set<std::string> targets;
-  const auto add = [&](const Entry& entry) {
-    for (const Variant& variant : entry.variants) targets.insert(variant.TargetName());
-    return absl::OkStatus();
-  };
-  return shelf.ok() && shelf->ForEach(add).ok() && !targets.empty() ? absl::StrJoin(targets, ",")
-                                                                    : kDefaultTarget;
+  for (size_t i = 0; other && i < other->modules.size(); ++i) {
+    if (other->modules[i].readable()) targets.insert(other->modules[i].TargetName());
+  }
+  return targets.empty() ? kDefaultTarget : absl::StrJoin(targets, ",");
 }
 
 // What the new side cannot compile is missing there. The old side must be whole.
-Built OpenSide(const DiffArguments& arguments, Session& session, size_t side) {
+Built CompileSide(const DiffArguments& arguments, Session& session, size_t side,
+                  const std::string& default_targets) {
   const std::string& file = arguments.files[side];
-  if (!NeedsCompiling(arguments, file)) return {.shelf = OpenCompiled(file, session)};
   TaskOptions options = arguments.options;
-  if (options.task.targets.empty() && !IsManifestPath(file))
-    options.task.targets = TargetsOf(arguments.files[1 - side], session);
+  if (options.task.targets.empty() && !IsManifestPath(file)) options.task.targets = default_targets;
   const absl::StatusOr<Manifest> manifest =
       ManifestOf(file, options, arguments.toolchains.empty() ? "" : arguments.toolchains[side]);
   if (!manifest.ok()) return {.shelf = manifest.status()};
   return BuildInMemory(session, *manifest, {.check_rules = false, .keep_going = side == 1});
+}
+
+using Sides = std::array<std::optional<Inventory>, 2>;
+
+// Leaves out a side that is to be compiled. Of the others, -t chooses the code.
+absl::StatusOr<Sides> OpenCompiledSides(const DiffArguments& arguments,
+                                        InventorySettings settings) {
+  const std::string& targets = arguments.options.task.targets;
+  CUBINET_ASSIGN_OR_RETURN(const TargetList chosen, TargetList::Parse(targets));
+  settings.targets = chosen.All();
+  Sides sides;
+  for (size_t side = 0; side < 2; ++side) {
+    if (NeedsCompiling(arguments, arguments.files[side])) continue;
+    CUBINET_ASSIGN_OR_RETURN(sides[side], OpenCompiled(arguments.files[side], settings));
+  }
+  if (!targets.empty() && sides[0] && sides[0]->modules.empty()) {
+    return Rejected(arguments.files[0], " has no code for ", targets);
+  }
+  return sides;
 }
 
 void PrintAsJson(const DiffReport& report, bool regression) {
@@ -94,6 +108,8 @@ void PrintAsJson(const DiffReport& report, bool regression) {
           {{"metric", change.metric}, {"text", change.text}, {"regression", change.regression}});
     kernels.push_back({{"id", diff.id},
                        {"target", diff.target},
+                       {"member", diff.member.empty() ? Json() : Json(diff.member)},
+                       {"relocatable", diff.relocatable},
                        {"regression", diff.regression()},
                        {"changes", changes}});
   }
@@ -101,12 +117,13 @@ void PrintAsJson(const DiffReport& report, bool regression) {
              {"new", report.new_name},
              {"regression", regression},
              {"identical", report.identical},
+             {"warnings", report.warnings},
              {"kernels", kernels}});
 }
 
 void PrintAsText(const DiffReport& report) {
   for (const KernelDiff& diff : report.diffs) {
-    if (!diff.changes.empty()) std::cout << diff.id << " (" << diff.target << ")\n";
+    std::cout << diff.Title() << "\n";
     for (const Change& change : diff.changes)
       std::cout << (change.regression ? "  REGRESSION  " : "              ") << change.text << "\n";
   }
@@ -119,30 +136,41 @@ int Diff(DiffArguments& arguments) {
   if (!usage.ok()) return FailUsage(usage.message());
   Session session(*settings);
   session.KeepSources();
-  std::vector<Shelf> shelves;
+  InventorySettings reading = SettingsWith(session);
+  reading.for_comparing = true;
+  absl::StatusOr<Sides> opened = OpenCompiledSides(arguments, reading);
+  if (!opened.ok()) return FailInput(opened.status());
+  Sides& sides = *opened;
+  const std::string default_targets = TargetsOf(sides[0] ? sides[0] : sides[1]);
   bool all_compiled = true;
   for (size_t side = 0; side < 2; ++side) {
-    Built built = OpenSide(arguments, session, side);
+    if (sides[side]) continue;
+    Built built = CompileSide(arguments, session, side, default_targets);
     if (!built.end.complete) return built.end.exit_status;
     if (!built.shelf.ok()) return FailInput(built.shelf.status());
     all_compiled = all_compiled && built.end.exit_status == kExitDone;
-    shelves.push_back(*std::move(built.shelf));
+    absl::StatusOr<Inventory> inventory = TakeInventory(*std::move(built.shelf), reading);
+    if (!inventory.ok()) return FailInput(inventory.status());
+    sides[side] = *std::move(inventory);
   }
-  absl::StatusOr<DiffReport> report =
-      CompareShelves(session, shelves[0], shelves[1], arguments.thresholds,
-                     arguments.html.empty() ? 0 : kListings);
-  if (!report.ok()) return Fail(report.status());
+  absl::StatusOr<CodeDiff> compared = CompareCode(
+      session, *sides[0], *sides[1], arguments.thresholds, arguments.html.empty() ? 0 : kListings);
+  if (!compared.ok()) return Fail(compared.status());
+  DiffReport& report = compared->report;
+  for (const std::string& warning : report.warnings)
+    std::cerr << "cubinet: warning: " << warning << "\n";
   if (!arguments.toolchains.empty()) {
-    report->old_name += " with " + arguments.toolchains[0];
-    report->new_name += " with " + arguments.toolchains[1];
+    report.old_name += " with " + arguments.toolchains[0];
+    report.new_name += " with " + arguments.toolchains[1];
   }
   const bool regression =
-      !all_compiled || std::ranges::any_of(report->diffs, &KernelDiff::regression);
-  arguments.json ? PrintAsJson(*report, regression) : PrintAsText(*report);
+      !all_compiled || std::ranges::any_of(report.diffs, &KernelDiff::regression);
+  arguments.json ? PrintAsJson(report, regression) : PrintAsText(report);
   const absl::Status written =
-      arguments.html.empty() ? absl::OkStatus() : ReplaceFile(arguments.html, DiffPage(*report));
+      arguments.html.empty() ? absl::OkStatus() : ReplaceFile(arguments.html, DiffPage(report));
   if (!written.ok()) return Fail(written);
-  return regression ? kExitRejected : kExitDone;
+  if (regression) return kExitRejected;
+  return compared->fault.ok() ? kExitDone : Fail(compared->fault);
 }
 
 }  // namespace
@@ -153,12 +181,11 @@ void AddDiffCommand(CommandLine& program) {
   const auto arguments = std::make_shared<DiffArguments>();
   Thresholds& limits = arguments->thresholds;
   command.Option("FILE", "", arguments->files,
-                 "OLD and NEW: bundles, cubins, fatbins, PTX, sources or manifests");
+                 "OLD and NEW: anything that `inspect` takes, sources or manifests");
   command.Option("--toolchain", "OLD,NEW", arguments->toolchains,
                  "To compile each side with; then one FILE will do");
   arguments->options.AddInputOptions(
-      command,
-      "For what must be compiled (the manifest's; for a source, the other side's or sm_90a)");
+      command, "Compare only these (all; for a source, the other side's or sm_90a)");
   command.Option("--html", "FILE", arguments->html,
                  "Write a page with tables, charts and the code side by side");
   command.Flag("--json", arguments->json, "Print JSON");
@@ -177,6 +204,7 @@ void AddDiffCommand(CommandLine& program) {
   arguments->server.AddTo(command);
   command.Examples(R"(
   cubinet diff v1.bundle v2.bundle --html diff.html
+  cubinet diff old/ops-1.0.whl new/ops-1.1.whl -t sm_90
   cubinet diff kernels.toml --toolchain cuda-12.9,cuda-13.5
   cubinet diff old.mlir new.mlir -t sm_103a)");
   command.Action([arguments] { return Diff(*arguments); });

@@ -75,18 +75,14 @@ absl::Status Resolve(ExportArguments& arguments) {
   return absl::OkStatus();
 }
 
-absl::Status WarnOfOtherHost(const Bundle& bundle, const std::string& host) {
-  std::string other;
-  CUBINET_RETURN_IF_ERROR(bundle.ForEach([&](const Entry& entry) {
-    if (!entry.host.empty() && entry.host != host) other = entry.host;
-    return absl::OkStatus();
-  }));
-  if (!other.empty()) {
-    std::cerr << absl::StrCat(
-        "cubinet: warning: ", bundle.name(), " was built for ", other,
-        ", where plain char and wchar_t differ in sign; build it with --host ", host, "\n");
-  }
-  return absl::OkStatus();
+absl::Status CheckHost(const Bundle& bundle, const std::string& host) {
+  return bundle.ForEach([&](const Entry& entry) {
+    if (entry.host.empty() || entry.host == host) return absl::OkStatus();
+    return Rejected(bundle.name(), ": ", entry.id, " is CUDA C++ that was built for ", entry.host,
+                    ", and the export is for ", host,
+                    ", where plain char and wchar_t differ in sign. Build it with --host ", host,
+                    ", or export it with --host ", entry.host);
+  });
 }
 
 absl::StatusOr<Files> FilesOf(const ExportArguments& arguments) {
@@ -94,9 +90,9 @@ absl::StatusOr<Files> FilesOf(const ExportArguments& arguments) {
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(arguments.bundle));
   CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::View(bytes, arguments.bundle));
   CUBINET_RETURN_IF_ERROR(bundle.CheckFitForRelease());
+  CUBINET_RETURN_IF_ERROR(CheckHost(bundle, arguments.host));
   Files files = RuntimeHeaders();
   CUBINET_ASSIGN_OR_RETURN(files[name + ".h"], LauncherHeader(bundle, name));
-  CUBINET_RETURN_IF_ERROR(WarnOfOtherHost(bundle, arguments.host));
   files["lib" + name + ".a"] =
       ArchiveOf(ElfObjectOf(bytes, BundleSymbol(name), arguments.host), BundleSymbol(name));
   files[name + "Config.cmake"] = CMakePackage(name);

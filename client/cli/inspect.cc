@@ -1,247 +1,224 @@
 #include <iostream>
 #include <memory>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "base/files.h"
 #include "base/in_order.h"
 #include "base/status.h"
-#include "client/cli/code_json.h"
+#include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/farm/disassembler.h"
 #include "client/cli/farm/subject.h"
+#include "client/cli/inspect_report.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
-#include "client/guard/occupancy.h"
-#include "formats/describe.h"
 
 namespace cubinet {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using Kernels = std::vector<InspectedKernel>;
 
-// nvdisasm takes about a third of a second for each.
+// nvdisasm takes about a third of a second for each, and a few more for each megabyte.
 constexpr size_t kMostCubinsUnasked = 64;
-constexpr size_t kLineWidth = 80;
+constexpr uint64_t kMostBytesUnasked = uint64_t{16} << 20;
 
 struct InspectArguments {
   std::string file;
   std::vector<std::string> kernels;
+  std::string targets;
   std::optional<bool> sass;
   bool json = false;
   ServerArguments server;
 };
 
-// One kernel for one target.
-struct Item {
-  // Without its variants.
-  Entry entry;
-  Variant variant;
-  InstructionCounts sass;
-};
-
-template <typename... Pieces>
-void PrintRow(absl::string_view label, const Pieces&... pieces) {
-  std::cout << absl::StrFormat("  %-15s%s\n", label, absl::StrCat(pieces...));
-}
-
-void PrintKernel(const std::string& name, const std::string& target, const KernelInfo& kernel) {
-  std::cout << "\n" << name << " (" << target << ")\n";
-  if (kernel.symbol != name) PrintRow("symbol", kernel.symbol);
-  PrintRow("parameters", kernel.params.empty() ? "none" : "size@offset: ",
-           absl::StrJoin(kernel.params, " ", [](std::string* text, const Parameter& parameter) {
-             absl::StrAppend(text, parameter.size, "@", parameter.offset);
-           }));
-  if (!kernel.params.empty() && !kernel.params[0].type.empty()) {
-    PrintRow("types",
-             absl::StrJoin(kernel.params, ", ", [](std::string* text, const Parameter& parameter) {
-               text->append(parameter.type);
-             }));
-  }
-  if (kernel.assembled) {
-    PrintRow("registers", kernel.registers);
-    PrintRow("spills",
-             kernel.spill_bytes ? absl::StrCat(*kernel.spill_bytes, " bytes") : "not recorded");
-    PrintRow("occupancy", OccupancyPercent(kernel), "% at most");
-    PrintRow("stack", kernel.stack_bytes, " bytes");
-    PrintRow("shared memory", kernel.static_shared_bytes, " bytes static, ",
-             kernel.dynamic_shared_bytes, " dynamic");
-  }
-  if (kernel.max_threads != 0) PrintRow("launch bounds", kernel.max_threads, " threads");
-  if (kernel.required_block) PrintRow("block", absl::StrJoin(*kernel.required_block, " x "));
-  if (kernel.required_cluster) PrintRow("cluster", absl::StrJoin(*kernel.required_cluster, " x "));
-  if (kernel.grid_counts_clusters) PrintRow("grid", "counts clusters");
-}
-
-void PrintCounts(absl::string_view label, const InstructionCounts& counts) {
-  if (counts.empty()) return;
-  std::vector<std::pair<std::string, uint64_t>> commonest(counts.begin(), counts.end());
-  std::ranges::stable_sort(commonest, std::greater(), &std::pair<std::string, uint64_t>::second);
-  PrintRow(label, Count(TotalOf(counts), "instruction"));
-  std::string line;
-  for (const auto& [opcode, count] : commonest) {
-    if (!line.empty() && line.size() + opcode.size() > kLineWidth)
-      PrintRow("", std::exchange(line, {}));
-    absl::StrAppend(&line, line.empty() ? "" : ", ", count, " ", opcode);
-  }
-  PrintRow("", line);
-}
-
-void PrintItem(const Item& item, const Bundle* bundle) {
-  const auto& [entry, variant, sass] = item;
-  PrintKernel(entry.id, variant.TargetName(), variant.kernel);
-  if (bundle != nullptr) {
-    if (!entry.tags.empty())
-      PrintRow("tags", absl::StrJoin(entry.tags, " ", absl::PairFormatter("=")));
-    PrintRow("code", variant.size, " bytes",
-             bundle->HasCode(variant) ? "" : ", not in this bundle");
-    if (!entry.source.empty())
-      PrintRow("source", entry.source, " ", absl::StrJoin(entry.options, " "));
-    PrintRow("toolchain", entry.toolchain.name, entry.host.empty() ? "" : ", for " + entry.host);
-  }
-  PrintCounts("PTX", PtxCounts(variant.kernel));
-  PrintCounts("SASS", sass);
-}
-
-Json ItemJson(const Item& item, const Bundle* bundle) {
-  Json object = bundle != nullptr ? ToJson(item.entry, item.variant) : ToJson(item.variant.kernel);
-  if (bundle != nullptr) object["has_code"] = bundle->HasCode(item.variant);
-  const auto or_null = [](const InstructionCounts& counts) {
-    return counts.empty() ? Json() : Json(counts);
-  };
-  object["instructions"] = {{"ptx", or_null(PtxCounts(item.variant.kernel))},
-                            {"sass", or_null(item.sass)}};
-  return object;
-}
-
-absl::StatusOr<std::vector<Item>> ItemsOf(const Shelf& shelf, const std::vector<std::string>& ids) {
-  std::vector<Item> items;
+absl::StatusOr<Kernels> KernelsOf(const Shelf& bundle, const std::vector<std::string>& ids,
+                                  const std::set<Target>& targets) {
+  Kernels kernels;
   const auto add = [&](Entry entry) {
-    for (Variant& variant : std::exchange(entry.variants, {}))
-      items.push_back({entry, std::move(variant)});
+    for (Variant& variant : std::exchange(entry.variants, {})) {
+      if (targets.empty() || targets.contains(variant.kernel.target))
+        kernels.push_back({entry, std::move(variant)});
+    }
     return absl::OkStatus();
   };
-  if (ids.empty()) CUBINET_RETURN_IF_ERROR(shelf.ForEach(add));
+  if (ids.empty()) CUBINET_RETURN_IF_ERROR(bundle.ForEach(add));
   for (const std::string& id : ids) {
-    CUBINET_ASSIGN_OR_RETURN(std::optional<Entry> entry, shelf.Find(id));
+    CUBINET_ASSIGN_OR_RETURN(std::optional<Entry> entry, bundle.Find(id));
     if (!entry)
-      return Rejected(shelf.name(), " has no kernel ", id, "; the nearest is ",
-                      shelf.NearestId(id));
+      return Rejected(bundle.name(), " has no kernel ", id, "; the nearest is ",
+                      bundle.NearestId(id));
     CUBINET_RETURN_IF_ERROR(add(*std::move(entry)));
   }
-  return items;
+  return kernels;
 }
 
-// A fatbin's PTX for a target of which it also has a cubin is shown with that cubin.
-void FoldPtxIntoCubins(std::vector<Item>& items) {
-  std::map<std::pair<Target, std::string>, Item> folded;
-  for (Item& item : items) {
-    const KernelInfo& kernel = item.variant.kernel;
-    const auto [kept, is_new] = folded.emplace(std::pair(kernel.target, kernel.symbol), item);
-    const std::string ptx =
-        std::max(kernel.ptx_instructions, kept->second.variant.kernel.ptx_instructions);
-    if (kernel.assembled) kept->second = item;
-    kept->second.variant.kernel.ptx_instructions = ptx;
-  }
-  items.clear();
-  for (auto& [place, item] : folded) items.push_back(std::move(item));
-  std::ranges::stable_partition(items,
-                                [](const Item& item) { return item.variant.kernel.assembled; });
+bool IsCalled(const Part& part, const std::string& name) {
+  return name == part.id || name == part.stable_name || name == part.kernel.symbol;
 }
 
-// The rest of the report is of use without them, so only one who asked for them gets an error.
-absl::Status AddSass(Session& session, const Shelf& shelf, std::optional<bool> asked,
-                     std::vector<Item>& items) {
-  std::set<Digest> cubins;
-  for (const Item& item : items) {
-    if (item.variant.kernel.assembled) cubins.insert(item.variant.digest);
+absl::Status CheckAllAreThere(const Inventory& inventory, const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    const auto is_it = [&](const Part& part) {
+      return part.kind == Part::Kind::kKernel && IsCalled(part, name);
+    };
+    if (std::ranges::any_of(inventory.parts, is_it)) continue;
+    std::set<std::string> ids;
+    for (const Part& part : inventory.parts) {
+      if (part.kind == Part::Kind::kKernel) ids.insert(part.id);
+    }
+    return Rejected(inventory.name, " has no kernel ", name, ids.empty() ? "" : "; the nearest is ",
+                    NearestWord(name, {ids.begin(), ids.end()}));
   }
-  absl::Status status;
-  if (!asked && cubins.size() > kMostCubinsUnasked)
-    status = Rejected("there are ", cubins.size(), " cubins; name a kernel, or add --sass");
-  Disassembler disassembler(session);
-  const auto count = [&](size_t index) -> absl::Status {
-    if (!items[index].variant.kernel.assembled) return absl::OkStatus();
-    CUBINET_ASSIGN_OR_RETURN(const Variant variant, WithCode(shelf, items[index].variant, session));
-    CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> instructions,
-                             disassembler.InstructionsOf(variant));
-    items[index].sass = SassCounts(instructions);
-    return absl::OkStatus();
-  };
-  ProduceInOrder(status.ok() && asked != false ? items.size() : 0, BatchSettings().jobs, count,
-                 [&](size_t, const absl::Status& one) {
-                   status.Update(one);
-                   return !absl::IsUnavailable(one);
-                 });
-  if (status.ok() || asked) return status;
-  std::cerr << absl::StrCat("cubinet: SASS counts are left out: ", status.message(), "\n");
   return absl::OkStatus();
 }
 
-void PrintHeading(const Artifact& artifact) {
-  const ToolchainId& toolchain = artifact.toolchain;
-  std::cout << FormatName(artifact.format) << " for "
-            << absl::StrJoin(artifact.targets.Names(), ", ") << ", " << artifact.content.size()
-            << " bytes\ndigest " << artifact.digest.Hex() << "\n";
-  if (!toolchain.version.empty()) {
-    std::cout << "made by CUDA " << toolchain.version
-              << (toolchain.name.empty() ? "" : " (toolchain " + toolchain.name + ")") << "\n";
+// A fatbin's PTX for a target of which it also has a cubin is shown with that cubin.
+void FoldPtxIntoCubins(const Inventory& inventory, Kernels& kernels) {
+  using Place = std::tuple<size_t, Target, std::string>;
+  const auto place_of = [&](const InspectedKernel& each) {
+    const KernelInfo& kernel = each.variant.kernel;
+    return Place(inventory.modules[each.module].container, kernel.target, kernel.symbol);
+  };
+  std::map<Place, KernelInfo*> assembled;
+  for (InspectedKernel& each : kernels) {
+    if (each.variant.kernel.assembled) assembled[place_of(each)] = &each.variant.kernel;
   }
-  for (const Diagnostic& warning : artifact.warnings) std::cout << warning.ToString() << "\n";
+  for (const InspectedKernel& each : kernels) {
+    const auto cubin = assembled.find(place_of(each));
+    if (!each.variant.kernel.assembled && cubin != assembled.end()) {
+      cubin->second->ptx_instructions = each.variant.kernel.ptx_instructions;
+    }
+  }
+  std::erase_if(kernels, [&](const InspectedKernel& each) {
+    return !each.variant.kernel.assembled && assembled.contains(place_of(each));
+  });
+  // Fatbin by fatbin, with machine code first.
+  std::ranges::stable_sort(kernels, {}, [&](const InspectedKernel& each) {
+    const KernelInfo& kernel = each.variant.kernel;
+    return std::tuple(inventory.modules[each.module].container, !kernel.assembled, kernel.target);
+  });
 }
 
-void Print(const Bundle* bundle, const Artifact& artifact, const std::vector<Item>& items,
-           bool json) {
-  if (json) {
-    Json object = bundle == nullptr ? ToJson(artifact)
-                                    : Json{{"digest", bundle->digest().Hex()},
-                                           {"format", "bundle"},
-                                           {"size", bundle->size()}};
-    object["kernels"] = Json::array();
-    for (const Item& item : items) object["kernels"].push_back(ItemJson(item, bundle));
-    return PrintJson(object);
+absl::StatusOr<Kernels> KernelsOf(const Inventory& inventory,
+                                  const std::vector<std::string>& names) {
+  CUBINET_RETURN_IF_ERROR(CheckAllAreThere(inventory, names));
+  Kernels kernels;
+  for (const Part& part : inventory.parts) {
+    const auto is_it = [&](const std::string& name) { return IsCalled(part, name); };
+    if (part.kind != Part::Kind::kKernel) continue;
+    if (!names.empty() && std::ranges::none_of(names, is_it)) continue;
+    const Module& module = inventory.modules[part.module];
+    Variant variant{.kernel = part.kernel, .digest = module.digest, .size = module.size};
+    // A private symbol of relocatable code demangles only without its id.
+    if (part.kernel.name == part.kernel.symbol) variant.kernel.name = part.stable_name;
+    kernels.push_back({{.id = part.id}, std::move(variant), part.module});
   }
-  if (bundle == nullptr) PrintHeading(artifact);
-  if (bundle != nullptr) {
-    std::cout << "bundle of " << Count(bundle->entry_count(), "kernel") << ", " << bundle->size()
-              << " bytes\ndigest " << bundle->digest().Hex() << "\n";
-  }
-  for (const Item& item : items) PrintItem(item, bundle);
+  FoldPtxIntoCubins(inventory, kernels);
+  return kernels;
 }
 
-absl::StatusOr<Artifact> DescribeFile(const std::string& file, const Session& session) {
-  CUBINET_ASSIGN_OR_RETURN(std::string content, ReadFile(file));
-  // The file itself has no room for warnings, spills or the toolchain's digest.
-  if (auto known = session.cache().FindByContent(Digest::Of(content))) return *std::move(known);
-  absl::StatusOr<Artifact> artifact = DescribeCode(std::move(content));
-  return artifact.ok() ? artifact : WithContext(artifact.status(), file);
+using CodeReader = std::function<absl::StatusOr<std::string>(const InspectedKernel&)>;
+
+// The rest of the report is of use without the counts, so this only says which it leaves out. It
+// gives an error to one who asked for them, unless no nvdisasm could have made them.
+absl::Status AddSass(Session& session, const CodeReader& read_code, std::optional<bool> asked,
+                     Kernels& kernels) {
+  if (asked == false) return absl::OkStatus();
+  std::map<Digest, size_t> numbers;
+  std::vector<std::vector<InspectedKernel*>> cubins;
+  uint64_t bytes = 0;
+  for (InspectedKernel& kernel : kernels) {
+    if (!kernel.variant.kernel.assembled) continue;
+    const auto [number, is_new] = numbers.emplace(kernel.variant.digest, cubins.size());
+    if (is_new) cubins.emplace_back();
+    if (is_new) bytes += kernel.variant.size;
+    cubins[number->second].push_back(&kernel);
+  }
+  std::set<std::string> reasons;
+  if (!asked && (cubins.size() > kMostCubinsUnasked || bytes > kMostBytesUnasked)) {
+    reasons.insert(absl::StrCat("there are ", Count(cubins.size(), "cubin"), " of ", bytes >> 20,
+                                " MiB; name a kernel or a target, or add --sass"));
+    cubins.clear();
+  }
+  Disassembler disassembler(session);
+  const auto count = [&](size_t index) -> absl::Status {
+    const InspectedKernel& first = *cubins[index][0];
+    const Disassembler::Listing listing =
+        disassembler.FunctionsOf(first.variant.digest, [&] { return read_code(first); });
+    for (InspectedKernel* kernel : cubins[index]) {
+      CUBINET_ASSIGN_OR_RETURN(
+          const std::vector<std::string> instructions,
+          Disassembler::InstructionsIn(listing, kernel->variant.kernel.symbol));
+      kernel->sass = SassCounts(instructions);
+    }
+    return absl::OkStatus();
+  };
+  absl::Status fault;
+  ProduceInOrder(cubins.size(), BatchSettings().jobs, count, [&](size_t, const absl::Status& one) {
+    if (asked && !Disassembler::IsBeyondNvdisasm(one)) {
+      fault.Update(one);
+    } else if (!one.ok()) {
+      reasons.emplace(one.message());
+    }
+    return !absl::IsUnavailable(one);
+  });
+  for (const std::string& reason : reasons)
+    std::cerr << "cubinet: SASS counts are left out: " << reason << "\n";
+  return fault;
+}
+
+int InspectBundle(const InspectArguments& arguments, const std::set<Target>& targets,
+                  Session& session) {
+  const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.file);
+  const absl::Status whole = shelf.ok() ? shelf->bundle()->CheckWhole() : shelf.status();
+  absl::StatusOr<Kernels> kernels =
+      whole.ok() ? KernelsOf(*shelf, arguments.kernels, targets) : whole;
+  if (!kernels.ok()) return FailInput(kernels.status());
+  if (kernels->empty() && !targets.empty())
+    return Fail(Rejected(arguments.file, " has no code for ", arguments.targets));
+  const auto read_code = [&](const InspectedKernel& kernel) {
+    return CodeOf(*shelf, kernel.variant, session);
+  };
+  if (const absl::Status sass = AddSass(session, read_code, arguments.sass, *kernels); !sass.ok())
+    return Fail(sass);
+  PrintBundleReport(*shelf->bundle(), *kernels, arguments.json);
+  return kExitDone;
+}
+
+int InspectFile(const InspectArguments& arguments, const std::set<Target>& targets,
+                Session& session) {
+  InventorySettings settings = SettingsWith(session);
+  settings.targets = targets;
+  const absl::StatusOr<Inventory> inventory = OpenCompiled(arguments.file, settings);
+  if (!inventory.ok()) return FailInput(inventory.status());
+  if (inventory->modules.empty())
+    return Fail(Rejected(arguments.file, " has no code for ", arguments.targets));
+  absl::StatusOr<Kernels> kernels = KernelsOf(*inventory, arguments.kernels);
+  if (!kernels.ok()) return FailInput(kernels.status());
+  const auto read_code = [&](const InspectedKernel& kernel) {
+    return inventory->modules[kernel.module].read_code();
+  };
+  if (const absl::Status sass = AddSass(session, read_code, arguments.sass, *kernels); !sass.ok())
+    return Fail(sass);
+  // The file itself has no room for warnings or the toolchain's digest.
+  PrintFileReport(*inventory, settings.find_known(inventory->digest), *kernels, arguments.json);
+  for (const Module& module : inventory->modules) {
+    if (module.damage.ok()) continue;
+    return Fail(Rejected(arguments.file, ": ", module.member, module.member.empty() ? "" : ": ",
+                         module.damage.message()));
+  }
+  return kExitDone;
 }
 
 int Inspect(const InspectArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
-  Session session(*settings);
+  const absl::StatusOr<TargetList> targets = TargetList::Parse(arguments.targets);
+  if (!targets.ok()) return FailUsage(targets.status().message());
   if (IsSourceOrManifest(arguments.file, /*compile_ptx=*/false))
     return Fail(
         Rejected(arguments.file, " is not a cubin, a fatbin, PTX or a bundle; compile it first"));
-  const bool is_bundle = Bundle::IsAt(arguments.file);
-  const absl::StatusOr<Artifact> artifact =
-      is_bundle ? Artifact() : DescribeFile(arguments.file, session);
-  if (!artifact.ok()) return FailInput(artifact.status());
-  const absl::StatusOr<Shelf> shelf =
-      is_bundle ? Shelf::Open(arguments.file)
-                : Shelf::Own(ToBundle({.artifact = artifact}).value_or(artifact->content),
-                             arguments.file);
-  if (!shelf.ok()) return FailInput(shelf.status());
-  const Bundle* bundle = is_bundle ? shelf->bundle() : nullptr;
-  const absl::Status whole = is_bundle ? bundle->CheckWhole() : absl::OkStatus();
-  absl::StatusOr<std::vector<Item>> items = whole.ok() ? ItemsOf(*shelf, arguments.kernels) : whole;
-  if (!items.ok()) return FailInput(items.status());
-  if (!is_bundle) FoldPtxIntoCubins(*items);
-  if (const absl::Status sass = AddSass(session, *shelf, arguments.sass, *items); !sass.ok())
-    return Fail(sass);
-  Print(bundle, *artifact, *items, arguments.json);
-  return kExitDone;
+  Session session(*settings);
+  return Bundle::IsAt(arguments.file) ? InspectBundle(arguments, targets->All(), session)
+                                      : InspectFile(arguments, targets->All(), session);
 }
 
 }  // namespace
@@ -251,15 +228,18 @@ void AddInspectCommand(CommandLine& program) {
       program.Subcommand("inspect", "Show each kernel's resources and instruction counts");
   const auto arguments = std::make_shared<InspectArguments>();
   command.Option("FILE", "", arguments->file,
-                 "A bundle; or a cubin, fatbin or PTX file from anywhere");
+                 "A bundle; or any cubin, fatbin, PTX, object, library, program or wheel");
   command.Option("[KERNEL]", "", arguments->kernels, "Only these (all)");
-  command.Flag("--sass", arguments->sass,
-               "Count SASS with the server's nvdisasm (up to 64 cubins); =false for no server");
+  command.Option("-t,--target", "TARGETS", arguments->targets, "Only the code for these (all)");
+  command.Flag(
+      "--sass", arguments->sass,
+      "Count SASS with the server's nvdisasm (up to 64 cubins or 16 MiB); =false for no server");
   command.Flag("--json", arguments->json, "Print JSON");
   arguments->server.AddTo(command);
   command.Examples(R"(
   cubinet inspect saxpy.fatbin
   cubinet inspect kernels.bundle rms_norm_float_128
+  cubinet inspect ops-1.0-py3-none-linux_x86_64.whl -t sm_90
   cubinet inspect gemm.cubin --json | jq '.kernels[].registers')");
   command.Action([arguments] { return Inspect(*arguments); });
 }

@@ -56,6 +56,8 @@ int List(const ListArguments& arguments) {
   if (!device.ok()) return FailUsage(device.status().message());
   const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.bundle);
   if (!shelf.ok()) return FailInput(shelf.status());
+  if (!shelf->left_out().empty())
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << shelf->left_out() << "\n";
 
   const Query query{*tags, *device, arguments.device.allow_ptx};
   std::vector<Candidate> candidates;

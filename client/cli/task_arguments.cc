@@ -13,9 +13,29 @@
 #include "client/cli/farm/disassembler.h"
 #include "client/cli/report.h"
 #include "client/rpc/server_address.h"
+#include "client/runtime/bundle/writer.h"
+#include "proto/host.h"
 #include "proto/normalize.h"
 
 namespace cubinet {
+namespace {
+
+// Like a bundle of `build`, it says for which host its CUDA C++ was compiled.
+absl::StatusOr<std::string> BundleOf(const Task& task, const Result& result) {
+  const Format format =
+      task.format != Format::kUnspecified ? task.format : FormatOfPath(task.sources[0]);
+  const std::string& asked = task.options.host;
+  CUBINET_ASSIGN_OR_RETURN(const std::string host, ParseHost(asked.empty() ? kThisHost : asked));
+  CUBINET_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf({result}));
+  BundleWriter writer;
+  for (Entry& entry : entries) {
+    if (format == Format::kCuda) entry.host = host;
+    CUBINET_RETURN_IF_ERROR(writer.Add(std::move(entry)));
+  }
+  return std::move(writer).Finish();
+}
+
+}  // namespace
 
 void ServerArguments::AddTo(CommandLine& command) {
   command.Section("Server");
@@ -132,7 +152,7 @@ int TaskArguments::Run() {
     if (!kept.ok()) result.artifact = kept;
   }
   if (result.artifact.ok() && !bundle_.empty()) {
-    const absl::StatusOr<std::string> bytes = ToBundle(result);
+    const absl::StatusOr<std::string> bytes = BundleOf(task, result);
     const absl::Status written = bytes.ok() ? ReplaceFile(bundle_, *bytes) : bytes.status();
     if (!written.ok()) result.artifact = written;
   }

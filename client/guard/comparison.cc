@@ -148,6 +148,11 @@ std::pair<bool, double> Badness(const Change& change) { return {change.regressio
 
 InstructionCounts Specimen::Counts() const { return kernel.assembled ? sass : PtxCounts(kernel); }
 
+std::string KernelDiff::Title() const {
+  return absl::StrCat(id, " (", target, relocatable ? ", relocatable)" : ")",
+                      member.empty() ? "" : " in ", member);
+}
+
 void Compare(KernelDiff& diff, const Thresholds& thresholds) {
   if (!diff.after) diff.changes = {{"kernel", "the kernel is missing", true, kWeightOfAbsence}};
   if (!diff.before) diff.changes = {{"kernel", "the kernel is new"}};
@@ -156,10 +161,11 @@ void Compare(KernelDiff& diff, const Thresholds& thresholds) {
   std::ranges::stable_sort(diff.changes, std::greater(), Badness);
 }
 
-void Rank(std::vector<KernelDiff>& diffs) {
-  std::ranges::stable_sort(diffs, std::greater(), [](const KernelDiff& diff) {
+bool RanksBefore(const KernelDiff& first, const KernelDiff& second) {
+  const auto worst = [](const KernelDiff& diff) {
     return diff.changes.empty() ? std::pair(false, -1.0) : Badness(diff.changes[0]);
-  });
+  };
+  return worst(first) > worst(second);
 }
 
 }  // namespace cubinet

@@ -15,7 +15,7 @@ struct Specimen {
 
   KernelInfo kernel;
   Digest digest;
-  // Empty for PTX.
+  // Empty for PTX, and for code that could not be disassembled.
   InstructionCounts sass;
 };
 
@@ -40,6 +40,8 @@ struct Change {
 
 struct KernelDiff {
   bool regression() const { return !changes.empty() && changes[0].regression; }
+  // "scale (sm_90, relocatable) in pkg/ops.so".
+  std::string Title() const;
 
   std::string id;
   std::string target;
@@ -48,12 +50,15 @@ struct KernelDiff {
   std::optional<Specimen> after;
   // The worst first. Empty if nothing changed but names.
   std::vector<Change> changes;
+  // In a library or wheel, the file that has it; "OLD -> NEW" if that is not the same.
+  std::string member;
+  bool relocatable = false;
 };
 
 // Fills in `diff.changes`.
 void Compare(KernelDiff& diff, const Thresholds& thresholds);
 
 // Regressions come first, the largest at the top.
-void Rank(std::vector<KernelDiff>& diffs);
+bool RanksBefore(const KernelDiff& first, const KernelDiff& second);
 
 }  // namespace cubinet

@@ -27,22 +27,22 @@ std::optional<uint64_t> IfAssembled(const Specimen& specimen, uint64_t value) {
   return specimen.kernel.assembled ? std::optional(value) : std::nullopt;
 }
 
+std::optional<uint64_t> InstructionsIfKnown(const Specimen& specimen) {
+  const InstructionCounts counts = specimen.Counts();
+  return counts.empty() ? std::nullopt : std::optional(TotalOf(counts));
+}
+
 constexpr auto kColumns = std::to_array<Column>({
-    {"Instructions", [](const Specimen& it) { return std::optional(TotalOf(it.Counts())); }},
+    {"Instructions", InstructionsIfKnown},
     {"Registers", [](const Specimen& it) { return IfAssembled(it, it.kernel.registers); }},
     {"Local bytes", [](const Specimen& it) { return IfAssembled(it, it.kernel.stack_bytes); }},
     {"Occupancy %",
      [](const Specimen& it) { return IfAssembled(it, OccupancyPercent(it.kernel)); }},
 });
 
-const char* Verdict(const KernelDiff& diff) {
-  if (diff.regression()) return "regressed";
-  return diff.changes.empty() ? "equivalent" : "changed";
-}
+const char* Verdict(const KernelDiff& diff) { return diff.regression() ? "regressed" : "changed"; }
 
-std::string Title(const KernelDiff& diff) {
-  return EscapeMarkup(absl::StrCat(diff.id, " (", diff.target, ")"));
-}
+std::string Title(const KernelDiff& diff) { return EscapeMarkup(diff.Title()); }
 
 std::array<std::optional<uint64_t>, 2> Values(const KernelDiff& diff, const Column& column) {
   return {diff.before ? column.value(*diff.before) : std::nullopt,
@@ -78,7 +78,7 @@ std::string Chart(const std::vector<KernelDiff>& diffs, const Column& column) {
 }
 
 std::string Row(const KernelDiff& diff, size_t rank, bool has_listing) {
-  const std::string id = EscapeMarkup(diff.id);
+  const std::string id = EscapeMarkup(diff.member.empty() ? diff.id : diff.Title());
   std::string html = absl::StrFormat(
       R"(<tr><td data-value="%d">%d<td>%s<td>%s<td><span class="badge %s">%s</span>)", rank, rank,
       has_listing ? absl::StrFormat(R"(<a href="#code%d">%s</a>)", rank, id) : id,
@@ -132,7 +132,13 @@ std::vector<Pair> Align(const std::array<Lines, 2>& code) {
 }
 
 std::string SideBySide(const KernelDiff& diff, size_t rank, const std::array<Lines, 2>& code) {
-  const std::vector<Pair> pairs = Align(code);
+  std::vector<Pair> pairs = Align(code);
+  // Where no opcode moved, it is the operands that show the change.
+  if (std::ranges::all_of(pairs, &Pair::same)) {
+    for (Pair& pair : pairs) {
+      pair.same = SameButForNames(code[0][pair.left - 1], code[1][pair.right - 1]);
+    }
+  }
   const auto cells = [&](int side, size_t line, const Pair& pair) {
     if (line == 0) return std::string("<td><td>");
     const char* mark = side == 0 ? " class=removed" : " class=added";
@@ -169,10 +175,8 @@ std::string SideBySide(const KernelDiff& diff, size_t rank, const std::array<Lin
 
 std::string DiffReport::Summary() const {
   const size_t regressed = std::ranges::count_if(diffs, &KernelDiff::regression);
-  const size_t equivalent =
-      std::ranges::count_if(diffs, [](const KernelDiff& diff) { return diff.changes.empty(); });
-  return absl::StrCat(regressed, " regressed, ", diffs.size() - regressed - equivalent,
-                      " changed, ", identical + equivalent, " unchanged");
+  return absl::StrCat(regressed, " regressed, ", diffs.size() - regressed, " changed, ", identical,
+                      " unchanged");
 }
 
 std::string DiffPage(const DiffReport& report) {
@@ -182,7 +186,10 @@ std::string DiffPage(const DiffReport& report) {
   std::string html = absl::StrCat(
       R"(<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>)",
       title, "</title><style>", files["style.css"], "</style>\n<h1>", title,
-      "</h1><p class=summary>", report.Summary(), "</p>\n<div class=charts>");
+      "</h1><p class=summary>", report.Summary(), "</p>\n");
+  for (const std::string& warning : report.warnings)
+    absl::StrAppend(&html, "<p>", EscapeMarkup(warning), "</p>\n");
+  html += "<div class=charts>";
   for (const Column& column : kColumns) html += Chart(report.diffs, column);
   html +=
       "</div><h2>Kernels whose code differs</h2><p>Click a heading to sort. Figures sort by their "

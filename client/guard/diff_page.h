@@ -17,6 +17,8 @@ struct DiffReport {
   size_t identical = 0;
   // The old and new instructions of the first few diffs.
   std::vector<std::array<std::vector<std::string>, 2>> listings;
+  // What could not be examined in full, and why.
+  std::vector<std::string> warnings;
 
   // "2 regressed, 1 changed, 5 unchanged".
   std::string Summary() const;

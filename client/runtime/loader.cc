@@ -49,6 +49,8 @@ class Loader::Search {
  private:
   // Each of these says whether the chosen variant has its code now.
   bool Look(const Shelf& shelf) {
+    if (!shelf.left_out().empty())
+      Note(shelf.name(), absl::NotFoundError("it cannot be loaded from " + shelf.left_out()));
     const absl::StatusOr<std::optional<Entry>> entry = shelf.Find(id_);
     if (!entry.ok()) return Note("", entry.status());
     if (!*entry) {

@@ -1,5 +1,10 @@
 #include "client/runtime/shelf.h"
 
+#include <map>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -11,18 +16,72 @@
 namespace cubinet {
 namespace {
 
-absl::StatusOr<std::vector<Entry>> EntriesOfCode(std::string bytes) {
+absl::StatusOr<Artifact> DescribeOrLoss(std::string code) {
+  absl::StatusOr<Artifact> artifact = DescribeCode(std::move(code));
+  return artifact.ok() ? std::move(artifact) : absl::DataLossError(artifact.status().message());
+}
+
+absl::StatusOr<std::vector<Entry>> EntriesOfModule(std::string bytes) {
   std::string ptx_release;
-  if (!LooksLikeCubin(bytes) && !LooksLikeFatbin(bytes)) {
+  if (!LooksLikeCubin(bytes)) {
     bytes = WithAsciiComments(CleanText("", bytes).value_or(""));
     const absl::StatusOr<PtxInfo> ptx = ReadPtx(bytes);
     if (!ptx.ok()) return Rejected("not a bundle, a cubin, a fatbin or PTX");
     ptx_release = CudaReleaseOfPtx(ptx->version);
   }
-  absl::StatusOr<Artifact> artifact = DescribeCode(std::move(bytes));
-  if (!artifact.ok()) return absl::DataLossError(artifact.status().message());
-  if (artifact->format == Format::kPtx) artifact->toolchain.version = ptx_release;
+  CUBINET_ASSIGN_OR_RETURN(Artifact artifact, DescribeOrLoss(std::move(bytes)));
+  if (artifact.format == Format::kPtx) artifact.toolchain.version = ptx_release;
   return EntriesOf({{.artifact = std::move(artifact)}});
+}
+
+// Joined fatbins can hold different kernels of one name, each private to its source. An entry that
+// has other code twice for a target becomes "name#1" and "name#2", so that neither is run for the
+// other.
+void SeparateNamesakes(std::vector<Entry>& entries) {
+  std::vector<Entry> separate;
+  for (Entry& entry : entries) {
+    std::vector<std::vector<Variant>> copies;
+    std::map<std::string, std::set<Digest>> code_by_target;
+    for (Variant& variant : std::exchange(entry.variants, {})) {
+      std::set<Digest>& code = code_by_target[variant.TargetName()];
+      if (!code.insert(variant.digest).second) continue;
+      copies.resize(std::max(copies.size(), code.size()));
+      copies[code.size() - 1].push_back(std::move(variant));
+    }
+    for (size_t i = 0; i < copies.size(); ++i) {
+      Entry& copy = separate.emplace_back(entry);
+      copy.variants = std::move(copies[i]);
+      if (copies.size() > 1) absl::StrAppend(&copy.id, "#", i + 1);
+    }
+  }
+  entries = std::move(separate);
+}
+
+// `left_out` gets a description of each entry that is neither a cubin nor PTX.
+absl::StatusOr<std::vector<Entry>> EntriesOfFatbins(absl::string_view bytes,
+                                                    std::set<std::string>& left_out) {
+  absl::StatusOr<std::vector<FatbinEntry>> stored = ReadFatbin(bytes);
+  if (!stored.ok()) return absl::DataLossError(stored.status().message());
+  std::vector<Result> modules;
+  std::string cuda_version;
+  for (FatbinEntry& entry : *stored) {
+    if (entry.format != Format::kCubin && entry.format != Format::kPtx) {
+      left_out.insert(entry.Description());
+      continue;
+    }
+    CUBINET_ASSIGN_OR_RETURN(Artifact module, DescribeOrLoss(std::move(entry.content)));
+    for (KernelInfo& kernel : module.kernels) kernel.target = *entry.target;
+    if (!module.toolchain.version.empty()) cuda_version = module.toolchain.version;
+    modules.push_back({.artifact = std::move(module)});
+  }
+  // PTX does not say which CUDA wrote it.
+  for (Result& module : modules) {
+    std::string& version = module.artifact->toolchain.version;
+    if (version.empty()) version = cuda_version;
+  }
+  CUBINET_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf(modules));
+  SeparateNamesakes(entries);
+  return entries;
 }
 
 }  // namespace
@@ -41,17 +100,31 @@ absl::StatusOr<Shelf> Shelf::Own(std::string bytes, std::string name) {
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(std::move(bytes), std::move(name)));
     return Shelf(std::move(bundle));
   }
-  absl::StatusOr<std::vector<Entry>> entries = EntriesOfCode(std::move(bytes));
+  std::set<std::string> left_out;
+  absl::StatusOr<std::vector<Entry>> entries = LooksLikeFatbin(bytes)
+                                                   ? EntriesOfFatbins(bytes, left_out)
+                                                   : EntriesOfModule(std::move(bytes));
   if (!entries.ok()) return WithContext(entries.status(), name);
-  return Shelf(std::move(name), *std::move(entries));
+  Shelf shelf(std::move(name), *std::move(entries));
+  if (left_out.empty()) return shelf;
+  shelf.left_out_ = absl::StrJoin(left_out, ", ");
+  if (!shelf.entries_.empty()) return shelf;
+  return Rejected(shelf.name_, ": it has no kernel as a cubin or PTX, only ", shelf.left_out_,
+                  ". `cubinet link` makes a cubin of LTO-IR");
 }
 
 absl::StatusOr<std::optional<Entry>> Shelf::Find(absl::string_view id) const {
   if (bundle_) return bundle_->Find(id);
+  std::vector<const Entry*> with_symbol;
   for (const Entry& entry : entries_) {
-    if (entry.id == id || entry.variants[0].kernel.symbol == id) return entry;
+    if (entry.id == id) return entry;
+    if (entry.variants[0].kernel.symbol == id) with_symbol.push_back(&entry);
   }
-  return std::nullopt;
+  if (with_symbol.size() > 1) {
+    return Rejected(name_, " has ", with_symbol.size(), " kernels with the symbol ", id,
+                    "; name one, such as ", with_symbol[0]->id);
+  }
+  return with_symbol.empty() ? std::nullopt : std::optional(*with_symbol[0]);
 }
 
 std::string Shelf::NearestId(absl::string_view id) const {

@@ -21,6 +21,9 @@ class Shelf {
   const std::string& name() const { return name_; }
   // Null for a plain file.
   const Bundle* bundle() const { return bundle_ ? &*bundle_ : nullptr; }
+  // What a fatbin holds besides cubins and PTX, and so cannot be loaded: "LTO-IR for sm_90". Mostly
+  // empty.
+  const std::string& left_out() const { return left_out_; }
   // Outside a bundle, a kernel's symbol finds it too.
   absl::StatusOr<std::optional<Entry>> Find(absl::string_view id) const;
   std::string NearestId(absl::string_view id) const;
@@ -32,6 +35,7 @@ class Shelf {
       : name_(std::move(name)), entries_(std::move(entries)) {}
 
   std::string name_;
+  std::string left_out_;
   // One or the other.
   std::optional<Bundle> bundle_;
   std::vector<Entry> entries_;

@@ -8,6 +8,7 @@ from harness import BIN
 
 # A symbol of the library if it is linked statically, or part of its file name.
 SIGNS = {
+    "archive": ["archive_read_new", "libarchive"],
     "grpc": ["grpc_init", "libgrpc"],
     "rocksdb": ["rocksdb"],
     "llvm": ["libLLVM", "libMLIR", "_ZN4llvm"],
@@ -18,7 +19,7 @@ SIGNS = {
 @pytest.mark.parametrize(
     ("program", "libraries"),
     [
-        ("cubinet", {"grpc"}),
+        ("cubinet", {"archive", "grpc"}),
         ("cubinetd", {"grpc", "rocksdb"}),
         ("cubinet-worker-nvidia", set()),
         ("cubinet-worker-llvm", {"llvm"}),

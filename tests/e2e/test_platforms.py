@@ -155,12 +155,25 @@ def test_the_aarch64_cli_uses_an_x86_server_and_makes_the_same_files(
         each.write("pair.cu", PAIR)
         each.write("k.toml", MANIFEST)
     cli.run("build", "k.toml", "--host", ARM)
-    cli.run("export", "k.bundle", "-o", "out")
+    cli.run("export", "k.bundle", "--host", ARM, "-o", "out")
     command = [*QEMU, aarch64 / "bin" / "cubinet"]
     assert "0 compiled, 4 cached" in arm.launch(*command, "build", "k.toml")
-    arm.launch(*command, "export", "k.bundle", "--host", "x86_64-linux-gnu", "-o", "out")
+    arm.launch(*command, "export", "k.bundle", "-o", "out")
     for name in ["k.bundle", "out/libk.a", "out/k.h"]:
         assert arm.read(name) == cli.read(name)
+
+
+def test_export_refuses_cuda_code_for_the_other_host(cli):
+    source = cli.write("pair.cu", PAIR)
+    for built, exported in [([], ["--host", ARM]), (["--host", ARM], [])]:
+        cli.build(MANIFEST, *built)
+        cli.compile(source, "--bundle=one.bundle", *built)
+        for bundle in ["k.bundle", "one.bundle"]:
+            refusal = cli.run("export", bundle, "-o", "out", *exported, status=1).stderr
+            assert "is CUDA C++ that was built for" in refusal
+            assert not (cli.folder / "out").exists()
+    cli.compile(CASES / "no_triple.ll", "--bundle=any.bundle")
+    cli.run("export", "any.bundle", "--host", ARM, "-o", "out")
 
 
 def test_plain_char_follows_the_host(cli):

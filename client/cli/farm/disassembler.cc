@@ -2,42 +2,74 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/status.h"
 #include "formats/cubin.h"
 #include "formats/sass.h"
 
 namespace cubinet {
+namespace {
 
-absl::StatusOr<std::shared_ptr<const Disassembler::Functions>> Disassembler::Disassemble(
-    const Variant& variant) {
-  CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(*variant.code));
-  Request request{.sources = {{"code.cubin", variant.digest, variant.code}},
+// Older code needs an older nvdisasm than any shipped toolchain has.
+constexpr int kOldestUsualTarget = 75;
+
+}  // namespace
+
+Disassembler::Listing Disassembler::Disassemble(std::string code) {
+  CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(code));
+  Request request{.sources = {File::FromContent("code.cubin", std::move(code))},
                   .targets = {.cubins = {cubin.target}},
                   .emit = Format::kSass};
-  Result result = session_.Compile(request);
-  // The default toolchain may have no nvdisasm, or one that is too old for this code.
-  const auto other_may_do = [&] {
-    return !result.artifact.ok() && !absl::IsUnavailable(result.artifact.status());
+  const auto listing_of = [](const Artifact& sass) {
+    return std::make_shared<const Functions>(ReadSass(sass.content));
   };
-  if (other_may_do()) {
-    CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, session_.connection().ListToolchains(false));
-    for (const Catalog::Entry& entry : catalog.entries) {
-      request.toolchain = entry.toolchain.name;
-      if (!other_may_do()) break;
-      if (Result other = session_.Compile(request); other.artifact.ok()) result = std::move(other);
-    }
+  if (cubin.target.number() >= kOldestUsualTarget) {
+    const Result result = session_.Compile(request);
+    if (result.artifact.ok()) return listing_of(*result.artifact);
+    if (absl::IsUnavailable(result.artifact.status())) return result.artifact.status();
   }
-  if (!result.artifact.ok()) return WithContext(result.artifact.status(), "cannot disassemble");
-  return std::make_shared<const Functions>(ReadSass(result.artifact->content));
+
+  // The default toolchain may have no nvdisasm, or one that does not know this code.
+  std::call_once(catalog_asked_, [&] { catalog_ = session_.connection().ListToolchains(false); });
+  CUBINET_RETURN_IF_ERROR(catalog_.status());
+  const auto has_nvdisasm = [](const Catalog::Entry& entry) {
+    return std::ranges::count(entry.lacks, "nvdisasm") == 0;
+  };
+  if (std::ranges::none_of(catalog_->entries, has_nvdisasm)) {
+    return absl::FailedPreconditionError(
+        "no toolchain of the server has nvdisasm; `cubinet toolchain add cuda-13.0` brings one");
+  }
+  absl::Status failure = Rejected("no toolchain has an nvdisasm for ", cubin.target.Name());
+  for (const Catalog::Entry& entry : catalog_->entries) {
+    request.toolchain = entry.toolchain.name;
+    if (!has_nvdisasm(entry) || std::ranges::count(entry.targets, cubin.target) == 0 ||
+        absl::StrContains(request.toolchain, kCompanionMark)) {
+      continue;
+    }
+    const Result result = session_.Compile(request);
+    if (result.artifact.ok()) return listing_of(*result.artifact);
+    failure = result.artifact.status();
+    if (absl::IsUnavailable(failure)) break;
+  }
+  return absl::IsInvalidArgument(failure) ? absl::UnimplementedError(failure.message()) : failure;
 }
 
-absl::StatusOr<std::vector<std::string>> Disassembler::InstructionsOf(const Variant& variant) {
-  CUBINET_ASSIGN_OR_RETURN(const auto functions,
-                           recent_.Get(variant.digest, [&] { return Disassemble(variant); }));
-  const auto found = functions->find(variant.kernel.symbol);
-  if (found == functions->end() || found->second.empty())
-    return absl::InternalError("nvdisasm shows no code for " + variant.kernel.symbol);
+Disassembler::Listing Disassembler::FunctionsOf(
+    const Digest& digest, const std::function<absl::StatusOr<std::string>()>& read_code) {
+  return recent_.Get(digest, [&]() -> Listing {
+    CUBINET_ASSIGN_OR_RETURN(std::string code, read_code());
+    Listing listing = Disassemble(std::move(code));
+    return listing.ok() ? listing : WithContext(listing.status(), "cannot disassemble");
+  });
+}
+
+absl::StatusOr<std::vector<std::string>> Disassembler::InstructionsIn(const Listing& listing,
+                                                                      const std::string& symbol) {
+  CUBINET_RETURN_IF_ERROR(listing.status());
+  const auto found = (*listing)->find(symbol);
+  if (found == (*listing)->end() || found->second.empty())
+    return absl::InternalError("nvdisasm shows no code for " + symbol);
   return found->second;
 }
 
@@ -48,8 +80,10 @@ absl::Status Disassembler::CheckRules(const std::vector<Rule>& rules,
     for (const Variant& variant : entry.variants) {
       InstructionCounts sass;
       if (variant.kernel.assembled && std::ranges::any_of(rules, &Rule::needs_sass)) {
+        const Listing listing = FunctionsOf(variant.digest, [&] { return *variant.code; });
+        if (IsBeyondNvdisasm(listing.status())) return Rejected(listing.status().message());
         CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> instructions,
-                                 InstructionsOf(variant));
+                                 InstructionsIn(listing, variant.kernel.symbol));
         sass = SassCounts(instructions);
       }
       for (const Rule& rule : rules) {

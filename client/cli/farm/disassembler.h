@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -12,21 +14,31 @@ namespace cubinet {
 // Gets SASS from the server's nvdisasm, through the caches. Thread-safe.
 class Disassembler {
  public:
+  // The instructions of each function, by its symbol.
+  using Functions = std::map<std::string, std::vector<std::string>>;
+  using Listing = absl::StatusOr<std::shared_ptr<const Functions>>;
+
   explicit Disassembler(Session& session) : session_(session) {}
 
-  // Of an assembled variant that has its code.
-  absl::StatusOr<std::vector<std::string>> InstructionsOf(const Variant& variant);
+  // Of the cubin with this digest. `read_code` is called unless that was asked for lately.
+  Listing FunctionsOf(const Digest& digest,
+                      const std::function<absl::StatusOr<std::string>()>& read_code);
+  static absl::StatusOr<std::vector<std::string>> InstructionsIn(const Listing& listing,
+                                                                 const std::string& symbol);
+
+  // Whether this error lies in the cubin, for which no nvdisasm will do, and not in the server.
+  static bool IsBeyondNvdisasm(const absl::Status& status) { return absl::IsUnimplemented(status); }
 
   // InvalidArgument has a line for each rule that a variant breaks. The entries have their code.
   absl::Status CheckRules(const std::vector<Rule>& rules, const std::vector<Entry>& entries);
 
  private:
-  using Functions = std::map<std::string, std::vector<std::string>>;
-
-  absl::StatusOr<std::shared_ptr<const Functions>> Disassemble(const Variant& variant);
+  Listing Disassemble(std::string code);
 
   Session& session_;
-  RecentValues<Digest, absl::StatusOr<std::shared_ptr<const Functions>>> recent_{16};
+  RecentValues<Digest, Listing> recent_{16};
+  std::once_flag catalog_asked_;
+  absl::StatusOr<Catalog> catalog_;
 };
 
 // InvalidArgument for a rule that could never fail, since it is about machine code and there is

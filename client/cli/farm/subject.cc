@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/status.h"
+#include "client/inventory/archive.h"
 #include "client/rpc/fetcher.h"
 #include "client/runtime/bundle/writer.h"
 
@@ -47,22 +48,26 @@ Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSetti
   return {end, bytes.ok() ? Shelf::Own(*std::move(bytes), manifest.path) : bytes.status()};
 }
 
-absl::StatusOr<Shelf> OpenCompiled(const std::string& path, const Session& session) {
-  if (Bundle::IsAt(path)) return Shelf::Open(path);
-  CUBINET_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
-  if (std::optional<Artifact> known = session.cache().FindByContent(Digest::Of(bytes))) {
-    bytes = ToBundle({.artifact = *std::move(known)}).value_or(bytes);
-  }
-  return Shelf::Own(std::move(bytes), path);
-}
-
-absl::StatusOr<Variant> WithCode(const Shelf& shelf, Variant variant, Session& session) {
+absl::StatusOr<std::string> CodeOf(const Shelf& shelf, const Variant& variant, Session& session) {
   absl::StatusOr<std::string> code = shelf.ReadCode(variant);
   if (absl::IsNotFound(code.status())) code = FetchCode(session, variant.digest, variant.key);
-  if (absl::IsDataLoss(code.status())) return Rejected(code.status().message());
-  CUBINET_RETURN_IF_ERROR(code.status());
-  variant.code = std::make_shared<const std::string>(*std::move(code));
-  return variant;
+  return absl::IsDataLoss(code.status()) ? Rejected(code.status().message()) : std::move(code);
+}
+
+InventorySettings SettingsWith(Session& session) {
+  return {
+      .find_known = [&session](const Digest& file) { return session.cache().FindByContent(file); },
+      .read_code = [&session](const Shelf& shelf,
+                              const Variant& variant) { return CodeOf(shelf, variant, session); }};
+}
+
+absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventorySettings& settings) {
+  if (Bundle::IsAt(path)) {
+    CUBINET_ASSIGN_OR_RETURN(Shelf bundle, Shelf::Open(path));
+    return TakeInventory(std::move(bundle), settings);
+  }
+  CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMemberBytes));
+  return TakeInventory(bytes, path, settings);
 }
 
 }  // namespace cubinet

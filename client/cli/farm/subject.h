@@ -6,6 +6,7 @@
 
 #include "client/cli/farm/batch.h"
 #include "client/cli/task_options.h"
+#include "client/inventory/inventory.h"
 #include "client/runtime/shelf.h"
 
 namespace cubinet {
@@ -25,10 +26,13 @@ struct Built {
 };
 Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSettings& settings);
 
-// A plain file comes with all that the client cache knows of it.
-absl::StatusOr<Shelf> OpenCompiled(const std::string& path, const Session& session);
-
 // From the shelf or, if that is only an index, from the client cache or the server.
-absl::StatusOr<Variant> WithCode(const Shelf& shelf, Variant variant, Session& session);
+absl::StatusOr<std::string> CodeOf(const Shelf& shelf, const Variant& variant, Session& session);
+
+// With these a plain file comes with all that the client cache knows of it, and an index with its
+// code. `session` must outlive the inventory.
+InventorySettings SettingsWith(Session& session);
+
+absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventorySettings& settings);
 
 }  // namespace cubinet

@@ -33,11 +33,12 @@ absl::StatusOr<std::vector<Artifact>> PiecesOf(const Artifact& whole) {
   CUBINET_ASSIGN_OR_RETURN(std::vector<FatbinEntry> entries, ReadFatbin(whole.content));
   std::vector<Artifact> pieces;
   for (FatbinEntry& entry : entries) {
-    if (entry.format == Format::kLtoIr) continue;
+    // Shelf tells of the others. No compile of ours makes any.
+    if (entry.format != Format::kCubin && entry.format != Format::kPtx) continue;
     CUBINET_ASSIGN_OR_RETURN(Artifact piece, DescribeCode(std::move(entry.content)));
     for (KernelInfo& kernel : std::exchange(piece.kernels, {})) {
-      kernel.target = entry.target;
-      const auto [first, last] = known.equal_range({entry.target, kernel.symbol});
+      kernel.target = *entry.target;
+      const auto [first, last] = known.equal_range({kernel.target, kernel.symbol});
       if (first == last) piece.kernels.push_back(kernel);
       for (auto found = first; found != last; ++found)
         piece.kernels.push_back(WithWhatIsKnown(kernel, *found->second));

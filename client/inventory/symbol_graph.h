@@ -1,0 +1,39 @@
+#pragma once
+
+// A module's functions and data, and which of them uses which.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cubinet/digest.h"
+
+namespace cubinet {
+
+struct SymbolGraph {
+  struct Node {
+    // kExternal is declared here, and defined elsewhere.
+    enum class Kind : uint8_t { kData, kFunction, kKernel, kExternal };
+
+    Kind kind = Kind::kData;
+    // Empty for what has none.
+    std::string symbol;
+    // Whether code in other modules may use it.
+    bool offered = false;
+    // Without the names or places of what it uses.
+    Digest content;
+    // Indexes of nodes, in the order in which the content refers to them.
+    std::vector<size_t> uses;
+  };
+
+  std::vector<Node> nodes;
+  // The node of each shared constant bank.
+  std::map<uint32_t, size_t> banks;
+};
+
+absl::StatusOr<SymbolGraph> GraphOfCubin(absl::string_view bytes);
+SymbolGraph GraphOfPtx(absl::string_view text);
+
+}  // namespace cubinet

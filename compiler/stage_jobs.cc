@@ -36,6 +36,7 @@ std::vector<std::string> LlvmArguments(const Request& request, const Target& tar
   arguments.AddIf(mode.flush_to_zero, "ftz");
   arguments.AddIf(!mode.precise_division, "approximate-division");
   arguments.AddIf(!mode.precise_sqrt, "approximate-sqrt");
+  arguments.AddIf(options.fused_multiply_add == true, "fma");
   arguments.AddIf(!mode.fused_multiply_add, "no-fma");
   arguments.AddIf(options.line_info, "line-info");
   arguments.AddIf(options.debug, "debug");

@@ -183,7 +183,6 @@ absl::Status NormalizeOptions(Options& options) {
   if (options.flush_to_zero == options.fast_math) options.flush_to_zero.reset();
   if (options.precise_division == !options.fast_math) options.precise_division.reset();
   if (options.precise_sqrt == !options.fast_math) options.precise_sqrt.reset();
-  if (options.fused_multiply_add == true) options.fused_multiply_add.reset();
   CUBINET_RETURN_IF_ERROR(CheckMacros(options.defines));
   CUBINET_RETURN_IF_ERROR(CheckMacros(options.undefines));
   SortUnique(options.undefines);
@@ -240,6 +239,10 @@ absl::StatusOr<Request> Normalize(Request request) {
   CUBINET_RETURN_IF_ERROR(NormalizeFiles(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOutput(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOptions(request.options));
+  // In LLVM IR and MLIR, fusing is the default only with fast math.
+  if (request.options.fused_multiply_add == true &&
+      (request.options.fast_math || !UsesLlvm(request)))
+    request.options.fused_multiply_add.reset();
   CUBINET_RETURN_IF_ERROR(NormalizeHost(request));
   if (request.names.size() > kMaxNames) return Rejected("more than ", kMaxNames, " kernel names");
   for (std::string& name : request.names) {

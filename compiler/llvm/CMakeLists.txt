@@ -10,9 +10,11 @@ endif()
 
 cubinet_library(mlir_passes
   SOURCES mlir_dialects.cc mlir_pipeline.cc settings.cc
-          passes/aliases.cc passes/align_operands.cc passes/c_wrappers.cc passes/control.cc
+          passes/aliases.cc passes/align_operands.cc passes/c_wrappers.cc
+          passes/check_attributes.cc passes/control.cc
           passes/device_module.cc passes/dynamic_shared.cc passes/elect.cc passes/facts.cc
-          passes/finish_lowering.cc passes/legality.cc passes/lower_vectors.cc passes/narrow_floats.cc
+          passes/finish_lowering.cc passes/legality.cc passes/lower_math.cc passes/lower_vectors.cc
+          passes/matrix_elementwise.cc passes/narrow_floats.cc
           passes/padded_elements.cc passes/parameters.cc passes/plan_shared.cc passes/private_buffers.cc
           passes/residues.cc passes/shared_reuse.cc passes/trace.cc passes/warp_reductions.cc
           passes/wide_access.cc
@@ -21,7 +23,10 @@ target_include_directories(cubinet_mlir_passes SYSTEM PUBLIC ${MLIR_INCLUDE_DIR}
 # The work is done in the libraries; optimising this glue would only slow the build.
 target_compile_options(cubinet_mlir_passes PUBLIC -O1)
 
-cubinet_program(cubinet-worker-llvm SOURCES codegen.cc float_mode.cc main.cc mlir_stage.cc
+cubinet_program(cubinet-worker-llvm
+  SOURCES codegen.cc float_mode.cc main.cc mlir_stage.cc
+          ir/conversions.cc ir/elementwise.cc ir/libnvvm_intrinsics.cc ir/math_calls.cc ir/parse.cc
+          ir/ptx_spelling.cc ir/refusals.cc ir/rounding_modes.cc
   LINK cubinet::mlir_passes cubinet::worker)
 set(targets cubinet_mlir_passes cubinet-worker-llvm)
 if(CUBINET_TESTS)

@@ -1,39 +1,39 @@
-#include <llvm/AsmParser/Parser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/IR/DebugInfo.h>
 #include <llvm/IR/DiagnosticInfo.h>
 #include <llvm/IR/DiagnosticPrinter.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
-#include <llvm/IR/Verifier.h>
-#include <llvm/IRReader/IRReader.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/SourceMgr.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/IPO/Internalize.h>
 #include <unistd.h>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "base/status.h"
-#include "base/text.h"
 #include "compiler/llvm/float_mode.h"
+#include "compiler/llvm/ir/parse.h"
+#include "compiler/llvm/ir/refusals.h"
+#include "compiler/llvm/ir/rewrites.h"
 #include "compiler/llvm/stages.h"
 #include "compiler/worker/wire.h"
 
 namespace cubinet {
 namespace {
 
-using ModulePointer = std::unique_ptr<llvm::Module>;
-
-llvm::Triple GpuTriple() { return llvm::Triple("nvptx64-nvidia-cuda"); }
-
+// What LLVM's handlers of errors need to know, and what they have heard.
 struct Messages {
-  std::string input;
+  const File& input;
+  Target target;
+  // Set while the back end runs.
+  const llvm::MachineModuleInfo* back_end = nullptr;
   std::string log;
   bool failed = false;
 };
@@ -44,47 +44,49 @@ void OnDiagnostic(const llvm::DiagnosticInfo* info, void* context) {
   messages.failed = messages.failed || info->getSeverity() == llvm::DS_Error;
   llvm::raw_string_ostream log(messages.log);
   llvm::DiagnosticPrinterRawOStream printer(log);
-  log << messages.input << ": "
+  log << messages.input.path << ": "
       << llvm::LLVMContext::getDiagnosticMessagePrefix(info->getSeverity()) << ": ";
   info->print(printer);
   log << "\n";
 }
 
+// Null if the back end has not begun with any.
+const llvm::Function* FunctionAtWork(const llvm::MachineModuleInfo* back_end) {
+  if (back_end == nullptr || back_end->getModule() == nullptr) return nullptr;
+  for (const llvm::Function& function : llvm::reverse(*back_end->getModule())) {
+    if (back_end->getMachineFunction(function) != nullptr) return &function;
+  }
+  return nullptr;
+}
+
 // This is how the back end says that the target has no instruction for something.
 void OnFatalError(void* context, const char* reason, bool /*crash_report*/) {
-  llvm::errs() << static_cast<Messages*>(context)->input
-               << ": error: LLVM cannot compile this for the target: " << reason << "\n";
+  const auto& messages = *static_cast<Messages*>(context);
+  const Refusal refusal =
+      ExplainFatalError(reason, FunctionAtWork(messages.back_end), messages.target);
+  // The parser may be what gave up, and Report() would run it again.
+  if (messages.back_end == nullptr) {
+    llvm::errs() << messages.input.path << ": error: " << refusal.message << "\n";
+  } else {
+    llvm::errs() << Report({refusal}, messages.input);
+  }
   _exit(kExitRefused);
 }
 
-// Front ends that keep shared-memory pointers in 32 bits, as Triton does, say so in their layout.
-bool HasShortPointers(llvm::StringRef layout) { return layout.contains("p3:32"); }
-
-absl::StatusOr<ModulePointer> Parse(const File& input, llvm::LLVMContext& context) {
-  std::string source = *input.content;
-  const auto* start = reinterpret_cast<const unsigned char*>(source.data());
-  if (source.size() < 4 || !llvm::isBitcode(start, start + source.size())) {
-    CUBINET_ASSIGN_OR_RETURN(source, CleanText(input.path, source));
+// Only clang says which functions may hold a barrier or a shuffle, and LLVM would copy a call of
+// any other into branches that split a warp. The optimiser takes the mark from those that hold
+// none.
+void MarkConvergent(llvm::Module& module, bool for_libnvvm) {
+  for (llvm::Function& function : module) {
+    if (!function.isIntrinsic() && !function.getName().starts_with("__nv"))
+      function.setConvergent();
+    if (!for_libnvvm) continue;
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+      if (call != nullptr && call->isInlineAsm() && call->mayHaveSideEffects())
+        call->setConvergent();
+    }
   }
-  // The parser needs the layout already, for the alignments that the text leaves out.
-  const llvm::ParserCallbacks callbacks([](llvm::StringRef, llvm::StringRef layout) {
-    return GpuTriple().computeDataLayout(HasShortPointers(layout) ? "shortptr" : "");
-  });
-  llvm::SMDiagnostic error;
-  ModulePointer module = llvm::parseIR({source, input.path}, error, context, callbacks);
-  std::string reason;
-  llvm::raw_string_ostream stream(reason);
-  if (module == nullptr) {
-    error.print(nullptr, stream, /*ShowColors=*/false);
-    return Rejected(reason);
-  }
-  const llvm::Triple& triple = module->getTargetTriple();
-  if (!triple.empty() && triple.getArch() != llvm::Triple::nvptx64) {
-    return Rejected(input.path, ": error: this IR is for ", triple.str(), ", not for nvptx64");
-  }
-  module->setTargetTriple(GpuTriple());
-  if (llvm::verifyModule(*module, &stream)) return Rejected(input.path, ": error: ", reason);
-  return module;
 }
 
 absl::StatusOr<std::unique_ptr<llvm::TargetMachine>> CreateMachine(const CodeSettings& settings,
@@ -152,18 +154,45 @@ void Optimize(llvm::Module& module, llvm::TargetMachine& machine, int level) {
 }
 
 absl::StatusOr<std::string> EmitPtx(llvm::Module& module, llvm::TargetMachine& machine,
-                                    const CodeSettings& settings) {
+                                    const CodeSettings& settings, Messages& messages) {
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream(text);
   llvm::legacy::PassManager passes;
-  if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile)) {
+  // The pass manager owns it.
+  auto* back_end = new llvm::MachineModuleInfoWrapperPass(&machine);
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::AssemblyFile,
+                                  /*DisableVerify=*/true, back_end)) {
     return absl::InternalError("LLVM cannot write PTX");
   }
+  messages.back_end = &back_end->getMMI();
   passes.run(module);
+  messages.back_end = nullptr;
   // LLVM marks PTX with line tables as debug code, which ptxas would not optimise.
   const std::string directive = "\n.target " + settings.target.Name();
   if (settings.debug) return std::string(text);
   return absl::StrReplaceAll(std::string(text), {{directive + ", debug", directive}});
+}
+
+absl::Status Refuse(const std::vector<Refusal>& refusals, const File& input) {
+  return refusals.empty() ? absl::OkStatus() : Rejected(Report(refusals, input));
+}
+
+absl::StatusOr<std::string> Compile(llvm::Module& module, llvm::TargetMachine& machine,
+                                    const File& libdevice, const CodeSettings& settings,
+                                    Messages& messages) {
+  DefineLibnvvmIntrinsics(module);
+  LowerRoundingModes(module);
+  CallLibdevice(module, settings);
+  ExpandConversions(module, settings);
+  CUBINET_RETURN_IF_ERROR(LinkLibdevice(module, libdevice));
+  CUBINET_RETURN_IF_ERROR(Refuse(FindMistypedCalls(module), messages.input));
+  ApplyFloatMode(module, settings);
+  Optimize(module, machine, settings.optimization);
+  CUBINET_RETURN_IF_ERROR(Refuse(FindUnsupported(module, settings.target), messages.input));
+  WidenOddIntegers(module);
+  for (const Renaming& kernel : SpellNamesForPtx(module))
+    absl::StrAppend(&messages.log, messages.input.path, ": note: ", NoteOn(kernel), "\n");
+  return EmitPtx(module, machine, settings, messages);
 }
 
 }  // namespace
@@ -177,17 +206,19 @@ void PrepareLlvm() {
 
 absl::StatusOr<JobResult> RunLlvm(const Job& job) {
   const CodeSettings settings(job.arguments);
-  Messages messages{.input = job.inputs[0].path};
+  Messages messages{.input = job.inputs[0], .target = settings.target};
   const llvm::ScopedFatalErrorHandler on_fatal(OnFatalError, &messages);
   llvm::LLVMContext context;
   context.setDiagnosticHandlerCallBack(OnDiagnostic, &messages);
 
-  CUBINET_ASSIGN_OR_RETURN(const ModulePointer module, Parse(job.inputs[0], context));
+  const absl::StatusOr<ParsedModule> parsed = ParseAndLink(job.inputs[0], context);
+  if (!parsed.ok()) return Rejected(messages.log, parsed.status().message());
+  llvm::Module* module = parsed->module.get();
   CUBINET_ASSIGN_OR_RETURN(const auto machine, CreateMachine(settings, *module));
   if (!settings.debug && !settings.line_info) {
     llvm::StripDebugInfo(*module);
   } else if (module->debug_compile_units().empty()) {
-    absl::StrAppend(&messages.log, messages.input,
+    absl::StrAppend(&messages.log, messages.input.path,
                     ": warning: the IR has no debug locations, so there will be no line info\n");
   }
   for (llvm::Function& function : *module) {
@@ -196,16 +227,17 @@ absl::StatusOr<JobResult> RunLlvm(const Job& job) {
     function.removeFnAttr("target-features");
   }
 
+  // Here, so that the IR which we emit keeps the meaning without libNVVM's layout.
+  MarkConvergent(*module, parsed->for_libnvvm);
+  if (parsed->for_libnvvm && !settings.no_fma) AllowFusing(*module, true);
+
   JobResult result;
   if (settings.emit == "llvm") {
     llvm::raw_string_ostream stream(result.output);
     module->print(stream, nullptr);
   } else {
-    CallLibdevice(*module, settings);
-    CUBINET_RETURN_IF_ERROR(LinkLibdevice(*module, job.inputs[1]));
-    ApplyFloatMode(*module, settings);
-    Optimize(*module, *machine, settings.optimization);
-    CUBINET_ASSIGN_OR_RETURN(result.output, EmitPtx(*module, *machine, settings));
+    CUBINET_ASSIGN_OR_RETURN(result.output,
+                             Compile(*module, *machine, job.inputs[1], settings, messages));
   }
   result.accepted = !messages.failed;
   result.log = messages.log;

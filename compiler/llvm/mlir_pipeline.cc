@@ -30,6 +30,7 @@ constexpr auto kOwnPasses = std::to_array<NamedPass>({
     {"cubinet-keep-device-modules", KeepDeviceModules},
     {"cubinet-lower-trace", LowerTrace},
     {"cubinet-check-legality", CheckLegality},
+    {"cubinet-check-attributes", CheckAttributes},
     {"cubinet-prepare-parameters", PrepareParameters},
     {"cubinet-lower-narrow-floats", LowerNarrowFloats},
     {"cubinet-spread-assumptions", SpreadAssumptions},
@@ -39,6 +40,8 @@ constexpr auto kOwnPasses = std::to_array<NamedPass>({
     {"cubinet-elect-threads", ElectThreads},
     {"cubinet-plan-shared", PlanShared},
     {"cubinet-mask-warp-reductions", MaskWarpReductions},
+    {"cubinet-lower-matrix-elementwise", LowerMatrixElementwise},
+    {"cubinet-lower-math", LowerMath},
     {"cubinet-lower-vectors", LowerVectors},
     {"cubinet-split-padded-accesses", SplitPaddedAccesses},
     {"cubinet-unroll-private-buffers", UnrollPrivateBuffers},
@@ -79,6 +82,7 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   add(KeepDeviceModules);
   add(LowerTrace);
   add(CheckLegality);
+  add(CheckAttributes);
   add(PrepareParameters);
   passes.addPass(mlir::createConvertComplexToStandardPass());
   // These come before anything that folds constants or removes unused operations.
@@ -96,6 +100,8 @@ void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
   passes.addPass(
       mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
   passes.addPass(mlir::createLowerAffinePass());
+  add(LowerMatrixElementwise);
+  add(LowerMath);
   add(LowerVectors);
   add(SplitPaddedAccesses);
   add(UnrollPrivateBuffers);

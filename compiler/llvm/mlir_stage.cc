@@ -1,4 +1,3 @@
-#include <absl/strings/ascii.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
@@ -12,7 +11,9 @@
 
 #include "base/status.h"
 #include "base/text.h"
+#include "compiler/llvm/ir/rewrites.h"
 #include "compiler/llvm/mlir_pipeline.h"
+#include "compiler/llvm/passes/facts.h"
 #include "compiler/llvm/passes/passes.h"
 #include "compiler/llvm/settings.h"
 #include "compiler/llvm/stages.h"
@@ -48,6 +49,25 @@ bool Lower(mlir::ModuleOp module, const CodeSettings& settings) {
   return mlir::succeeded(passes.run(module));
 }
 
+// Gives each kernel its final name, and records its dynamic shared memory under that.
+void NameKernels(mlir::ModuleOp module, llvm::Module& whole) {
+  llvm::StringMap<Renaming> renamed;
+  for (const Renaming& kernel : SpellNamesForPtx(whole)) renamed[kernel.from] = kernel;
+  module.walk([&](mlir::Operation* kernel) {
+    const auto symbol = kernel->getAttrOfType<mlir::StringAttr>("sym_name");
+    if (!symbol || kernel->getName().getStringRef() != "llvm.func") return;
+    std::string name = symbol.str();
+    if (const auto found = renamed.find(name); found != renamed.end()) {
+      kernel->emitRemark(NoteOn(found->second));
+      name = found->second.to;
+    }
+    // In the module's own assembly, the size survives every later stage.
+    const uint64_t bytes = NumberIn(kernel->getAttr(kDynamicSharedAttribute), 0);
+    if (bytes != 0 && IsKernel(kernel))
+      whole.appendModuleInlineAsm(DeclareDynamicShared(name, bytes));
+  });
+}
+
 bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream& output) {
   llvm::LLVMContext context;
   llvm::Module whole(name, context);
@@ -61,14 +81,7 @@ bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream
     std::unique_ptr<llvm::Module> part = mlir::translateModuleToLLVMIR(&device, context, name);
     if (part == nullptr || llvm::Linker::linkModules(whole, std::move(part))) return false;
   }
-  // In the module's own assembly, the size survives every later stage.
-  module.walk([&](mlir::Operation* kernel) {
-    const auto bytes = kernel->getAttrOfType<mlir::IntegerAttr>(kDynamicSharedAttribute);
-    const auto symbol = kernel->getAttrOfType<mlir::StringAttr>("sym_name");
-    const auto is_plain = [](char c) { return absl::ascii_isalnum(c) || c == '_' || c == '$'; };
-    if (bytes && symbol && llvm::all_of(symbol.strref(), is_plain))
-      whole.appendModuleInlineAsm(DeclareDynamicShared(symbol.str(), bytes.getInt()));
-  });
+  NameKernels(module, whole);
   whole.print(output, nullptr);
   return true;
 }

@@ -20,6 +20,7 @@ CodeSettings::CodeSettings(const std::vector<std::string>& arguments) {
   flush_to_zero = values.contains("ftz");
   approximate_division = values.contains("approximate-division");
   approximate_sqrt = values.contains("approximate-sqrt");
+  fma = values.contains("fma");
   no_fma = values.contains("no-fma");
   line_info = values.contains("line-info");
   debug = values.contains("debug");

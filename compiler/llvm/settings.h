@@ -19,6 +19,8 @@ struct CodeSettings {
   bool flush_to_zero = false;
   bool approximate_division = false;
   bool approximate_sqrt = false;
+  // With neither, the IR decides.
+  bool fma = false;
   bool no_fma = false;
   bool line_info = false;
   bool debug = false;

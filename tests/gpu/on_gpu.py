@@ -12,7 +12,10 @@ from pathlib import Path
 import pytest
 
 from harness import CASES, EXAMPLES, Cli
+from matrices import elementwise_kernels
 from narrow_floats import conversions
+from sweep.batches import SEEDS, batches_to_run, compile_cases, compile_programs
+from sweep.programs import FAMILIES
 
 TARGETS = "8.0;9.0;10.0;12.0+PTX"
 PRECOMPILED = os.environ.get("CUBINET_TEST_PRECOMPILED")
@@ -31,6 +34,16 @@ LLVM_CASES = {
     "traced.fatbin": [CASES / "traced.mlir", BARE, "--trace"],
     "hardware.ptx": ["conversions.mlir", BARE, "-t8.9"],
     "software.ptx": ["conversions.mlir", BARE, "-t8.0"],
+    "libnvvm_intrinsics.ptx": [CASES / "libnvvm_intrinsics.ll", "-t9.0"],
+    "odd_names_and_types.ptx": [CASES / "odd_names_and_types.ll", "-t9.0"],
+    "matrices.ptx": ["matrices.mlir", BARE, "-t9.0"],
+}
+SWEEP_BATCHES = batches_to_run()
+# The family of random programs in each file, and whether they are the plain twins.
+SWEEP_PROGRAMS = {
+    f"{family}{'_plain' * plain}.ptx": (family, plain)
+    for family in FAMILIES
+    for plain in [False, True]
 }
 
 
@@ -48,19 +61,37 @@ needs_gpu = pytest.mark.skipif(
 
 
 def compile_llvm_case(cli, name, folder):
-    cli.write("conversions.mlir", conversions())
-    words = LLVM_CASES[name]
-    targets = [] if str(words[-1]).startswith("-t") else ["-t", TARGETS]
-    cli.run("compile", *words, *targets, "-o", Path(folder, name).resolve())
-    return Path(folder, name)
+    output = Path(folder, name).resolve()
+    if name in SWEEP_BATCHES:
+        target, cases = SWEEP_BATCHES[name]
+        assert compile_cases(cli, cases, output, target=target) == {}
+    elif name in SWEEP_PROGRAMS:
+        family, plain = SWEEP_PROGRAMS[name]
+        assert compile_programs(cli, family, SEEDS, plain, output, target="sm_90") == {}
+    else:
+        cli.write("conversions.mlir", conversions())
+        cli.write("matrices.mlir", elementwise_kernels())
+        words = LLVM_CASES[name]
+        targets = [] if str(words[-1]).startswith("-t") else ["-t", TARGETS]
+        cli.run("compile", *words, *targets, "-o", output)
+    return output
 
 
 def llvm_case(cli, name):
     return Path(PRECOMPILED, name) if PRECOMPILED else compile_llvm_case(cli, name, cli.folder)
 
 
+def cupy_module(cli, name):
+    """Assembles a case of PTX with our toolchain. Gives the module, and the kernels by name."""
+    import cupy
+
+    result = cli.compile(llvm_case(cli, name), target=cupy.cuda.Device().compute_capability)
+    module = cupy.RawModule(path=str(cli.folder / result["output"]))
+    return module, {kernel["name"]: kernel for kernel in result["kernels"]}
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         local = Cli(Path(scratch))
-        for case in LLVM_CASES:
+        for case in [*LLVM_CASES, *SWEEP_BATCHES, *SWEEP_PROGRAMS]:
             compile_llvm_case(local, case, PRECOMPILED)

@@ -17,3 +17,13 @@ gpu.module @m {
     return
   }
 }
+
+// -----
+
+// CHECK-LABEL: @gaps_cannot_win
+// CHECK: %[[GAPS:.*]] = arith.constant dense<0xFF800000> : vector<4xf32>
+// CHECK: arith.select %{{.*}}, %{{.*}}, %[[GAPS]]
+func.func @gaps_cannot_win(%x: vector<4xf32>, %on: vector<4xi1>) -> f32 {
+  %most = vector.mask %on { vector.reduction <maximumf>, %x : vector<4xf32> into f32 } : vector<4xi1> -> f32
+  return %most : f32
+}

@@ -50,6 +50,14 @@ bool IsKernel(mlir::Operation* op) {
 
 bool IsBranch(mlir::Operation* op) { return IsOneOf(op, {"scf.if", "scf.index_switch"}); }
 
+bool Computes(mlir::Operation* op) {
+  if (IsOneOf(op, {"arith.bitcast", "arith.constant", "arith.select"})) return false;
+  return llvm::is_contained({"arith", "math"}, op->getName().getDialectNamespace()) ||
+         IsOneOf(op, {"gpu.all_reduce", "gpu.subgroup_reduce", "memref.atomic_rmw",
+                      "vector.contract", "vector.fma", "vector.multi_reduction",
+                      "vector.outerproduct", "vector.reduction", "vector.scan"});
+}
+
 bool IsDeclaration(mlir::Operation* op) {
   if (auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(op)) return function.isExternal();
   if (auto global = llvm::dyn_cast<mlir::LLVM::GlobalOp>(op))

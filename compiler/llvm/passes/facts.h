@@ -58,6 +58,8 @@ void RaiseNumber(mlir::Operation* op, llvm::StringRef name, uint64_t number);
 bool IsKernel(mlir::Operation* op);
 // Whether it runs at most one of its regions, once.
 bool IsBranch(mlir::Operation* op);
+// Whether it does arithmetic or converts, and does not just move its values.
+bool Computes(mlir::Operation* op);
 // Whether it is a function or a global that something else defines.
 bool IsDeclaration(mlir::Operation* op);
 bool IsShared(mlir::Type type);

@@ -135,7 +135,30 @@ bool HasEmptyInteger(mlir::Operation* op) {
   return found;
 }
 
+// Floats of under 16 bits have a pass of their own, which knows what it can convert.
+mlir::LogicalResult CheckNumberType(mlir::Operation* op, mlir::Type type) {
+  if (auto vector = llvm::dyn_cast<mlir::VectorType>(type); vector && vector.isScalable())
+    return op->emitError() << "NVIDIA GPUs have no scalable vectors, such as " << type;
+  if (llvm::isa<mlir::BaseMemRefType>(type)) return mlir::success();
+  mlir::Type element = mlir::getElementTypeOrSelf(type);
+  if (auto complex = llvm::dyn_cast<mlir::ComplexType>(element)) element = complex.getElementType();
+  const bool can_be_moved = element.isF128() || element.isTF32();
+  const bool touches_only_the_sign =
+      element.isF128() && IsOneOf(op, {"arith.negf", "math.absf", "math.copysign"});
+  if (element.isF80() || (can_be_moved && Computes(op) && !touches_only_the_sign)) {
+    return op->emitError() << "nothing lowers '" << op->getName() << "' with " << element
+                           << " for NVIDIA GPUs; use f16, bf16, f32 or f64";
+  }
+  return mlir::success();
+}
+
 mlir::LogicalResult CheckWidths(mlir::Operation* op) {
+  for (const mlir::TypeRange types :
+       {mlir::TypeRange(op->getOperands()), mlir::TypeRange(op->getResults())}) {
+    for (const mlir::Type type : types) {
+      if (mlir::failed(CheckNumberType(op, type))) return mlir::failure();
+    }
+  }
   if (HasEmptyInteger(op))
     return op->emitError()
            << "nothing lowers i0 for NVIDIA GPUs; use an integer of at least one bit";

@@ -8,6 +8,7 @@
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
+#include <limits>
 #include <numeric>
 
 #include "compiler/llvm/passes/facts.h"
@@ -80,6 +81,45 @@ mlir::LogicalResult SplitIntoRows(Op op, mlir::PatternRewriter& rewriter) {
   return mlir::success();
 }
 
+// The element that does not change a reduction.
+mlir::TypedAttr NeutralElement(vector::CombiningKind kind, mlir::Type type, unsigned index_bits) {
+  using enum vector::CombiningKind;
+  if (auto real = llvm::dyn_cast<mlir::FloatType>(type)) {
+    double neutral = std::numeric_limits<double>::quiet_NaN();
+    if (kind == ADD) neutral = -0.0;
+    if (kind == MUL) neutral = 1;
+    if (kind == MINIMUMF) neutral = std::numeric_limits<double>::infinity();
+    if (kind == MAXIMUMF) neutral = -std::numeric_limits<double>::infinity();
+    return mlir::FloatAttr::get(real, neutral);
+  }
+  const unsigned bits = type.isIndex() ? index_bits : type.getIntOrFloatBitWidth();
+  llvm::APInt neutral(bits, kind == MUL ? 1 : 0);
+  if (kind == AND || kind == MINUI) neutral = llvm::APInt::getAllOnes(bits);
+  if (kind == MINSI) neutral = llvm::APInt::getSignedMaxValue(bits);
+  if (kind == MAXSI) neutral = llvm::APInt::getSignedMinValue(bits);
+  return mlir::IntegerAttr::get(type, type.isIndex() ? neutral.sext(64) : neutral);
+}
+
+// The stock lowering fills the gaps of a maximumf or minimumf with numbers that can win, and fails
+// for index.
+mlir::LogicalResult UnmaskReduction(vector::MaskOp masked, mlir::PatternRewriter& rewriter) {
+  auto reduction = llvm::dyn_cast_or_null<vector::ReductionOp>(masked.getMaskableOp());
+  if (!reduction) return mlir::failure();
+  const mlir::VectorType type = reduction.getSourceVectorType();
+  const mlir::Attribute neutral =
+      NeutralElement(reduction.getKind(), type.getElementType(), IndexBits(masked));
+  const mlir::Value gaps = mlir::arith::ConstantOp::create(
+      rewriter, masked.getLoc(), mlir::DenseElementsAttr::get(type, neutral));
+  const mlir::Value filled = mlir::arith::SelectOp::create(
+      rewriter, masked.getLoc(), masked.getMask(), reduction.getVector(), gaps);
+  // What was promised of the elements need not hold for the gaps.
+  using Flags = mlir::arith::FastMathFlags;
+  const Flags flags = bitEnumClear(reduction.getFastmath(), Flags::nnan | Flags::ninf);
+  rewriter.replaceOpWithNewOp<vector::ReductionOp>(masked, reduction.getKind(), filled,
+                                                   reduction.getAcc(), flags);
+  return mlir::success();
+}
+
 }  // namespace
 
 // The stock convert-vector-to-llvm pass has these patterns too, but goes on to convert types
@@ -88,6 +128,7 @@ bool LowerVectors(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   module.walk(CopyInLoops);
   mlir::RewritePatternSet patterns(module.getContext());
   patterns.add(SplitIntoRows<vector::LoadOp>).add(SplitIntoRows<vector::StoreOp>);
+  patterns.add(UnmaskReduction);
   mlir::arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   mlir::populateGpuBreakDownSubgroupReducePatterns(patterns);
   mlir::populateGpuLowerSubgroupReduceToShufflePatterns(patterns, kWarpSize);

@@ -188,13 +188,6 @@ class Conversion {
   const bool in_hardware_;
 };
 
-bool Computes(mlir::Operation* op) {
-  return llvm::is_contained({"arith", "math"}, op->getName().getDialectNamespace()) ||
-         IsOneOf(op, {"gpu.all_reduce", "gpu.subgroup_reduce", "memref.atomic_rmw",
-                      "vector.contract", "vector.fma", "vector.multi_reduction",
-                      "vector.outerproduct", "vector.reduction", "vector.scan"});
-}
-
 // Null if we can do it.
 const char* Obstacle(mlir::Operation* op) {
   if (!llvm::isa<arith::TruncFOp, arith::ExtFOp>(op))
@@ -218,9 +211,8 @@ const char* Obstacle(mlir::Operation* op) {
 bool LowerNarrowFloats(mlir::ModuleOp module, const CodeSettings& settings) {
   bool good = true;
   module.walk([&](mlir::Operation* op) {
-    if (!Computes(op) || llvm::isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op) ||
-        (llvm::none_of(op->getOperandTypes(), IsNarrowFloat) &&
-         llvm::none_of(op->getResultTypes(), IsNarrowFloat)))
+    if (!Computes(op) || (llvm::none_of(op->getOperandTypes(), IsNarrowFloat) &&
+                          llvm::none_of(op->getResultTypes(), IsNarrowFloat)))
       return;
     if (const char* obstacle = Obstacle(op)) {
       op->emitError() << "nothing lowers '" << op->getName() << "' from " << op->getOperandTypes()

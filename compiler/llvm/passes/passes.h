@@ -29,6 +29,8 @@ OwnPass KeepDeviceModules;
 OwnPass LowerTrace;
 // Refuses unknown operations, and those that the target lacks.
 OwnPass CheckLegality;
+// Refuses launch bounds and alignments whose numbers are impossible.
+OwnPass CheckAttributes;
 // Passes tensor maps by value, and refuses memrefs that cannot be bare pointers, if asked for.
 OwnPass PrepareParameters;
 // Turns conversions to and from floats of under 16 bits into instructions or integer code.
@@ -47,6 +49,10 @@ OwnPass ElectThreads;
 OwnPass PlanShared;
 // Leaves gpu.subgroup_reduce only where all 32 lanes run it, and reduces over fewer elsewhere.
 OwnPass MaskWarpReductions;
+// Applies gpu.subgroup_mma_elementwise to each register of its fragments.
+OwnPass LowerMatrixElementwise;
+// Lowers the operations of arith and math that the stock lowering lacks or gets wrong.
+OwnPass LowerMath;
 // Rewrites vector operations, copies and whole warps' reductions into those that convert to LLVM
 // one to one.
 OwnPass LowerVectors;

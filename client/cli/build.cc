@@ -106,7 +106,12 @@ class Build {
     report_.Add(outcome);
     if (arguments_.locked) std::ranges::move(lock_.DriftOf(outcome), std::back_inserter(drift_));
     if (arguments_.dry_run || outcome.entries.empty()) return absl::OkStatus();
-    if (arguments_.write_lock) lock_.Add(outcome);
+    if (arguments_.write_lock) {
+      if (catalog_.entries.empty()) {
+        CUBINET_ASSIGN_OR_RETURN(catalog_, session_.CurrentCatalog());
+      }
+      lock_.Add(outcome, catalog_);
+    }
     for (Entry& entry : outcome.entries) CUBINET_RETURN_IF_ERROR(bundle_.Add(std::move(entry)));
     return absl::OkStatus();
   }
@@ -153,6 +158,7 @@ class Build {
   Manifest manifest_;
   std::optional<SigningKey> key_;
   BuildLock lock_;
+  Catalog catalog_;
   std::vector<std::string> drift_;
   BuildReport report_;
   BundleFile bundle_;

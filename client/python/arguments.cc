@@ -97,6 +97,7 @@ bool Arguments::ReadObject(nb::handle value) {
   if (sort == Sort::kReinterpreted) {
     const nb::object array = value.attr(PythonSide::Get().value);
     const Sort framework = SortOf(array);
+    if (framework == Sort::kTorch && IsTrue(array.attr(PythonSide::Get().is_conj)())) return false;
     return IsFramework(framework) && ReadArray(array, framework);
   }
   // A NumPy number takes the type of its parameter. Where that has none, it keeps its own.
@@ -160,9 +161,9 @@ bool Arguments::HasAcceptedDtype(nb::handle array) const {
 bool Arguments::HasAcceptedLayout(nb::handle array, Sort framework) const {
   const PythonSide& side = PythonSide::Get();
   if (framework == Sort::kCupy) return strided_ || IsTrue(array.attr(side.c_contiguous));
-  if (IsTrue(array.attr(side.is_contiguous)())) return true;
   // PyTorch negates `z.conj().imag` only when it reads it.
-  return strided_ && !IsTrue(array.attr(side.is_neg)());
+  if (IsTrue(array.attr(side.is_neg)())) return false;
+  return strided_ || IsTrue(array.attr(side.is_contiguous)());
 }
 
 bool Arguments::ReadArray(nb::handle array, Sort framework) {

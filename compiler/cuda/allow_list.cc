@@ -71,20 +71,42 @@ bool IsAllowedNumber(absl::string_view number) {
   return text.find_first_not_of(digits + (real ? ".+-f" : "ul")) == std::string::npos;
 }
 
-// Whether the __device__ that starts `tokens` belongs to a function and not to a variable. NVRTC's
-// PTX does not show which of its variables are the user's.
+// Whether the '(' that starts `tokens` opens the parameters of a function's definition.
+bool OpensDefinition(Tokens tokens) {
+  int depth = 0;
+  for (size_t at = 0; at + 1 < tokens.size(); ++at) {
+    if (tokens[at].text == "(") ++depth;
+    if (tokens[at].text != ")" || --depth != 0) continue;
+    const absl::string_view next = tokens[at + 1].text;
+    return next == "{" || next == ":" || next == "-" || next == "->" || next == "const" ||
+           next == "noexcept";
+  }
+  return false;
+}
+
+// Whether the __device__ that starts `tokens` surely belongs to a function and not to a variable.
+// NVRTC's PTX does not show which of its variables are the user's.
 bool MarksFunction(Tokens tokens) {
-  for (size_t at = 1; at < tokens.size(); ++at) {
+  static const auto& parameter_starts = *new Names(
+      {")", "const", "bool", "char", "short", "int", "unsigned", "long", "float", "double"});
+  for (size_t at = 1; at + 2 < tokens.size(); ++at) {
     const absl::string_view text = tokens[at].text;
     if (text == "operator") return true;
     if (absl::StrContains(";={[", text)) return false;
     if (text != "(") continue;
-    // These start a pointer to a function, or a variable's initialiser.
-    const CppToken next = at + 1 < tokens.size() ? tokens[at + 1] : CppToken();
-    return !absl::StartsWith(tokens[at - 1].text, "__") &&
-           (next.kind == CppToken::Kind::kName || next.text == ")");
+    const absl::string_view name = tokens[at - 1].text;
+    if (absl::StartsWith(name, "__") || name == "alignas" || name == "decltype") return false;
+    // Otherwise it may start a pointer to a function, or a variable's initialiser.
+    if (parameter_starts.contains(tokens[at + 1].text) && tokens[at + 2].text != "(") return true;
+    return tokens[at + 1].kind == CppToken::Kind::kName && OpensDefinition(tokens.subspan(at));
   }
   return false;
+}
+
+// "long double" or "double long".
+bool StartsLongDouble(Tokens tokens) {
+  return tokens.size() > 1 &&
+         Names{tokens[0].text, tokens[1].text} == Names{"long", "double"};
 }
 
 // The first token that is not allowed, or null.
@@ -96,6 +118,7 @@ const CppToken* FindDoubtfulToken(Tokens tokens) {
       case CppToken::Kind::kName:
         allowed = token.text == "__device__" ? MarksFunction(tokens.subspan(at))
                                              : IsAllowedName(token.text);
+        allowed = allowed && !StartsLongDouble(tokens.subspan(at));
         break;
       case CppToken::Kind::kNumber:
         allowed = IsAllowedNumber(token.text);

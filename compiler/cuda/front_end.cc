@@ -1,28 +1,21 @@
 #include "compiler/cuda/front_end.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
+#include "absl/strings/match.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "compiler/cuda/allow_list.h"
 #include "compiler/cuda/nvcc_front_end.h"
 #include "compiler/cuda/nvrtc_front_end.h"
 #include "compiler/cuda/nvrtc_ptx.h"
+#include "formats/ptx.h"
 #include "proto/option_table.h"
 
 namespace cubinet {
 namespace {
-
-// nvcc only warns when device code calls a host function from a __host__ __device__ one, and then
-// leaves out the code around the call.
-bool WarnsOfHostCall(const std::vector<Diagnostic>& diagnostics) {
-  return std::ranges::any_of(diagnostics, [](const Diagnostic& diagnostic) {
-    return std::ranges::any_of(kHostCallWarnings, [&](int number) {
-      return diagnostic.message.ends_with(absl::StrCat("[#", number, "]"));
-    });
-  });
-}
 
 // One front end's try at the source. What it said reaches the user only if it is the one that
 // counts.
@@ -37,6 +30,36 @@ struct Attempt {
   }
 };
 
+// Whether the first error is one that the host's headers, or the host's memory, bring about. NVRTC
+// has neither. Any other is the source's own, and NVRTC must not cover it up.
+bool ClashesWithTheHost(const Attempt& attempt) {
+  static constexpr std::array kSigns = {"has already been declared",
+                                        "has already been defined",
+                                        "declaration is incompatible with",
+                                        "invalid redeclaration of",
+                                        "is incompatible with previous",
+                                        "is incompatible with that of previous",
+                                        "cannot overload functions distinguished by return type",
+                                        "has \"C\" linkage",
+                                        "is ambiguous",
+                                        "more than one instance of",
+                                        "is undefined in device code",
+                                        "in a device function"};
+  const auto first =
+      std::ranges::find(attempt.diagnostics, Diagnostic::Severity::kError, &Diagnostic::severity);
+  return first != attempt.diagnostics.end() && std::ranges::any_of(kSigns, [&](const char* sign) {
+           return absl::StrContains(first->message, sign);
+         });
+}
+
+// Such a kernel would be launched without a check of its arguments' types.
+bool HasKernelWithoutTypes(const CudaCode& code) {
+  return std::ranges::any_of(
+      ReadPtx(code.content).value_or(PtxInfo()).kernels, [&](const KernelInfo& kernel) {
+        return !kernel.symbol.starts_with("_Z") && !code.signatures.contains(kernel.symbol);
+      });
+}
+
 class AutoFrontEnd {
  public:
   AutoFrontEnd(const Request& request, const File& source, const Target& target, StageLog& log)
@@ -46,8 +69,10 @@ class AutoFrontEnd {
     const absl::Status nvcc_is_there = log_.context().with_host_compiler.status();
     if (choice.name == kNvrtcFrontEnd) {
       Attempt quick = Try([&] { return CompileWithNvrtc(request_, source_, target_, log_); });
-      const std::optional<std::string> doubt =
+      std::optional<std::string> doubt =
           quick.code.ok() ? MakeLikeNvccs(quick.code->content) : "NVRTC refuses it";
+      if (!doubt && nvcc_is_there.ok() && HasKernelWithoutTypes(*quick.code))
+        doubt = "NVRTC does not tell the parameter types of an extern \"C\" kernel in a namespace";
       const bool has_last_word = !quick.code.ok() && (!quick.refused() || !nvcc_is_there.ok());
       if (!doubt || has_last_word) return Take(std::move(quick), choice);
       choice = {kNvccFrontEnd, *doubt};
@@ -64,30 +89,34 @@ class AutoFrontEnd {
 
  private:
   absl::StatusOr<CudaCode> RunFromNvcc(const FrontEndChoice& choice) {
-    Attempt strict = Try([&] { return CompileWithNvcc(request_, source_, target_, log_); });
-    if (!strict.refused() && !WarnsOfHostCall(strict.diagnostics))
-      return Take(std::move(strict), choice);
+    Attempt checked = TryNvcc(Dialect::kNvccsWithoutHostCalls);
+    if (!checked.refused()) return Take(std::move(checked), choice);
 
-    Attempt lenient =
-        Try([&] { return CompileWithNvcc(request_, source_, target_, log_, Dialect::kNvrtcs); });
+    Attempt lenient = TryNvcc(Dialect::kNvrtcs);
     if (!lenient.refused()) {
       return Take(std::move(lenient),
                   {kNvccFrontEnd,
                    "nvcc takes it with NVRTC's liberties: functions without __device__, and types "
                    "of its own under the host's names"});
     }
+    // What is left is a call of a host function that no GPU could run. It stays as nvcc has it.
+    Attempt strict = TryNvcc(Dialect::kNvccs);
     if (!strict.refused()) return Take(std::move(strict), choice);
 
     CUBINET_ASSIGN_OR_RETURN(const bool may_substitute,
                              SuitsSubstituteHeaders(request_, log_.context()));
-    if (may_substitute) {
+    if (may_substitute && ClashesWithTheHost(lenient)) {
       Attempt last = Try([&] {
-        return CompileWithNvrtc(request_, source_, target_, log_, HostHeaders::kSubstitutes);
+        return CompileWithNvrtc(request_, source_, target_, log_, StandardHeaders::kSubstitutes);
       });
       if (!last.refused()) return Take(std::move(last), {kNvrtcFrontEnd, "only NVRTC takes it"});
     }
     // A slip in a source that was written for NVRTC must not drown in complaints about the dialect.
     return Take(std::move(lenient.errors() < strict.errors() ? lenient : strict), choice);
+  }
+
+  Attempt TryNvcc(Dialect dialect) {
+    return Try([&] { return CompileWithNvcc(request_, source_, target_, log_, dialect); });
   }
 
   Attempt Try(const std::function<absl::StatusOr<CudaCode>()>& compile) {

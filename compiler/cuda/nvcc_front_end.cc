@@ -1,9 +1,11 @@
 #include "compiler/cuda/nvcc_front_end.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/paths.h"
@@ -20,6 +22,19 @@
 
 namespace cubinet {
 namespace {
+
+// The numbers of "calling a __host__ function from a __host__ __device__ function", plain and for
+// constexpr functions, where device code reaches the call.
+constexpr std::array kHostCallWarnings = {20011, 20013, 20015};
+// The same, whether or not device code reaches it.
+constexpr int kPossibleHostCallWarning = 20014;
+
+// Libraries silence those warnings in templates that take a user's functor. True if `text` did.
+bool UnsilenceHostCalls(std::string& text) {
+  return absl::StrReplaceAll(
+             {{"\n#pragma nv_exec_check_disable", "\n"}, {"\n#pragma hd_warning_disable", "\n"}},
+             &text) != 0;
+}
 
 bool Has(const Options& options, const char* option) {
   return std::ranges::count(options.nvcc, option) != 0;
@@ -130,7 +145,7 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
   for (const uint32_t number : options.suppressed_diagnostics)
     arguments.Add("--diag_suppress=", number);
   for (const int number : kHostCallWarnings)
-    arguments.AddIf(dialect == Dialect::kNvrtcs, "--diag_error=", number);
+    arguments.AddIf(dialect != Dialect::kNvccs, "--diag_error=", number);
 
   arguments.Add("-ftz=", mode.flush_to_zero);
   arguments.Add("-prec_div=", mode.precise_division);
@@ -197,6 +212,8 @@ absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& sourc
       JobResult text,
       log.Run(PreprocessJob(request, source, target, release, name_seed), source.path));
   if (dialect == Dialect::kNvrtcs) text.output = AllowNvrtcDialect(text.output);
+  if (dialect != Dialect::kNvccs && UnsilenceHostCalls(text.output))
+    request.options.suppressed_diagnostics.push_back(kPossibleHostCallWarning);
 
   CUBINET_ASSIGN_OR_RETURN(const uint32_t seed, SeedOf(request, text.headers_read, context));
   CUBINET_ASSIGN_OR_RETURN(

@@ -34,7 +34,7 @@ std::string MacroDefinition(std::string macro) {
 }
 
 Job NvrtcJob(const Request& request, const File& source, const Target& target,
-             HostHeaders host_headers, uint32_t seed) {
+             StandardHeaders standard_headers, uint32_t seed) {
   const Options& options = request.options;
   const FloatMode mode(options);
   Arguments arguments;
@@ -72,8 +72,10 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target,
   }
   for (const std::string& macro : options.undefines) arguments.Add("--undefine-macro=", macro);
   for (const std::string& folder : request.include_dirs) arguments.Add("--include-path=", folder);
-  arguments.AddIf(host_headers == HostHeaders::kSubstitutes,
-                  "--include-path=", kSubstituteDirectory);
+  if (standard_headers == StandardHeaders::kSubstitutes) {
+    arguments.Add("--include-path=", kSubstituteDirectory);
+    arguments.Add("--pre-include=", kOwnDirectory, "/cubinet/exact_pow.h");
+  }
   return {Stage::kNvrtc, arguments.Take(), {source}, request.headers, request.names};
 }
 
@@ -109,12 +111,12 @@ std::string SignatureFromProbe(absl::string_view symbol) {
 class NvrtcCompile {
  public:
   NvrtcCompile(const Request& request, const File& source, const Target& target, StageLog& log,
-               HostHeaders host_headers)
+               StandardHeaders standard_headers)
       : request_(request),
         source_(source),
         target_(target),
         log_(log),
-        host_headers_(host_headers) {}
+        standard_headers_(standard_headers) {}
 
   absl::StatusOr<CudaCode> Run() {
     const JobContext& context = log_.context();
@@ -150,7 +152,7 @@ class NvrtcCompile {
  private:
   // Also asks for the type of each kernel in `probed`. The log then has what this run said alone.
   absl::StatusOr<JobResult> Compile(const std::set<std::string>& probed) {
-    Job job = NvrtcJob(request_, source_, target_, host_headers_, seed_);
+    Job job = NvrtcJob(request_, source_, target_, standard_headers_, seed_);
     for (const std::string& name : probed)
       job.names.push_back(absl::StrCat("&__cubinet_type_of<decltype(::", name, ")>"));
     if (!probed.empty())
@@ -188,7 +190,7 @@ class NvrtcCompile {
   const File& source_;
   const Target& target_;
   StageLog& log_;
-  const HostHeaders host_headers_;
+  const StandardHeaders standard_headers_;
   uint32_t seed_ = 0;
   std::map<std::string, std::string> signatures_;
 };
@@ -197,8 +199,8 @@ class NvrtcCompile {
 
 absl::StatusOr<CudaCode> CompileWithNvrtc(const Request& request, const File& source,
                                           const Target& target, StageLog& log,
-                                          HostHeaders host_headers) {
-  return NvrtcCompile(request, source, target, log, host_headers).Run();
+                                          StandardHeaders standard_headers) {
+  return NvrtcCompile(request, source, target, log, standard_headers).Run();
 }
 
 }  // namespace cubinet

@@ -7,11 +7,11 @@
 namespace cubinet {
 
 // NVRTC has none of the host's headers. The substitutes give their device-side parts.
-enum class HostHeaders : uint8_t { kNone, kSubstitutes };
+enum class StandardHeaders : uint8_t { kNone, kSubstitutes };
 
 // Leaves the result's `front_end` empty.
 absl::StatusOr<CudaCode> CompileWithNvrtc(const Request& request, const File& source,
                                           const Target& target, StageLog& log,
-                                          HostHeaders host_headers = HostHeaders::kNone);
+                                          StandardHeaders standard_headers = StandardHeaders::kNone);
 
 }  // namespace cubinet

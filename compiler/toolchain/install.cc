@@ -86,8 +86,6 @@ Toolchain::Description CompanionOf(const Toolchain& toolchain, ToolchainFiles ho
 }
 
 // "cuda-13.0" for "cuda-13.0+x86_64-linux-gnu", and for itself.
-std::string BaseOf(const std::string& name) { return name.substr(0, name.find(kCompanionMark)); }
-
 }  // namespace
 
 absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::string& source,
@@ -171,7 +169,7 @@ absl::Status RemoveToolchain(const std::string& directory, const std::string& na
   if (!IsDirectory(folder)) return Rejected("there is no toolchain '", name, "' in ", directory);
   CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(directory, ".lock")));
   for (const std::string& other : ListDirectory(directory)) {
-    const std::string base = BaseOf(other);
+    const std::string base = NameWithoutHost(other);
     if (base == other) continue;
     // A companion that was superseded alone still uses the files of this toolchain.
     const bool superseded = SuccessorOf(base) == name && !IsDirectory(JoinPath(directory, base));
@@ -187,7 +185,7 @@ std::string HowToAdd(const std::string& name, const Digest& digest) {
   };
   if (const auto lock = FindShippedLock(digest.Hex()); lock.ok())
     return absl::StrCat("on the server's machine, run ", command(lock->name));
-  const std::string base = BaseOf(name);
+  const std::string base = NameWithoutHost(name);
   if (base == name) return "on the server's machine, add the folder or lock that it was made from";
 
   // A companion's digest does not tell which toolchain it was added to.

@@ -38,7 +38,7 @@ absl::Status PointAtBase(const std::string& folder, const std::string& base_fold
 absl::StatusOr<std::string> Retire(const Toolchain& toolchain) {
   const std::string& folder = toolchain.folder();
   const std::string& name = toolchain.id().name;
-  const std::string base = name.substr(0, name.find(kCompanionMark));
+  const std::string base = NameWithoutHost(name);
   const std::string host_suffix = name.substr(base.size());
   const Digest base_digest = DigestOfToolchain(CudaFilesOf(toolchain));
   for (int revision = 1;; ++revision) {

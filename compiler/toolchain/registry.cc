@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "compiler/toolchain/host_compiler.h"
 #include "compiler/toolchain/publish.h"
 
 namespace cubinet {
@@ -33,9 +34,19 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       Loaded& loaded = by_folder_[folder];
       if (loaded.stamp != stamp || absl::IsUnavailable(loaded.toolchain.status())) {
         loaded = {stamp, Toolchain::Load(folder)};
-        if (const auto toolchain = loaded.toolchain.value_or(nullptr))
+        if (const auto toolchain = loaded.toolchain.value_or(nullptr)) {
           loaded.entry = {toolchain->id(), toolchain->targets(), toolchain->Lacks(),
                           toolchain->Tools()};
+          if (name != NameWithoutHost(name))
+            loaded.cuda_digest = DigestOfToolchain(CudaFilesOf(*toolchain));
+        }
+      }
+      // A request's key has the companion's digest, and its stages run in both. So a companion of
+      // another toolchain of that name, as in a later directory, must not count.
+      const auto base = listing.toolchains.find(NameWithoutHost(name));
+      if (loaded.toolchain.ok() && base != listing.toolchains.end() &&
+          base->second->id().digest != loaded.cuda_digest) {
+        continue;
       }
       if (loaded.toolchain.ok()) {
         if (listing.toolchains.emplace(name, *loaded.toolchain).second)

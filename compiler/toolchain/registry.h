@@ -43,6 +43,8 @@ class ToolchainRegistry {
     std::string stamp;
     absl::StatusOr<std::shared_ptr<const Toolchain>> toolchain;
     Catalog::Entry entry;
+    // Without the host compiler.
+    Digest cuda_digest;
   };
 
   // What Find last listed. Listing for each request would take as long as a hit does.

@@ -72,6 +72,10 @@ def test_it_has_nvccs_symbols(cli):
         ("", "sizeof(L'a')", [], "k.cu:2 uses 'a'"),
         ("__device__ int unused;", "1", [], "k.cu:1 uses __device__ on a variable"),
         ("__device__ int unused(5);", "1", [], "k.cu:1 uses __device__ on a variable"),
+        ("const int N = 4; __device__ int unused(N);", "1", [], "k.cu:1 uses __device__ on a"),
+        ("const int N = 4; __device__ alignas(N) int v;", "1", [], "k.cu:1 uses __device__ on a"),
+        ("", "sizeof(long double)", [], "k.cu:2 uses long"),
+        ('namespace n { extern "C" __global__ void j(int*) {} }', "1", [], "NVRTC does not tell"),
         ("namespace { __global__ void j() {} }", "1", [], "it has symbols that are private"),
         ("", "V", ["-DV=pow(2.0,3)"], "the options use pow"),
         ("", "1", ["--debug"], "--debug is set"),
@@ -104,3 +108,12 @@ def test_a_toolchain_without_nvcc_refuses_with_the_remedy(cli):
         assert part in error
     assert cli.compile(source, old, "--frontend=nvrtc")["frontend_reason"] == "it was asked for"
     assert "oops" in cli.refuse(cli.write("k.cu", store_kernel("oops")), old)
+
+
+def test_a_lock_holds_whichever_front_end_each_target_took(cli):
+    private = "#if __CUDA_ARCH__ >= 900\nnamespace { __device__ __noinline__ int f() { return 2; } }"
+    cli.write("k.cu", private + "\n#else\n#define f() 1\n#endif\n" + store_kernel("f()"))
+    manifest = 'targets = ["sm_80", "sm_90"]\n[[kernel]]\nid = "k"\nsource = "k.cu"\n'
+    cli.build(manifest, "--lock")
+    cli.build(manifest, "--locked")
+    assert "x86_64" not in cli.read("k.lock").decode()

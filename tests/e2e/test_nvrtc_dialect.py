@@ -5,7 +5,7 @@ import re
 import pytest
 
 from harness import CASES, store_kernel
-from real_nvcc import run_nvcc
+from real_nvcc import assert_like_nvcc, machine_code, run_nvcc
 
 LIKE_NVCC = CASES / "like_nvcc"
 HOST_HEADERS = "".join(
@@ -82,12 +82,28 @@ def test_functions_need_no_device_mark(cli):
     assert "NVRTC's liberties" in cli.compile("k.cu")["frontend_reason"]
 
 
-def test_a_call_that_nvcc_would_drop_with_a_warning_is_made(cli):
+@pytest.mark.parametrize("options", [[], ["-w"], ["--diag-suppress=20011"], ["--Werror"]])
+def test_a_call_that_nvcc_would_drop_with_a_warning_is_made(cli, options):
     text = """#include <cstdint>
         int helper() { return 123; }
         template <class T> __host__ __device__ T both() { return helper(); }
         """
-    assert stored(cli, text + store_kernel("both<int>()")) == ["123"]
+    assert stored(cli, text + store_kernel("both<int>()"), *options) == ["123"]
+
+
+def test_a_call_that_nvcc_would_drop_in_silence_is_made(cli):
+    text = """#include <cuda/std/functional>
+        struct Functor { int operator()() const { return 123; } };
+        """
+    assert stored(cli, text + store_kernel("cuda::std::invoke(Functor())")) == ["123"]
+
+
+def test_a_call_that_no_gpu_could_make_stays_as_nvcc_has_it(cli):
+    text = """#include <cstdlib>
+        template <class T> __host__ __device__ T both(T n) { return n > 0 ? n : rand(); }
+        """
+    result = assert_like_nvcc(cli, cli.write("k.cu", text + store_kernel("both(*out)")))
+    assert "[#20011]" in str(result["warnings"])
 
 
 def test_a_tuple_has_the_hosts_layout(cli):
@@ -117,6 +133,19 @@ def test_nvrtc_takes_what_clashes_with_the_hosts_headers(cli, toolchain):
 @pytest.mark.parametrize("name", ["std_layout.cu", "host_macro.cu", "pop_macro.cu"])
 def test_but_not_where_it_would_mean_something_else(cli, name):
     assert "gamma" in cli.refuse(cli.write("k.cu", (LIKE_NVCC / name).read_text() + CLASH))
+
+
+def test_nvrtcs_pow_is_the_standards(cli):
+    source = cli.write("k.cu", CLASH + "__global__ void k(double* d) { *d = pow(2.0, -1030); }")
+    plain = cli.write("plain.cu", "__global__ void k(double* d) { *d = pow(2.0, -1030.0); }")
+    assert cli.compile(source, "-oours.cubin")["frontend"] == "nvrtc"
+    cli.compile(plain, "--frontend=nvrtc", "-oplain.cubin")
+    assert machine_code(cli, "ours.cubin") == machine_code(cli, "plain.cubin")
+
+
+def test_nvrtc_does_not_cover_up_an_error(cli):
+    text = '#ifdef __NVCC__\n#include "forgotten.h"\n#endif\n' + store_kernel(1)
+    assert "forgotten.h" in cli.refuse(cli.write("k.cu", text))
 
 
 def test_a_slip_is_reported_alone(cli):

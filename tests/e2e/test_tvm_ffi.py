@@ -89,6 +89,7 @@ def test_each_failure_raises(cli):
         for call, kind, words in failures
     ]
     lines.append("with pytest.raises(ValueError, match='to 16'): ops.wide(1, 1, on_gpu(host[1:]))")
+    lines.append("with pytest.raises(TypeError): ops.wide(1, 1, on_gpu(host.view('f2')))")
     cli.python(START + "\n".join(lines))
     assert "launch" not in [line[0] for line in cli.driver_log()]
     no_code = "with pytest.raises(RuntimeError, match='saxpy'): ops.saxpy(1, 1, 1, 1, x, x)"

@@ -15,12 +15,12 @@ namespace {
 using Kind = Parameter::Kind;
 
 constexpr auto kTypes = std::to_array<ElementType>({
-    {"fp16", "__half", "kDLFloat", 16},
-    {"bf16", "__nv_bfloat16", "kDLBfloat", 16},
-    {"fp32", "float", "kDLFloat", 32},
-    {"fp64", "double", "kDLFloat", 64},
-    {"fp8e4nv", "__nv_fp8_e4m3", "kDLFloat8_e4m3fn", 8},
-    {"fp8e5", "__nv_fp8_e5m2", "kDLFloat8_e5m2", 8},
+    {"fp16", "__half|__half_raw|half|_Float16|cutlass::half_t|c10::Half", "kDLFloat", 16},
+    {"bf16", "__nv_bfloat16|__nv_bfloat16_raw|__bf16|cutlass::bfloat16_t|c10::BFloat16", "kDLBfloat", 16},
+    {"fp32", "float|_Float32|cutlass::tfloat32_t", "kDLFloat", 32},
+    {"fp64", "double|_Float64", "kDLFloat", 64},
+    {"fp8e4nv", "__nv_fp8_e4m3|cutlass::float_e4m3_t|c10::Float8_e4m3fn", "kDLFloat8_e4m3fn", 8},
+    {"fp8e5", "__nv_fp8_e5m2|cutlass::float_e5m2_t|c10::Float8_e5m2", "kDLFloat8_e5m2", 8},
     {"i1", "bool", "kDLBool", 8},
     {"u1", "bool", "kDLBool", 8},
     {"i8", "signed char", "kDLInt", 8},
@@ -33,14 +33,22 @@ constexpr auto kTypes = std::to_array<ElementType>({
     {"u64", "unsigned long|unsigned long long", "kDLUInt", 64},
 });
 
-// Of CUDA's vector types, such as float4 and __half2; 0 for any other.
-int AlignmentOfVector(absl::string_view name) {
-  static const std::map<absl::string_view, int> kElementBytes = {
-      {"char", 1},  {"short", 2}, {"__half", 2},   {"__nv_bfloat16", 2}, {"int", 4},
-      {"float", 4}, {"long", 8},  {"longlong", 8}, {"double", 8}};
-  const int count = absl::ConsumeSuffix(&name, "2") ? 2 : absl::ConsumeSuffix(&name, "4") ? 4 : 0;
-  const auto element = kElementBytes.find(absl::StripPrefix(name, "u"));
-  return element == kElementBytes.end() ? 0 : std::min(count * element->second, 16);
+// The word for a pointer to one of CUDA's vector types, as "*fp32:16" for float4; else empty.
+std::string WordForVector(absl::string_view name) {
+  static const std::map<absl::string_view, absl::string_view> kElements = {
+      {"char", "i8"},     {"uchar", "u8"},    {"short", "i16"},    {"ushort", "u16"},
+      {"int", "i32"},     {"uint", "u32"},    {"long", "i64"},     {"ulong", "u64"},
+      {"longlong", "i64"}, {"ulonglong", "u64"}, {"float", "fp32"}, {"double", "fp64"},
+      {"__half", "fp16"}, {"__nv_bfloat16", "bf16"}};
+  if (name.empty() || name.back() < '1' || name.back() > '4') return "";
+  const uint32_t count = name.back() - '0';
+  const auto element = kElements.find(name.substr(0, name.size() - 1));
+  if (element == kElements.end()) return "";
+  const uint32_t bytes = std::ranges::find(kTypes, element->second, &ElementType::name)->bits / 8;
+  // A pair of floats may be a complex number, and the check knows one dtype for each parameter.
+  const bool may_be_complex = name == "float2" || name == "double2";
+  return absl::StrCat("*", may_be_complex ? "" : element->second, ":",
+                      count == 3 ? bytes : std::min(count * bytes, 16U));
 }
 
 // One for each parameter, as in a tag `signature`; "*" is a pointer to anything, "" or "_"
@@ -62,9 +70,8 @@ absl::StatusOr<std::vector<std::string>> SignatureOf(const Entry& entry, size_t 
     const auto* type = std::ranges::find_if(kTypes, [&](const ElementType& each) {
       return absl::StrContains(absl::StrCat("|", each.in_cpp, "|"), absl::StrCat("|", plain, "|"));
     });
-    const int alignment = pointer ? AlignmentOfVector(plain) : 0;
-    word = absl::StrCat(pointer ? "*" : "", type == kTypes.end() ? "" : type->name);
-    if (alignment != 0) absl::StrAppend(&word, ":", alignment);
+    if (pointer) word = WordForVector(plain);
+    if (word.empty()) word = absl::StrCat(pointer ? "*" : "", type == kTypes.end() ? "" : type->name);
   }
   return words;
 }

@@ -22,7 +22,7 @@ std::string Short(const Digest& digest) { return digest.Hex().substr(0, 12); }
 
 // Whether a manifest that says `written` means the toolchain `locked`, or its companion.
 bool IsNameOf(const std::string& written, const std::string& locked) {
-  const std::string base = locked.substr(0, locked.find(kCompanionMark));
+  const std::string base = NameWithoutHost(locked);
   return absl::EqualsIgnoreCase(written, locked) || absl::EqualsIgnoreCase(written, base) ||
          "cuda-" + written == base;
 }
@@ -102,14 +102,18 @@ std::set<std::string> BuildLock::Targets() const {
   return targets;
 }
 
-void BuildLock::Add(const KernelOutcome& outcome) {
+void BuildLock::Add(const KernelOutcome& outcome, const Catalog& catalog) {
   Kernel& kernel = kernels_[outcome.kernel->id];
   kernel.metadata = MetadataOf(*outcome.kernel);
   for (const KernelOutcome::Job& job : outcome.jobs) {
     const Artifact& artifact = *job.result.artifact;
-    kernel.toolchain = artifact.toolchain.name;
+    // A companion's digest covers one machine's g++ and system headers, which others lack. If
+    // theirs change the code, its digest shows that.
+    const ToolchainId toolchain =
+        catalog.Find(NameWithoutHost(artifact.toolchain.name)).value_or(artifact.toolchain);
+    kernel.toolchain = toolchain.name;
     kernel.artifacts[job.target] = artifact.digest;
-    toolchains_[artifact.toolchain.name] = artifact.toolchain.digest;
+    toolchains_[toolchain.name] = toolchain.digest;
   }
 }
 
@@ -146,16 +150,16 @@ std::vector<std::string> BuildLock::DriftOf(const KernelOutcome& outcome) const 
   const std::string& id = outcome.kernel->id;
   const Kernel& locked = kernels_.at(id);
   const Digest& toolchain = toolchains_.at(locked.toolchain);
+  const bool asked_for_it = outcome.kernel->task.toolchain == toolchain.Hex();
   std::vector<std::string> drift;
   for (const KernelOutcome::Job& job : outcome.jobs) {
     const auto& artifact = job.result.artifact;
-    if (absl::IsFailedPrecondition(job.status) &&
-        outcome.kernel->task.toolchain == toolchain.Hex()) {
+    if (absl::IsFailedPrecondition(job.status) && asked_for_it) {
       return {absl::StrCat(id, ": the server cannot use the locked toolchain ", locked.toolchain,
                            " (", Short(toolchain), "); ", HowToAdd(locked.toolchain, toolchain))};
     }
     if (!artifact.ok()) continue;
-    if (artifact->toolchain.digest != toolchain) {
+    if (!asked_for_it && artifact->toolchain.digest != toolchain) {
       return {absl::StrCat(id, ": the toolchain is ", artifact->toolchain.name, " (",
                            Short(artifact->toolchain.digest), "), and the lock has ",
                            locked.toolchain, " (", Short(toolchain), ")")};

@@ -18,8 +18,8 @@ class BuildLock {
   std::string Text() const;
   std::set<std::string> Targets() const;
 
-  // For an outcome that has entries.
-  void Add(const KernelOutcome& outcome);
+  // For an outcome that has entries, from the server of that catalog.
+  void Add(const KernelOutcome& outcome, const Catalog& catalog);
 
   // Gives each kernel that names no toolchain the one that it has here. Returns a line for each
   // kernel or target that only one of the two has; with `some_targets`, the manifest may lack

@@ -15,6 +15,7 @@
 #include "client/cli/farm/subject.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "proto/nvcc_options.h"
 
 namespace cubinet {
 namespace {
@@ -56,15 +57,19 @@ absl::StatusOr<bool> TryBuild(Session& session, const BisectArguments& arguments
   CUBINET_ASSIGN_OR_RETURN(const Manifest manifest,
                            ManifestOf(arguments.words[0], arguments.options, toolchain));
   absl::Status service;
+  bool lacks_nvcc = false;
   const BatchEnd end = RunBatch(session, manifest, {}, [&](KernelOutcome& outcome) {
     for (const KernelOutcome::Job& job : outcome.jobs) {
       if (!absl::IsInvalidArgument(job.status) && job.result.failed_stage.empty())
         service.Update(job.status);
+      for (const Diagnostic& diagnostic : job.result.diagnostics)
+        lacks_nvcc = lacks_nvcc || absl::StartsWith(diagnostic.message, kNeedsNvcc);
     }
     return absl::OkStatus();
   });
   if (!service.ok())
     return absl::UnavailableError("the service failed, which says nothing of " + toolchain);
+  if (lacks_nvcc) return Rejected(toolchain, " cannot be tried on this; leave it out of the list");
   return end.exit_status != kExitDone;
 }
 
@@ -102,7 +107,7 @@ int Bisect(BisectArguments& arguments) {
       absl::StrJoin(arguments.toolchains, ","), absl::ByAnyChar(", "), absl::SkipEmpty());
   if (toolchains.empty())
     return FailUsage(
-        "name the toolchains, oldest first: --toolchain cuda-12.9,cuda-13.0,cuda-13.5");
+        "name the toolchains, oldest first: --toolchain cuda-13.0,cuda-13.5");
   const bool builds =
       arguments.words.size() == 1 && IsSourceOrManifest(arguments.words[0], /*compile_ptx=*/true);
   if (!builds && (!arguments.options.rules.empty() || !arguments.options.task.targets.empty())) {
@@ -142,8 +147,8 @@ void AddBisectCommand(CommandLine& program) {
   arguments->options.AddCodeOptions(command);
   arguments->server.AddTo(command);
   command.Examples(R"(
-  cubinet bisect gemm.cu -t sm_90a --expect 'spills == 0' --toolchain cuda-12.9,cuda-13.0,cuda-13.5
-  cubinet bisect --toolchain cuda-12.9,cuda-13.0,cuda-13.5 -- ./test.sh {toolchain}
+  cubinet bisect gemm.cu -t sm_90a --expect 'spills == 0' --toolchain cuda-13.0,cuda-13.5
+  cubinet bisect --toolchain cuda-13.0,cuda-13.5 -- ./test.sh {toolchain}
 
 A command also gets the toolchain in CUBINET_TOOLCHAIN. Exits 0 if one fails, and 1 if none does.)");
   command.Action([arguments] { return Bisect(*arguments); });

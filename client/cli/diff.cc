@@ -205,7 +205,7 @@ void AddDiffCommand(CommandLine& program) {
   command.Examples(R"(
   cubinet diff v1.bundle v2.bundle --html diff.html
   cubinet diff old/ops-1.0.whl new/ops-1.1.whl -t sm_90
-  cubinet diff kernels.toml --toolchain cuda-12.9,cuda-13.5
+  cubinet diff kernels.toml --toolchain cuda-13.0,cuda-13.5
   cubinet diff old.mlir new.mlir -t sm_103a)");
   command.Action([arguments] { return Diff(*arguments); });
 }

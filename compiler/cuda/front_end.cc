@@ -12,6 +12,7 @@
 #include "compiler/cuda/nvrtc_front_end.h"
 #include "compiler/cuda/nvrtc_ptx.h"
 #include "formats/ptx.h"
+#include "proto/nvcc_options.h"
 #include "proto/option_table.h"
 
 namespace cubinet {
@@ -80,7 +81,7 @@ class AutoFrontEnd {
     if (!nvcc_is_there.ok()) {
       return log_.Reject(
           {.file = source_.path,
-           .message = absl::StrCat("it needs nvcc's front end, because ", choice.reason, "; but ",
+           .message = absl::StrCat(kNeedsNvcc, ", because ", choice.reason, "; but ",
                                    nvcc_is_there.message(),
                                    ". If it was written for NVRTC, use --frontend nvrtc")});
     }

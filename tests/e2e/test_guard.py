@@ -172,3 +172,6 @@ def test_bisect_blames_no_toolchain_wrongly(cli):
     )
     done = cli.run("bisect", "--toolchain=cuda-12.9,cuda-99", "--", "false", status=2)
     assert (done.stdout, "cuda-99" in done.stderr) == ("", True)
+    cli.write("k.cu", "#include <cstdint>\n" + store_kernel(1))
+    done = cli.run("bisect", TOOLCHAINS, "k.cu", "-t80", status=2)
+    assert "cuda-12.9 cannot be tried" in done.stderr

@@ -106,8 +106,7 @@ int Bisect(BisectArguments& arguments) {
   const std::vector<std::string> toolchains = absl::StrSplit(
       absl::StrJoin(arguments.toolchains, ","), absl::ByAnyChar(", "), absl::SkipEmpty());
   if (toolchains.empty())
-    return FailUsage(
-        "name the toolchains, oldest first: --toolchain cuda-13.0,cuda-13.5");
+    return FailUsage("name the toolchains, oldest first: --toolchain cuda-13.0,cuda-13.5");
   const bool builds =
       arguments.words.size() == 1 && IsSourceOrManifest(arguments.words[0], /*compile_ptx=*/true);
   if (!builds && (!arguments.options.rules.empty() || !arguments.options.task.targets.empty())) {

@@ -67,8 +67,9 @@ absl::Status AddHostCompilers(const Toolchain& toolchain, const ToolchainArgumen
   if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok())
     return absl::OkStatus();
   if (!FindOnPath("g++").ok()) {
-    std::cerr << "cubinet: warning: g++ is not on PATH. Most CUDA C++ needs it: install it, and run "
-                 "this command again\n";
+    std::cerr
+        << "cubinet: warning: g++ is not on PATH. Most CUDA C++ needs it: install it, and run "
+           "this command again\n";
   }
   for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
     if (!FindOnPath(name).ok()) continue;

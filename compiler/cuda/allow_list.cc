@@ -105,8 +105,7 @@ bool MarksFunction(Tokens tokens) {
 
 // "long double" or "double long".
 bool StartsLongDouble(Tokens tokens) {
-  return tokens.size() > 1 &&
-         Names{tokens[0].text, tokens[1].text} == Names{"long", "double"};
+  return tokens.size() > 1 && Names{tokens[0].text, tokens[1].text} == Names{"long", "double"};
 }
 
 // The first token that is not allowed, or null.

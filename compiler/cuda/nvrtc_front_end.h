@@ -10,8 +10,8 @@ namespace cubinet {
 enum class StandardHeaders : uint8_t { kNone, kSubstitutes };
 
 // Leaves the result's `front_end` empty.
-absl::StatusOr<CudaCode> CompileWithNvrtc(const Request& request, const File& source,
-                                          const Target& target, StageLog& log,
-                                          StandardHeaders standard_headers = StandardHeaders::kNone);
+absl::StatusOr<CudaCode> CompileWithNvrtc(
+    const Request& request, const File& source, const Target& target, StageLog& log,
+    StandardHeaders standard_headers = StandardHeaders::kNone);
 
 }  // namespace cubinet

@@ -111,7 +111,9 @@ def test_a_toolchain_without_nvcc_refuses_with_the_remedy(cli):
 
 
 def test_a_lock_holds_whichever_front_end_each_target_took(cli):
-    private = "#if __CUDA_ARCH__ >= 900\nnamespace { __device__ __noinline__ int f() { return 2; } }"
+    private = (
+        "#if __CUDA_ARCH__ >= 900\nnamespace { __device__ __noinline__ int f() { return 2; } }"
+    )
     cli.write("k.cu", private + "\n#else\n#define f() 1\n#endif\n" + store_kernel("f()"))
     manifest = 'targets = ["sm_80", "sm_90"]\n[[kernel]]\nid = "k"\nsource = "k.cu"\n'
     cli.build(manifest, "--lock")

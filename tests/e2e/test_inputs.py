@@ -174,7 +174,9 @@ def test_architecture_macros_follow_the_suffix(cli):
 def test_every_target_of_a_toolchain(cli, toolchain):
     listed = {entry["name"]: entry for entry in cli.json("toolchain", "list")["toolchains"]}
     targets = listed[toolchain]["targets"]
-    assert {"sm_75", "sm_80", "sm_87", "sm_89", "sm_100f", "sm_103a", "sm_120", "sm_121"} <= set(targets)
+    assert {"sm_75", "sm_80", "sm_87", "sm_89", "sm_100f", "sm_103a", "sm_120", "sm_121"} <= set(
+        targets
+    )
     result = cli.compile(CASES / "saxpy.cu", "--toolchain", toolchain, target=" ".join(targets))
     assert [kernel["target"] for kernel in result["kernels"]] == targets
 

@@ -191,7 +191,9 @@ def test_a_companion_keeps_its_compiler_and_an_only_toolchain_stays_the_default(
     assert result["toolchain"]["name"] == f"mine+{HOST}"
 
 
-def test_the_companion_of_another_toolchain_of_that_name_does_not_count(new_server, new_cli, tmp_path):
+def test_the_companion_of_another_toolchain_of_that_name_does_not_count(
+    new_server, new_cli, tmp_path
+):
     borrow("cuda-13.5", tmp_path / "first" / "cuda-13.0")
     later = toolchain_folder("cuda-13.0").parent
     cli = new_cli(new_server("--toolchain-dir", tmp_path / "first", "--toolchain-dir", later))

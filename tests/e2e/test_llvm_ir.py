@@ -94,7 +94,8 @@ def test_several_modules_in_one_file(cli):
     main = "declare float @outer(float)\n" + storing("call float @outer(float %x)")
     inner = "define linkonce_odr float @inner(float %x) { ret float 42.0 }"
     outer = """declare float @inner(float)
-        define linkonce_odr float @outer(float %x) { %r = call float @inner(float %x) ret float %r }"""
+        define linkonce_odr float @outer(float %x) {
+            %r = call float @inner(float %x) ret float %r }"""
     text = module("k", main) + module("inner", inner) + module("outer", outer)
     ptx = cli.text(cli.write("k.ll", text), "ptx")
     assert "1109917696" in ptx
@@ -187,7 +188,11 @@ def test_a_renamed_kernel_keeps_its_shared_memory(cli):
             "is called as float (float, i8), but it is float (float, i32)",
         ),
         (kernel("", "{} %empty"), 1, "PTX has no type for parameter 0 of 'k'"),
-        (kernel("store i129 %x, ptr %p", "ptr %p, i129 %x"), 1, "LLVM cannot compile 'k' for sm_80"),
+        (
+            kernel("store i129 %x, ptr %p", "ptr %p, i129 %x"),
+            1,
+            "LLVM cannot compile 'k' for sm_80",
+        ),
     ],
 )
 def test_a_refusal_has_its_place(cli, source, line, words):

@@ -70,7 +70,9 @@ def test_the_kernel_for_malformed_attributes_is_valid(cli):
     assert len(cli.compile(cli.write("k.mlir", source), target="90")["kernels"]) == 2
 
 
-@pytest.mark.parametrize(("name", "sources"), [("k.mlir", malformed_mlir), ("k.ll", malformed_llvm)])
+@pytest.mark.parametrize(
+    ("name", "sources"), [("k.mlir", malformed_mlir), ("k.ll", malformed_llvm)]
+)
 def test_malformed_attributes(cli, name, sources):
     faults = []
     for description, source in list(sources())[:: 1 if SOAK else 7]:

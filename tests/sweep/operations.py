@@ -1,7 +1,7 @@
 """Every operation of arith and math, vector's reductions, and LLVM's arithmetic and math.
 
-In a text the operands are %a, %b and %c, of the types {A}, {B} and {C}. The results are %r and %s, of
-the types {R} and {S}.
+In a text the operands are %a, %b and %c, of the types {A}, {B} and {C}. The results are %r and %s,
+of the types {R} and {S}.
 """
 
 import math

@@ -32,7 +32,7 @@ class Program:
         self.helpers = []
         self.lines = []
         self.numbers = itertools.count()
-        self.parameters = {name: self.array for name in ["%in", "%out", "%scratch"]}
+        self.parameters = dict.fromkeys(["%in", "%out", "%scratch"], self.array)
         self.parameters |= {"%own": "memref<128xindex>", "%common": "index"}
         self.emit("%thread = gpu.thread_id x")
         self.write()
@@ -100,7 +100,7 @@ class Program:
             yield counter
 
     def branches(self, selector, write_branch):
-        """An scf.if or an scf.index_switch. `write_branch` gets a count and which of those it is."""
+        """An scf.if or an scf.index_switch. `write_branch` gets a count and an index in it."""
         count = self.random.choice([2, 3])
         choice = self.apply("remui", selector, count)
         if count == 2:
@@ -182,9 +182,8 @@ class WideAccess(Program):
             return
         matrix_type = f"memref<1025x2048x{self.element}, strided<[{pitch}, 1], offset: ?>>"
         layout = f"offset: [{offset}], sizes: [1025, 2048], strides: [{pitch}, 1]"
-        matrix = self.value(
-            f"memref.reinterpret_cast {self.source_memref} to {layout} : {self.array} to {matrix_type}"
-        )
+        types = f"{self.array} to {matrix_type}"
+        matrix = self.value(f"memref.reinterpret_cast {self.source_memref} to {layout} : {types}")
         piece = f"memref<{width}x{self.element}, strided<[1], offset: ?>>"
         if as_memrefs:
             source = f"{matrix}[{row}, {column}] [1, {width}] [1, 1] : {matrix_type}"
@@ -263,7 +262,7 @@ class PrivateBuffers(Program):
 
 
 class SharedMemory(Program):
-    """Allocations in branches, loops and functions. In the twin each has global memory of its own."""
+    """Allocations in branches, loops and functions. In the twin each has its own global memory."""
 
     def write(self):
         self.used = 0
@@ -299,7 +298,9 @@ class SharedMemory(Program):
             self.emit("gpu.barrier")
 
     def inner(self, depth, uniform):
-        kind = self.random.choice(["branch", "divergent", "loop", "call"] if uniform else ["branch"])
+        kind = self.random.choice(
+            ["branch", "divergent", "loop", "call"] if uniform else ["branch"]
+        )
         if kind == "branch":
             selector = self.apply("shrui", "%common", self.random.randrange(3))
             self.branches(selector, lambda *_: self.region(depth, uniform))

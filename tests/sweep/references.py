@@ -1,8 +1,8 @@
 """What operations mean, from the manuals of MLIR and LLVM, without a compiler's help.
 
 A reference gets the case's types and one value for each operand. It gives a value, or a tuple with
-one for each result, or None where the operation is undefined. A float result is exact, and the check
-rounds it.
+one for each result, or None where the operation is undefined. A float result is exact, and the
+check rounds it.
 """
 
 import functools

@@ -16,7 +16,8 @@ using Kind = Parameter::Kind;
 
 constexpr auto kTypes = std::to_array<ElementType>({
     {"fp16", "__half|__half_raw|half|_Float16|cutlass::half_t|c10::Half", "kDLFloat", 16},
-    {"bf16", "__nv_bfloat16|__nv_bfloat16_raw|__bf16|cutlass::bfloat16_t|c10::BFloat16", "kDLBfloat", 16},
+    {"bf16", "__nv_bfloat16|__nv_bfloat16_raw|__bf16|cutlass::bfloat16_t|c10::BFloat16",
+     "kDLBfloat", 16},
     {"fp32", "float|_Float32|cutlass::tfloat32_t", "kDLFloat", 32},
     {"fp64", "double|_Float64", "kDLFloat", 64},
     {"fp8e4nv", "__nv_fp8_e4m3|cutlass::float_e4m3_t|c10::Float8_e4m3fn", "kDLFloat8_e4m3fn", 8},
@@ -36,10 +37,10 @@ constexpr auto kTypes = std::to_array<ElementType>({
 // The word for a pointer to one of CUDA's vector types, as "*fp32:16" for float4; else empty.
 std::string WordForVector(absl::string_view name) {
   static const std::map<absl::string_view, absl::string_view> kElements = {
-      {"char", "i8"},     {"uchar", "u8"},    {"short", "i16"},    {"ushort", "u16"},
-      {"int", "i32"},     {"uint", "u32"},    {"long", "i64"},     {"ulong", "u64"},
-      {"longlong", "i64"}, {"ulonglong", "u64"}, {"float", "fp32"}, {"double", "fp64"},
-      {"__half", "fp16"}, {"__nv_bfloat16", "bf16"}};
+      {"char", "i8"},      {"uchar", "u8"},          {"short", "i16"},  {"ushort", "u16"},
+      {"int", "i32"},      {"uint", "u32"},          {"long", "i64"},   {"ulong", "u64"},
+      {"longlong", "i64"}, {"ulonglong", "u64"},     {"float", "fp32"}, {"double", "fp64"},
+      {"__half", "fp16"},  {"__nv_bfloat16", "bf16"}};
   if (name.empty() || name.back() < '1' || name.back() > '4') return "";
   const uint32_t count = name.back() - '0';
   const auto element = kElements.find(name.substr(0, name.size() - 1));
@@ -71,7 +72,8 @@ absl::StatusOr<std::vector<std::string>> SignatureOf(const Entry& entry, size_t 
       return absl::StrContains(absl::StrCat("|", each.in_cpp, "|"), absl::StrCat("|", plain, "|"));
     });
     if (pointer) word = WordForVector(plain);
-    if (word.empty()) word = absl::StrCat(pointer ? "*" : "", type == kTypes.end() ? "" : type->name);
+    if (word.empty())
+      word = absl::StrCat(pointer ? "*" : "", type == kTypes.end() ? "" : type->name);
   }
   return words;
 }

@@ -31,6 +31,8 @@ struct Node {
 struct Files {
   std::map<std::string_view, Node> nodes;
   std::map<int, const Node*> opened;
+  // The paths of the scratch files among the nodes.
+  std::set<std::string> written;
   int report = -1;
   // What was written to kStubPath.
   int stubs = -1;
@@ -92,6 +94,8 @@ void Report(int report, ReportField field, std::string_view text) {
 // The stub of the kernel whose C++ symbol is _ZNAME is called __device_stub__ZNAME.
 __attribute__((destructor)) void ReportStubs() {
   if (TheFiles().stubs < 0) return;
+  // cicc leaves the file open, and stdio would flush it only after this.
+  std::fflush(nullptr);
   constexpr std::string_view kStart = "void __device_stub_";
   const std::string_view text = MapWhole(TheFiles().stubs);
   std::set<std::string_view> symbols;
@@ -117,7 +121,11 @@ int OpenReally(const char* path, int flags) {
 int OpenToWrite(const char* path, int flags) {
   if (absl::StartsWith(path, "/proc/self/fd/")) return OpenReally(path, flags);
   const int scratch = memfd_create("scratch", 0);
-  if (std::strcmp(path, kStubPath) == 0) TheFiles().stubs = dup(scratch);
+  // cicc checks that each output is a regular file.
+  Files& files = TheFiles();
+  const auto number = static_cast<uint32_t>(files.nodes.size() + 1);
+  files.nodes.insert({*files.written.insert(Resolve(path)).first, {FileRecord::kContent, "", number}});
+  if (std::strcmp(path, kStubPath) == 0) files.stubs = dup(scratch);
   return scratch;
 }
 

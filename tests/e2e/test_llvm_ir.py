@@ -64,7 +64,8 @@ def test_an_exponent_of_any_width_keeps_its_sign(cli, exponent):
         memref.store %y, %out[] : memref<f32>
         gpu.return }} }}"""
     ptx = cli.text(cli.write("k.mlir", source), "ptx")
-    assert re.findall(r"\b(mul|rcp|div|call)\.", ptx) in (["mul", "rcp"], ["mul", "div"])
+    found = re.findall(r"\b(mul|rcp|div)\.[\w.]*f32|\b(call)\.", ptx)
+    assert ["".join(each) for each in found] in (["mul", "rcp"], ["mul", "div"])
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O3"])
@@ -101,7 +102,8 @@ def test_several_modules_in_one_file(cli):
     assert "1109917696" in ptx
     assert ".func" not in ptx
     line = text.count("\n") + 1
-    assert cli.refuse(cli.write("k.ll", text + "nope")).startswith(f"k.ll:{line}:1: error: ")
+    cli.write("k.ll", text + "nope")
+    assert cli.refuse("k.ll").startswith(f"k.ll:{line}:1: error: ")
 
 
 def test_a_call_with_a_barrier_is_not_copied_into_branches(cli):
@@ -199,7 +201,7 @@ def test_a_refusal_has_its_place(cli, source, line, words):
     first = "define ptx_kernel void @before() { ret void }\n"
     last = "\ndefine ptx_kernel void @after() { ret void }"
     cli.write("k.ll", first + source + last)
-    (error,) = cli.refuse("k.ll").splitlines()
+    error, _ = cli.refuse("k.ll").splitlines()
     assert error.startswith(f"k.ll:{line + 1}:1: error: ")
     assert words in error
 

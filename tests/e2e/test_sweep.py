@@ -46,7 +46,7 @@ def test_the_check_tells_right_from_wrong():
 def test_operations_compile(cli, language, target, half):
     cases = [each for each in all_cases(language, every_shape=False) if not each.may_be_refused()]
     # ptxas takes most of the time, and less without optimising.
-    flags = ["--ptxas-option=-O0"]
+    flags = ["-O0"]
     refused = compile_cases(cli, cases[half::2], "k.cubin", *flags, target=target)
     assert {str(case): message for case, message in refused.items()} == {}
 

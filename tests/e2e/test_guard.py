@@ -138,7 +138,7 @@ def test_diff_of_one_manifest_under_two_toolchains(cli):
     cli.write(
         "k.toml",
         'targets = "80"\n[[kernel]]\nid = "k{n}"\nsource = "k.cu"\n'
-        'defines = { N = "{n}" }\nmatrix = { n = [0, 1] }',
+        'defines = { N = "{n}" }\nmatrix = { n = [0, 1] }\noptions = { frontend = "nvrtc" }',
     )
     out = cli.run("diff", "k.toml", "--toolchain=cuda-12.9,cuda-13.5", status=1).stdout
     assert "k1 (sm_80)\n  REGRESSION  the kernel is missing" in out
@@ -158,7 +158,7 @@ def test_diff_of_one_manifest_under_two_toolchains(cli):
 def test_bisect(cli, broken, first):
     version = "#define V (100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__)\n"
     cli.write("k.cu", version + store_kernel(f"({broken}) ? atomicAdd(out + 1, 1) : 0"))
-    rule = ["k.cu", "-t", "80", "--expect", "ptx:atom == 0"]
+    rule = ["k.cu", "-t", "80", "--frontend=nvrtc", "--expect", "ptx:atom == 0"]
     for arguments in [rule, ["--", "cubinet", "compile", *rule]]:
         assert (
             f"first failing toolchain: {first}" in cli.run("bisect", TOOLCHAINS, *arguments).stdout

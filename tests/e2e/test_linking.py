@@ -45,7 +45,7 @@ def test_float_options_reach_the_linked_code(cli, frontend, source, options):
 @pytest.mark.parametrize("toolchain", ["cuda-12.9", "cuda-13.5"])
 def test_every_toolchain_takes_the_noted_options(cli, toolchain):
     choice = f"--toolchain={toolchain}"
-    assert "FFMA.FTZ" in linked(cli, lto_ir(cli, "k", "--ftz", choice), choice)
+    assert "FFMA.FTZ" in linked(cli, lto_ir(cli, "k", "--ftz", "--frontend=nvrtc", choice), choice)
 
 
 def test_a_stored_note_is_read(cli):

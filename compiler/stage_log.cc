@@ -40,8 +40,9 @@ void AddAdvice(Diagnostic& diagnostic, Stage stage) {
     advice = "NVRTC takes no host code; nvcc's front end does";
   } else if (absl::StrContains(message, "Unresolved extern")) {
     advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
-  } else if (message == "unrecognized token" &&
-             !std::ranges::all_of(diagnostic.context, absl::ascii_isascii)) {
+  } else if (absl::StartsWith(message, "extended character ") ||
+             (message == "unrecognized token" &&
+              !std::ranges::all_of(diagnostic.context, absl::ascii_isascii))) {
     advice = "this line has a character outside ASCII, such as a no-break space or a curly quote";
   }
   if (advice.empty()) return;

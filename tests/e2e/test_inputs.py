@@ -138,7 +138,7 @@ def test_an_error_in_a_header_names_its_local_path(cli, tmp_path):
     header.parent.mkdir()
     header.write_text("\n#error broken\n")
     cli.write("k.cu", "#include <bad.h>\n")
-    assert f"{header}:2: error: " in cli.refuse("k.cu", "-I", header.parent)
+    assert f"{header}:2:2: error: " in cli.refuse("k.cu", "-I", header.parent)
 
 
 @pytest.mark.parametrize(
@@ -159,7 +159,7 @@ def test_a_source_without_a_kernel_says_why(cli, name, text, hint):
 def test_a_mebibyte_of_diagnostics_stays_readable(cli):
     lines = [f'#warning "{number} {"x" * 500}"' for number in range(3000)]
     error = cli.refuse(cli.write("k.cu", "\n".join([*lines, "#error the real problem"])))
-    assert "k.cu:3001: error" in error
+    assert "k.cu:3001:2: error" in error
     assert "more diagnostics are not shown" in error
     assert len(error) < 1 << 20
 

@@ -64,7 +64,9 @@ def test_each_stage_is_valid_input(cli, case, stages):
 @pytest.mark.parametrize("toolchain", ["cuda-12.9", "cuda-13.0", "cuda-13.5"])
 def test_kernel_metadata(cli, new_cli, toolchain):
     cli.write("k.cu", RESOURCES)
-    result = cli.compile("k.cu", "--toolchain", toolchain, target="80 90a 100f 120")
+    # That toolchain has no nvcc.
+    flags = ["--frontend=nvrtc"] if toolchain == "cuda-12.9" else []
+    result = cli.compile("k.cu", "--toolchain", toolchain, *flags, target="80 90a 100f 120")
     params = [(0, 1), (8, 8), (16, 5000), (5016, 8)]
     for kernel in result["kernels"]:
         assert [(p["offset"], p["size"]) for p in kernel["params"]] == params

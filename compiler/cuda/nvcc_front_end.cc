@@ -5,7 +5,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/paths.h"
@@ -28,13 +27,6 @@ namespace {
 constexpr std::array kHostCallWarnings = {20011, 20013, 20015};
 // The same, whether or not device code reaches it.
 constexpr int kPossibleHostCallWarning = 20014;
-
-// Libraries silence those warnings in templates that take a user's functor. True if `text` did.
-bool UnsilenceHostCalls(std::string& text) {
-  return absl::StrReplaceAll(
-             {{"\n#pragma nv_exec_check_disable", "\n"}, {"\n#pragma hd_warning_disable", "\n"}},
-             &text) != 0;
-}
 
 bool Has(const Options& options, const char* option) {
   return std::ranges::count(options.nvcc, option) != 0;

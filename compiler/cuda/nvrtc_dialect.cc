@@ -8,6 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "compiler/nvidia/virtual_paths.h"
 #include "formats/cpp_tokens.h"
 
@@ -142,6 +143,7 @@ class Rewriter {
   Head ReadHead(size_t at) const {
     Head head;
     bool is_enum = false;
+    bool is_variable = false;
     while (at < tokens_.size() && !IsOneOf(Text(at), {";", "=", "{", "}"})) {
       const absl::string_view word = Text(at);
       head.has_execution_space |= IsExecutionSpace(at);
@@ -155,12 +157,13 @@ class Rewriter {
         head.is_function = Text(at) == "(";
         break;
       }
-      if (word == "(") {
+      if (word == "(" && !is_variable) {
         // Otherwise these are a pointer's brackets, or a variable's initialiser.
         head.is_function =
             IsOneOf(Text(at + 1), {")", "::", "[", "."}) ||
             (at + 1 < tokens_.size() && tokens_[at + 1].kind == CppToken::Kind::kName);
         if (head.is_function) break;
+        is_variable = true;
       }
       const bool has_operand = IsOneOf(word, {"__attribute__", "alignas", "decltype", "__decltype",
                                               "__typeof__", "explicit", "noexcept"});
@@ -238,6 +241,28 @@ class Rewriter {
 
 std::string AllowNvrtcDialect(absl::string_view preprocessed) {
   return Rewriter(preprocessed).Run();
+}
+
+bool UnsilenceHostCalls(std::string& preprocessed) {
+  std::string rewritten;
+  bool found = false;
+  bool in_silenced_file = false;
+  for (absl::string_view line : absl::StrSplit(preprocessed, '\n')) {
+    if (absl::StartsWith(line, "#pragma nv_exec_check_disable") ||
+        absl::StartsWith(line, "#pragma hd_warning_disable")) {
+      found = in_silenced_file = true;
+      line = "";
+    } else if (in_silenced_file && absl::StartsWith(line, "# ")) {
+      // A line marker's flags 3 and 4 make a system header, which is silent too. Its flags 1 and 2
+      // go to another file.
+      const absl::string_view without_flags = line.substr(0, line.rfind('"') + 1);
+      in_silenced_file = line.find_first_of("12", without_flags.size()) == absl::string_view::npos;
+      if (in_silenced_file) line = without_flags;
+    }
+    absl::StrAppend(&rewritten, line, "\n");
+  }
+  if (found) preprocessed = std::move(rewritten);
+  return found;
 }
 
 }  // namespace cubinet

@@ -19,4 +19,8 @@ namespace cubinet {
 // It reads declarations by their shape alone. Where it misreads one, the compiler refuses the text.
 std::string AllowNvrtcDialect(absl::string_view preprocessed);
 
+// Libraries silence nvcc's warning of a host call in templates that take a user's functor, and nvcc
+// then drops the call of one that lacks __device__. This undoes that, and is true if there was any.
+bool UnsilenceHostCalls(std::string& preprocessed);
+
 }  // namespace cubinet

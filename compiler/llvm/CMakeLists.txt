@@ -25,7 +25,8 @@ target_compile_options(cubinet_mlir_passes PUBLIC -O1)
 
 cubinet_program(cubinet-worker-llvm
   SOURCES codegen.cc float_mode.cc main.cc mlir_stage.cc
-          ir/conversions.cc ir/elementwise.cc ir/libnvvm_intrinsics.cc ir/math_calls.cc ir/parse.cc
+          ir/conversions.cc ir/elementwise.cc ir/incomplete_intrinsics.cc
+          ir/libnvvm_intrinsics.cc ir/math_calls.cc ir/parse.cc
           ir/ptx_spelling.cc ir/refusals.cc ir/rounding_modes.cc
   LINK cubinet::mlir_passes cubinet::worker)
 set(targets cubinet_mlir_passes cubinet-worker-llvm)

@@ -188,6 +188,7 @@ absl::StatusOr<std::string> Compile(llvm::Module& module, llvm::TargetMachine& m
   CUBINET_RETURN_IF_ERROR(Refuse(FindMistypedCalls(module), messages.input));
   ApplyFloatMode(module, settings);
   Optimize(module, machine, settings.optimization);
+  ExpandIncompleteIntrinsics(module);
   CUBINET_RETURN_IF_ERROR(Refuse(FindUnsupported(module, settings.target), messages.input));
   WidenOddIntegers(module);
   for (const Renaming& kernel : SpellNamesForPtx(module))

@@ -124,7 +124,8 @@ int OpenToWrite(const char* path, int flags) {
   // cicc checks that each output is a regular file.
   Files& files = TheFiles();
   const auto number = static_cast<uint32_t>(files.nodes.size() + 1);
-  files.nodes.insert({*files.written.insert(Resolve(path)).first, {FileRecord::kContent, "", number}});
+  files.nodes.insert(
+      {*files.written.insert(Resolve(path)).first, {FileRecord::kContent, "", number}});
   if (std::strcmp(path, kStubPath) == 0) files.stubs = dup(scratch);
   return scratch;
 }

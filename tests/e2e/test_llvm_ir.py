@@ -65,7 +65,8 @@ def test_an_exponent_of_any_width_keeps_its_sign(cli, exponent):
         gpu.return }} }}"""
     ptx = cli.text(cli.write("k.mlir", source), "ptx")
     found = re.findall(r"\b(mul|rcp|div)\.[\w.]*f32|\b(call)\.", ptx)
-    assert ["".join(each) for each in found] in (["mul", "rcp"], ["mul", "div"])
+    # 1 / (1 * (x * x)). An exponent of 254 would take more products, and no reciprocal.
+    assert ["".join(each) for each in found] == ["mul", "mul", "rcp"]
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O3"])

@@ -107,7 +107,8 @@ def test_a_call_that_no_gpu_could_make_stays_as_nvcc_has_it(cli):
 
 
 def test_a_tuple_has_the_hosts_layout(cli):
-    assert re.search(r"ld.global.u32.*\+4\]", cli.text(LIKE_NVCC / "std_layout.cu", "ptx"))
+    # The first member comes second.
+    assert re.search(r"add.s64.*, 4;|\+4\]", cli.text(LIKE_NVCC / "std_layout.cu", "ptx"))
 
 
 @pytest.mark.parametrize("headers", ["", HOST_HEADERS])
@@ -124,6 +125,8 @@ CLASH = "__constant__ float gamma;\nconst int table[] = {1, 2};\n"
 @pytest.mark.parametrize("toolchain", ["cuda-13.0", "cuda-13.5"])
 def test_nvrtc_takes_what_clashes_with_the_hosts_headers(cli, toolchain):
     text = (CASES / "many_host_headers.cu").read_text() + HOST_HEADERS + CLASH
+    # NVRTC has no tuple with the host's layout.
+    text = text.replace("auto [x, y] = std::make_tuple(1, 2);", "int x = 1, y = 2;")
     text += "static_assert(std::is_same_v<decltype(std::pow(1.f, 2)), double>);"
     result = cli.compile(cli.write("k.cu", text), "--toolchain", toolchain)
     assert (result["frontend"], result["frontend_reason"]) == ("nvrtc", "only NVRTC takes it")

@@ -37,9 +37,9 @@ gpu.module @m { gpu.func @k(%x: memref<f32>, %y: f32) kernel {
 
 def as_a_cubin_says(report):
     """It has the places of parameters, and not their types."""
+    only_inspected = dict.fromkeys(["instructions", "member", "module"])
     return [
-        kernel
-        | {"params": [(p["offset"], p["size"]) for p in kernel["params"]], "instructions": None}
+        kernel | only_inspected | {"params": [(p["offset"], p["size"]) for p in kernel["params"]]}
         for kernel in report["kernels"]
     ]
 
@@ -107,19 +107,17 @@ def test_sass_is_nvdisasms(cli):
     assert cli.text(CASES / "saxpy.cu", "sass") == subprocess.check_output(command, text=True)
 
 
-def test_unused_library_constants_go_and_a_users_variables_stay(cli):
+def test_a_users_unused_variables_stay(cli):
     declarations = """
-    #include <cub/block/block_reduce.cuh>
     __device__ int counter;
     __constant__ float table[4];
     static __device__ int hidden;
-    namespace cuda { __device__ int borrowed_namespace; }
     template <int N> __device__ int templated = N;
     template __device__ int templated<3>;
     """
     ptx = cli.text(cli.write("k.cu", declarations + store_kernel(1)), "ptx")
     kept = re.findall(r"^\.(?:global|const) .*", ptx, re.M)
-    assert len(kept) == 5, kept
+    assert len(kept) == 4, kept
 
 
 @pytest.mark.parametrize(

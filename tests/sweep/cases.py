@@ -115,8 +115,7 @@ class Case:
         return {a.name.upper(): getattr(a, f"{self.language}_type")() for a in arrays}
 
     def may_be_refused(self):
-        wide_division = "div.fix" in self.operation.name and self.types[0].bits > 32
-        return wide_division or any(each in UNCOMPUTED for each in self.types)
+        return any(each in UNCOMPUTED for each in self.types)
 
     def source(self, kernel):
         arrays = self.operands + self.results

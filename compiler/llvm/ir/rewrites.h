@@ -27,6 +27,10 @@ void CallLibdevice(llvm::Module& module, const CodeSettings& settings);
 // Expands the conversions between integers and floats that NVPTX lacks or rounds twice.
 void ExpandConversions(llvm::Module& module, const CodeSettings& settings);
 
+// Expands fixed-point arithmetic, and the types of clmul and canonicalize that NVPTX lacks. It
+// comes after the optimiser, which could put a vector or a narrow float back.
+void ExpandIncompleteIntrinsics(llvm::Module& module);
+
 // Widens kernels' parameters and variables such as an i24 to the next size that PTX has.
 void WidenOddIntegers(llvm::Module& module);
 

@@ -24,7 +24,7 @@ using Doubt = std::optional<std::string>;
 using Names = std::set<absl::string_view>;
 using Tokens = std::span<const CppToken>;
 
-// The releases whose NVRTC was compared with their nvcc.
+// The releases whose NVRTC gives tests/cases/allowed.cu the machine code that their nvcc gives it.
 constexpr std::array kComparedReleases = {"12.9.", "13.0.", "13.5."};
 
 // By their names in the option table. These reach both front ends alike, or neither.

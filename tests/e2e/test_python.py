@@ -165,11 +165,11 @@ def test_a_tensor_map_brings_its_device_and_stream(cli, run):
     assert [line[0] for line in cli.driver_log()] == ["load", "load", "launch", "launch"]
 
 
-@pytest.mark.parametrize("flags", ["--toolchain=12.9 --frontend=nvrtc", "--toolchain=13.0"])
+@pytest.mark.parametrize("flags", [["--toolchain=12.9", "--frontend=nvrtc"], []])
 def test_a_tensor_map_is_aligned_as_its_kernel_needs(cli, run, flags):
     cli.env["FAKE_CUDA_DEVICES"] = "90,90"
     run(
-        MAPS + f"artifact = cubinet.compile('k.cu', text=text, flags='{flags}')",
+        MAPS + f"artifact = cubinet.compile('k.cu', text=text, flags={flags})",
         "for code in [artifact, cubinet.Bundle(artifact.content)]:",
         "    code['held'].launch(1, 1, Holder(1, tensor_map))",
         "with pytest.raises(cubinet.InputError, match='__grid_constant__'):",

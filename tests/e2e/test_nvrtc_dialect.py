@@ -119,7 +119,7 @@ def test_a_source_may_define_the_hosts_types(cli, headers):
     assert (result["kernels"][0]["symbol"], result["frontend"]) == ("_Z1kPxxsPd", "nvcc")
 
 
-CLASH = "__constant__ float gamma;\nconst int table[] = {1, 2};\n"
+CLASH = "__constant__ float gamma;\n"
 
 
 @pytest.mark.parametrize("toolchain", ["cuda-13.0", "cuda-13.5"])

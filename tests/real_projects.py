@@ -9,11 +9,12 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT
+from harness import EXAMPLES, ROOT
 from real_nvcc import assert_like_nvcc
 
 pytestmark = pytest.mark.timeout(1800)
@@ -95,3 +96,14 @@ def test_flashinfer(check, name):
     includes = [f"-I{folder}" for folder in [*(data / name for name in own), tvm_ffi]]
     options = ["--expt-relaxed-constexpr", "-static-global-template-stub=false"]
     check(data / "csrc" / f"{name}.cu", "90a", [*includes, "-DNDEBUG"], options)
+
+
+def test_the_cutlass_examples_keep_their_rules(new_server, new_cli):
+    # With the default memory for a job: the kernel for sm_120a needs more than the tests' 4 GiB.
+    cli = new_cli(new_server("--job-memory", "16GiB"))
+    shutil.copytree(EXAMPLES / "cutlass", cli.folder, dirs_exist_ok=True)
+    cutlass = distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")
+    (cli.folder / "include").symlink_to(cutlass)
+    cli.run("build", "kernels.toml")
+    for device, count in [("9.0", 5), ("10.0", 1), ("12.0", 1)]:
+        assert len(cli.json("list", "kernels.bundle", "--device", device)["kernels"]) == count

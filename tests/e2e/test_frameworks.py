@@ -1,7 +1,6 @@
 """Input that real libraries and front ends produce."""
 
 import re
-import shutil
 import subprocess
 from importlib.metadata import distribution
 
@@ -10,7 +9,7 @@ import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
-from harness import CASES, EXAMPLES, toolchain_file
+from harness import CASES, toolchain_file
 
 CUTLASS = distribution("nvidia-cutlass").locate_file("cutlass_library/source/include")
 
@@ -26,15 +25,6 @@ def test_cute_gemm_uploads_its_headers_once(new_server, new_cli):
     second = new_cli(server).compile(source, "-I", CUTLASS, target="sm_90a")
     assert (second["cache"], second["kernels"][0]["name"]) == ("miss", "cute_gemm")
     assert server.stats()["uploads"] == uploads
-
-
-@pytest.mark.timeout(1200)
-def test_the_cutlass_examples_keep_their_rules(cli):
-    shutil.copytree(EXAMPLES / "cutlass", cli.folder, dirs_exist_ok=True)
-    (cli.folder / "include").symlink_to(CUTLASS)
-    cli.run("build", "kernels.toml")
-    for device, count in [("9.0", 5), ("10.0", 1), ("12.0", 1)]:
-        assert len(cli.json("list", "kernels.bundle", "--device", device)["kernels"]) == count
 
 
 @triton.jit

@@ -197,7 +197,7 @@ def test_a_launch_is_ordered_against_the_stream_of_each_array(run):
         current_streams["torch", 0], current_streams["cupy", 0] = a, b
         x = zeros()
 
-        def check(first, second, stream, before, after, **options):
+        def check(first, second, stream, before, after, /, **options):
             "That stream waits for `before`, runs the kernel, and is waited for by `after`."
             expected = [f"wait {stream} {each}" for each in before] + ["launch"]
             expected += [f"wait {each} {stream}" for each in after]

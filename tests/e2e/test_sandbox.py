@@ -30,7 +30,7 @@ def test_a_servers_file_cannot_be_included(new_server, new_cli, tmp_path, mode):
     ]:
         cli.write("k.cu", f"{hide}#include TEXT({path})\n" + store_kernel("VALUE"))
         # The second is the client's answer when the server says that it found no such file.
-        assert re.search("cannot open source file|lies above the folders", cli.refuse("k.cu"))
+        assert re.search("No such file or directory|lies above the folders", cli.refuse("k.cu"))
     cli.write("k.cu", f'#if __has_include("{secret}")\n#error seen\n#endif\n' + store_kernel(1))
     cli.compile("k.cu")
 
@@ -63,7 +63,8 @@ def test_an_unprivileged_user_without_namespaces(cli, new_server, new_cli):
         (home / "bin").mkdir()
         for program in ["cubinetd", "cubinet-worker-nvidia", "cubinet-worker-llvm"]:
             shutil.copy(BIN / program, home / "bin")
-        shutil.copytree(toolchain_folder("cuda-13.0"), home / "toolchains" / "cuda-13.0")
+        for toolchain in ["cuda-13.0", "cuda-13.0+x86_64-linux-gnu"]:
+            shutil.copytree(toolchain_folder(toolchain), home / "toolchains" / toolchain)
         nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
         server = new_server(
             "--toolchain-dir",

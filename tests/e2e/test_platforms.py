@@ -184,7 +184,8 @@ def test_plain_char_follows_the_host(cli):
 
 def test_what_nvrtc_cannot_honour_gets_a_warning(cli):
     cli.write("k.cu", store_kernel("wchar_t(-1) < 0"))
-    [warning] = cli.compile("k.cu", "--host", ARM)["warnings"]
+    assert cli.compile("k.cu", "--host", ARM)["frontend"] == "nvcc"
+    [warning] = cli.compile("k.cu", "--host", ARM, "--frontend=nvrtc")["warnings"]
     assert "cannot honour" in warning["message"]
 
 

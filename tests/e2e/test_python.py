@@ -165,11 +165,16 @@ def test_a_tensor_map_brings_its_device_and_stream(cli, run):
     assert [line[0] for line in cli.driver_log()] == ["load", "load", "launch", "launch"]
 
 
-@pytest.mark.parametrize("flags", [["--toolchain=12.9", "--frontend=nvrtc"], []])
-def test_a_tensor_map_is_aligned_as_its_kernel_needs(cli, run, flags):
+@pytest.mark.parametrize(
+    "declaration",
+    # The second is aligned as in CUDA 12.9.
+    ["#include <cuda.h>", "typedef struct alignas(64) CUtensorMap_st { long a[16]; } CUtensorMap;"],
+)
+def test_a_tensor_map_is_aligned_as_its_kernel_needs(cli, run, declaration):
     cli.env["FAKE_CUDA_DEVICES"] = "90,90"
     run(
-        MAPS + f"artifact = cubinet.compile('k.cu', text=text, flags={flags})",
+        MAPS.replace("#include <cuda.h>", declaration),
+        "artifact = cubinet.compile('k.cu', text=text)",
         "for code in [artifact, cubinet.Bundle(artifact.content)]:",
         "    code['held'].launch(1, 1, Holder(1, tensor_map))",
         "with pytest.raises(cubinet.InputError, match='__grid_constant__'):",

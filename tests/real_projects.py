@@ -5,12 +5,14 @@ It downloads them from PyPI and takes a quarter of an hour, so it runs only by n
     ./dev test tests/real_projects.py
 """
 
+import fcntl
 import importlib.util
 import shutil
 import subprocess
 import sys
 from importlib.metadata import distribution
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -46,15 +48,17 @@ GGML = [
 
 def unpacked(name, version, *flags):
     folder = DOWNLOADS / f"{name}-{version}"
-    if not folder.exists():
-        scratch = DOWNLOADS / "scratch"
-        shutil.rmtree(scratch, ignore_errors=True)
-        pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch]
-        subprocess.run([*pip, *flags, f"{name}=={version}"], check=True)
-        (archive,) = scratch.iterdir()
-        kind = "zip" if archive.suffix == ".whl" else "gztar"
-        shutil.unpack_archive(archive, scratch / "files", kind)
-        (scratch / "files").rename(folder)
+    DOWNLOADS.mkdir(exist_ok=True)
+    with (DOWNLOADS / "lock").open("w") as lock, TemporaryDirectory(dir=DOWNLOADS) as scratch:
+        # Tests may run side by side.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch]
+            subprocess.run([*pip, *flags, f"{name}=={version}"], check=True)
+            (archive,) = Path(scratch).iterdir()
+            kind = "zip" if archive.suffix == ".whl" else "gztar"
+            shutil.unpack_archive(archive, f"{scratch}/files", kind)
+            Path(scratch, "files").rename(folder)
     return folder
 
 

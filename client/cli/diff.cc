@@ -64,15 +64,18 @@ std::string TargetsOf(const std::optional<Inventory>& other) {
   for (size_t i = 0; other && i < other->modules.size(); ++i) {
     if (other->modules[i].readable()) targets.insert(other->modules[i].TargetName());
   }
-  return targets.empty() ? kDefaultTarget : absl::StrJoin(targets, ",");
+  return absl::StrJoin(targets, ",");
 }
 
 // What the new side cannot compile is missing there. The old side must be whole.
 Built CompileSide(const DiffArguments& arguments, Session& session, size_t side,
-                  const std::string& default_targets) {
+                  const std::string& other_targets) {
   const std::string& file = arguments.files[side];
   TaskOptions options = arguments.options;
-  if (options.task.targets.empty() && !IsManifestPath(file)) options.task.targets = default_targets;
+  std::string& targets = options.task.targets;
+  if (targets.empty() && !IsManifestPath(file)) targets = kDefaultTarget;
+  // With -t these are the chosen ones, and their PTX where the other side has that.
+  if (!targets.empty() && !other_targets.empty()) targets = other_targets;
   const absl::StatusOr<Manifest> manifest =
       ManifestOf(file, options, arguments.toolchains.empty() ? "" : arguments.toolchains[side]);
   if (!manifest.ok()) return {.shelf = manifest.status()};
@@ -141,11 +144,11 @@ int Diff(DiffArguments& arguments) {
   absl::StatusOr<Sides> opened = OpenCompiledSides(arguments, reading);
   if (!opened.ok()) return FailInput(opened.status());
   Sides& sides = *opened;
-  const std::string default_targets = TargetsOf(sides[0] ? sides[0] : sides[1]);
+  const std::string other_targets = TargetsOf(sides[0] ? sides[0] : sides[1]);
   bool all_compiled = true;
   for (size_t side = 0; side < 2; ++side) {
     if (sides[side]) continue;
-    Built built = CompileSide(arguments, session, side, default_targets);
+    Built built = CompileSide(arguments, session, side, other_targets);
     if (!built.end.complete) return built.end.exit_status;
     if (!built.shelf.ok()) return FailInput(built.shelf.status());
     all_compiled = all_compiled && built.end.exit_status == kExitDone;

@@ -39,8 +39,8 @@ void Print(const std::string& subject, const Explanation& explanation) {
   for (const Difference& difference : explanation.differences)
     std::cout << "  " << Sentence(difference) << "\n";
   if (!explanation.frontend.empty()) {
-    std::cout << "  front end: " << explanation.frontend << ", because "
-              << explanation.frontend_reason << "\n";
+    std::cout << (explanation.cached ? "  front end: " : "  front end to try first: ")
+              << explanation.frontend << ", because " << explanation.frontend_reason << "\n";
   }
 }
 

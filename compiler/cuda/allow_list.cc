@@ -35,7 +35,8 @@ constexpr absl::string_view kAllowedOptions =
 
 constexpr absl::string_view kAllowedSymbols = "{}[]()<>;:,.?+-*/%^&|~!=#";
 // Token pasting and digraphs could spell anything, and the two compilers know other attributes.
-constexpr std::array kDoubtfulSpellings = {"##", "%:", "??", "[["};
+// A launch is host code.
+constexpr std::array kDoubtfulSpellings = {"##", "%:", "??", "[[", "<<<"};
 
 // What the host's compiler says of the machine, and NVRTC does not.
 constexpr absl::string_view kMachineMacroStarts =

@@ -26,6 +26,12 @@ struct Attempt {
 
   // Otherwise it gave code, or a fault that no other front end may cover up.
   bool refused() const { return absl::IsInvalidArgument(code.status()); }
+  // Null if there is none.
+  const Diagnostic* first_error() const {
+    const auto first =
+        std::ranges::find(diagnostics, Diagnostic::Severity::kError, &Diagnostic::severity);
+    return first == diagnostics.end() ? nullptr : &*first;
+  }
   size_t errors() const {
     return std::ranges::count(diagnostics, Diagnostic::Severity::kError, &Diagnostic::severity);
   }
@@ -46,11 +52,19 @@ bool ClashesWithTheHost(const Attempt& attempt) {
                                         "more than one instance of",
                                         "is undefined in device code",
                                         "in a device function"};
-  const auto first =
-      std::ranges::find(attempt.diagnostics, Diagnostic::Severity::kError, &Diagnostic::severity);
-  return first != attempt.diagnostics.end() && std::ranges::any_of(kSigns, [&](const char* sign) {
+  const Diagnostic* first = attempt.first_error();
+  return first != nullptr && std::ranges::any_of(kSigns, [&](const char* sign) {
            return absl::StrContains(first->message, sign);
          });
+}
+
+// Whoever meant the file for nvcc has made a mistake, and must hear of it.
+Diagnostic NoteOnRefusal(Diagnostic error) {
+  error.severity = Diagnostic::Severity::kNote;
+  error.message = absl::StrCat(
+      "compiled as NVRTC reads it, with every variable on the device; nvcc refuses it: ",
+      error.message);
+  return error;
 }
 
 // Such a kernel would be launched without a check of its arguments' types.
@@ -110,6 +124,7 @@ class AutoFrontEnd {
       Attempt last = Try([&] {
         return CompileWithNvrtc(request_, source_, target_, log_, StandardHeaders::kSubstitutes);
       });
+      last.diagnostics.push_back(NoteOnRefusal(*lenient.first_error()));
       if (!last.refused()) return Take(std::move(last), {kNvrtcFrontEnd, "only NVRTC takes it"});
     }
     // A slip in a source that was written for NVRTC must not drown in complaints about the dialect.

@@ -66,6 +66,7 @@ def test_it_has_nvccs_symbols(cli):
         ("#ifdef RAND_MAX\n#endif", "1", [], "k.cu:1 uses RAND_MAX"),
         ("#pragma pack(1)", "1", [], "k.cu:1 uses #pragma pack(1)"),
         ("#define JOIN(a, b) a##b", "JOIN(p, ow)(2.0, 3)", [], "k.cu:1 uses ##"),
+        ("__global__ void g() {}\nvoid f() { g<<<1, 1>>>(); }", "1", [], "k.cu:2 uses <<<"),
         ("%:include <cstdint>", "1", [], "k.cu:1 uses %:"),
         ("", "p\\\now(2.0, 3)", [], "k.cu:2 uses pow"),
         ("", "sizeof(1.0L)", [], "k.cu:2 uses 1.0L"),
@@ -92,7 +93,7 @@ def test_all_else_goes_through_nvcc(cli, start, value, options, reason):
 def test_explain_gives_the_choice_before_and_after(cli):
     cli.write("only_here.h", "#include <vector>")
     source = cli.write("k.cu", '#include "only_here.h"\n' + store_kernel(1)).name
-    said = "front end: nvcc, because only_here.h:1 includes <vector>"
+    said = "front end to try first: nvcc, because only_here.h:1 includes <vector>"
     assert said in cli.run("explain", source, "-t80").stdout
     cli.compile(source)
     explained = cli.json("explain", source, "-t80")

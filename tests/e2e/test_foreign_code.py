@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from harness import toolchain_file
+from harness import CASES, toolchain_file
 
 NVCC = toolchain_file("bin/nvcc")
 FATBINARY = toolchain_file("bin/fatbinary", "cuda-13.5")
@@ -255,3 +255,8 @@ def test_files_without_gpu_code_or_past_a_limit_are_refused(cli):
     for _ in range(9):
         wheel(cli, empty, {"inner.zip": cli.read(empty)})
     assert "nested more than 8 deep" in cli.run("inspect", empty, status=1).stderr
+
+
+def test_a_source_gets_the_ptx_that_the_chosen_target_has_on_the_other_side(cli):
+    cli.compile(CASES / "saxpy.cu", "-o", "old.fatbin", target="7.5+PTX 8.0")
+    assert "2 unchanged" in cli.run("diff", "old.fatbin", CASES / "saxpy.cu", "-t75").stdout

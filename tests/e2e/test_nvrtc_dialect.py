@@ -130,7 +130,8 @@ def test_nvrtc_takes_what_clashes_with_the_hosts_headers(cli, toolchain):
     text += "static_assert(std::is_same_v<decltype(std::pow(1.f, 2)), double>);"
     result = cli.compile(cli.write("k.cu", text), "--toolchain", toolchain)
     assert (result["frontend"], result["frontend_reason"]) == ("nvrtc", "only NVRTC takes it")
-    assert result["warnings"] == []
+    (note,) = result["warnings"]
+    assert "nvcc refuses it: declaration is incompatible" in note["message"]
 
 
 @pytest.mark.parametrize("name", ["std_layout.cu", "host_macro.cu", "pop_macro.cu"])

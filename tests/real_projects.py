@@ -99,7 +99,8 @@ def test_flashinfer(check, name):
     tvm_ffi = Path(importlib.util.find_spec("tvm_ffi").origin).with_name("include")
     includes = [f"-I{folder}" for folder in [*(data / name for name in own), tvm_ffi]]
     options = ["--expt-relaxed-constexpr", "-static-global-template-stub=false"]
-    check(data / "csrc" / f"{name}.cu", "90a", [*includes, "-DNDEBUG"], options)
+    macros = ["-DNDEBUG", "-DFLASHINFER_ENABLE_F16", "-DFLASHINFER_ENABLE_BF16"]
+    check(data / "csrc" / f"{name}.cu", "90a", [*includes, *macros], options)
 
 
 def test_the_cutlass_examples_keep_their_rules(new_server, new_cli):

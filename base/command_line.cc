@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 #include <map>
-#include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "base/text.h"
@@ -41,30 +40,42 @@ std::vector<std::string> WordsLike(const std::string& word, const CLI::App& comm
   return known;
 }
 
-// CLI11's TOML reader, for files as any editor saves them. By itself it takes much that is not
-// TOML.
-class CheckedToml : public CLI::ConfigTOML {
+// Gives CLI11 the values of a TOML file. Its own reader knows only a part of TOML.
+class TomlOptions : public CLI::ConfigTOML {
  public:
-  explicit CheckedToml(const CLI::App& command) : command_(command) {}
+  explicit TomlOptions(const CLI::App& command) : command_(command) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     const auto text = CleanText("configuration", std::string(std::istreambuf_iterator(input), {}));
-    if (!text.ok()) throw CLI::ConfigError(std::string(text.status().message()));
-    const toml::parse_result file = toml::parse(*text);
-    if (!file) Refuse(file.error().source(), std::string(file.error().description()));
+    const absl::StatusOr<toml::table> file = text.ok() ? ParseToml(*text, "line ") : text.status();
+    if (!file.ok()) throw CLI::ConfigError(std::string(file.status().message()));
     const std::vector<std::string> known = WordsLike("-", command_);
-    for (const auto& [key, value] : file.table()) {
-      const std::string name(key.str());
+    std::vector<CLI::ConfigItem> items;
+    for (const auto& [key, value] : *file) {
+      CLI::ConfigItem item{.name = std::string(key.str())};
       if (value.is_table()) Refuse(key.source(), "options stand under no [heading]");
-      if (std::ranges::count(known, "--" + name) == 0)
-        Refuse(key.source(), "--help lists no option " + name + "; the nearest is " +
-                                 NearestWord("--" + name, known).substr(2));
+      if (std::ranges::count(known, "--" + item.name) == 0)
+        Refuse(key.source(), "--help lists no option " + item.name + "; the nearest is " +
+                                 NearestWord("--" + item.name, known).substr(2));
+      if (const toml::array* list = value.as_array()) {
+        for (const toml::node& each : *list) item.inputs.push_back(TextOf(each));
+      } else {
+        item.inputs = {TextOf(value)};
+      }
+      if (!item.inputs.empty()) items.push_back(std::move(item));
     }
-    std::istringstream clean(*text);
-    return CLI::ConfigTOML::from_config(clean);
+    return items;
   }
 
  private:
+  // As it would stand on the command line.
+  static std::string TextOf(const toml::node& value) {
+    if (const auto* text = value.as_string()) return text->get();
+    if (const auto* number = value.as_integer()) return absl::StrCat(number->get());
+    if (const auto* truth = value.as_boolean()) return truth->get() ? "true" : "false";
+    Refuse(value.source(), "a value is a text in quotes, a whole number, true or false");
+  }
+
   [[noreturn]] static void Refuse(const toml::source_region& where, const std::string& why) {
     throw CLI::ConfigError(absl::StrCat("line ", where.begin.line, ": ", why));
   }
@@ -200,14 +211,17 @@ void CommandLine::NonEmptyOption(const std::string& names, const std::string& ki
 }
 
 void CommandLine::SizeOption(const std::string& names, uint64_t& bytes, const std::string& help) {
-  app_->add_option(names, bytes, help)
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->type_name("SIZE");
+  const auto to_bytes = [](const std::string& text) {
+    const std::optional<uint64_t> size = ParseSize(text);
+    if (!size) throw CLI::ValidationError("'" + text + "' is no size, such as 512MiB or 1.5GB");
+    return absl::StrCat(*size);
+  };
+  app_->add_option(names, bytes, help)->transform(to_bytes)->type_name("SIZE");
 }
 
 void CommandLine::ConfigOption(const std::string& names, const std::string& help) {
   app_->set_config(names, "", help)->type_name("FILE");
-  app_->config_formatter(std::make_shared<CheckedToml>(*app_));
+  app_->config_formatter(std::make_shared<TomlOptions>(*app_));
   app_->allow_config_extras(CLI::config_extras_mode::error);
 }
 

@@ -26,12 +26,36 @@ absl::StatusOr<std::string> Compressor::Compress(absl::string_view bytes) {
   return frame;
 }
 
+uint64_t ClaimedSize(absl::string_view frame) {
+  return ZSTD_getFrameContentSize(frame.data(), frame.size());
+}
+
+bool DecompressInPieces(absl::string_view frame,
+                        const std::function<void(absl::string_view)>& take) {
+  // Our levels look back 2 MiB at most.
+  constexpr int kMaxWindowBits = 23;
+  const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                     ZSTD_freeDCtx);
+  if (context == nullptr) return false;
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, kMaxWindowBits);
+  std::string piece(ZSTD_DStreamOutSize(), '\0');
+  ZSTD_inBuffer in{frame.data(), frame.size(), 0};
+  while (true) {
+    ZSTD_outBuffer out{piece.data(), piece.size(), 0};
+    const size_t more = ZSTD_decompressStream(context.get(), &out, &in);
+    if (ZSTD_isError(more) != 0) return false;
+    take({piece.data(), out.pos});
+    if (more == 0) return true;
+    if (in.pos == in.size && out.pos < out.size) return false;
+  }
+}
+
 absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit,
                                        absl::string_view base) {
   // Four bytes of a frame stand for one block at most.
   constexpr uint64_t kMaxRatio = ZSTD_BLOCKSIZE_MAX / 4;
   // The values for "unknown" and "error" are above every limit.
-  const uint64_t expected = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  const uint64_t expected = ClaimedSize(frame);
   if (expected > limit || expected / kMaxRatio > frame.size()) {
     return absl::DataLossError("damaged compressed data: impossible size");
   }

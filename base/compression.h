@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -30,6 +31,13 @@ class Compressor {
 inline absl::StatusOr<std::string> Compress(absl::string_view bytes) {
   return Compressor().Compress(bytes);
 }
+
+// What a frame says of its content, which only decompressing it proves.
+uint64_t ClaimedSize(absl::string_view frame);
+
+// Gives `take` the content piece by piece, with little memory. False if the frame is damaged.
+bool DecompressInPieces(absl::string_view frame,
+                        const std::function<void(absl::string_view)>& take);
 
 // DataLoss if the frame is damaged or claims more than `limit` bytes.
 absl::StatusOr<std::string> Decompress(absl::string_view frame, uint64_t limit,

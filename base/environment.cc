@@ -7,11 +7,11 @@
 
 #include <dlfcn.h>
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "base/text.h"
 
 // CMake defines this in a program that links one of our libraries.
 extern "C" [[gnu::weak, gnu::visibility("default")]] const char cubinet_program_directory[];
@@ -120,17 +120,8 @@ CredentialVariables CredentialsFromEnvironment() {
 absl::StatusOr<uint64_t> CacheSizeFromEnvironment(uint64_t otherwise) {
   const std::string value = Variable("CUBINET_CACHE_SIZE");
   if (value.empty()) return otherwise;
-  const size_t unit_at = std::min(value.find_first_not_of("0123456789 "), value.size());
-  const std::string unit = absl::AsciiStrToLower(value.substr(unit_at));
-  uint32_t number = 0;
-  uint64_t scale = 1 << 20;
-  for (const std::string letter : {"m", "g", "t"}) {
-    if ((unit == letter || unit == letter + "b" || unit == letter + "ib") &&
-        absl::SimpleAtoi(value.substr(0, unit_at), &number) && number < (1 << 20))
-      return number * scale;
-    scale <<= 10;
-  }
-  if (value == "0") return 0;
+  // Less than a megabyte is a forgotten unit.
+  if (const auto size = ParseSize(value); size && (*size == 0 || *size >= 1'000'000)) return *size;
   return Rejected("CUBINET_CACHE_SIZE is '", value,
                   "'; write a size such as 500MiB or 10GiB, or 0 for no limit");
 }

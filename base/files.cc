@@ -12,32 +12,12 @@
 #include <filesystem>
 #include <memory>
 
-#include "absl/strings/match.h"
 #include "base/paths.h"
 #include "base/status.h"
 #include "base/text.h"
 
 namespace cubinet {
 namespace {
-
-absl::Status WriteInto(const std::string& path, int flags, const FileWriter& write) {
-  Fd file(open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666));
-  if (!file.valid()) return SystemError("open");
-  CUBINET_RETURN_IF_ERROR(write(file.get()));
-  // Network file systems report a full disk only here.
-  return close(file.Release()) == 0 ? absl::OkStatus() : SystemError("write");
-}
-
-absl::Status WriteAndRename(const std::string& path, const FileWriter& write) {
-  uint64_t random = 0;
-  if (getentropy(&random, sizeof random) != 0) return SystemError("get a random name");
-  const std::string temporary =
-      JoinPath(ParentOf(path), absl::StrCat(".cubinet-", absl::Hex(random)));
-  absl::Status status = WriteInto(temporary, O_CREAT | O_EXCL, write);
-  if (status.ok() && rename(temporary.c_str(), path.c_str()) != 0) status = SystemError("rename");
-  if (!status.ok()) unlink(temporary.c_str());
-  return status;
-}
 
 std::string StampOf(const struct stat& info) {
   return absl::StrCat(info.st_ino, "-", info.st_size, "-", info.st_ctim.tv_sec, ".",
@@ -73,34 +53,6 @@ absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit) {
   absl::StatusOr<std::string> bytes = ReadAll(file.get(), limit);
   if (!bytes.ok()) return WithContext(bytes.status(), path);
   return bytes;
-}
-
-absl::Status ReplaceFile(const std::string& path, absl::string_view bytes) {
-  return ReplaceFileBy(path, [&](int descriptor) { return WriteAll(descriptor, bytes); });
-}
-
-absl::Status ReplaceFileDurably(const std::string& path, absl::string_view bytes) {
-  const auto sync = [](int descriptor) {
-    return fsync(descriptor) == 0 ? absl::OkStatus() : SystemError("write");
-  };
-  CUBINET_RETURN_IF_ERROR(ReplaceFileBy(path, [&](int descriptor) {
-    CUBINET_RETURN_IF_ERROR(WriteAll(descriptor, bytes));
-    return sync(descriptor);
-  }));
-  return sync(Fd(open(ParentOf(path).c_str(), O_RDONLY | O_CLOEXEC)).get());
-}
-
-absl::Status ReplaceFileBy(const std::string& path, const FileWriter& write) {
-  struct stat info{};
-  const bool exists = stat(path.c_str(), &info) == 0;
-  absl::Status status;
-  if (exists &&
-      (!S_ISREG(info.st_mode) || path == "/dev/stdout" || absl::StartsWith(path, "/dev/fd/"))) {
-    status = WriteInto(path, O_APPEND, write);
-  } else {
-    status = WriteAndRename(exists ? RealPath(path).value_or(path) : path, write);
-  }
-  return status.ok() ? status : WithContext(status, path);
 }
 
 absl::StatusOr<std::string> ReadUserText(const std::string& path, uint64_t limit) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -17,16 +16,6 @@ inline constexpr uint64_t kMaxFileBytes = uint64_t{2} << 30;
 absl::StatusOr<std::string> ReadFile(const std::string& path, uint64_t limit = kMaxFileBytes);
 // A text file that the user has named, as CleanText gives it. Every failure is a rejection.
 absl::StatusOr<std::string> ReadUserText(const std::string& path, uint64_t limit = kMaxFileBytes);
-
-// Readers see the old content or the new, never a part. Symbolic links are followed, and devices
-// and pipes such as /dev/stdout are written in place.
-absl::Status ReplaceFile(const std::string& path, absl::string_view bytes);
-
-// The same, for content that `write` puts into a descriptor.
-using FileWriter = std::function<absl::Status(int descriptor)>;
-absl::Status ReplaceFileBy(const std::string& path, const FileWriter& write);
-// The same, and the new file survives a power cut.
-absl::Status ReplaceFileDurably(const std::string& path, absl::string_view bytes);
 
 absl::Status CreateDirectories(const std::string& path);
 void RemoveTree(const std::string& path);

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/status.h"
@@ -92,7 +93,22 @@ std::string EscapeMarkup(absl::string_view text) {
     const bool special = absl::string_view("&<>\"'").find(c) != absl::string_view::npos;
     escaped += special ? absl::StrCat("&#", int{c}, ";") : std::string(1, forbidden ? '?' : c);
   }
-  return escaped;
+  return absl::StrReplaceAll(escaped, {{"\xef\xbf\xbe", "?"}, {"\xef\xbf\xbf", "?"}});
+}
+
+std::optional<uint64_t> ParseSize(absl::string_view text) {
+  const size_t unit_at = std::min(text.find_first_not_of("0123456789. "), text.size());
+  const std::string lower = absl::AsciiStrToLower(text.substr(unit_at));
+  absl::string_view unit = absl::StripSuffix(lower, "b");
+  const double step = unit.size() == 2 && absl::ConsumeSuffix(&unit, "i") ? 1024 : 1000;
+  const size_t letter = absl::string_view("kmgtpe").find(unit);
+  double number = 0;
+  if (unit.size() > 1 || letter == absl::string_view::npos ||
+      !absl::SimpleAtod(text.substr(0, unit_at), &number)) {
+    return std::nullopt;
+  }
+  for (size_t i = 0; !unit.empty() && i <= letter; ++i) number *= step;
+  return number < 0x1p63 ? std::optional(static_cast<uint64_t>(number)) : std::nullopt;
 }
 
 std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates) {
@@ -131,9 +147,9 @@ std::string PlainNames::For(absl::string_view text) {
   std::string stem = ToPlainName(text).substr(0, kLongest);
   if (stem.empty()) stem = "kernel";
   std::string name = stem;
-  for (int number = 2; !taken_.insert(absl::AsciiStrToLower(name)).second; ++number) {
-    name = absl::StrCat(stem, "_", number);
-  }
+  int& number = last_number_.try_emplace(absl::AsciiStrToLower(stem), 1).first->second;
+  while (!taken_.insert(absl::AsciiStrToLower(name)).second)
+    name = absl::StrCat(stem, "_", ++number);
   return name;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -17,8 +20,11 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 // Replaces each byte that is not part of valid UTF-8 with '?'. Protobuf and JSON accept no other.
 std::string ToValidUtf8(absl::string_view bytes);
 
-// For the text or an attribute of HTML or XML. Control characters that XML forbids become '?'.
+// For the text or an attribute of HTML or XML. Characters that XML forbids become '?'.
 std::string EscapeMarkup(absl::string_view text);
+
+// "512MiB", "1.5 GB", "20G" or a number of bytes. Units with an i count in 1024s.
+std::optional<uint64_t> ParseSize(absl::string_view text);
 
 // The candidate that takes the fewest edits to reach; empty if there is none.
 std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates);
@@ -35,6 +41,8 @@ class PlainNames {
 
  private:
   std::set<std::string> taken_;
+  // By a stem in lower case.
+  std::map<std::string, int> last_number_;
 };
 
 }  // namespace cubinet

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <iostream>
 
-#include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/runtime/bundle/reader.h"
 #include "client/runtime/bundle/writer.h"

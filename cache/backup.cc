@@ -1,17 +1,28 @@
 #include "cache/backup.h"
 
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
+#include "cache/data_folder.h"
 
 namespace cubinet {
 namespace {
 
-constexpr const char* kCheckpoint = "checkpoint";
+constexpr const char* kCheckpoint = ".cubinet-checkpoint";
+constexpr const char* kPartial = ".cubinet-partial";
 constexpr const char* kSums = "SHA256SUMS";
+
+// Anew, and closed to other users from the start.
+absl::Status CreateScratch(const std::string& path) {
+  RemoveTree(path);
+  return mkdir(path.c_str(), 0700) == 0 ? absl::OkStatus() : SystemError("create " + path);
+}
 
 absl::Status CopyTree(const std::string& from, const std::string& to) {
   std::error_code error;
@@ -25,9 +36,9 @@ absl::Status CopyTree(const std::string& from, const std::string& to) {
 // The database comes last, since it marks a data folder as filled.
 absl::Status CopyData(const std::string& from, const std::string& to) {
   for (const std::string part : {"pins", "db"}) {
-    const std::string partial = JoinPath(to, part + ".partial");
-    RemoveTree(partial);
+    const std::string partial = JoinPath(to, kPartial);
     if (!IsDirectory(JoinPath(from, part))) continue;
+    CUBINET_RETURN_IF_ERROR(CreateScratch(partial));
     CUBINET_RETURN_IF_ERROR(CopyTree(JoinPath(from, part), partial));
     CUBINET_RETURN_IF_ERROR(FolderObjects(to)->Sync());
     if (rename(partial.c_str(), JoinPath(to, part).c_str()) != 0)
@@ -42,7 +53,7 @@ absl::Status WriteSums(const std::string& folder) {
     CUBINET_ASSIGN_OR_RETURN(const std::string content, ReadFile(JoinPath(folder, name)));
     absl::StrAppend(&lines, Digest::Of(content).Hex(), "  ", name, "\n");
   }
-  return ReplaceFile(JoinPath(folder, kSums), lines);
+  return ReplaceOwnFile(JoinPath(folder, kSums), lines);
 }
 
 absl::Status CheckSums(const std::string& folder) {
@@ -62,9 +73,10 @@ absl::Status CheckSums(const std::string& folder) {
 
 absl::Status Fill(Store& store, Pins& pins, const std::string& data_dir,
                   const std::string& folder) {
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(folder));
+  CUBINET_RETURN_IF_ERROR(CreateScratch(folder));
   // A checkpoint links to the live files, and so would share their damage.
   const std::string checkpoint = JoinPath(data_dir, kCheckpoint);
+  CUBINET_RETURN_IF_ERROR(CreateScratch(checkpoint));
   CUBINET_RETURN_IF_ERROR(store.CopyTo(checkpoint));
   CUBINET_RETURN_IF_ERROR(CopyTree(checkpoint, folder));
   CUBINET_RETURN_IF_ERROR(pins.WhileUnchanged(
@@ -78,8 +90,7 @@ absl::Status Fill(Store& store, Pins& pins, const std::string& data_dir,
 absl::Status MakeBackup(Store& store, Pins& pins, const std::string& data_dir,
                         const std::string& folder) {
   if (!FileStamp(folder).empty()) return Rejected(folder, " exists");
-  const std::string partial = folder + ".partial";
-  RemoveTree(partial);
+  const std::string partial = absl::StrCat(ParentOf(folder), "/", kPartial, "-", BaseName(folder));
   absl::Status status = Fill(store, pins, data_dir, partial);
   RemoveCheckpoint(data_dir);
   if (status.ok() && rename(partial.c_str(), folder.c_str()) != 0)
@@ -93,12 +104,21 @@ void RemoveCheckpoint(const std::string& data_dir) { RemoveTree(JoinPath(data_di
 
 absl::Status RestoreBackup(const std::string& backup, const std::string& data_dir) {
   CUBINET_RETURN_IF_ERROR(Store::CheckFormat(backup));
-  if (IsDirectory(JoinPath(data_dir, "db")) || IsDirectory(JoinPath(data_dir, "pins"))) {
+  if (!ListDirectory(JoinPath(data_dir, "db")).empty() ||
+      !ListDirectory(JoinPath(data_dir, "pins")).empty()) {
     return Rejected(data_dir, " has data, and a restore replaces none; name an empty --data-dir");
   }
   CUBINET_RETURN_IF_ERROR(CheckSums(backup));
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(data_dir));
+  CUBINET_RETURN_IF_ERROR(ClaimDataFolder(data_dir));
   return CopyData(backup, data_dir);
+}
+
+void CloseBackups(const std::string& backup_dir) {
+  for (const std::string& name : ListDirectory(backup_dir)) {
+    const std::string folder = JoinPath(backup_dir, name);
+    if (IsFile(JoinPath(folder, kSums)) && IsFile(JoinPath(folder, "FORMAT")))
+      CloseDataFolder(folder);
+  }
 }
 
 }  // namespace cubinet

@@ -19,4 +19,7 @@ void RemoveCheckpoint(const std::string& data_dir);
 // Fills a data folder that has no cache yet. A damaged backup is refused.
 absl::Status RestoreBackup(const std::string& backup, const std::string& data_dir);
 
+// Closes the backups in a folder to other users, as new ones are.
+void CloseBackups(const std::string& backup_dir);
+
 }  // namespace cubinet

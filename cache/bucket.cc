@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/status.h"
+
 namespace cubinet {
 namespace {
 
@@ -55,6 +57,17 @@ std::optional<std::string> Bucket::GetContent(const Digest& digest) {
   return content;
 }
 
+absl::StatusOr<std::vector<Digest>> Bucket::RecordKeys(const std::string& hex_start) {
+  CUBINET_ASSIGN_OR_RETURN(
+      const std::vector<std::string> names,
+      vault_.objects().List(absl::StrCat(kRecords, "/", hex_start.substr(0, 2)), hex_start));
+  std::vector<Digest> keys;
+  for (const std::string& name : names) {
+    if (const absl::StatusOr<Digest> key = Digest::FromHex(name); key.ok()) keys.push_back(*key);
+  }
+  return keys;
+}
+
 void Bucket::Send(const Item& item) {
   const std::scoped_lock lock(mutex_);
   if (waiting_.size() >= kMaxBacklog) return;
@@ -71,12 +84,13 @@ void Bucket::Send(const Item& item) {
   changed_.notify_all();
 }
 
-void Bucket::AwaitSent(std::chrono::seconds limit, bool with_backlog) {
+bool Bucket::AwaitSent(std::chrono::seconds limit, bool with_backlog) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, limit, [&, last = sent_] {
+  const bool in_time = changed_.wait_for(lock, limit, [&, last = sent_] {
     const auto first = unfinished_.upper_bound(with_backlog ? 0 : backlog_end_);
     return !problem_.ok() || first == unfinished_.end() || *first > last;
   });
+  return in_time && problem_.ok();
 }
 
 absl::Status Bucket::Upload(const Item& item) {

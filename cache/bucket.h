@@ -26,10 +26,12 @@ class Bucket {
 
   std::optional<std::string> GetRecord(const Digest& key);
   std::optional<std::string> GetContent(const Digest& digest);
+  absl::StatusOr<std::vector<Digest>> RecordKeys(const std::string& hex_start);
   void SendRecord(const Digest& key) { Send({true, key}); }
   void SendContent(const Digest& digest) { Send({false, digest}); }
-  // Waits until all that was sent so far is there, or the bucket fails, or the time is up.
-  void AwaitSent(std::chrono::seconds limit, bool with_backlog);
+  // Waits until all that was sent so far is there, or the bucket fails, or the time is up. True in
+  // the first case.
+  bool AwaitSent(std::chrono::seconds limit, bool with_backlog);
 
   // Empty while it works.
   std::string Problem() const;

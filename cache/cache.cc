@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/in_order.h"
@@ -16,13 +17,17 @@ namespace {
 
 constexpr size_t kMinSecretBytes = 32;
 constexpr size_t kReadsAtOnce = 16;
+// Smaller content never waits for memory.
+constexpr uint64_t kLargeContentBytes = uint64_t{2} << 20;
 constexpr std::chrono::seconds kShareLimit{5};
 
-absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings) {
+absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings,
+                                               MemoryBudget& reading) {
   if (settings.bucket.empty() != settings.bucket_key_file.empty())
     return Rejected("--bucket and --bucket-key-file go together");
   if (settings.bucket.empty())
-    return std::make_unique<Vault>(FolderObjects(settings.data_dir), std::vector<std::string>{""});
+    return std::make_unique<Vault>(FolderObjects(settings.data_dir), std::vector<std::string>{""},
+                                   reading);
   CUBINET_ASSIGN_OR_RETURN(const std::string lines, ReadUserText(settings.bucket_key_file));
   std::vector<std::string> secrets = absl::StrSplit(lines, '\n', absl::SkipWhitespace());
   for (std::string& secret : secrets) absl::StripAsciiWhitespace(&secret);
@@ -33,14 +38,14 @@ absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings) {
                     " characters or more; `openssl rand -hex 32` makes one");
   }
   CUBINET_ASSIGN_OR_RETURN(std::unique_ptr<Objects> objects, S3Objects(settings.bucket));
-  return std::make_unique<Vault>(std::move(objects), std::move(secrets));
+  return std::make_unique<Vault>(std::move(objects), std::move(secrets), reading);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cache>> Cache::Open(const CacheSettings& settings) {
-  std::unique_ptr<Cache> cache(new Cache(settings.data_dir));
-  CUBINET_ASSIGN_OR_RETURN(cache->vault_, VaultOf(settings));
+  std::unique_ptr<Cache> cache(new Cache(settings));
+  CUBINET_ASSIGN_OR_RETURN(cache->vault_, VaultOf(settings, cache->reading_));
   CUBINET_ASSIGN_OR_RETURN(cache->store_, Store::Open(settings.data_dir, settings.max_bytes));
   if (!settings.bucket.empty())
     cache->bucket_ = std::make_unique<Bucket>(*cache->vault_, *cache->store_);
@@ -70,8 +75,12 @@ std::optional<std::string> Cache::GetRecord(const Digest& key, bool* from_bucket
 }
 
 std::optional<std::string> Cache::GetLatestRecord(const Digest& key) {
-  std::optional<std::string> record = bucket_ == nullptr ? std::nullopt : bucket_->GetRecord(key);
-  return record ? record : store_->GetRecord(key);
+  return bucket_ != nullptr ? bucket_->GetRecord(key) : store_->GetRecord(key);
+}
+
+absl::StatusOr<std::vector<Digest>> Cache::RecordKeys(const std::string& hex_start) {
+  if (bucket_ != nullptr) return bucket_->RecordKeys(hex_start);
+  return store_->RecordKeys(absl::HexStringToBytes(hex_start));
 }
 
 void Cache::PutRecord(const Digest& key, absl::string_view record) {
@@ -80,8 +89,12 @@ void Cache::PutRecord(const Digest& key, absl::string_view record) {
 }
 
 std::optional<std::string> Cache::GetContent(const Digest& digest) {
+  // RocksDB's buffer, the frame and the content are there together.
+  const uint64_t size = store_->ContentSize(digest);
+  MemoryBudget::Lease lease = size > kLargeContentBytes ? reading_.AwaitLease(3 * size) : nullptr;
   std::optional<std::string> content = store_->GetContent(digest);
   if (content) return content;
+  lease = nullptr;
   if (bucket_ != nullptr) content = bucket_->GetContent(digest);
   if (!content && !BucketFails()) content = pins_->GetContent(digest);
   if (content) store_->PutContent(digest, *content);
@@ -99,16 +112,20 @@ std::vector<Digest> Cache::Missing(std::vector<Digest> digests) {
   std::vector<Digest> missing;
   ProduceInOrder(
       digests.size(), kReadsAtOnce,
-      [&](size_t index) { return bucket_->GetContent(digests[index]); },
-      [&](size_t index, const std::optional<std::string>& content) {
-        content ? store_->PutContent(digests[index], *content) : missing.push_back(digests[index]);
+      [&](size_t index) {
+        const std::optional<std::string> content = bucket_->GetContent(digests[index]);
+        if (content) store_->PutContent(digests[index], *content);
+        return content.has_value();
+      },
+      [&](size_t index, bool found) {
+        if (!found) missing.push_back(digests[index]);
         return true;
       });
   return missing;
 }
 
-void Cache::Share() {
-  if (bucket_ != nullptr) bucket_->AwaitSent(kShareLimit, /*with_backlog=*/false);
+bool Cache::Share() {
+  return bucket_ == nullptr || bucket_->AwaitSent(kShareLimit, /*with_backlog=*/false);
 }
 
 void Cache::ShareAll(std::chrono::seconds limit) {

@@ -19,6 +19,8 @@ struct CacheSettings {
   std::string bucket;
   // Holds the secrets that authenticate the bucket's records, one on each line.
   std::string bucket_key_file;
+  // For reading and unpacking large content.
+  uint64_t reading_bytes = uint64_t{256} << 20;
 };
 
 // All that a server keeps, as one: its store, behind that a fleet's bucket, and the pinned
@@ -28,14 +30,16 @@ class Cache {
   static absl::StatusOr<std::unique_ptr<Cache>> Open(const CacheSettings& settings);
 
   std::optional<std::string> GetRecord(const Digest& key, bool* from_bucket = nullptr);
-  // For a record that another node may have replaced: the bucket goes first.
+  // For records that another node may have replaced: in a fleet, only the bucket answers these two.
   std::optional<std::string> GetLatestRecord(const Digest& key);
+  absl::StatusOr<std::vector<Digest>> RecordKeys(const std::string& hex_start);
   void PutRecord(const Digest& key, absl::string_view record);
   std::optional<std::string> GetContent(const Digest& digest);
   void PutContent(const Digest& digest, absl::string_view content);
   std::vector<Digest> Missing(std::vector<Digest> digests);
-  // Waits, for a short time at most, until other nodes can see what was put so far.
-  void Share();
+  // Waits, for a short time at most, until other nodes can see what was put so far. False if they
+  // cannot.
+  bool Share();
   // The same, and also for what an outage of the bucket has left over.
   void ShareAll(std::chrono::seconds limit);
   bool BucketFails() const { return bucket_ != nullptr && !bucket_->Problem().empty(); }
@@ -53,9 +57,11 @@ class Cache {
   std::map<std::string, uint64_t> Counters() const;
 
  private:
-  explicit Cache(std::string data_dir) : data_dir_(std::move(data_dir)) {}
+  explicit Cache(const CacheSettings& settings)
+      : data_dir_(settings.data_dir), reading_(settings.reading_bytes) {}
 
   const std::string data_dir_;
+  MemoryBudget reading_;
   std::atomic<uint64_t> pinned_bytes_ = 0;
   std::unique_ptr<Store> store_;
   // The bucket, or else the data folder.

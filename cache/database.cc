@@ -14,12 +14,17 @@
 #include <cstdio>
 
 #include "absl/strings/numbers.h"
+#include "base/files.h"
+#include "base/paths.h"
 #include "base/status.h"
+#include "cache/blob_file.h"
 
 namespace cubinet {
 namespace {
 
 constexpr uint64_t kMiB = 1 << 20;
+// Below the database's folder.
+constexpr const char* kSetAside = "blobs-to-restore";
 
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -135,10 +140,53 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   return database;
 }
 
+bool Database::HasGenerations(const std::string& path) {
+  std::vector<std::string> names;
+  const auto is_number = [](const std::string& name) {
+    Generation generation = 0;
+    return absl::SimpleAtoi(name, &generation);
+  };
+  return rocksdb::DB::ListColumnFamilies({}, path, &names).ok() && names.size() > 1 &&
+         std::all_of(names.begin() + 1, names.end(), is_number);
+}
+
+// RocksDB's repair forgets the files of large values, and the next Open would delete them.
 absl::Status Database::Repair(const std::string& path) {
+  const std::string aside = JoinPath(path, kSetAside);
+  CUBINET_RETURN_IF_ERROR(CreateDirectories(aside));
+  for (const std::string& name : ListDirectory(path)) {
+    if (name.ends_with(".blob") &&
+        rename(JoinPath(path, name).c_str(), JoinPath(aside, name).c_str()) != 0) {
+      return SystemError("move " + name);
+    }
+  }
   const rocksdb::ColumnFamilyOptions family = FamilyOptions(0);
   return FromRocksDb(rocksdb::RepairDB(path, DatabaseOptions(0),
                                        {{rocksdb::kDefaultColumnFamilyName, family}}, family));
+}
+
+absl::Status Database::FinishRepair() {
+  const std::string aside = JoinPath(db_->GetName(), kSetAside);
+  std::vector<std::string> names = ListDirectory(aside);
+  // Newest first, by their numbers.
+  std::ranges::sort(names, std::greater(),
+                    [](const std::string& name) { return std::pair(name.size(), name); });
+  const auto all = families();
+  for (const std::string& name : names) {
+    CUBINET_RETURN_IF_ERROR(ReadBlobFile(JoinPath(aside, name), [&](const Blob& blob) {
+      const auto family = std::ranges::find(*all, blob.family_id,
+                                            [](const Family& it) { return it.handle->GetID(); });
+      // Only a key that points to a lost file gets it. Any other was replaced or deleted since.
+      std::string present;
+      if (family == all->end() ||
+          !absl::IsDataLoss(FromRocksDb(db_->Get({}, family->handle.get(), blob.key, &present))))
+        return absl::OkStatus();
+      return FromRocksDb(db_->Put({}, family->handle.get(), blob.key, blob.value));
+    }));
+    RemoveTree(JoinPath(aside, name));
+  }
+  RemoveTree(aside);
+  return absl::OkStatus();
 }
 
 Database::Database(uint64_t generation_bytes) : generation_bytes_(generation_bytes) {}

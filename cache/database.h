@@ -41,8 +41,12 @@ class Database {
   // compacted before AllowCompactions(), since a compaction that meets damage stops all writes.
   static absl::StatusOr<std::unique_ptr<Database>> Open(const std::string& path,
                                                         uint64_t generation_bytes, bool read_only);
-  // Salvages what it can of a closed, damaged database.
+  // Whether the folder holds such a database, and not another program's.
+  static bool HasGenerations(const std::string& path);
+  // Salvages what it can of a closed, damaged database. Its large values are back only after
+  // FinishRepair(), which does nothing where no repair was begun.
   static absl::Status Repair(const std::string& path);
+  absl::Status FinishRepair();
   ~Database();
 
   void AllowCompactions();

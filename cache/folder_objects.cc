@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "cache/objects.h"
 
@@ -15,8 +16,8 @@ class Folder final : public Objects {
  public:
   explicit Folder(std::string root) : root_(std::move(root)) {}
 
-  absl::StatusOr<std::string> Get(const std::string& name) override {
-    return ReadFile(JoinPath(root_, name));
+  absl::StatusOr<std::string> Get(const std::string& name, uint64_t limit) override {
+    return ReadFile(JoinPath(root_, name), limit);
   }
 
   absl::Status Has(const std::string& name) override {
@@ -26,7 +27,7 @@ class Folder final : public Objects {
   absl::Status Put(const std::string& name, absl::string_view bytes) override {
     const std::string path = JoinPath(root_, name);
     CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
-    return ReplaceFile(path, bytes);
+    return ReplaceOwnFile(path, bytes);
   }
 
   absl::Status Delete(const std::string& name) override {
@@ -35,8 +36,11 @@ class Folder final : public Objects {
                : SystemError("delete " + name);
   }
 
-  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
-    return *ListTree(JoinPath(root_, folder), SIZE_MAX);
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder,
+                                                const std::string& start) override {
+    auto names = ListTree(JoinPath(root_, folder), SIZE_MAX).value_or(std::vector<std::string>());
+    std::erase_if(names, [&](const std::string& name) { return !name.starts_with(start); });
+    return names;
   }
 
   absl::Status Sync() override {

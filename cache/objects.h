@@ -14,12 +14,14 @@ class Objects {
  public:
   virtual ~Objects() = default;
 
-  virtual absl::StatusOr<std::string> Get(const std::string& name) = 0;
+  // OutOfRange if it has more than `limit` bytes.
+  virtual absl::StatusOr<std::string> Get(const std::string& name, uint64_t limit) = 0;
   virtual absl::Status Has(const std::string& name) = 0;
   virtual absl::Status Put(const std::string& name, absl::string_view bytes) = 0;
   virtual absl::Status Delete(const std::string& name) = 0;
-  // The names below `folder`, without it.
-  virtual absl::StatusOr<std::vector<std::string>> List(const std::string& folder) = 0;
+  // The names below `folder` that begin with `start`, without the folder.
+  virtual absl::StatusOr<std::vector<std::string>> List(const std::string& folder,
+                                                        const std::string& start) = 0;
   // Makes all writes so far survive a power cut.
   virtual absl::Status Sync() = 0;
 };

@@ -68,7 +68,8 @@ absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) {
 absl::StatusOr<std::vector<Pins::Pin>> Pins::ReadAll(std::map<std::string, std::string>& damaged) {
   std::set<std::string> paths;
   for (const char* folder : kNameFolders) {
-    CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> listed, vault_.objects().List(folder));
+    CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> listed,
+                             vault_.objects().List(folder, ""));
     paths.insert(listed.begin(), listed.end());
   }
   std::vector<Pin> pins;
@@ -99,6 +100,17 @@ absl::Status Pins::Write(const Pin& pin) {
   return vault_.objects().Sync();
 }
 
+// Removing a release is how one makes room, so it must work on a full disk.
+absl::Status Pins::WriteRemoval(const Release& release) {
+  const Pin removal{release, true};
+  if (Write(removal).ok()) return absl::OkStatus();
+  // The copy gives up its block to the first record, which then counts alone. A scrub restores it.
+  CUBINET_RETURN_IF_ERROR(vault_.objects().Delete(PathOf(kNameFolders[1], release.name)));
+  const absl::Status written = Write(removal);
+  const absl::StatusOr<Pin> now = Read(release.name);
+  return now.ok() && now->removed ? absl::OkStatus() : written;
+}
+
 absl::Status Pins::Fill(const Pin& pin, bool verify) {
   return ForEachAtOnce(pin.content, [&](const Digest& digest) {
     absl::Status there = verify ? vault_.GetContent(kContent, digest).status()
@@ -110,22 +122,25 @@ absl::Status Pins::Fill(const Pin& pin, bool verify) {
   });
 }
 
-absl::Status Pins::Add(const Release& release, std::vector<Digest> code) {
+absl::Status Pins::Add(const Release& release, std::vector<Digest> code, const IndexCheck& check) {
   const std::scoped_lock lock(write_mutex_);
   const absl::StatusOr<Pin> earlier = Read(release.name);
   if (!earlier.ok() && !absl::IsNotFound(earlier.status())) return earlier.status();
   Pin pin{{release.name, release.index, std::time(nullptr)}, false, std::move(code)};
   pin.content.push_back(release.index);
-  if (earlier.ok()) {
-    const auto extends = [&](const std::optional<std::string>& before) {
-      return before && surroundings_.find(release.index).value_or("").starts_with(*before);
-    };
-    if (earlier->release.index != release.index &&
-        !extends(surroundings_.find(earlier->release.index))) {
+  if (!earlier.ok() || earlier->release.index != release.index) {
+    const std::optional<std::string> index = surroundings_.find(release.index);
+    if (!index) return Lacking(release.index, release.name);
+    const std::optional<std::string> before =
+        earlier.ok() ? surroundings_.find(earlier->release.index) : "";
+    if (!before || !index->starts_with(*before)) {
       return absl::AlreadyExistsError(absl::StrCat(
           release.name.Text(), earlier->removed ? " was" : " is",
           " the name of another release, which clients may have cached; choose a new name"));
     }
+    CUBINET_RETURN_IF_ERROR(check(*index, before->size()));
+  }
+  if (earlier.ok()) {
     // Pinning it again must not take anything out of the release.
     pin.content.insert(pin.content.end(), earlier->content.begin(), earlier->content.end());
     pin.release.pinned_at = earlier->release.pinned_at;
@@ -151,7 +166,7 @@ absl::Status Pins::Remove(const ReleaseName& name) {
   if (absl::IsNotFound(pin.status()) || (pin.ok() && pin->removed))
     return absl::NotFoundError("no release " + name.Text() + " is pinned");
   CUBINET_RETURN_IF_ERROR(pin.status());
-  CUBINET_RETURN_IF_ERROR(Write({pin->release, true}));
+  CUBINET_RETURN_IF_ERROR(WriteRemoval(pin->release));
   {
     const std::scoped_lock problems_lock(mutex_);
     problems_.erase(name.Text());
@@ -239,7 +254,7 @@ void Pins::Scrub(const std::function<bool()>& go_on) {
       problems[name.Text()] = absl::StrCat(status.message(), "; pin it again");
   }
   // A crash in the middle of Add or Remove leaves content that no release names.
-  if (const auto names = vault_.objects().List(kContent); names.ok()) {
+  if (const auto names = vault_.objects().List(kContent, ""); names.ok()) {
     std::set<Digest> stored;
     for (const std::string& name : *names) {
       if (const auto digest = Digest::FromHex(BaseName(name)); digest.ok()) stored.insert(*digest);

@@ -35,7 +35,10 @@ class Pins {
 
   Pins(Vault& vault, Surroundings surroundings);
 
-  absl::Status Add(const Release& release, std::vector<Digest> code);
+  // Gets a new index, and how many of its bytes were pinned under that name before.
+  using IndexCheck = std::function<absl::Status(const std::string& index, size_t pinned_bytes)>;
+
+  absl::Status Add(const Release& release, std::vector<Digest> code, const IndexCheck& check);
   absl::Status Remove(const ReleaseName& name);
   absl::StatusOr<std::vector<Release>> List(const std::optional<ReleaseName>& only);
   std::optional<std::string> GetContent(const Digest& digest);
@@ -60,6 +63,7 @@ class Pins {
   absl::StatusOr<std::vector<Pin>> ReadAll(std::map<std::string, std::string>& damaged);
   absl::Status MendRecords(const ReleaseName& name);
   absl::Status Write(const Pin& pin);
+  absl::Status WriteRemoval(const Release& release);
   // Copies from the cache what is absent or, with `verify`, damaged.
   absl::Status Fill(const Pin& pin, bool verify);
   // Moves those that no release needs to the cache.

@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/files.h"
 #include "base/status.h"
 #include "cache/objects.h"
 #include "cache/s3_credentials.h"
@@ -20,6 +19,8 @@ namespace {
 constexpr int64_t kConnectSeconds = 2;
 constexpr int64_t kSilentSeconds = 5;
 constexpr int kAttempts = 3;
+// Of an answer that is no object.
+constexpr uint64_t kMaxAnswerBytes = uint64_t{16} << 20;
 constexpr std::chrono::milliseconds kBackOff{100};
 // Files of short-lived credentials are rewritten while we run.
 constexpr std::chrono::seconds kSettingsLifetime{10};
@@ -34,8 +35,13 @@ std::string Encoded(absl::string_view text, absl::string_view also_plain = "") {
   return encoded;
 }
 
-size_t Collect(const char* bytes, size_t /*one*/, size_t count, std::string* body) {
-  return body->append(bytes, count).size() <= kMaxFileBytes ? count : 0;
+struct Body {
+  std::string bytes;
+  uint64_t limit;
+};
+
+size_t Collect(const char* bytes, size_t /*one*/, size_t count, Body* body) {
+  return body->bytes.append(bytes, count).size() <= body->limit ? count : 0;
 }
 
 class S3 final : public Objects {
@@ -43,8 +49,8 @@ class S3 final : public Objects {
   S3(std::string bucket, std::string prefix, AwsSettings settings)
       : bucket_(std::move(bucket)), prefix_(std::move(prefix)), settings_(std::move(settings)) {}
 
-  absl::StatusOr<std::string> Get(const std::string& name) override {
-    return Call("GET", PathOf(name));
+  absl::StatusOr<std::string> Get(const std::string& name, uint64_t limit) override {
+    return Call("GET", PathOf(name), "", limit);
   }
   absl::Status Has(const std::string& name) override { return Call("HEAD", PathOf(name)).status(); }
   absl::Status Put(const std::string& name, absl::string_view bytes) override {
@@ -57,16 +63,17 @@ class S3 final : public Objects {
     return absl::IsNotFound(status) ? absl::OkStatus() : status;
   }
 
-  absl::StatusOr<std::vector<std::string>> List(const std::string& folder) override {
-    const std::string start = prefix_ + folder + "/";
+  absl::StatusOr<std::vector<std::string>> List(const std::string& folder,
+                                                const std::string& start) override {
+    const std::string path = prefix_ + folder + "/";
     std::vector<std::string> names;
     for (std::string next;;) {
       // This curl signs a query as it stands, so its parameters must be sorted.
       CUBINET_ASSIGN_OR_RETURN(
           const std::string page,
-          Call("GET", absl::StrCat("?", next, "list-type=2&prefix=", Encoded(start))));
+          Call("GET", absl::StrCat("?", next, "list-type=2&prefix=", Encoded(path + start))));
       for (const std::string& key : XmlElements(page, "Key"))
-        names.emplace_back(absl::StripPrefix(key, start));
+        names.emplace_back(absl::StripPrefix(key, path));
       const std::vector<std::string> token = XmlElements(page, "NextContinuationToken");
       if (token.empty() || token[0].empty()) return names;
       next = "continuation-token=" + Encoded(token[0]) + "&";
@@ -105,17 +112,17 @@ class S3 final : public Objects {
 
   // S3 expects its clients to repeat a call that it fails itself.
   absl::StatusOr<std::string> Call(const std::string& method, const std::string& path,
-                                   absl::string_view sent = "") {
+                                   absl::string_view sent = "", uint64_t limit = kMaxAnswerBytes) {
     for (int attempt = 1;; ++attempt) {
       int64_t status = 0;
-      absl::StatusOr<std::string> answer = CallOnce(method, path, sent, status);
+      absl::StatusOr<std::string> answer = CallOnce(method, path, sent, limit, status);
       if (status / 100 != 5 || attempt == kAttempts) return answer;
       std::this_thread::sleep_for(kBackOff * attempt);
     }
   }
 
   absl::StatusOr<std::string> CallOnce(const std::string& method, const std::string& path,
-                                       absl::string_view sent, int64_t& status) {
+                                       absl::string_view sent, uint64_t limit, int64_t& status) {
     const AwsSettings aws = Settings();
     Handle handle(TakeHandle(), curl_easy_cleanup);
     if (handle == nullptr) return absl::UnavailableError("curl cannot start");
@@ -130,7 +137,7 @@ class S3 final : public Objects {
     add("x-amz-content-sha256: " + Digest::Of(sent).Hex());
     if (!aws.session_token.empty()) add("x-amz-security-token: " + aws.session_token);
 
-    std::string body;
+    Body body{.limit = limit};
     curl_easy_reset(handle.get());
     set(CURLOPT_URL, UrlOf(aws, path).c_str());
     set(CURLOPT_AWS_SIGV4, ("aws:amz:" + aws.region + ":s3").c_str());
@@ -151,15 +158,18 @@ class S3 final : public Objects {
     set(CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_LOW_SPEED_TIME, kSilentSeconds);
-    if (const CURLcode code = curl_easy_perform(handle.get()); code != CURLE_OK)
-      return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": ", curl_easy_strerror(code)));
+    const CURLcode outcome = curl_easy_perform(handle.get());
+    if (body.bytes.size() > limit) return absl::OutOfRangeError("the bucket's answer is too large");
+    if (outcome != CURLE_OK)
+      return absl::UnavailableError(
+          absl::StrCat("s3://", bucket_, ": ", curl_easy_strerror(outcome)));
     curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     {
       const std::scoped_lock lock(mutex_);
       idle_.push_back(std::move(handle));
     }
-    if (status / 100 == 2) return body;
-    const std::vector<std::string> code = XmlElements(body, "Code");
+    if (status / 100 == 2) return std::move(body.bytes);
+    const std::vector<std::string> code = XmlElements(body.bytes, "Code");
     if (status == 404 && (code.empty() || code[0] != "NoSuchBucket"))
       return absl::NotFoundError("");
     return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": HTTP ", status,

@@ -8,7 +8,9 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
+#include "cache/data_folder.h"
 #include "formats/byte_reader.h"
 #include "proto/sealed.h"
 
@@ -16,7 +18,6 @@ namespace cubinet {
 namespace {
 
 constexpr int kFormatVersion = 1;
-constexpr absl::string_view kFormatName = "cubinet-store ";
 constexpr uint64_t kGenerations = 20;
 constexpr uint64_t kMaxHeldBytes = uint64_t{256} << 20;
 // Past this, a use is only noted twice.
@@ -26,7 +27,7 @@ absl::Status WriteFormat(const std::string& directory) {
   const std::string path = JoinPath(directory, "FORMAT");
   const std::string format = absl::StrCat(kFormatName, kFormatVersion, "\n");
   return ReadFile(path).value_or("") == format ? absl::OkStatus()
-                                               : ReplaceFileDurably(path, format);
+                                               : ReplaceFile(path, format, {.durable = true});
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ Store::Store(std::string directory, Fd lock, uint64_t max_bytes)
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
                                                    uint64_t max_bytes) {
   CUBINET_RETURN_IF_ERROR(CheckFormat(directory));
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));
+  CUBINET_RETURN_IF_ERROR(ClaimDataFolder(directory));
   absl::StatusOr<Fd> lock = LockFile(DataLockPath(directory), /*wait=*/false);
   if (absl::IsAlreadyExists(lock.status()))
     return absl::AlreadyExistsError("another cubinetd is using " + directory);
@@ -182,6 +183,27 @@ std::optional<std::string> Store::GetRecord(const Digest& key) {
 void Store::PutRecord(const Digest& key, absl::string_view record) {
   const absl::StatusOr<std::string> frame = Compress(record);
   if (frame.ok()) Add({{KeyOf(kRecord, key), Seal(key, *frame)}});
+}
+
+std::vector<Digest> Store::RecordKeys(const std::string& start) {
+  const std::string prefix = static_cast<char>(kRecord) + start;
+  std::set<Digest> keys;
+  const auto add = [&](const std::string& name) {
+    if (name.starts_with(prefix)) keys.insert(ReadAt<Digest>(name, 1).value_or(Digest()));
+  };
+  const std::shared_lock database_lock(database_mutex_);
+  if (database_ != nullptr) {
+    for (const Database::Generation generation : database_->generations())
+      std::ranges::for_each(database_->Keys(generation, prefix), add);
+  }
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, value] : held_values_) add(name);
+  return {keys.begin(), keys.end()};
+}
+
+uint64_t Store::ContentSize(const Digest& digest) {
+  uint64_t size = 0;
+  return absl::SimpleAtoi(Read(kSize, digest, false).value_or(""), &size) ? size : 0;
 }
 
 bool Store::HasContent(const Digest& digest) { return Read(kSize, digest, true).ok(); }

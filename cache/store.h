@@ -40,7 +40,7 @@ namespace cubinet {
 //     u DIGEST   "1": that record or content of an older generation was used during this one
 class Store {
  public:
-  // Refuses a folder that is in use or has a newer format, and leaves it untouched.
+  // Refuses a folder that is in use, has a newer format or is not ours, and leaves it untouched.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& directory,
                                                      uint64_t max_bytes);
   // Whether this version can read that folder.
@@ -49,9 +49,13 @@ class Store {
 
   std::optional<std::string> GetRecord(const Digest& key);
   void PutRecord(const Digest& key, absl::string_view record);
+  // Those that begin with these bytes.
+  std::vector<Digest> RecordKeys(const std::string& start);
 
   // Not verified: GetContent() may still find it damaged.
   bool HasContent(const Digest& digest);
+  // 0 if it is not there.
+  uint64_t ContentSize(const Digest& digest);
   std::optional<std::string> GetContent(const Digest& digest);
   // `digest` is that of `content`.
   void PutContent(const Digest& digest, absl::string_view content);

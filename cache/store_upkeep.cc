@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
+#include "cache/data_folder.h"
 #include "cache/store.h"
 
 namespace cubinet {
@@ -29,6 +30,7 @@ absl::Status Store::Reopen() {
   const auto open = [&](bool read_only) {
     // RocksDB would make it too, but logs an error first.
     CreateDirectories(path).IgnoreError();
+    CloseDataFolder(directory_);
     return Database::Open(path, generation_bytes_, read_only);
   };
   const std::unique_lock lock(database_mutex_);
@@ -46,8 +48,8 @@ absl::Status Store::Reopen() {
     RemoveTree(path);
     opened = open(false);
   }
-  absl::Status status = opened.status();
-  if (!status.ok()) opened = open(true);
+  absl::Status status = opened.ok() ? (*opened)->FinishRepair() : opened.status();
+  if (!opened.ok()) opened = open(true);
   if (opened.ok()) database_ = *std::move(opened);
   return status;
 }

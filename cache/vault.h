@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_budget.h"
 #include "cache/objects.h"
 #include "cubinet/digest.h"
 
@@ -16,8 +17,9 @@ namespace cubinet {
 class Vault {
  public:
   // It writes with the first secret, and reads with any. With an empty one it finds damage only.
-  Vault(std::unique_ptr<Objects> objects, std::vector<std::string> secrets)
-      : objects_(std::move(objects)), secrets_(std::move(secrets)) {}
+  // Large objects take turns in `reading`, which must outlive this.
+  Vault(std::unique_ptr<Objects> objects, std::vector<std::string> secrets, MemoryBudget& reading)
+      : objects_(std::move(objects)), secrets_(std::move(secrets)), reading_(reading) {}
 
   absl::StatusOr<std::string> GetRecord(const std::string& name, bool* has_old_secret = nullptr);
   absl::Status PutRecord(const std::string& name, absl::string_view record);
@@ -33,9 +35,11 @@ class Vault {
 
  private:
   absl::Status Damaged(const std::string& name);
+  absl::StatusOr<std::string> Read(const std::string& name, MemoryBudget::Lease& lease);
 
   const std::unique_ptr<Objects> objects_;
   const std::vector<std::string> secrets_;
+  MemoryBudget& reading_;
   std::atomic<uint64_t> damaged_ = 0;
 };
 

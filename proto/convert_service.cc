@@ -127,6 +127,32 @@ absl::StatusOr<EntryName> FromProto(const v1::EntryName& message) {
   return EntryName::Of(message.namespace_(), message.key());
 }
 
+v1::Entry ToProto(const EntryInfo& entry) {
+  v1::Entry message;
+  *message.mutable_name() = ToProto(entry.name);
+  message.set_digest(entry.content.Hex());
+  message.set_writer(entry.writer);
+  message.set_written_at(entry.written_at);
+  return message;
+}
+
+absl::StatusOr<EntryInfo> FromProto(const v1::Entry& message) {
+  CUBINET_ASSIGN_OR_RETURN(EntryName name, FromProto(message.name()));
+  CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message.digest()));
+  return EntryInfo{std::move(name), content, message.writer(), message.written_at()};
+}
+
+v1::EntryFilter ToProto(const EntryFilter& filter) {
+  v1::EntryFilter message;
+  message.set_namespace_(ToValidUtf8(filter.space));
+  message.set_writer(ToValidUtf8(filter.writer));
+  return message;
+}
+
+EntryFilter FromProto(const v1::EntryFilter& message) {
+  return {message.namespace_(), message.writer()};
+}
+
 v1::Release ToProto(const Release& release) {
   v1::Release message;
   *message.mutable_name() = ToProto(release.name);

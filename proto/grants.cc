@@ -78,10 +78,7 @@ absl::string_view RoleName(Role role) { return kRoleNames.at(static_cast<size_t>
 
 absl::StatusOr<std::vector<Grant>> ParseGrants(const std::string& path, absl::string_view bytes) {
   CUBINET_ASSIGN_OR_RETURN(const std::string text, CleanText(path, bytes));
-  const toml::parse_result file = toml::parse(text);
-  if (!file)
-    return Rejected(path, ":", file.error().source().begin.line, ": ",
-                    std::string(file.error().description()));
+  CUBINET_ASSIGN_OR_RETURN(const toml::table file, ParseToml(text, path + ":"));
   const int version = file["version"].value_or(0);
   if (version > kFormatVersion)
     return Rejected(path, " has format ", version, " and needs a newer Cubinet");
@@ -89,7 +86,7 @@ absl::StatusOr<std::vector<Grant>> ParseGrants(const std::string& path, absl::st
     return Rejected(path, " must start with: version = ", kFormatVersion);
 
   std::vector<Grant> grants;
-  for (const auto& [key, value] : file.table()) {
+  for (const auto& [key, value] : file) {
     if (key == "version") continue;
     if (key != "grant" || !value.is_array_of_tables())
       return Rejected(path, ":", key.source().begin.line, ": expected [[grant]]");

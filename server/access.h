@@ -14,7 +14,8 @@ namespace cubinet {
 // Says who a caller is, and holds each to a rate. Thread-safe.
 class Access {
  public:
-  // With no file, everybody is an admin. A change to the file holds from the next call on.
+  // With no file, whoever the gate lets in is an admin. A change to the file holds from the next
+  // call on.
   static absl::StatusOr<std::unique_ptr<Access>> Open(std::string path, uint32_t calls_per_second);
 
   // `token` may be empty. `certificate_names` are those of a verified client certificate.

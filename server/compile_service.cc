@@ -16,6 +16,8 @@ namespace cubinet {
 namespace {
 
 constexpr uint32_t kCatalogLifetimeSeconds = 60;
+// Long enough for a monitor to see it.
+constexpr std::chrono::minutes kReplacementIsNews{5};
 
 absl::Status MissingInput(absl::string_view what) {
   return absl::NotFoundError(
@@ -123,15 +125,14 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
       });
   Count("compiles", targets_compiled);
   result.key = key;
+  // A look-up stores nothing, since readers may make one.
+  if (context.cache_use == CacheUse::kOnly) return result;
   // A rebuild's content is stored too, since a large one is fetched.
   if (result.artifact.ok()) cache_.PutContent(result.artifact->digest, result.artifact->content);
-  // A look-up stores nothing that its caller sent, since readers may make one.
-  if (result.artifact.ok() && context.cache_use != CacheUse::kNever &&
-      context.cache_use != CacheUse::kOnly) {
+  if (result.artifact.ok() && context.cache_use != CacheUse::kNever) {
     cache_.PutRecord(key, SerializeResult(result, /*with_content=*/false));
     history_.Remember(key, request, context);
   }
-  if (context.cache_use == CacheUse::kOnly) return result;
   cache_.Share();
 
   const absl::string_view failure = result.artifact.status().message();
@@ -247,6 +248,9 @@ ServerStats CompileService::Stats() {
   const absl::StatusOr<std::string> sandbox = PrepareDefaultWorker();
   ServerStats stats{.sandbox = sandbox.value_or("unavailable")};
   if (!sandbox.ok()) stats.problems.emplace_back(sandbox.status().message());
+  const WorkerPool::Replacements replaced = engine_.pool.replacements();
+  if (replaced.count != 0 && std::chrono::steady_clock::now() - replaced.last < kReplacementIsNews)
+    stats.problems.emplace_back("a worker stopped answering a moment ago, and was replaced");
   const Scheduler::Load load = engine_.scheduler.load();
   const PrecompiledHeaders::Counts precompiled = engine_.precompiled_headers.counts();
   stats.counters = {
@@ -254,7 +258,8 @@ ServerStats CompileService::Stats() {
       {"callers_waiting", flights_.waiting()}, {"stage_hits", stage_cache_.hits()},
       {"jobs_requeued", load.requeued},        {"job_memory_bytes", load.memory_bytes},
       {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
-      {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds}};
+      {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds},
+      {"workers_replaced", replaced.count}};
   for (const auto& [stage, time] : load.run_microseconds)
     stats.counters[absl::StrCat(StageName(stage), "_microseconds")] = time;
   const std::scoped_lock lock(counters_mutex_);

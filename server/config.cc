@@ -14,6 +14,8 @@ constexpr uint32_t kPerUserIdleSeconds = 600;
 // A client waits for it to stop.
 constexpr uint32_t kPerUserDrainSeconds = 5;
 constexpr uint64_t kMinStoreBytes = uint64_t{16} << 20;
+// A quarter of it must hold the largest message.
+constexpr uint64_t kMinTransferBytes = uint64_t{384} << 20;
 
 }  // namespace
 
@@ -57,9 +59,11 @@ ServerOptions::ServerOptions(CommandLine& command)
                          "Require a client certificate that one of these has signed");
   command.NonEmptyOption("--access", "FILE", config_.access_file,
                          "Who may do what; see `cubinet token`");
-  command.Flag("--allow-insecure", allow_insecure_,
-               "Listen beyond loopback without TLS or authentication");
+  command.Flag("--allow-insecure", config_.allow_insecure,
+               "Do without TLS; with no --access, make everybody an admin");
   command.Option("--max-rate", "N", config_.max_rate, "Calls a second under one name (100000)");
+  command.SizeOption("--transfer-memory", config_.transfer_bytes,
+                     "Memory for all that is being received or sent (1GiB)");
 
   command.Section("Jobs");
   command.Option("--max-queue", "N", config_.max_queue,
@@ -86,7 +90,8 @@ absl::Status ServerOptions::CheckExposure() const {
     return Rejected("--tls-cert and --tls-key go together, and --tls-client-ca needs both");
   absl::Status address = SocketAddress::Open(config_.listen).status();
   if (absl::IsInvalidArgument(address)) return address;
-  if (allow_insecure_ || IsLocalAddress(config_.listen) || (tls && !config_.access_file.empty()))
+  if (config_.allow_insecure || IsLocalAddress(config_.listen) ||
+      (tls && !config_.access_file.empty()))
     return absl::OkStatus();
   return Rejected("other machines can reach ", config_.listen,
                   ": give --tls-cert, --tls-key and --access, or else --allow-insecure");
@@ -104,6 +109,9 @@ absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
     return Rejected("--max-queue and --max-rate must be above 0");
   if (config.cache.max_bytes < kMinStoreBytes)
     return Rejected("--max-size must be ", kMinStoreBytes >> 20, "MiB or more");
+  if (config.transfer_bytes < kMinTransferBytes)
+    return Rejected("--transfer-memory must be ", kMinTransferBytes >> 20, "MiB or more");
+  config.cache.reading_bytes = config.transfer_bytes - config.buffer_bytes() - config.call_bytes();
   config.json_log = absl::EqualsIgnoreCase(log_format_, "json");
   if (!config.json_log && !absl::EqualsIgnoreCase(log_format_, "text"))
     return Rejected("--log-format is text or json, not '", log_format_, "'");

@@ -10,6 +10,13 @@
 namespace cubinet {
 
 struct ServerConfig {
+  bool serves_own_user_only() const { return access_file.empty() && !allow_insecure; }
+
+  // The parts of `transfer_bytes`: gRPC's buffers, and what calls hold. Reading content has the
+  // rest.
+  uint64_t buffer_bytes() const { return transfer_bytes / 4; }
+  uint64_t call_bytes() const { return transfer_bytes / 2; }
+
   std::string listen = "127.0.0.1:7455";
   CacheSettings cache;
   EngineSettings engine;
@@ -19,6 +26,7 @@ struct ServerConfig {
   uint32_t drain_seconds = 60;
   uint32_t max_queue = 2048;
   uint32_t max_rate = 100'000;
+  uint64_t transfer_bytes = uint64_t{1} << 30;
   // 0 for never.
   uint32_t scrub_seconds = 86400;
   std::string backup_dir;
@@ -28,6 +36,7 @@ struct ServerConfig {
   std::string tls_key;
   std::string tls_client_ca;
   std::string access_file;
+  bool allow_insecure = false;
   std::string metrics;
   bool json_log = false;
 };
@@ -46,7 +55,6 @@ class ServerOptions {
   std::string sandbox_ = "auto";
   uint32_t job_timeout_ = 0;
   std::string log_format_ = "text";
-  bool allow_insecure_ = false;
 };
 
 }  // namespace cubinet

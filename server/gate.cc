@@ -2,14 +2,18 @@
 
 #include <grpcpp/server_context.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "base/status.h"
 #include "proto/grpc_status.h"
+#include "proto/own_user_only.h"
 #include "proto/retry_after.h"
 #include "server/log.h"
+#include "server/peer_user.h"
 
 namespace cubinet {
 namespace {
@@ -49,11 +53,39 @@ std::string RequestId(const grpc::ServerContext& context) {
 
 }  // namespace
 
+void Gate::SetPort(int port) {
+  port_ = port;
+  port_.notify_all();
+}
+
+absl::StatusOr<uid_t> Gate::OwnUserOrRoot(const std::string& peer) const {
+  // The mode of a Unix socket has kept all others out.
+  if (config_.listen.starts_with("unix:")) return geteuid();
+  port_.wait(-1);
+  std::string host = config_.listen.substr(0, config_.listen.rfind(':'));
+  if (absl::EqualsIgnoreCase(host, "localhost"))
+    host = peer.starts_with("ipv6:") ? "[::1]" : "127.0.0.1";
+  const std::optional<uid_t> user =
+      UserOfPeer(peer, absl::StrCat(host[0] == '[' ? "ipv6:" : "ipv4:", host, ":", port_.load()));
+  if (user && (*user == 0 || *user == geteuid())) return *user;
+  return absl::PermissionDeniedError(absl::StrCat("without an access file ", kOwnUserOnly));
+}
+
+absl::StatusOr<Grant> Gate::Admit(const grpc::ServerContext& context) {
+  std::optional<uid_t> user;
+  if (config_.serves_own_user_only()) {
+    CUBINET_ASSIGN_OR_RETURN(user, OwnUserOrRoot(context.peer()));
+  }
+  CUBINET_ASSIGN_OR_RETURN(Grant grant,
+                           node_.access().Admit(TokenOf(context), CertificateNames(context)));
+  if (user) grant.name = absl::StrCat("uid ", *user);
+  return grant;
+}
+
 grpc::Status Gate::Pass(grpc::ServerContext& context, Role needed,
                         const std::function<absl::Status(const Grant&)>& handler) {
   const Activity::Call call(activity_);
-  const absl::StatusOr<Grant> grant =
-      node_.access().Admit(TokenOf(context), CertificateNames(context));
+  const absl::StatusOr<Grant> grant = Admit(context);
   const std::string id = RequestId(context);
   const LogScope scope({id, grant.ok() ? grant->name : ""});
   absl::Status status = grant.ok() ? CheckRole(*grant, needed) : grant.status();

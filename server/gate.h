@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "server/activity.h"
@@ -12,11 +13,15 @@ class Status;
 
 namespace cubinet {
 
-// What every call goes through: its caller is identified and checked, it gets a request id, and its
-// failure is logged. Thread-safe.
+// What every call goes through before its message is read: its caller is identified and checked, it
+// gets a request id, and its failure is logged. Thread-safe.
 class Gate {
  public:
-  explicit Gate(Node& node) : node_(node) {}
+  // Both must outlive this.
+  Gate(Node& node, const ServerConfig& config) : node_(node), config_(config) {}
+
+  // A call that comes earlier waits for this.
+  void SetPort(int port);
 
   grpc::Status Pass(grpc::ServerContext& context, Role needed,
                     const std::function<absl::Status(const Grant&)>& handler);
@@ -24,7 +29,12 @@ class Gate {
   const Activity& activity() const { return activity_; }
 
  private:
+  absl::StatusOr<Grant> Admit(const grpc::ServerContext& context);
+  absl::StatusOr<uid_t> OwnUserOrRoot(const std::string& peer) const;
+
   Node& node_;
+  const ServerConfig& config_;
+  std::atomic<int> port_ = -1;
   Activity activity_;
 };
 

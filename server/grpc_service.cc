@@ -3,21 +3,23 @@
 #include <spdlog/spdlog.h>
 
 #include "base/status.h"
-#include "cubinet/v1/service.grpc.pb.h"
+#include "client/runtime/bundle/reader.h"
+#include "cubinet/v1/service.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
 #include "proto/normalize.h"
+#include "server/downloads.h"
 #include "server/entries.h"
+#include "server/gated_service.h"
 
 namespace cubinet {
 namespace {
-
-using grpc::ServerContext;
 
 constexpr size_t kMaxResponseBytes = size_t{3} << 20;
 constexpr size_t kMaxClientBytes = 128;
 constexpr int kMaxAskedDigests = 200'000;
 constexpr int kMaxPinnedDigests = 1'000'000;
+constexpr int kEntriesInAMessage = 100;
 
 v1::Result ToResponse(Result result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
@@ -40,220 +42,79 @@ absl::StatusOr<std::vector<Digest>> DigestsOf(
   return digests;
 }
 
-class GrpcService final : public v1::Cubinet::Service {
+// A signature of format 1 holds under every name, so an old bundle could pass for a new release.
+absl::Status CheckNewSignatures(const ReleaseName& name, const std::string& index,
+                                size_t pinned_bytes) {
+  const absl::StatusOr<Bundle> bundle = Bundle::View(index, "");
+  // No runtime would load it.
+  if (!bundle.ok()) return absl::OkStatus();
+  const size_t start = std::max(pinned_bytes, index.size() - bundle->signatures().size());
+  for (const Signature& signature : ParseSignatures(index.substr(start))) {
+    if (signature.release == name.Text()) continue;
+    return Rejected("the bundle has a signature that is not for the name ", name.Text(),
+                    "; pin it with --sign, with a cubinet as new as this server");
+  }
+  return absl::OkStatus();
+}
+
+class GrpcService final : public GatedService {
  public:
   GrpcService(Node& node, Gate& gate)
-      : node_(node), gate_(gate), service_(node.compiles()), pins_(node.cache().pins()) {}
-
-  grpc::Status Compile(ServerContext* context, const v1::CompileRequest* message,
-                       v1::CompileResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& grant) {
-      return CompileInto(*context, grant, *message, nullptr, *response->mutable_result());
-    });
-  }
-
-  grpc::Status CompileWithProgress(ServerContext* context, const v1::CompileRequest* message,
-                                   grpc::ServerWriter<v1::CompileEvent>* events) override {
-    const auto progress = [events](absl::string_view stage, absl::string_view target) {
-      v1::CompileEvent event;
-      event.mutable_progress()->set_stage(std::string(stage));
-      event.mutable_progress()->set_target(std::string(target));
-      events->Write(event);
-    };
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& grant) {
-      v1::CompileEvent last;
-      CUBINET_RETURN_IF_ERROR(
-          CompileInto(*context, grant, *message, progress, *last.mutable_result()));
-      events->WriteLast(last, {});
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Lookup(ServerContext* context, const v1::CompileRequest* message,
-                      v1::CompileResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
-      CUBINET_ASSIGN_OR_RETURN(const Result result, service_.Lookup(std::move(request)));
-      *response->mutable_result() = ToResponse(result, *message);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Explain(ServerContext* context, const v1::CompileRequest* message,
-                       v1::ExplainResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message->request()));
-      CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, service_.Explain(std::move(request)));
-      *response = ToProto(explanation);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status GetRequest(ServerContext* context, const v1::GetRequestRequest* message,
-                          v1::GetRequestResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(message->key()));
-      CUBINET_ASSIGN_OR_RETURN(const Request request, service_.GetRequest(key));
-      *response->mutable_request() = ToProto(request);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status FindMissing(ServerContext* context, const v1::FindMissingRequest* message,
-                           v1::FindMissingResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> digests,
-                               DigestsOf(message->digests(), kMaxAskedDigests));
-      for (const Digest& digest : node_.cache().Missing(std::move(digests)))
-        response->add_digests(digest.Hex());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Upload(ServerContext* context, grpc::ServerReader<v1::UploadRequest>* chunks,
-                      v1::UploadResponse* /*response*/) override {
-    return gate_.Pass(*context, Role::kCompile, [&](const Grant& /*grant*/) -> absl::Status {
-      v1::UploadRequest message;
-      for (bool more = chunks->Read(&message); more;) {
-        CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
-        std::string content;
-        do {
-          content += message.chunk();
-          if (content.size() > kMaxInputBytes) {
-            return Rejected("an input is larger than ", kMaxInputBytes >> 20, " MiB");
-          }
-          more = chunks->Read(&message);
-        } while (more && message.digest().empty());
-        CUBINET_RETURN_IF_ERROR(service_.StoreInput(digest, content));
-      }
-      node_.cache().Share();
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Fetch(ServerContext* context, const v1::FetchRequest* message,
-                     grpc::ServerWriter<v1::FetchResponse>* chunks) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message->digest()));
-      CUBINET_ASSIGN_OR_RETURN(const std::string content, service_.Fetch(digest));
-      if (message->offset() > content.size()) {
-        return Rejected("offset ", message->offset(), " is past the end, ", content.size());
-      }
-      for (size_t at = message->offset(); at < content.size(); at += kChunkBytes) {
-        v1::FetchResponse response;
-        response.set_chunk(content.substr(at, kChunkBytes));
-        if (!chunks->Write(response)) return absl::CancelledError("the caller has gone");
-      }
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status ListToolchains(ServerContext* context, const v1::ListToolchainsRequest* message,
-                              v1::ListToolchainsResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const Catalog catalog,
-                               service_.ListToolchains(message->identify_llvm()));
-      *response = ToProto(catalog);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status GetStats(ServerContext* context, const v1::GetStatsRequest* /*message*/,
-                        v1::GetStatsResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) {
-      *response = ToProto(node_.Stats());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Pin(ServerContext* context, const v1::PinRequest* message,
-                   v1::PinResponse* /*response*/) override {
-    return gate_.Pass(*context, Role::kPublish, [&](const Grant& grant) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const Release release, FromProto(message->release()));
-      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, release.name.space()));
-      CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> code,
-                               DigestsOf(message->code(), kMaxPinnedDigests));
-      CUBINET_RETURN_IF_ERROR(pins_.Add(release, std::move(code)));
-      spdlog::info("pinned {} as {}", release.index.Hex(), release.name.Text());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Unpin(ServerContext* context, const v1::UnpinRequest* message,
-                     v1::UnpinResponse* /*response*/) override {
-    return gate_.Pass(*context, Role::kPublish, [&](const Grant& grant) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, FromProto(message->name()));
-      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, name.space()));
-      CUBINET_RETURN_IF_ERROR(pins_.Remove(name));
-      spdlog::info("unpinned {}", name.Text());
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status ListReleases(ServerContext* context, const v1::ListReleasesRequest* message,
-                            v1::ListReleasesResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      std::optional<ReleaseName> only;
-      if (message->has_name()) {
-        CUBINET_ASSIGN_OR_RETURN(only, FromProto(message->name()));
-      }
-      CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, pins_.List(only));
-      for (const Release& release : releases) *response->add_releases() = ToProto(release);
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status PutEntry(ServerContext* context, const v1::PutEntryRequest* message,
-                        v1::PutEntryResponse* /*response*/) override {
-    return gate_.Pass(*context, Role::kCompile, [&](const Grant& grant) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message->name()));
-      CUBINET_RETURN_IF_ERROR(CheckMayChange(grant, name.space()));
-      CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message->digest()));
-      CUBINET_RETURN_IF_ERROR(cubinet::PutEntry(node_.cache(), name, content));
-      service_.Count("entry_puts");
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status GetEntry(ServerContext* context, const v1::GetEntryRequest* message,
-                        v1::GetEntryResponse* response) override {
-    return gate_.Pass(*context, Role::kRead, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message->name()));
-      const absl::StatusOr<Digest> content = cubinet::GetEntry(node_.cache(), name);
-      service_.Count(content.ok() ? "entry_hits" : "entry_misses");
-      if (content.ok()) response->set_digest(content->Hex());
-      return content.status();
-    });
-  }
-
-  grpc::Status Scrub(ServerContext* context, const v1::ScrubRequest* /*message*/,
-                     v1::ScrubResponse* response) override {
-    return gate_.Pass(*context, Role::kAdmin, [&](const Grant& /*grant*/) {
-      response->set_damaged_entries(node_.Scrub([&] { return !context->IsCancelled(); }));
-      return absl::OkStatus();
-    });
-  }
-
-  grpc::Status Backup(ServerContext* context, const v1::BackupRequest* message,
-                      v1::BackupResponse* response) override {
-    return gate_.Pass(*context, Role::kAdmin, [&](const Grant& /*grant*/) -> absl::Status {
-      CUBINET_ASSIGN_OR_RETURN(*response->mutable_path(), node_.Backup(message->name()));
-      return absl::OkStatus();
-    });
+      : GatedService(gate, node.transfers()),
+        node_(node),
+        service_(node.compiles()),
+        cache_(node.cache()),
+        downloads_(node.transfers()) {
+    Add("Compile", Role::kRead, &GrpcService::Compile);
+    Add("CompileWithProgress", Role::kRead, &GrpcService::CompileWithProgress);
+    Add("Lookup", Role::kRead, &GrpcService::Lookup);
+    Add("Explain", Role::kRead, &GrpcService::Explain);
+    Add("GetRequest", Role::kRead, &GrpcService::GetRequest);
+    Add("FindMissing", Role::kRead, &GrpcService::FindMissing);
+    AddStream("Upload", Role::kCompile, [this](Call& call) { return Upload(call); });
+    Add("Fetch", Role::kRead, &GrpcService::Fetch);
+    Add("ListToolchains", Role::kRead, &GrpcService::ListToolchains);
+    Add("GetStats", Role::kRead, &GrpcService::GetStats);
+    Add("Pin", Role::kPublish, &GrpcService::Pin);
+    Add("Unpin", Role::kPublish, &GrpcService::Unpin);
+    Add("ListReleases", Role::kRead, &GrpcService::ListReleases);
+    Add("PutEntry", Role::kCompile, &GrpcService::PutEntry);
+    Add("GetEntry", Role::kRead, &GrpcService::GetEntry);
+    Add("ListEntries", Role::kRead, &GrpcService::ListEntries);
+    Add("RemoveEntry", Role::kCompile, &GrpcService::RemoveEntry);
+    Add("RemoveEntries", Role::kAdmin, &GrpcService::RemoveEntries);
+    Add("Scrub", Role::kAdmin, &GrpcService::Scrub);
+    Add("Backup", Role::kAdmin, &GrpcService::Backup);
   }
 
  private:
-  absl::Status CompileInto(const ServerContext& context, const Grant& grant,
-                           const v1::CompileRequest& message, ProgressCallback progress,
-                           v1::Result& response) {
-    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
-    if (const absl::Status refusal = CheckRole(grant, Role::kCompile); !refusal.ok()) {
-      CUBINET_ASSIGN_OR_RETURN(const Result cached, service_.Lookup(std::move(request)));
-      if (message.rebuild() || !cached.artifact.ok())
+  absl::Status Compile(Call& call, const v1::CompileRequest& message,
+                       v1::CompileResponse& response) {
+    return CompileInto(call, message, nullptr, *response.mutable_result());
+  }
+
+  absl::Status CompileWithProgress(Call& call, const v1::CompileRequest& message) {
+    const auto progress = [&](absl::string_view stage, absl::string_view target) {
+      v1::CompileEvent event;
+      event.mutable_progress()->set_stage(std::string(stage));
+      event.mutable_progress()->set_target(std::string(target));
+      call.Write(event).IgnoreError();
+    };
+    v1::CompileEvent last;
+    CUBINET_RETURN_IF_ERROR(CompileInto(call, message, progress, *last.mutable_result()));
+    return call.WriteLast(last);
+  }
+
+  absl::Status CompileInto(const Call& call, const v1::CompileRequest& message,
+                           ProgressCallback progress, v1::Result& response) {
+    if (const absl::Status refusal = CheckRole(call.grant(), Role::kCompile); !refusal.ok()) {
+      CUBINET_ASSIGN_OR_RETURN(response, FromCaches(message));
+      if (message.rebuild() || !response.has_artifact())
         return WithContext(refusal, "a compiler would have to run");
-      response = ToResponse(cached, message);
       return absl::OkStatus();
     }
+    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    const grpc::ServerContext& context = call.context();
     const Caller caller{
         [&] { return context.IsCancelled(); }, std::move(progress), PriorityOf(message),
         message.client().empty() ? context.peer() : message.client().substr(0, kMaxClientBytes)};
@@ -263,10 +124,197 @@ class GrpcService final : public v1::Cubinet::Service {
     return absl::OkStatus();
   }
 
+  absl::StatusOr<v1::Result> FromCaches(const v1::CompileRequest& message) {
+    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    CUBINET_ASSIGN_OR_RETURN(Result result, service_.Lookup(std::move(request)));
+    if (!result.artifact.ok() || cache_.store().HasContent(result.artifact->digest))
+      return ToResponse(std::move(result), message);
+    // It was made of the request alone, and is not stored. So it goes along, or is a miss.
+    const Digest key = result.key;
+    v1::Result whole = ToResponse(std::move(result), {});
+    if (!whole.artifact().content().empty()) return whole;
+    return ToResponse({.artifact = absl::NotFoundError(""), .key = key}, message);
+  }
+
+  absl::Status Lookup(Call& /*call*/, const v1::CompileRequest& message,
+                      v1::CompileResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(*response.mutable_result(), FromCaches(message));
+    return absl::OkStatus();
+  }
+
+  absl::Status Explain(Call& /*call*/, const v1::CompileRequest& message,
+                       v1::ExplainResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, service_.Explain(std::move(request)));
+    response = ToProto(explanation);
+    return absl::OkStatus();
+  }
+
+  absl::Status GetRequest(Call& /*call*/, const v1::GetRequestRequest& message,
+                          v1::GetRequestResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(message.key()));
+    CUBINET_ASSIGN_OR_RETURN(const Request request, service_.GetRequest(key));
+    *response.mutable_request() = ToProto(request);
+    return absl::OkStatus();
+  }
+
+  absl::Status FindMissing(Call& /*call*/, const v1::FindMissingRequest& message,
+                           v1::FindMissingResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> digests,
+                             DigestsOf(message.digests(), kMaxAskedDigests));
+    for (const Digest& digest : cache_.Missing(std::move(digests)))
+      response.add_digests(digest.Hex());
+    return absl::OkStatus();
+  }
+
+  absl::Status Upload(Call& call) {
+    v1::UploadRequest message;
+    CUBINET_ASSIGN_OR_RETURN(bool more, call.ReadNext(message));
+    while (more) {
+      CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
+      std::string content;
+      std::vector<MemoryBudget::Lease> leases;
+      do {
+        content += std::exchange(*message.mutable_chunk(), {});
+        if (content.size() > kMaxInputBytes)
+          return Rejected("an input is larger than ", kMaxInputBytes >> 20, " MiB");
+        call.ForgetMessage();
+        // Storing it takes a compressed copy, and RocksDB another. A small input is not counted.
+        while ((leases.size() + 1) * Transfers::kLargeBytes < 3 * content.size()) {
+          const uint64_t own = leases.size() * Transfers::kLargeBytes;
+          CUBINET_ASSIGN_OR_RETURN(leases.emplace_back(),
+                                   node_.transfers().Lease(Transfers::kLargeBytes, own));
+        }
+        CUBINET_ASSIGN_OR_RETURN(more, call.ReadNext(message));
+      } while (more && message.digest().empty());
+      CUBINET_RETURN_IF_ERROR(service_.StoreInput(digest, content));
+    }
+    cache_.Share();
+    return call.WriteLast(v1::UploadResponse());
+  }
+
+  absl::Status Fetch(Call& call, const v1::FetchRequest& message) {
+    CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
+    CUBINET_ASSIGN_OR_RETURN(const std::shared_ptr<const std::string> content,
+                             downloads_.Open(digest, [&] { return service_.Fetch(digest); }));
+    if (message.offset() > content->size())
+      return Rejected("offset ", message.offset(), " is past the end, ", content->size());
+    for (size_t at = message.offset(); at < content->size(); at += kChunkBytes) {
+      v1::FetchResponse response;
+      response.set_chunk(content->substr(at, kChunkBytes));
+      CUBINET_RETURN_IF_ERROR(call.Write(response));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ListToolchains(Call& /*call*/, const v1::ListToolchainsRequest& message,
+                              v1::ListToolchainsResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(const Catalog catalog,
+                             service_.ListToolchains(message.identify_llvm()));
+    response = ToProto(catalog);
+    return absl::OkStatus();
+  }
+
+  absl::Status GetStats(Call& /*call*/, const v1::GetStatsRequest& /*message*/,
+                        v1::GetStatsResponse& response) {
+    response = ToProto(node_.Stats());
+    return absl::OkStatus();
+  }
+
+  absl::Status Pin(Call& call, const v1::PinRequest& message, v1::PinResponse& /*response*/) {
+    CUBINET_ASSIGN_OR_RETURN(const Release release, FromProto(message.release()));
+    CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), release.name.space()));
+    CUBINET_ASSIGN_OR_RETURN(std::vector<Digest> code,
+                             DigestsOf(message.code(), kMaxPinnedDigests));
+    CUBINET_RETURN_IF_ERROR(cache_.pins().Add(release, std::move(code),
+                                              std::bind_front(CheckNewSignatures, release.name)));
+    spdlog::info("pinned {} as {}", release.index.Hex(), release.name.Text());
+    return absl::OkStatus();
+  }
+
+  absl::Status Unpin(Call& call, const v1::UnpinRequest& message, v1::UnpinResponse& /*response*/) {
+    CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, FromProto(message.name()));
+    CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), name.space()));
+    CUBINET_RETURN_IF_ERROR(cache_.pins().Remove(name));
+    spdlog::info("unpinned {}", name.Text());
+    return absl::OkStatus();
+  }
+
+  absl::Status ListReleases(Call& /*call*/, const v1::ListReleasesRequest& message,
+                            v1::ListReleasesResponse& response) {
+    std::optional<ReleaseName> only;
+    if (message.has_name()) {
+      CUBINET_ASSIGN_OR_RETURN(only, FromProto(message.name()));
+    }
+    CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, cache_.pins().List(only));
+    for (const Release& release : releases) *response.add_releases() = ToProto(release);
+    return absl::OkStatus();
+  }
+
+  absl::Status PutEntry(Call& call, const v1::PutEntryRequest& message,
+                        v1::PutEntryResponse& /*response*/) {
+    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), name.space()));
+    CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message.digest()));
+    CUBINET_RETURN_IF_ERROR(cubinet::PutEntry(cache_, name, content, call.grant().name));
+    service_.Count("entry_puts");
+    return absl::OkStatus();
+  }
+
+  absl::Status GetEntry(Call& /*call*/, const v1::GetEntryRequest& message,
+                        v1::GetEntryResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    const absl::StatusOr<Digest> content = cubinet::GetEntry(cache_, name);
+    service_.Count(content.ok() ? "entry_hits" : "entry_misses");
+    if (content.ok()) response.set_digest(content->Hex());
+    return content.status();
+  }
+
+  absl::Status ListEntries(Call& call, const v1::ListEntriesRequest& message) {
+    CUBINET_ASSIGN_OR_RETURN(const std::vector<EntryInfo> entries,
+                             cubinet::ListEntries(cache_, FromProto(message.filter())));
+    uint64_t bytes = 0;
+    for (const EntryInfo& entry : entries) bytes += sizeof entry + entry.name.key().size();
+    CUBINET_ASSIGN_OR_RETURN(const MemoryBudget::Lease lease, node_.transfers().Lease(bytes));
+    v1::ListEntriesResponse response;
+    for (const EntryInfo& entry : entries) {
+      *response.add_entries() = ToProto(entry);
+      if (response.entries_size() == kEntriesInAMessage)
+        CUBINET_RETURN_IF_ERROR(call.Write(std::exchange(response, {})));
+    }
+    return call.Write(response);
+  }
+
+  absl::Status RemoveEntry(Call& call, const v1::RemoveEntryRequest& message,
+                           v1::RemoveEntryResponse& /*response*/) {
+    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), name.space()));
+    return cubinet::RemoveEntry(cache_, name);
+  }
+
+  absl::Status RemoveEntries(Call& /*call*/, const v1::RemoveEntriesRequest& message,
+                             v1::RemoveEntriesResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(const uint64_t removed,
+                             cubinet::RemoveEntries(cache_, FromProto(message.filter())));
+    response.set_removed(removed);
+    return absl::OkStatus();
+  }
+
+  absl::Status Scrub(Call& call, const v1::ScrubRequest& /*message*/, v1::ScrubResponse& response) {
+    response.set_damaged_entries(node_.Scrub([&] { return !call.context().IsCancelled(); }));
+    return absl::OkStatus();
+  }
+
+  absl::Status Backup(Call& /*call*/, const v1::BackupRequest& message,
+                      v1::BackupResponse& response) {
+    CUBINET_ASSIGN_OR_RETURN(*response.mutable_path(), node_.Backup(message.name()));
+    return absl::OkStatus();
+  }
+
   Node& node_;
-  Gate& gate_;
   CompileService& service_;
-  Pins& pins_;
+  Cache& cache_;
+  Downloads downloads_;
 };
 
 }  // namespace

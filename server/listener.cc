@@ -6,7 +6,10 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 
+#include "base/files.h"
+#include "base/paths.h"
 #include "base/pem.h"
 #include "base/status.h"
 
@@ -15,7 +18,10 @@ namespace {
 
 constexpr const char* kServiceName = "cubinet.v1.Cubinet";
 constexpr int kMaxMessageBytes = 64 << 20;
-constexpr size_t kMaxBufferBytes = size_t{4} << 30;
+// What a caller may send of a call that nobody reads yet.
+constexpr int kLookaheadBytes = 256 << 10;
+// Each call has a thread, beyond those that wait in the queue.
+constexpr int kSpareThreads = 4096;
 
 absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const ServerConfig& config) {
   if (config.tls_cert.empty()) return grpc::InsecureServerCredentials();
@@ -29,11 +35,20 @@ absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> CredentialsOf(const Ser
   return grpc::SslServerCredentials(options);
 }
 
+void OpenToAll(const std::string& socket, const ServerConfig& config) {
+  chmod(socket.c_str(), 0666);
+  // The data folder may have been closed as a whole. Its parts stay so.
+  const std::string folder = ParentOf(socket);
+  struct stat info{};
+  if (RealPath(folder) == RealPath(config.cache.data_dir) && stat(folder.c_str(), &info) == 0)
+    chmod(folder.c_str(), info.st_mode | S_IXGRP | S_IXOTH);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
                                                      const SocketAddress& address,
-                                                     grpc::Service& service) {
+                                                     grpc::Service& service, int& port) {
   const std::string& shown = config.listen;
   // gRPC would delete the other server's socket.
   if (!address.path().empty() && address.ListeningProcess() != 0)
@@ -44,12 +59,17 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  int port = 0;
   builder.AddListeningPort(address.for_grpc(), credentials, &port);
   builder.RegisterService(&service);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // A message is received before its caller is known.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kMaxBufferBytes));
+  // Past this, gRPC resets calls whose messages are still arriving.
+  builder.SetResourceQuota(
+      grpc::ResourceQuota()
+          .Resize(config.buffer_bytes())
+          .SetMaxThreads(static_cast<int>(std::min(config.max_queue, 1U << 20)) + kSpareThreads));
+  // Probing would open the window for everybody, by as much as the link can carry.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kLookaheadBytes);
   // gRPC would inflate a message whole before it checks the size.
   for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP})
     builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
@@ -57,10 +77,14 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
   // Otherwise a second server could take the same port, and half of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+  // A Unix socket's mode says who may connect, and it must be closed from the start.
+  const mode_t mask = umask(077);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  umask(mask);
   if (server == nullptr) {
     return absl::UnavailableError("cannot listen on " + shown + "; is it in use?");
   }
+  if (!address.path().empty() && !config.serves_own_user_only()) OpenToAll(address.path(), config);
   server->GetHealthCheckService()->SetServingStatus(kServiceName, true);
   spdlog::info("listening on {}", address.path().empty()
                                       ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port)

@@ -15,6 +15,6 @@ namespace cubinet {
 // Serves `service`, with health and reflection, under the configured TLS and limits.
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
                                                      const SocketAddress& address,
-                                                     grpc::Service& service);
+                                                     grpc::Service& service, int& port);
 
 }  // namespace cubinet

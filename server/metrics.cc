@@ -1,13 +1,15 @@
 #include "server/metrics.h"
 
-#include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 #include <spdlog/spdlog.h>
 
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/status.h"
+#include "server/page_server.h"
 
 namespace cubinet {
 namespace {
@@ -20,8 +22,9 @@ struct Series {
 
 Series SeriesOf(const std::string& counter) {
   static const std::set<std::string> kGauges = {
-      "bucket_backlog", "callers_waiting", "disk_bytes", "disk_limit_bytes", "job_memory_bytes",
-      "jobs_queued",    "jobs_running",    "pch_bytes",  "pinned_bytes",     "problems"};
+      "bucket_backlog",   "callers_waiting", "disk_bytes",    "disk_limit_bytes",
+      "job_memory_bytes", "jobs_queued",     "jobs_running",  "pch_bytes",
+      "pinned_bytes",     "problems",        "transfer_bytes"};
   absl::string_view stem = counter;
   if (kGauges.contains(counter)) return {counter};
   if (absl::ConsumePrefix(&stem, "hits_from_"))
@@ -34,54 +37,35 @@ Series SeriesOf(const std::string& counter) {
   return {counter + "_total"};
 }
 
-class Collector : public prometheus::Collectable {
- public:
-  explicit Collector(std::function<ServerStats()> stats) : stats_(std::move(stats)) {}
-
-  std::vector<prometheus::MetricFamily> Collect() const override {
-    ServerStats stats = stats_();
-    stats.counters["problems"] = stats.problems.size();
-    std::map<std::string, prometheus::MetricFamily> by_name;
-    for (const auto& [counter, value] : stats.counters) {
-      Series series = SeriesOf(counter);
-      prometheus::MetricFamily& family = by_name[series.name];
-      family.name = "cubinet_" + series.name;
-      family.type = series.name.ends_with("_total") ? prometheus::MetricType::Counter
-                                                    : prometheus::MetricType::Gauge;
-      prometheus::ClientMetric& metric = family.metric.emplace_back();
-      metric.label = std::move(series.labels);
-      metric.counter.value = metric.gauge.value = static_cast<double>(value) * series.unit;
-    }
-    std::vector<prometheus::MetricFamily> families;
-    families.reserve(by_name.size());
-    for (auto& [name, family] : by_name) families.push_back(std::move(family));
-    return families;
+std::string PageOf(ServerStats stats) {
+  stats.counters["problems"] = stats.problems.size();
+  std::map<std::string, prometheus::MetricFamily> by_name;
+  for (const auto& [counter, value] : stats.counters) {
+    Series series = SeriesOf(counter);
+    prometheus::MetricFamily& family = by_name[series.name];
+    family.name = "cubinet_" + series.name;
+    family.type = series.name.ends_with("_total") ? prometheus::MetricType::Counter
+                                                  : prometheus::MetricType::Gauge;
+    prometheus::ClientMetric& metric = family.metric.emplace_back();
+    metric.label = std::move(series.labels);
+    metric.counter.value = metric.gauge.value = static_cast<double>(value) * series.unit;
   }
-
- private:
-  const std::function<ServerStats()> stats_;
-};
-
-struct Endpoint {
-  std::shared_ptr<Collector> collector;
-  std::unique_ptr<prometheus::Exposer> exposer;
-};
+  std::vector<prometheus::MetricFamily> families;
+  families.reserve(by_name.size());
+  for (auto& [name, family] : by_name) families.push_back(std::move(family));
+  return prometheus::TextSerializer().Serialize(families);
+}
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<void>> ServeMetrics(const std::string& address,
                                                    std::function<ServerStats()> stats) {
-  auto endpoint =
-      std::make_shared<Endpoint>(Endpoint{std::make_shared<Collector>(std::move(stats))});
-  try {
-    endpoint->exposer = std::make_unique<prometheus::Exposer>(address);
-  } catch (const std::exception&) {
-    return absl::UnavailableError("cannot serve metrics on " + address + "; is it in use?");
-  }
-  endpoint->exposer->RegisterCollectable(endpoint->collector);
+  auto server = PageServer::Start(address, "/metrics",
+                                  [stats = std::move(stats)] { return PageOf(stats()); });
+  if (!server.ok()) return WithContext(server.status(), "cannot serve metrics on " + address);
   spdlog::info("metrics at http://{}:{}/metrics", address.substr(0, address.rfind(':')),
-               endpoint->exposer->GetListeningPorts().at(0));
-  return endpoint;
+               (*server)->port());
+  return std::shared_ptr<void>(*std::move(server));
 }
 
 }  // namespace cubinet

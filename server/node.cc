@@ -9,7 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
+#include "cache/backup.h"
 
 namespace cubinet {
 namespace {
@@ -35,6 +37,7 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(const ServerConfig& config) {
     if (usable.ok() && ::access(config.backup_dir.c_str(), W_OK) != 0)
       usable = SystemError("write to " + config.backup_dir);
     if (!usable.ok()) return Rejected("--backup-dir: ", usable.message());
+    CloseBackups(config.backup_dir);
   }
   CUBINET_ASSIGN_OR_RETURN(auto access, Access::Open(config.access_file, config.max_rate));
   CUBINET_ASSIGN_OR_RETURN(auto cache, Cache::Open(config.cache));
@@ -45,11 +48,13 @@ Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::uniq
     : config_(config),
       access_(std::move(access)),
       cache_(std::move(cache)),
-      compiles_(config.engine, config.max_queue, *cache_) {
+      compiles_(config.engine, config.max_queue, *cache_),
+      transfers_(config.call_bytes()) {
   int64_t last = 0;
   const std::string noted = ReadFile(JoinPath(config_.cache.data_dir, kScrubbedFile)).value_or("");
-  if (absl::SimpleAtoi(noted, &last) && last <= std::time(nullptr)) {
-    last_scrub_ = last;
+  if (absl::SimpleAtoi(noted, &last) && last >= 0 && last <= std::time(nullptr)) {
+    last_scrub_ =
+        std::chrono::steady_clock::now() - std::chrono::seconds(std::time(nullptr) - last);
   } else {
     NoteScrub();
   }
@@ -62,6 +67,7 @@ Node::~Node() { closing_ = true; }
 ServerStats Node::Stats() {
   ServerStats stats = compiles_.Stats();
   stats.counters.merge(cache_->Counters());
+  stats.counters["transfer_bytes"] = transfers_.used();
   for (std::string& problem : cache_->Problems()) stats.problems.push_back(std::move(problem));
   if (const std::string problem = access_->Problem(); !problem.empty())
     stats.problems.push_back("only earlier grants that the file still names are in force: " +
@@ -70,8 +76,9 @@ ServerStats Node::Stats() {
 }
 
 void Node::NoteScrub() {
-  const int64_t now = last_scrub_ = std::time(nullptr);
-  ReplaceFile(JoinPath(config_.cache.data_dir, kScrubbedFile), absl::StrCat(now)).IgnoreError();
+  last_scrub_ = std::chrono::steady_clock::now();
+  ReplaceOwnFile(JoinPath(config_.cache.data_dir, kScrubbedFile), absl::StrCat(std::time(nullptr)))
+      .IgnoreError();
 }
 
 uint64_t Node::Scrub(const std::function<bool()>& go_on) {
@@ -87,8 +94,8 @@ uint64_t Node::Scrub(const std::function<bool()>& go_on) {
 }
 
 void Node::ScrubIfDue() {
-  if (std::time(nullptr) - last_scrub_ < config_.scrub_seconds) return;
   auto rested = std::chrono::steady_clock::now();
+  if (rested - last_scrub_.load() < std::chrono::seconds(config_.scrub_seconds)) return;
   Scrub([&] {
     if (std::chrono::steady_clock::now() - rested > kScrubWork) {
       std::this_thread::sleep_for(kScrubRest);
@@ -102,7 +109,7 @@ absl::StatusOr<std::string> Node::Backup(std::string name) {
   if (config_.backup_dir.empty())
     return absl::FailedPreconditionError("the server was started without --backup-dir");
   if (name.empty()) name = NameOfNow();
-  if (!ReleaseName::Of("", name).ok() || name.ends_with(".partial"))
+  if (!ReleaseName::Of("", name).ok())
     return Rejected("'", name, "' is no name for a backup: write letters, digits and . _ + -");
   const std::scoped_lock lock(backup_mutex_);
   std::string path = JoinPath(config_.backup_dir, name);

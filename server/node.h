@@ -9,6 +9,7 @@
 #include "server/access.h"
 #include "server/compile_service.h"
 #include "server/config.h"
+#include "server/transfers.h"
 
 namespace cubinet {
 
@@ -21,6 +22,7 @@ class Node {
   Access& access() { return *access_; }
   Cache& cache() { return *cache_; }
   CompileService& compiles() { return compiles_; }
+  Transfers& transfers() { return transfers_; }
 
   ServerStats Stats();
   // Gives the number of damaged entries that it found.
@@ -38,10 +40,12 @@ class Node {
   const std::unique_ptr<Access> access_;
   const std::unique_ptr<Cache> cache_;
   CompileService compiles_;
+  Transfers transfers_;
   std::mutex backup_mutex_;
   std::atomic<bool> closing_ = false;
-  // Seconds since 1970. The file `scrubbed` in the data folder keeps it across restarts.
-  std::atomic<int64_t> last_scrub_ = 0;
+  // By a clock that nobody sets. Across restarts, the file `scrubbed` in the data folder keeps it
+  // as seconds since 1970.
+  std::atomic<std::chrono::steady_clock::time_point> last_scrub_;
   std::optional<Ticker> scrubber_;
 };
 

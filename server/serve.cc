@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -43,6 +44,10 @@ sigset_t PrepareProcess() {
   getrlimit(RLIMIT_STACK, &stack);
   stack.rlim_cur = std::min<rlim_t>(stack.rlim_max, 8 << 20);
   setrlimit(RLIMIT_STACK, &stack);
+
+  // Large buffers then go back to the system, where each thread's heap would keep them.
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
 
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
@@ -88,9 +93,11 @@ absl::Status Serve(const ServerConfig& config) {
   if (!config.metrics.empty()) {
     CUBINET_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics, [&] { return node->Stats(); }));
   }
-  Gate gate(*node);
+  Gate gate(*node, config);
   const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, gate);
-  CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers));
+  int port = 0;
+  CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers, port));
+  gate.SetPort(port);
   const std::string socket_stamp = FileStamp(address.path());
   const std::string lock_path = DataLockPath(config.cache.data_dir);
   const std::string lock_stamp = FileStamp(lock_path);

@@ -1,6 +1,7 @@
 """Runs the real programs for the end-to-end tests."""
 
 import contextlib
+import hashlib
 import importlib.util
 import json
 import os
@@ -41,11 +42,11 @@ def store_kernel(value):
     return f'extern "C" __global__ void k(int* out) {{ *out = {value}; }}\n'
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=30, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 
@@ -89,6 +90,14 @@ def noisy_source(number, kilobytes):
 """
 
 
+def put_noise(cli, megabytes):
+    """Stores new content as the entry whose key is its digest, and gives that."""
+    content = os.urandom(megabytes << 20)
+    digest = hashlib.sha256(content).hexdigest()
+    cli.run("entry", "put", digest, cli.write("noise", content))
+    return digest
+
+
 def disk_usage(folder):
     total = 0
     for path in folder.rglob("*"):
@@ -119,7 +128,15 @@ def toolchain_file(role, name="cuda-13.0"):
 class Server:
     """A cubinetd on a free loopback port."""
 
-    def __init__(self, folder, *arguments, env=None, prefix=(), program=BIN / "cubinetd"):
+    def __init__(
+        self,
+        folder,
+        *arguments,
+        env=None,
+        prefix=(),
+        program=BIN / "cubinetd",
+        address="127.0.0.1:0",
+    ):
         folder.mkdir(parents=True, exist_ok=True)
         self.data = folder / "data"
         self.log = folder / "log"
@@ -127,7 +144,7 @@ class Server:
             arguments = (*arguments, "--job-memory", "4GiB")
         self.command = [*prefix, program, "--data-dir", self.data, *map(str, arguments)]
         self.env = {**os.environ, **(env or {})}
-        self.address = "127.0.0.1:0"
+        self.address = address
         self.start()
 
     def start(self):
@@ -135,11 +152,11 @@ class Server:
             command = [*self.command, "--listen", self.address]
             self.process = subprocess.Popen(command, stderr=log, env=self.env)
 
-        def address():
+        def listening():
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"listening on ([^\s\"]+)", self.log.read_text())
 
-        self.address = wait_until(address)[1]
+        self.address = wait_until(listening)[1]
 
     def stop(self):
         self.process.terminate()

@@ -1,16 +1,22 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <iostream>
 #include <memory>
 
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/farm/build_report.h"
 #include "client/cli/farm/bundle_file.h"
+#include "client/cli/farm/depfile.h"
 #include "client/cli/farm/lock_file.h"
 #include "client/cli/farm/subject.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 
@@ -27,6 +33,7 @@ struct BuildArguments {
   bool dry_run = false;
   bool index_only = false;
   std::string key;
+  std::string release;
   bool write_lock = false;
   bool locked = false;
   std::string lock_file;
@@ -36,14 +43,26 @@ struct BuildArguments {
   ServerArguments server;
 };
 
-std::string DepfileOf(const std::string& output, const std::set<std::string>& inputs) {
-  const auto word = [](const std::string& path) {
-    return absl::StrReplaceAll(JoinPath(RealPath(".").value_or("/"), path),
-                               {{" ", "\\ "}, {"#", "\\#"}, {"$", "$$"}});
-  };
-  std::string text = word(output) + ":";
-  for (const std::string& input : inputs) absl::StrAppend(&text, " \\\n  ", word(input));
-  return text + "\n";
+std::vector<std::string> OutputsOf(const BuildArguments& arguments) {
+  return {arguments.output, arguments.junit, arguments.depfile,
+          arguments.write_lock ? arguments.lock_file : ""};
+}
+
+// Those that the command line names.
+std::set<std::string> NamedInputsOf(const BuildArguments& arguments) {
+  std::set<std::string> inputs = {arguments.manifest, arguments.key,
+                                  arguments.locked ? arguments.lock_file : ""};
+  std::erase_if(inputs, [](const std::string& path) {
+    return path == "-" || !(IsFile(path) || IsDirectory(path));
+  });
+  return inputs;
+}
+
+std::vector<std::string> StampsOf(const std::set<std::string>& paths) {
+  std::vector<std::string> stamps;
+  stamps.reserve(paths.size());
+  for (const std::string& path : paths) stamps.push_back(IsFile(path) ? FileStamp(path) : "");
+  return stamps;
 }
 
 class Build {
@@ -63,12 +82,18 @@ class Build {
       end = RunBatch(session_, manifest_, arguments_.batch,
                      [&](KernelOutcome& outcome) { return Take(outcome); });
     exit_status_ = std::max(exit_status_, end.exit_status);
+    // Only now are the sources and headers known.
+    if (const absl::Status clash = CheckOutputs(OutputsOf(arguments_), sources_.paths());
+        !clash.ok()) {
+      return FailUsage(clash.message());
+    }
     if (!drift_.empty()) RecordDrift();
     if (end.complete && drift_.empty() && !bundle_.empty())
       Record(arguments_.output, WriteOutputs());
 
     if (!arguments_.junit.empty())
       Record(arguments_.junit, ReplaceFile(arguments_.junit, report_.JUnit(arguments_.manifest)));
+    if (report_.has_output() && !arguments_.depfile.empty()) DateBundle();
     (arguments_.dry_run && !arguments_.json ? std::cout : std::cerr) << report_.Summary() + "\n";
     if (arguments_.json) report_.PrintAsJson();
     return exit_status_;
@@ -121,18 +146,35 @@ class Build {
     const bool whole = exit_status_ == kExitDone;
     if (!whole) bundle_.MarkIncomplete();
     CUBINET_ASSIGN_OR_RETURN(const BundleFile::Written written,
-                             bundle_.Finish(whole ? key_ : std::nullopt));
+                             bundle_.Finish(whole ? key_ : std::nullopt, arguments_.release));
     report_.SetOutput(arguments_.output, written.size, written.digest);
     if (!whole && (key_ || arguments_.write_lock))
       std::cerr << "cubinet: a build with failures is neither signed nor locked\n";
     if (whole && arguments_.write_lock)
       CUBINET_RETURN_IF_ERROR(ReplaceFile(arguments_.lock_file, lock_.Text()));
     if (arguments_.depfile.empty()) return absl::OkStatus();
-    std::set<std::string> inputs = sources_.paths();
-    if (arguments_.manifest != "-") inputs.insert(arguments_.manifest);
-    if (arguments_.locked) inputs.insert(arguments_.lock_file);
-    if (key_) inputs.insert(arguments_.key);
-    return ReplaceFile(arguments_.depfile, DepfileOf(arguments_.output, inputs));
+    Dependencies dependencies{sources_.paths(), sources_.absent_paths()};
+    dependencies.files.insert(named_inputs_.begin(), named_inputs_.end());
+    if (session_.settings().server.empty()) {
+      // These change when a toolchain is added.
+      for (const std::string& folder : DefaultToolchainDirectories()) {
+        if (IsDirectory(folder)) dependencies.files.insert(folder);
+      }
+    }
+    return ReplaceFile(arguments_.depfile, DepfileOf(arguments_.output, dependencies));
+  }
+
+  // Build tools go by time. The bundle must be newer than its folder, which may be among its
+  // dependencies, and older than every input if it is not what they give now.
+  void DateBundle() const {
+    if (!IsFile(arguments_.output)) return;
+    utimensat(AT_FDCWD, arguments_.output.c_str(), nullptr, 0);
+    if (exit_status_ == kExitDone && StampsOf(named_inputs_) == named_stamps_ &&
+        sources_.CheckUnchanged().ok()) {
+      return;
+    }
+    const std::array<timespec, 2> long_ago = {{{.tv_sec = 1}, {.tv_sec = 1}}};
+    utimensat(AT_FDCWD, arguments_.output.c_str(), long_ago.data(), 0);
   }
 
   void RecordDrift() {
@@ -153,6 +195,8 @@ class Build {
   }
 
   const BuildArguments& arguments_;
+  const std::set<std::string> named_inputs_ = NamedInputsOf(arguments_);
+  const std::vector<std::string> named_stamps_ = StampsOf(named_inputs_);
   Session session_;
   SourceCache& sources_;
   Manifest manifest_;
@@ -167,6 +211,9 @@ class Build {
 
 absl::Status Resolve(BuildArguments& arguments) {
   CUBINET_RETURN_IF_ERROR(arguments.options.Resolve());
+  CUBINET_RETURN_IF_ERROR(ResolveRelease(arguments.release));
+  if (!arguments.release.empty() && arguments.key.empty())
+    return Rejected("--release needs --sign");
   if (arguments.batch.jobs == 0 || arguments.batch.jobs > kMaxClientJobs)
     return Rejected("--jobs must be from 1 to ", kMaxClientJobs);
   if (arguments.write_lock && (arguments.locked || arguments.dry_run))
@@ -181,14 +228,9 @@ absl::Status Resolve(BuildArguments& arguments) {
     arguments.output = JoinPath(arguments.output, StemOf(path) + ".bundle");
   arguments.batch.reproducer_prefix = arguments.output;
   if (arguments.dry_run) arguments.batch.reach = Reach::kServerCache;
-  for (const std::string& output : {arguments.output, arguments.junit, arguments.depfile,
-                                    arguments.write_lock ? arguments.lock_file : ""}) {
-    for (const std::string& input :
-         {arguments.manifest, arguments.key, arguments.locked ? arguments.lock_file : ""}) {
-      if (!output.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(output, input));
-    }
-  }
-  return absl::OkStatus();
+  CUBINET_RETURN_IF_ERROR(CheckOutputs(OutputsOf(arguments), NamedInputsOf(arguments)));
+  // Other tools have lock files too.
+  return arguments.write_lock ? CheckIsOurs(arguments.lock_file, "[toolchains]") : absl::OkStatus();
 }
 
 }  // namespace
@@ -218,11 +260,13 @@ void AddBuildCommand(CommandLine& program) {
   command.Option("--lock-file", "FILE", arguments->lock_file,
                  "Default: beside the manifest, as NAME.lock");
   command.NonEmptyOption("--sign", "KEY", arguments->key, "A private key from `cubinet keygen`");
+  command.NonEmptyOption("--release", "NAME", arguments->release,
+                         "The name under which the signed bundle may be pinned");
   command.Section("Reports");
   command.Flag("--json", arguments->json, "Print the outcome of each kernel and target");
   command.Option("--junit", "FILE", arguments->junit, "Write them as JUnit XML");
   command.Option("--depfile", "FILE", arguments->depfile,
-                 "Write the files that it read, for make or Ninja");
+                 "Write what it depends on, for make or Ninja");
   arguments->server.AddTo(command);
   command.Examples(R"(
   cubinet build kernels.toml -o kernels.bundle

@@ -19,13 +19,16 @@ struct CheckArguments {
   bool json = false;
 };
 
+// What reading each piece of code gave. All kernels of a source share theirs.
+using ReadCode = std::map<Digest, absl::Status>;
+
 // The target that a loader would take, whose code is sound if it is there.
 absl::StatusOr<std::string> Answer(const Shelf& shelf, const Entry& entry, const Device& device,
-                                   bool allow_ptx, bool& lacks_code) {
+                                   bool allow_ptx, ReadCode& read) {
   CUBINET_ASSIGN_OR_RETURN(const Variant* variant, ChooseVariant(entry, device, allow_ptx));
-  absl::Status code = shelf.ReadCode(*variant).status();
-  if (!code.ok() && !absl::IsNotFound(code)) return code;
-  lacks_code = lacks_code || !code.ok();
+  const auto [code, is_new] = read.try_emplace(variant->digest);
+  if (is_new) code->second = shelf.ReadCode(*variant).status();
+  if (!code->second.ok() && !absl::IsNotFound(code->second)) return code->second;
   return variant->TargetName();
 }
 
@@ -40,9 +43,9 @@ int Check(const CheckArguments& arguments) {
 
   Json kernels = Json::array();
   size_t unfit = 0;
-  bool lacks_code = false;
+  ReadCode code;
   const absl::Status read = shelf->ForEach([&](const Entry& entry) {
-    const auto answer = Answer(*shelf, entry, **device, arguments.device.allow_ptx, lacks_code);
+    const auto answer = Answer(*shelf, entry, **device, arguments.device.allow_ptx, code);
     const std::string reason(answer.status().message());
     unfit += answer.ok() ? 0 : 1;
     kernels.push_back({{"id", entry.id},
@@ -55,7 +58,7 @@ int Check(const CheckArguments& arguments) {
   if (!read.ok()) return FailInput(read);
   if (shelf->bundle() != nullptr && shelf->bundle()->incomplete())
     std::cerr << "cubinet: warning: it lacks kernels that failed in its --keep-going build\n";
-  if (lacks_code)
+  if (std::ranges::any_of(code, [](const auto& each) { return absl::IsNotFound(each.second); }))
     std::cerr << "cubinet: this is an index; its code must come from a server, or from `cubinet "
                  "prefetch`\n";
   if (arguments.json)

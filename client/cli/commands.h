@@ -37,5 +37,6 @@ void AddDoctorCommand(CommandLine& program);
 void AddStopCommand(CommandLine& program);
 void AddExecCommand(CommandLine& program);
 void AddEntryCommand(CommandLine& program);
+void AddShareCommand(CommandLine& program);
 
 }  // namespace cubinet

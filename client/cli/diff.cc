@@ -4,11 +4,12 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/farm/code_diff.h"
 #include "client/cli/farm/subject.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 
@@ -52,10 +53,7 @@ absl::Status Resolve(DiffArguments& arguments) {
       !NeedsCompiling(arguments, arguments.files[1])) {
     return Rejected("both are compiled already, so toolchains and options cannot apply");
   }
-  for (const std::string& file : arguments.files) {
-    if (!arguments.html.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(arguments.html, file));
-  }
-  return absl::OkStatus();
+  return CheckOutputs({arguments.html}, {arguments.files.begin(), arguments.files.end()});
 }
 
 // A source is compiled for what it is compared with.
@@ -138,7 +136,7 @@ int Diff(DiffArguments& arguments) {
   const absl::Status usage = settings.ok() ? Resolve(arguments) : settings.status();
   if (!usage.ok()) return FailUsage(usage.message());
   Session session(*settings);
-  session.KeepSources();
+  const SourceCache& sources = session.KeepSources();
   InventorySettings reading = SettingsWith(session);
   reading.for_comparing = true;
   absl::StatusOr<Sides> opened = OpenCompiledSides(arguments, reading);
@@ -156,6 +154,8 @@ int Diff(DiffArguments& arguments) {
     if (!inventory.ok()) return FailInput(inventory.status());
     sides[side] = *std::move(inventory);
   }
+  if (const absl::Status clash = CheckOutputs({arguments.html}, sources.paths()); !clash.ok())
+    return FailUsage(clash.message());
   absl::StatusOr<CodeDiff> compared = CompareCode(
       session, *sides[0], *sides[1], arguments.thresholds, arguments.html.empty() ? 0 : kListings);
   if (!compared.ok()) return Fail(compared.status());

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
@@ -28,9 +29,9 @@ bool Show(absl::string_view part, const Finding& finding, absl::string_view with
 }
 
 Finding CheckCache(const std::string& directory) {
-  const std::string probe = JoinPath(directory, ".probe");
+  const std::string probe = JoinPath(directory, ".cubinet-probe");
   absl::Status status = CreateDirectories(directory);
-  if (status.ok()) status = ReplaceFile(probe, "probe");
+  if (status.ok()) status = ReplaceOwnFile(probe, "probe");
   RemoveTree(probe);
   if (status.ok()) return directory;
   return Rejected(status.message(), "; point CUBINET_CACHE_DIR at a writable folder");

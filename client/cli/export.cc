@@ -5,12 +5,14 @@
 #include "absl/strings/match.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
 #include "client/cli/export/elf_object.h"
 #include "client/cli/export/launchers.h"
 #include "client/cli/export/tvm_ffi.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/runtime/bundle/reader.h"
 #include "proto/host.h"
@@ -109,6 +111,14 @@ int Export(ExportArguments& arguments) {
   if (const absl::Status usage = Resolve(arguments); !usage.ok()) return FailUsage(usage.message());
   const absl::StatusOr<Files> files = FilesOf(arguments);
   if (!files.ok()) return FailInput(files.status());
+  for (const auto& [name, content] : *files) {
+    // The folder cubinet/ is all ours.
+    if (name.starts_with("cubinet/")) continue;
+    const absl::Status clash =
+        CheckIsOurs(JoinPath(arguments.folder, name),
+                    name.ends_with(".a") ? BundleSymbol(arguments.name) : "Written by `cubinet");
+    if (!clash.ok()) return FailUsage(clash.message());
+  }
   for (const auto& [name, content] : *files) {
     const std::string path = JoinPath(arguments.folder, name);
     absl::Status written = CreateDirectories(ParentOf(path));

@@ -1,9 +1,8 @@
-#include <sys/stat.h>
-
 #include <iostream>
 #include <memory>
 
 #include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
@@ -18,11 +17,10 @@ absl::Status Generate(const std::string& name) {
       return Rejected(path, " exists, and a key that is replaced is lost; choose another name");
   }
   CUBINET_ASSIGN_OR_RETURN(const SigningKey key, SigningKey::Generate());
-  const mode_t mask = umask(077);
-  const absl::Status written = ReplaceFileDurably(name + ".key", key.Pem());
-  umask(mask);
+  const absl::Status written =
+      ReplaceFile(name + ".key", key.Pem(), {.new_mode = 0600, .durable = true});
   if (!written.ok()) return Rejected(written.message());
-  CUBINET_RETURN_IF_ERROR(ReplaceFileDurably(name + ".pub", key.public_key().Pem()));
+  CUBINET_RETURN_IF_ERROR(ReplaceFile(name + ".pub", key.public_key().Pem(), {.durable = true}));
   std::cout << "wrote the private " << name << ".key and the public " << name << ".pub ("
             << key.public_key().Fingerprint() << ")\n";
   return absl::OkStatus();

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "client/cli/commands.h"
 #include "client/cli/stand_in/stand_in.h"
 
@@ -20,7 +21,7 @@ void AddOtherCommands(CommandLine& program) {
         AddVerifyCommand,    AddKeygenCommand,  AddSignCommand,   AddPinCommand,
         AddToolchainCommand, AddStatsCommand,   AddDoctorCommand, AddReplayCommand,
         AddStopCommand,      AddTokenCommand,   AddScrubCommand,  AddBackupCommand,
-        AddExecCommand,      AddEntryCommand}) {
+        AddExecCommand,      AddEntryCommand,   AddShareCommand}) {
     add(program);
   }
 }
@@ -34,6 +35,7 @@ int main(int argc, char** argv) {
   // Buffers of a few hundred KiB then reuse each other's pages.
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  cubinet::DeferInterruptsWhileWriting();
   // Its own lines would bury the message that names the cause.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
   // A stand-in is called through a link with its name, or as a command.

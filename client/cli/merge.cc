@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/farm/bundle_file.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/runtime/bundle/reader.h"
 
@@ -35,12 +36,10 @@ absl::Status Combine(Entry& first, Entry more) {
   return absl::OkStatus();
 }
 
-absl::Status AddEntries(const Bundle& bundle, std::map<std::string, Entry>& entries) {
+absl::Status AddEntries(const Bundle& bundle, SharedCode& code,
+                        std::map<std::string, Entry>& entries) {
   return bundle.ForEach([&](Entry entry) -> absl::Status {
-    for (Variant& variant : entry.variants) {
-      CUBINET_ASSIGN_OR_RETURN(std::string code, bundle.ReadCode(variant));
-      variant.code = std::make_shared<const std::string>(std::move(code));
-    }
+    for (Variant& variant : entry.variants) CUBINET_RETURN_IF_ERROR(code.Load(bundle, variant));
     const auto [known, is_new] = entries.try_emplace(entry.id, entry);
     return is_new ? absl::OkStatus()
                   : WithContext(Combine(known->second, std::move(entry)), bundle.name());
@@ -49,11 +48,15 @@ absl::Status AddEntries(const Bundle& bundle, std::map<std::string, Entry>& entr
 
 int Merge(const MergeArguments& arguments) {
   if (arguments.output.empty()) return FailUsage("name the new bundle with -o");
+  const absl::Status usage =
+      CheckOutputs({arguments.output}, {arguments.bundles.begin(), arguments.bundles.end()});
+  if (!usage.ok()) return FailUsage(usage.message());
+  SharedCode code;
   BundleFile file(arguments.output, /*index_only=*/false);
   std::map<std::string, Entry> by_id;
   for (const std::string& path : arguments.bundles) {
     const absl::StatusOr<Bundle> bundle = Bundle::Open(path);
-    const absl::Status status = bundle.ok() ? AddEntries(*bundle, by_id) : bundle.status();
+    const absl::Status status = bundle.ok() ? AddEntries(*bundle, code, by_id) : bundle.status();
     if (!status.ok()) return FailInput(status);
     if (bundle->incomplete()) file.MarkIncomplete();
     if (!bundle->signatures().empty())

@@ -1,4 +1,3 @@
-#include <ctime>
 #include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -48,21 +47,32 @@ absl::Status UploadAndPin(Connection& connection, const Bundle& bundle, const Fi
   return connection.Pin({name, index.digest}, {code.begin(), code.end()});
 }
 
-// What is pinned keeps its signatures, and gains those of `index`.
-absl::StatusOr<std::string> JoinedWithPinned(Connection& connection, const ReleaseName& name,
-                                             std::string index) {
-  CUBINET_ASSIGN_OR_RETURN(const Bundle ours, Bundle::Own(index, ""));
-  index.resize(index.size() - ours.signatures().size());
+// What is pinned keeps its signatures, and gains those for this name: the bundle's, and `key`'s.
+absl::StatusOr<std::string> IndexToPin(Connection& connection, const ReleaseName& name,
+                                       const Bundle& bundle, const std::optional<SigningKey>& key) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string as_it_is, bundle.Index());
+  std::string index = as_it_is.substr(0, as_it_is.size() - bundle.signatures().size());
   const size_t unsigned_size = index.size();
-  const auto pinned = connection.ListReleases(name);
-  if (pinned.ok() && !pinned->empty()) {
+  if (const auto pinned = connection.ListReleases(name); pinned.ok() && !pinned->empty()) {
+    const Digest& digest = pinned->front().index;
+    // The server's copy may be what this is to mend.
     const std::string earlier =
-        connection.Fetch(pinned->front().index, pinned->front().index).value_or("");
+        digest == Digest::Of(as_it_is) ? as_it_is : connection.Fetch(digest, digest).value_or("");
     if (earlier.starts_with(index)) index = earlier;
   }
-  for (size_t at = 0; at < ours.signatures().size(); at += kSignatureBytes) {
-    const std::string signature = ours.signatures().substr(at, kSignatureBytes);
-    if (index.find(signature, unsigned_size) == std::string::npos) index += signature;
+  const std::string offered =
+      bundle.signatures() + (key ? key->Sign(bundle.digest(), name.Text()) : "");
+  for (const Signature& signature : ParseSignatures(offered)) {
+    if (signature.release == name.Text() &&
+        index.find(signature.bytes, unsigned_size) == std::string::npos) {
+      index += signature.bytes;
+    }
+  }
+  // Runtimes that check would refuse it, and the name would be spent.
+  if (!offered.empty() && index.size() == unsigned_size) {
+    return Rejected(bundle.name(), " is signed, but not as ", name.Text(),
+                    "; pin it with --sign KEY, or first run `cubinet sign --release ", name.Text(),
+                    "` on it");
   }
   CUBINET_RETURN_IF_ERROR(Bundle::View(index, "the release").status());
   return index;
@@ -73,9 +83,7 @@ absl::Status Pin(Connection& connection, const PinArguments& arguments, const Re
   const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle[0]);
   absl::Status status = bundle.ok() ? bundle->CheckFitForRelease() : bundle.status();
   if (!status.ok()) return Rejected(status.message());
-  CUBINET_ASSIGN_OR_RETURN(std::string bytes, bundle->Index());
-  if (key) bytes += key->Sign(bundle->digest());
-  CUBINET_ASSIGN_OR_RETURN(bytes, JoinedWithPinned(connection, name, std::move(bytes)));
+  CUBINET_ASSIGN_OR_RETURN(std::string bytes, IndexToPin(connection, name, *bundle, key));
   const File index = File::FromContent("", std::move(bytes));
   for (int round = 0; round == 0 || (round < kRounds && absl::IsNotFound(status)); ++round)
     status = UploadAndPin(connection, *bundle, index, name);
@@ -88,14 +96,10 @@ absl::Status List(Connection& connection, bool json) {
   CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, connection.ListReleases({}));
   auto list = nlohmann::ordered_json::array();
   for (const Release& release : releases) {
-    const std::time_t seconds = release.pinned_at;
-    std::array<char, 32> time{};
-    if (std::tm parts{}; gmtime_r(&seconds, &parts) != nullptr)
-      std::strftime(time.data(), time.size(), "%FT%TZ", &parts);
-    list.push_back({{"name", release.name.Text()},
-                    {"index", release.index.Hex()},
-                    {"pinned_at", time.data()}});
-    if (!json) std::cout << release.name.Text() << "  " << time.data() << "\n";
+    const std::string time = TimeText(release.pinned_at);
+    list.push_back(
+        {{"name", release.name.Text()}, {"index", release.index.Hex()}, {"pinned_at", time}});
+    if (!json) std::cout << release.name.Text() << "  " << time << "\n";
   }
   if (json) PrintJson({{"releases", list}});
   return absl::OkStatus();
@@ -130,8 +134,7 @@ void AddPinCommand(CommandLine& program) {
                  "Its code is never evicted, and runtimes can fetch it by name and id");
   command.Option("--name,--release", "[NAMESPACE/]NAME", arguments->name,
                  "It stands for this bundle for ever");
-  command.NonEmptyOption("--sign", "KEY", arguments->key,
-                         "Add a signature to those that the bundle has");
+  command.NonEmptyOption("--sign", "KEY", arguments->key, "Sign it under that name");
   command.Flag("--list", arguments->list, "List the server's releases");
   command.Flag("--json", arguments->json, "List them as JSON");
   command.Option("--remove", "NAME", arguments->remove, "Let that release's code be evicted");

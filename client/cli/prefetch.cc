@@ -24,6 +24,7 @@ struct PrefetchArguments {
   std::string release;
   DeviceArguments device;
   bool allow_compile = false;
+  bool share = false;
   ServerArguments server;
 };
 
@@ -78,6 +79,9 @@ class Errands {
         });
     std::cerr << absl::StrCat(done, " of ", errands_.size(), " are in ",
                               fetcher.session().settings().cache_dir, "\n");
+    const absl::Status shared =
+        arguments_.share ? fetcher.session().cache().Share() : absl::OkStatus();
+    if (!shared.ok()) exit_status = std::max(exit_status, Fail(shared));
     return exit_status;
   }
 
@@ -105,7 +109,7 @@ class Errands {
       only = *chosen;
     }
     for (const Variant& variant : entry.variants) {
-      if (only != nullptr && only != &variant) continue;
+      if ((only != nullptr && only != &variant) || !wanted_.insert(variant.digest).second) continue;
       errands_.push_back(
           {entry.id + " for " + variant.TargetName(), [&bundle, variant](Fetcher& fetcher) {
              absl::StatusOr<std::string> code = bundle.ReadCode(variant);
@@ -144,6 +148,8 @@ class Errands {
   const PrefetchArguments& arguments_;
   const std::optional<Device> device_;
   std::vector<Errand> errands_;
+  // All kernels of a source share their code.
+  std::set<Digest> wanted_;
 };
 
 int PrefetchRelease(const FetcherSettings& settings, const std::string& text, Errands& errands) {
@@ -204,9 +210,10 @@ void AddPrefetchCommand(CommandLine& program) {
   arguments->device.AddTo(command, "any: all targets");
   command.Flag("--allow-compile", arguments->allow_compile,
                "Let the server compile what a manifest lacks");
+  command.Flag("--share", arguments->share, "Let other users read the cache, as an image needs");
   arguments->server.AddTo(command);
   command.Examples(R"(
-  CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0
+  CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0 --share
   cubinet prefetch --release ops-1.4.0 rms_norm_float_128
   cubinet prefetch kernels.toml --allow-compile)");
   command.Action([arguments] { return Prefetch(*arguments); });

@@ -5,6 +5,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "proto/stored_request.h"
@@ -29,7 +30,9 @@ absl::StatusOr<Request> Load(const std::string& path) {
 
 int Replay(const ReplayArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
-  if (!settings.ok()) return FailUsage(settings.status().message());
+  const absl::Status usage =
+      settings.ok() ? CheckOutputs({arguments.output}, {arguments.file}) : settings.status();
+  if (!usage.ok()) return FailUsage(usage.message());
   absl::StatusOr<Request> request = Load(arguments.file);
   if (!request.ok()) return Fail(Rejected(request.status().message()));
   if (!arguments.toolchain.empty()) request->toolchain = arguments.toolchain;

@@ -1,5 +1,7 @@
 #include "client/cli/report.h"
 
+#include <array>
+#include <ctime>
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -28,6 +30,13 @@ int FailInput(const absl::Status& status) { return Fail(Rejected(status.message(
 int FailUsage(absl::string_view message) {
   std::cerr << absl::StrCat("cubinet: ", message, "\n");
   return kExitUsage;
+}
+
+std::string TimeText(int64_t seconds) {
+  std::array<char, 32> text{};
+  if (std::tm parts{}; gmtime_r(&seconds, &parts) != nullptr)
+    std::strftime(text.data(), text.size(), "%FT%TZ", &parts);
+  return text.data();
 }
 
 void PrintJson(const Json& value) {

@@ -21,6 +21,9 @@ int FailUsage(absl::string_view message);
 // "1 kernel", "2 kernels".
 std::string Count(size_t count, absl::string_view noun);
 
+// "2026-01-31T12:00:00Z", from the seconds since 1970.
+std::string TimeText(int64_t seconds);
+
 void PrintJson(const nlohmann::ordered_json& value);
 
 // Prints diagnostics and any error, and with `json` one object. Returns the exit status. `output`

@@ -1,7 +1,9 @@
 #include <iostream>
 #include <memory>
 
+#include "absl/strings/match.h"
 #include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/farm/bundle_file.h"
@@ -14,6 +16,7 @@ namespace {
 struct SignArguments {
   std::string bundle;
   std::string key;
+  std::string release;
 };
 
 absl::StatusOr<std::string> Signed(const SignArguments& arguments) {
@@ -22,10 +25,11 @@ absl::StatusOr<std::string> Signed(const SignArguments& arguments) {
                            ReadFile(arguments.bundle, std::numeric_limits<int64_t>::max()));
   CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, Bundle::View(bytes, arguments.bundle));
   CUBINET_RETURN_IF_ERROR(bundle.CheckFitForRelease());
-  if (bundle.CheckSignedBy({key->public_key()}).ok()) return bytes;
-  if (SignersOf(bundle.signatures()).size() == kMaxSignatures)
+  const std::string signature = key->Sign(bundle.digest(), arguments.release);
+  if (absl::StrContains(bundle.signatures(), signature)) return bytes;
+  if (ParseSignatures(bundle.signatures()).size() >= kMaxSignatures)
     return Rejected(arguments.bundle, " has ", kMaxSignatures, " signatures, which is the limit");
-  return bytes + key->Sign(bundle.digest());
+  return bytes + signature;
 }
 
 }  // namespace
@@ -35,10 +39,14 @@ void AddSignCommand(CommandLine& program) {
   const auto arguments = std::make_shared<SignArguments>();
   command.Option("BUNDLE", "", arguments->bundle, "It keeps the signatures that it has");
   command.Option("--key", "KEY", arguments->key, "Required: a private key from `cubinet keygen`");
+  command.NonEmptyOption("--release", "NAME", arguments->release,
+                         "The name under which it may be pinned");
   command.Examples(R"(
-  cubinet sign kernels.bundle --key release.key)");
+  cubinet sign kernels.bundle --key release.key --release ops-1.4.0)");
   command.Action([arguments]() -> int {
     if (arguments->key.empty()) return FailUsage("name the private key with --key");
+    if (const absl::Status usage = ResolveRelease(arguments->release); !usage.ok())
+      return FailUsage(usage.message());
     const absl::StatusOr<std::string> bytes = Signed(*arguments);
     if (!bytes.ok()) return FailInput(bytes.status());
     const absl::Status written = ReplaceFile(arguments->bundle, *bytes);

@@ -5,8 +5,11 @@
 #include "absl/strings/str_join.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
+#include "client/cli/farm/bundle_file.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/runtime/bundle/reader.h"
 #include "client/runtime/bundle/writer.h"
@@ -23,14 +26,13 @@ struct SplitArguments {
 absl::StatusOr<std::string> PartFor(const Bundle& bundle, std::vector<Entry> entries,
                                     const std::string& target) {
   BundleWriter writer;
+  SharedCode code;
   if (bundle.incomplete()) writer.MarkIncomplete();
   for (Entry& entry : entries) {
     std::erase_if(entry.variants,
                   [&](const Variant& variant) { return variant.TargetName() != target; });
     for (Variant& variant : entry.variants) {
-      if (!bundle.HasCode(variant)) continue;
-      CUBINET_ASSIGN_OR_RETURN(std::string code, bundle.ReadCode(variant));
-      variant.code = std::make_shared<const std::string>(std::move(code));
+      if (bundle.HasCode(variant)) CUBINET_RETURN_IF_ERROR(code.Load(bundle, variant));
     }
     if (!entry.variants.empty()) CUBINET_RETURN_IF_ERROR(writer.Add(std::move(entry)));
   }
@@ -64,15 +66,21 @@ int Split(const SplitArguments& arguments) {
     return Fail(Rejected(arguments.bundle, " has no code for ", target, ", only for ",
                          absl::StrJoin(present, ", ")));
   }
+  if (const absl::Status made = CreateDirectories(arguments.folder); !made.ok()) return Fail(made);
+  std::vector<std::string> paths;
+  paths.reserve(targets.size());
   for (const std::string& target : targets) {
-    const absl::StatusOr<std::string> part = PartFor(*bundle, entries, target);
+    paths.push_back(
+        JoinPath(arguments.folder, absl::StrCat(StemOf(arguments.bundle), ".", target, ".bundle")));
+  }
+  if (const absl::Status clash = CheckOutputs(paths, {arguments.bundle}); !clash.ok())
+    return FailUsage(clash.message());
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const absl::StatusOr<std::string> part = PartFor(*bundle, entries, targets[i]);
     if (!part.ok()) return FailInput(part.status());
-    const std::string path =
-        JoinPath(arguments.folder, absl::StrCat(StemOf(arguments.bundle), ".", target, ".bundle"));
-    absl::Status written = CreateDirectories(arguments.folder);
-    if (written.ok()) written = ReplaceFile(path, *part);
-    if (!written.ok()) return Fail(written);
-    std::cout << path << "\n";
+    if (const absl::Status written = ReplaceFile(paths[i], *part); !written.ok())
+      return Fail(written);
+    std::cout << paths[i] << "\n";
   }
   return kExitDone;
 }

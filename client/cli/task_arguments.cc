@@ -9,8 +9,10 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/farm/disassembler.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/rpc/server_address.h"
 #include "client/runtime/bundle/writer.h"
@@ -122,9 +124,8 @@ absl::Status TaskArguments::ResolveWithOutput() {
     output_ = JoinPath(output_, absl::StrCat(task.link ? "linked" : StemOf(task.sources[0]),
                                              FormatExtension(outline.emit)));
   }
-  for (const std::string& source : task.sources)
-    CUBINET_RETURN_IF_ERROR(CheckOutput(output_, source));
-  if (!bundle_.empty()) CUBINET_RETURN_IF_ERROR(CheckOutput(bundle_, task.sources[0]));
+  CUBINET_RETURN_IF_ERROR(
+      CheckOutputs({output_, bundle_}, {task.sources.begin(), task.sources.end()}));
   const bool to_device = output_ == "-" || absl::StartsWith(output_, "/dev/");
   task.reproducer = (to_device ? StemOf(task.sources[0]) : output_) + ".repro";
   return absl::OkStatus();
@@ -144,7 +145,10 @@ int TaskArguments::Run() {
   }
   // Never destroyed: closing the connection takes longer than ending the process does.
   static Session& session = *new Session(*std::move(settings));
-  Result result = session.Compile(task);
+  std::set<std::string> inputs;
+  Result result = session.Compile(task, Reach::kCompiler, {.files_read = &inputs});
+  if (const absl::Status clash = CheckOutputs({output_, bundle_}, inputs); !clash.ok())
+    return FailUsage(clash.message());
   if (result.artifact.ok() && !rules.empty()) {
     const absl::StatusOr<std::vector<Entry>> entries = EntriesOf({result});
     const absl::Status kept =
@@ -158,15 +162,6 @@ int TaskArguments::Run() {
   }
   if (line_is_dirty) std::cerr << kClearLine;
   return Deliver(std::move(result), output_, json);
-}
-
-absl::Status CheckOutput(const std::string& output, const std::string& input) {
-  if (IsFile(output) && FileStamp(input) == FileStamp(output)) {
-    return Rejected("the output would replace the input ", input, "; name another");
-  }
-  if (IsDirectory(output)) return Rejected("the output ", output, " is a folder");
-  if (IsDirectory(ParentOf(output))) return absl::OkStatus();
-  return Rejected("the output's folder ", ParentOf(output), " does not exist");
 }
 
 int Deliver(Result result, const std::string& output, bool json) {

@@ -45,9 +45,6 @@ class TaskArguments : public TaskOptions {
   std::string bundle_;
 };
 
-// Whether a file can be made there, without losing the input.
-absl::Status CheckOutput(const std::string& output, const std::string& input);
-
 // Writes a result's artifact to `output` ("-" for stdout, empty for nowhere) and reports it.
 int Deliver(Result result, const std::string& output, bool json);
 

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/report.h"
@@ -33,7 +34,7 @@ absl::Status AddToken(TokenArguments arguments) {
   if (!before.ok() && !absl::IsNotFound(before.status())) return before.status();
   CUBINET_ASSIGN_OR_RETURN(const std::string after,
                            WithGrant(arguments.file, before.value_or(""), arguments.grant));
-  CUBINET_RETURN_IF_ERROR(ReplaceFileDurably(arguments.file, after));
+  CUBINET_RETURN_IF_ERROR(ReplaceFile(arguments.file, after, {.durable = true}));
   if (!before.ok()) std::cerr << "cubinet: " << arguments.file << " is a new file\n";
   std::cout << token << "\n";
   return absl::OkStatus();

@@ -1,13 +1,12 @@
 #include <iostream>
 #include <memory>
 
-#include "base/files.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/cli/commands.h"
 #include "client/cli/launch/launch_options.h"
 #include "client/cli/launch/trace_file.h"
 #include "client/cli/report.h"
-#include "client/cli/task_arguments.h"
 
 namespace cubinet {
 namespace {
@@ -56,8 +55,7 @@ void AddTraceCommand(CommandLine& program) {
   cubinet compile pipeline.cu -t sm_90a --trace
   cubinet trace pipeline.cubin --grid 132 --block 160 rand:f32:132x65536 out:f32:132x128 64 -o trace.json)");
   command.Action([arguments]() -> int {
-    absl::Status status = arguments->launch.Resolve();
-    status.Update(CheckOutput(arguments->output, arguments->launch.file));
+    absl::Status status = arguments->launch.Resolve(arguments->output);
     if (!status.ok()) return FailUsage(status.message());
     status = Trace(*arguments);
     return status.ok() ? kExitDone : Fail(status);

@@ -1,11 +1,17 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <iostream>
+#include <map>
 #include <memory>
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/text.h"
 #include "client/cli/commands.h"
+#include "client/cli/outputs.h"
 #include "client/cli/report.h"
 #include "client/runtime/bundle/reader.h"
 
@@ -17,29 +23,67 @@ struct UnpackArguments {
   std::string folder = ".";
 };
 
-int Unpack(const UnpackArguments& arguments) {
-  const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle);
-  if (!bundle.ok()) return FailInput(bundle.status());
-  absl::Status written = CreateDirectories(arguments.folder);
-  if (!written.ok()) return Fail(written);
+// All kernels of a source have the same code. Past this many copies they get hard links to it, or
+// the folder would grow with the square of their number.
+constexpr size_t kMaxCopies = 16;
 
+struct Piece {
+  std::string path;
+  std::string id;
+  Variant variant;
+};
+
+absl::StatusOr<std::vector<Piece>> PiecesOf(const Bundle& bundle, const std::string& folder) {
+  std::vector<Piece> pieces;
   // An id is any text, so it is never a path.
   PlainNames names;
-  const absl::Status read = bundle->ForEach([&](const Entry& entry) {
+  CUBINET_RETURN_IF_ERROR(bundle.ForEach([&](const Entry& entry) {
     const std::string name = names.For(entry.id);
     for (const Variant& variant : entry.variants) {
-      CUBINET_ASSIGN_OR_RETURN(const std::string code, bundle->ReadCode(variant));
-      const std::string path =
-          JoinPath(arguments.folder, absl::StrCat(name, ".", variant.TargetName(),
-                                                  variant.kernel.assembled ? ".cubin" : ".ptx"));
-      written = ReplaceFile(path, code);
-      CUBINET_RETURN_IF_ERROR(written);
-      std::cout << path << "\t" << entry.id << "\t" << variant.kernel.symbol << "\n";
+      const char* extension = variant.kernel.assembled ? ".cubin" : ".ptx";
+      pieces.push_back({JoinPath(folder, absl::StrCat(name, ".", variant.TargetName(), extension)),
+                        entry.id, variant});
     }
     return absl::OkStatus();
-  });
-  if (!written.ok()) return Fail(written);
-  return read.ok() ? kExitDone : FailInput(read);
+  }));
+  return pieces;
+}
+
+// Those of an earlier run share their content, and each may get another now.
+void RemoveHardLink(const std::string& path) {
+  struct stat info{};
+  if (lstat(path.c_str(), &info) == 0 && info.st_nlink > 1) unlink(path.c_str());
+}
+
+bool LinkInPlaceOf(const std::string& path, const std::string& copy) {
+  unlink(path.c_str());
+  return link(copy.c_str(), path.c_str()) == 0;
+}
+
+int Unpack(const UnpackArguments& arguments) {
+  const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle);
+  const auto pieces = bundle.ok() ? PiecesOf(*bundle, arguments.folder) : bundle.status();
+  if (!pieces.ok()) return FailInput(pieces.status());
+  if (const absl::Status made = CreateDirectories(arguments.folder); !made.ok()) return Fail(made);
+  for (const Piece& piece : *pieces) {
+    if (const absl::Status clash = CheckOutputs({piece.path}, {arguments.bundle}); !clash.ok())
+      return FailUsage(clash.message());
+  }
+
+  std::map<Digest, std::vector<std::string>> copies;
+  for (const auto& [path, id, variant] : *pieces) {
+    std::vector<std::string>& earlier = copies[variant.digest];
+    if (earlier.size() < kMaxCopies || !LinkInPlaceOf(path, earlier.back())) {
+      const absl::StatusOr<std::string> code = bundle->ReadCode(variant);
+      if (!code.ok()) return FailInput(code.status());
+      RemoveHardLink(path);
+      if (const absl::Status written = ReplaceFile(path, *code); !written.ok())
+        return Fail(written);
+      earlier.push_back(path);
+    }
+    std::cout << path << "\t" << id << "\t" << variant.kernel.symbol << "\n";
+  }
+  return kExitDone;
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct VerifyArguments {
   std::string file;
   std::string manifest;
   std::vector<std::string> keys;
+  std::string release;
   bool rebuild = false;
   TaskOptions options;
   ServerArguments server;
@@ -125,22 +126,29 @@ absl::StatusOr<std::vector<Claim>> CheckWhole(const Bundle& bundle) {
   return claims;
 }
 
-absl::Status CheckSigners(const Bundle& bundle, const std::vector<std::string>& key_files) {
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<PublicKey> trusted, ReadPublicKeys(key_files));
-  if (!trusted.empty()) CUBINET_RETURN_IF_ERROR(bundle.CheckSignedBy(trusted));
-  for (const PublicKey& signer : SignersOf(bundle.signatures())) {
-    CUBINET_RETURN_IF_ERROR(bundle.CheckSignedBy({signer}));
-    std::cout << "signed by " << signer.Fingerprint()
-              << (std::ranges::count(trusted, signer) != 0 ? ", which is trusted\n"
-                                                           : ", which no --trust names\n");
+absl::Status CheckSigners(const Bundle& bundle, const VerifyArguments& arguments) {
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<PublicKey> trusted, ReadPublicKeys(arguments.keys));
+  if (!trusted.empty()) CUBINET_RETURN_IF_ERROR(bundle.CheckSignedBy(trusted, arguments.release));
+  for (const Signature& signature : ParseSignatures(bundle.signatures())) {
+    const absl::Status holds =
+        CheckSignatures({signature}, bundle.digest(), {signature.signer}, "");
+    if (!holds.ok()) return WithContext(holds, bundle.name());
+    const std::string release = signature.release.value_or("");
+    const bool is_trusted = std::ranges::count(trusted, signature.signer) != 0;
+    std::cout << "signed by " << signature.signer.Fingerprint()
+              << (is_trusted ? ", which is trusted" : ", which no --trust names")
+              << (release.empty() ? "" : ", as " + release) << "\n";
   }
   return absl::OkStatus();
 }
 
 int Verify(VerifyArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings(Priority::kBatch);
-  const absl::Status usage = settings.ok() ? arguments.options.Resolve() : settings.status();
+  absl::Status usage = settings.ok() ? arguments.options.Resolve() : settings.status();
+  usage.Update(ResolveRelease(arguments.release));
   if (!usage.ok()) return FailUsage(usage.message());
+  if (!arguments.release.empty() && arguments.keys.empty())
+    return FailUsage("--release needs --trust");
   const bool is_source = IsSourceOrManifest(arguments.file, /*compile_ptx=*/true);
   if (is_source && (!arguments.manifest.empty() || !arguments.keys.empty()))
     return FailUsage("--manifest and --trust are for a bundle");
@@ -165,7 +173,7 @@ int Verify(VerifyArguments& arguments) {
         Rejected(arguments.file,
                  " does not say what it was made from; give a bundle, a manifest or a source"));
 
-  if (const absl::Status signers = CheckSigners(*bundle, arguments.keys); !signers.ok())
+  if (const absl::Status signers = CheckSigners(*bundle, arguments); !signers.ok())
     return FailInput(signers);
   const absl::StatusOr<std::vector<Claim>> claims = CheckWhole(*bundle);
   if (!claims.ok()) return FailInput(claims.status());
@@ -186,6 +194,7 @@ void AddVerifyCommand(CommandLine& program) {
       "A bundle; or, with --rebuild, a manifest or source, to check what is cached for it");
   command.Option("--trust", "KEY", arguments->keys,
                  "Fail unless one of these public keys signed it");
+  command.NonEmptyOption("--release", "NAME", arguments->release, "... and under this name");
   command.Flag("--rebuild", arguments->rebuild,
                "Compile again, past every cache, and compare the bytes");
   command.NonEmptyOption("--manifest", "FILE", arguments->manifest,

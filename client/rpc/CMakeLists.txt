@@ -2,7 +2,7 @@ cubinet_library(client
   SOURCES cache_limit.cc channel.cc client.cc client_cache.cc connection.cc download_turn.cc fetcher.cc
           local_server.cc manifest.cc manifest_entries.cc manifest_json.cc manifest_tables.cc
           manifest_values.cc record.cc server_address.cc session.cc session_tasks.cc
-          linked_headers.cc source_cache.cc source_tree.cc source_tree_memory.cc
+          header_names.cc linked_headers.cc source_cache.cc source_tree.cc source_tree_memory.cc
   PUBLIC cubinet::bundle cubinet::guard cubinet::types
   PRIVATE cubinet::convert cubinet::formats cubinet::pem cubinet::service_stubs
           nlohmann_json::nlohmann_json)

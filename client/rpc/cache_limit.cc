@@ -38,7 +38,9 @@ void AddFiles(const std::string& folder, std::vector<CachedFile>& files) {
 
 void Trim(const std::string& root, uint64_t max_blocks) {
   std::vector<CachedFile> files;
-  for (const char* kind : {"code", "origins", "results"}) {
+  for (const std::string& kind : ListDirectory(root)) {
+    // They are empty, and their holders delete them.
+    if (kind == "locks") continue;
     const std::string folder = JoinPath(root, kind);
     for (const std::string& shard : ListDirectory(folder)) AddFiles(JoinPath(folder, shard), files);
   }

@@ -11,6 +11,7 @@
 #include "base/status.h"
 #include "base/text.h"
 #include "base/ticker.h"
+#include "client/rpc/deadline.h"
 #include "cubinet/v1/service.grpc.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
@@ -51,13 +52,16 @@ v1::CompileRequest ToMessageWithSmallFiles(Request request) {
   return message;
 }
 
-grpc::ChannelArguments ChannelSettings() {
+grpc::ChannelArguments ChannelSettings(const ClientSettings& settings) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(kMaxReceiveBytes);
   // http_proxy is usually set for package downloads, and such a proxy cannot carry these calls.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // A new channel must not inherit the back-off of the one that it replaces.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // Despite its name, this is how long a server may take to answer a new connection.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
+                   static_cast<int>(1000 * std::min<int64_t>(settings.idle_timeout.count(), 3600)));
   // Pings tell a dead server from a long compile.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
@@ -83,7 +87,8 @@ struct Channel::Calls {
 
   Context Within(std::chrono::seconds limit, const Digest* route) const {
     auto context = std::make_unique<grpc::ClientContext>();
-    context->set_deadline(std::chrono::system_clock::now() + limit);
+    context->set_deadline(std::chrono::system_clock::now() +
+                          std::min<Deadline::Clock::duration>(limit, Deadline::TimeLeft()));
     if (route != nullptr) context->AddMetadata("x-route", route->Hex());
     if (!token.empty()) context->AddMetadata("authorization", "Bearer " + token);
     return context;
@@ -125,7 +130,7 @@ Channel::Channel(ServerAddress address, const ClientSettings& settings)
       calls_(new Calls{
           settings, address_.token,
           v1::Cubinet::Stub(grpc::CreateCustomChannel(
-              address_.socket.for_grpc(), CredentialsOf(address_), ChannelSettings()))}) {}
+              address_.socket.for_grpc(), CredentialsOf(address_), ChannelSettings(settings)))}) {}
 
 Channel::~Channel() = default;
 
@@ -174,6 +179,13 @@ absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& ro
     // once.
     CUBINET_RETURN_IF_ERROR(Upload(files, route, /*all=*/round > 1));
     result = calls_->Compile(message, route);
+  }
+  const auto has_content = [](const File& file) { return file.content != nullptr; };
+  if (absl::IsNotFound(result.status()) && std::ranges::all_of(request.sources, has_content) &&
+      std::ranges::all_of(request.headers, has_content)) {
+    return absl::ResourceExhaustedError(
+        "the server evicts this compile's inputs as fast as they are uploaded; raise its "
+        "--max-size");
   }
   return result;
 }
@@ -255,6 +267,39 @@ absl::StatusOr<Digest> Channel::GetEntry(const EntryName& name) {
   CUBINET_RETURN_IF_ERROR(
       FromGrpc(calls_->stub.GetEntry(calls_->Short(&route).get(), message, &response)));
   return Digest::FromHex(response.digest());
+}
+
+absl::StatusOr<std::vector<EntryInfo>> Channel::ListEntries(const EntryFilter& filter) {
+  v1::ListEntriesRequest message;
+  *message.mutable_filter() = ToProto(filter);
+  const auto context = calls_->Long(Digest());
+  const auto stream = calls_->stub.ListEntries(context.get(), message);
+  std::vector<EntryInfo> entries;
+  for (v1::ListEntriesResponse response; stream->Read(&response);) {
+    for (const v1::Entry& each : response.entries()) {
+      CUBINET_ASSIGN_OR_RETURN(EntryInfo entry, FromProto(each));
+      entries.push_back(std::move(entry));
+    }
+  }
+  CUBINET_RETURN_IF_ERROR(FromGrpc(stream->Finish()));
+  return entries;
+}
+
+absl::Status Channel::RemoveEntry(const EntryName& name) {
+  v1::RemoveEntryRequest message;
+  *message.mutable_name() = ToProto(name);
+  v1::RemoveEntryResponse response;
+  return FromGrpc(
+      calls_->stub.RemoveEntry(calls_->Long(name.RecordKey()).get(), message, &response));
+}
+
+absl::StatusOr<uint64_t> Channel::RemoveEntries(const EntryFilter& filter) {
+  v1::RemoveEntriesRequest message;
+  *message.mutable_filter() = ToProto(filter);
+  v1::RemoveEntriesResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.RemoveEntries(calls_->Long(Digest()).get(), message, &response)));
+  return response.removed();
 }
 
 absl::Status Channel::Unpin(const ReleaseName& name) {

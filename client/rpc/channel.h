@@ -37,6 +37,9 @@ class Channel {
   absl::Status Unpin(const ReleaseName& name);
   absl::Status PutEntry(const EntryName& name, const File& content);
   absl::StatusOr<Digest> GetEntry(const EntryName& name);
+  absl::StatusOr<std::vector<EntryInfo>> ListEntries(const EntryFilter& filter);
+  absl::Status RemoveEntry(const EntryName& name);
+  absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
   // Those that have their content and that the server lacks; with `all`, also those that it has.

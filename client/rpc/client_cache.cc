@@ -6,12 +6,27 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/private_folder.h"
+#include "base/replace_file.h"
 #include "client/rpc/cache_limit.h"
 #include "client/runtime/code_cache.h"
 #include "proto/convert.h"
 #include "proto/sealed.h"
 
 namespace cubinet {
+namespace {
+
+// All that Cubinet keeps in the cache folder.
+std::vector<std::string> Parts() { return {"client", "links", "server", "stand-ins"}; }
+
+}  // namespace
+
+absl::Status ClientCache::Create() const { return CreatePrivateFolder(cache_dir_, Parts()); }
+
+void ClientCache::CloseToOthers() const { cubinet::CloseToOthers(cache_dir_, Parts()); }
+
+// Not the per-user server's folder, which has sources.
+absl::Status ClientCache::Share() const { return ShareFolder(cache_dir_, {"client"}); }
 
 std::optional<std::string> ClientCache::Get(absl::string_view kind, const Digest& key) const {
   absl::StatusOr<std::string> value = ReadFile(ClientCachePath(cache_dir_, kind, key));
@@ -21,8 +36,8 @@ std::optional<std::string> ClientCache::Get(absl::string_view kind, const Digest
 
 void ClientCache::Write(absl::string_view kind, const Digest& key, absl::string_view bytes) const {
   const std::string path = ClientCachePath(cache_dir_, kind, key);
-  if (!ReplaceFile(path, bytes).ok() && CreateDirectories(ParentOf(path)).ok())
-    ReplaceFile(path, bytes).IgnoreError();
+  if (!ReplaceOwnFile(path, bytes).ok() && Create().ok() && CreateDirectories(ParentOf(path)).ok())
+    ReplaceOwnFile(path, bytes).IgnoreError();
   if (max_bytes_ != 0) NoteCacheWrite(cache_dir_, bytes.size(), max_bytes_);
 }
 

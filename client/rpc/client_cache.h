@@ -41,6 +41,11 @@ class ClientCache {
   explicit ClientCache(std::string cache_dir, uint64_t max_bytes = 0)
       : cache_dir_(std::move(cache_dir)), max_bytes_(max_bytes) {}
 
+  // See base/private_folder.h. Every write creates it if need be.
+  absl::Status Create() const;
+  void CloseToOthers() const;
+  absl::Status Share() const;
+
   std::optional<Result> GetResult(const Digest& key) const;
   // `result` has an artifact.
   void PutResult(const Result& result) const;

@@ -9,7 +9,9 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "client/rpc/channel.h"
+#include "client/rpc/deadline.h"
 #include "client/rpc/local_server.h"
+#include "proto/own_user_only.h"
 #include "proto/retry_after.h"
 
 namespace cubinet {
@@ -17,6 +19,7 @@ namespace {
 
 constexpr int kAttempts = 5;
 constexpr std::chrono::milliseconds kFirstBackOff{50};
+constexpr std::chrono::milliseconds kDelayWhenShed{500};
 // A build waits so long for a server that it has been using.
 constexpr std::chrono::seconds kRestartTime{15};
 
@@ -28,8 +31,15 @@ bool IsBroken(const absl::Status& status) {
            absl::StrContains(status.message(), "Stream removed")));
 }
 
-const char* TlsHint(const absl::Status& status, const ClientSettings& settings) {
+// gRPC resets calls when its buffers are full, and names no time to return.
+bool WasShed(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "RST_STREAM");
+}
+
+std::string HintOn(const absl::Status& status, const ClientSettings& settings) {
   const auto says = [&](const char* words) { return absl::StrContains(status.message(), words); };
+  if (settings.server.starts_with("unix:"))
+    return says("Permission denied") ? absl::StrCat("\nBy default ", kOwnUserOnly) : "";
   if (says("handshake") || says("peer certificate"))
     return "\nDoes it speak TLS, with a certificate for that name that the system or "
            "CUBINET_TLS_CA trusts?";
@@ -148,18 +158,23 @@ bool Connection::AwaitsReturn() {
 template <typename Call>
 auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>())) {
   CUBINET_RETURN_IF_ERROR(CheckMayAsk());
-  const Clock::time_point deadline = Clock::now() + settings_.timeout;
+  const Deadline deadline(settings_.timeout);
   for (int failures = 0;;) {
+    const auto left_before = Deadline::TimeLeft();
     const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
     decltype(call(std::declval<Channel&>())) answer =
         channel.ok() ? call(**channel) : channel.status();
     const absl::Status status = StatusOf(answer);
-    if (const auto delay = RetryAfter(status); delay && Clock::now() + *delay < deadline) {
+    if (const auto delay = WasShed(status) ? kDelayWhenShed : RetryAfter(status);
+        delay && 2 * *delay < Deadline::TimeLeft()) {
       std::this_thread::sleep_for(Spread(*delay));
       continue;
     }
     const bool broken = IsBroken(status);
-    const bool late = absl::IsDeadlineExceeded(status);
+    // The system accepts connections for a frozen server, which then says nothing.
+    const bool frozen = absl::StrContains(status.message(), "failed to connect") &&
+                        left_before - Deadline::TimeLeft() > settings_.idle_timeout * 0.9;
+    const bool late = absl::IsDeadlineExceeded(status) || frozen;
     // A new connection reads the token's file again.
     const bool new_token =
         absl::IsUnauthenticated(status) && !settings_.token_file.empty() && failures == 0;
@@ -171,12 +186,13 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
     Drop(channel.value_or(nullptr).get());
     if (late) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
     const bool awaited = AwaitsReturn();
-    if (++failures >= kAttempts && !awaited) {
+    const auto back_off = kFirstBackOff * (1 << std::min(failures, kAttempts - 1));
+    if ((++failures >= kAttempts && !awaited) || back_off >= Deadline::TimeLeft()) {
       return StartPause(absl::UnavailableError(
           absl::StrCat(Name(), " is unavailable: ", WithoutSocketName(status.message()),
-                       TlsHint(status, settings_))));
+                       HintOn(status, settings_))));
     }
-    std::this_thread::sleep_for(kFirstBackOff * (1 << std::min(failures - 1, kAttempts - 1)));
+    std::this_thread::sleep_for(back_off);
   }
 }
 
@@ -200,6 +216,7 @@ absl::StatusOr<ServerStats> Connection::GetStats() {
 }
 
 absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest& route) {
+  const Deadline deadline(settings_.timeout);
   std::string content;
   for (bool whole = false; !whole;) {
     CUBINET_ASSIGN_OR_RETURN(
@@ -222,6 +239,7 @@ absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest
 
 template <typename Call>
 absl::StatusOr<Result> Connection::WithArtifact(const Digest& route, Call call) {
+  const Deadline deadline(settings_.timeout);
   for (int attempt = 1;; ++attempt) {
     CUBINET_ASSIGN_OR_RETURN(Result result, WithRetries(call));
     if (!result.artifact.ok() || Digest::Of(result.artifact->content) == result.artifact->digest)
@@ -274,6 +292,18 @@ absl::StatusOr<std::string> Connection::GetEntry(const EntryName& name) {
   CUBINET_ASSIGN_OR_RETURN(const Digest digest,
                            WithRetries([&](Channel& channel) { return channel.GetEntry(name); }));
   return Fetch(digest, name.RecordKey());
+}
+
+absl::StatusOr<std::vector<EntryInfo>> Connection::ListEntries(const EntryFilter& filter) {
+  return WithRetries([&](Channel& channel) { return channel.ListEntries(filter); });
+}
+
+absl::Status Connection::RemoveEntry(const EntryName& name) {
+  return WithRetries([&](Channel& channel) { return channel.RemoveEntry(name); });
+}
+
+absl::StatusOr<uint64_t> Connection::RemoveEntries(const EntryFilter& filter) {
+  return WithRetries([&](Channel& channel) { return channel.RemoveEntries(filter); });
 }
 
 absl::Status Connection::Unpin(const ReleaseName& name) {

@@ -53,6 +53,9 @@ class Connection {
   absl::Status PutEntry(const EntryName& name, const File& content);
   // Verified.
   absl::StatusOr<std::string> GetEntry(const EntryName& name);
+  absl::StatusOr<std::vector<EntryInfo>> ListEntries(const EntryFilter& filter);
+  absl::Status RemoveEntry(const EntryName& name);
+  absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
   // Verified. Resumes a download that stalls or breaks, for as long as that gains bytes.

@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "client/rpc/client_cache.h"
 #include "client/runtime/code_cache.h"
 
 namespace cubinet {
@@ -23,7 +24,7 @@ constexpr std::chrono::milliseconds kPoll{5};
 DownloadTurn::DownloadTurn(const std::string& cache_dir, const Digest& what)
     : path_(ClientCachePath(cache_dir, "locks", what)) {
   using Clock = std::chrono::steady_clock;
-  if (!CreateDirectories(ParentOf(path_)).ok()) return;
+  if (!ClientCache(cache_dir).Create().ok() || !CreateDirectories(ParentOf(path_)).ok()) return;
   std::string last_stamp;
   for (auto last_beat = Clock::now(); Clock::now() - last_beat < kSilenceOfTheStopped;) {
     Fd file(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));

@@ -13,6 +13,7 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "base/ticker.h"
@@ -155,7 +156,7 @@ absl::StatusOr<SocketAddress> LocalServer::TakeOver(const std::string& identity,
     if (!AwaitTurn([&] { return Listener() || !IsDataInUse(); }, timeout))
       return StillHeld(DataLockPath(directory_));
   } while (Listener());
-  if (!ReplaceFile(IdentityPath(), identity).ok()) unlink(IdentityPath().c_str());
+  if (!ReplaceOwnFile(IdentityPath(), identity).ok()) unlink(IdentityPath().c_str());
   CUBINET_RETURN_IF_ERROR(Start());
   utimensat(AT_FDCWD, IdentityPath().c_str(), nullptr, 0);
   return SocketAddress::Open(Address());

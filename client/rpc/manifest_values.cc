@@ -29,9 +29,7 @@ std::string FloatText(double value) {
 }  // namespace
 
 absl::StatusOr<toml::table> ManifestValues::Parse(const std::string& text) const {
-  toml::parse_result parsed = toml::parse(text);
-  if (parsed) return std::move(parsed).table();
-  return Rejected(Place(parsed.error().source()), ": ", std::string(parsed.error().description()));
+  return ParseToml(text, path_ + ":");
 }
 
 absl::StatusOr<const toml::table*> ManifestValues::Table(

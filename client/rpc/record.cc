@@ -4,6 +4,8 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/private_folder.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "proto/host.h"
 #include "proto/key_builder.h"
@@ -86,17 +88,17 @@ absl::Status AddToRecord(const std::string& folder, StoredRequest stored) {
   const std::string path =
       absl::StrCat(folder, "/requests/", kernel.Hex(), "-",
                    Digest::Of(absl::StrJoin(targets.Names(), ",")).Hex().substr(0, 16));
+  absl::Status status = CreateDirectories(JoinPath(folder, "files"));
+  status.Update(CreatePrivateFolder(folder, RecordParts()));
   if (IsFile(path)) return absl::OkStatus();
 
-  absl::Status status = CreateDirectories(ParentOf(path));
-  status.Update(CreateDirectories(JoinPath(folder, "files")));
   stored.time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   const std::string bytes =
       PackRequest(std::move(stored), [&](const Digest& digest, absl::string_view content) {
         if (!IsFile(FilePath(folder, digest)))
-          status.Update(ReplaceFile(FilePath(folder, digest), content));
+          status.Update(ReplaceOwnFile(FilePath(folder, digest), content));
       });
-  return status.ok() ? ReplaceFile(path, bytes) : status;
+  return status.ok() ? ReplaceOwnFile(path, bytes) : status;
 }
 
 absl::Status ReadRecord(const ManifestOverrides& overrides, Manifest& manifest) {
@@ -106,6 +108,7 @@ absl::Status ReadRecord(const ManifestOverrides& overrides, Manifest& manifest) 
         manifest.path,
         " is a folder, and not one that CUBINET_RECORD filled; name the manifest itself");
   }
+  CloseToOthers(folder, RecordParts());
   SourceCache cache;
   std::map<std::string, ManifestKernel> by_digest;
   std::map<std::string, size_t> uses;

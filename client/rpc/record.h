@@ -12,6 +12,8 @@
 
 namespace cubinet {
 
+inline std::vector<std::string> RecordParts() { return {"requests", "files"}; }
+
 // Passes over a request whose output is no kernel to launch.
 absl::Status AddToRecord(const std::string& folder, StoredRequest stored);
 

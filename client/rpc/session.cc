@@ -3,6 +3,7 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/status.h"
+#include "client/rpc/deadline.h"
 #include "client/rpc/local_server.h"
 #include "proto/key_builder.h"
 #include "proto/normalize.h"
@@ -135,6 +136,7 @@ std::shared_ptr<const Catalog> Session::RecentCatalog(bool with_llvm) {
 }
 
 Result Session::Compile(const Request& request, Reach reach) {
+  const Deadline deadline(settings_.timeout);
   absl::StatusOr<Request> normalized = Normalize(request);
   if (!normalized.ok()) return {.artifact = normalized.status()};
   if (normalized->toolchain.empty()) normalized->toolchain = settings_.toolchain;

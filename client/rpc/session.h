@@ -12,6 +12,13 @@ namespace cubinet {
 // kCurrentClientCache first asks the server what a toolchain's name means, if that is due.
 enum class Reach : uint8_t { kClientCache, kCurrentClientCache, kServerCache, kCompiler, kRebuild };
 
+struct TaskContext {
+  // The kernel that the task was made of, if any.
+  const ManifestKernel* kernel = nullptr;
+  // Gets the local paths of the task's sources and headers.
+  std::set<std::string>* files_read = nullptr;
+};
+
 // A request's way through the client: key, client cache, server. Thread-safe.
 class Session {
  public:
@@ -19,12 +26,13 @@ class Session {
   explicit Session(ClientSettings settings, std::chrono::seconds pause = {})
       : settings_(WithCacheDirectory(std::move(settings))),
         cache_(settings_.cache_dir, settings_.cache_bytes),
-        connection_(settings_, pause) {}
+        connection_(settings_, pause) {
+    cache_.CloseToOthers();
+  }
 
   Result Compile(const Request& request, Reach reach = Reach::kCompiler);
   // These two also keep the record, if the settings ask for one. `target` is one of the kernel's.
-  Result Compile(const Task& task, Reach reach = Reach::kCompiler,
-                 const ManifestKernel* of = nullptr);
+  Result Compile(const Task& task, Reach reach = Reach::kCompiler, const TaskContext& context = {});
   Result Compile(const ManifestKernel& kernel, const std::string& target, Reach reach,
                  const std::string& reproducer = "");
   void Record(StoredRequest stored, const Result& result);
@@ -35,6 +43,8 @@ class Session {
   // From now on each file is read once, and a toolchain's name keeps its first meaning, as suits a
   // build. Call it before any other thread calls.
   SourceCache& KeepSources() { return *(sources_ = std::make_shared<SourceCache>()); }
+  // At the end of such a build: a failure means that its kernels may have seen different files.
+  absl::Status CheckSourcesUnchanged() const { return Sources()->CheckUnchanged(); }
 
   absl::StatusOr<ToolchainId> FindToolchain(const std::string& name);
   // From the client cache while that lasts, or the server does not answer.
@@ -47,7 +57,7 @@ class Session {
  private:
   static ClientSettings WithCacheDirectory(ClientSettings settings);
   // A hit in the client cache, found without reading the task's headers.
-  std::optional<Result> Recall(const Task& task, SourceCache& sources);
+  std::optional<Result> Recall(const Task& task, SourceCache& sources, const TaskContext& context);
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, Request request, Reach reach);
   absl::StatusOr<Result> Ask(const Request& request, const Digest& key, Reach reach);
   // What `name` has meant in this build; from now on that is `first`, if it has meant nothing yet.

@@ -7,7 +7,9 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
+#include "client/rpc/deadline.h"
 #include "client/rpc/record.h"
 #include "client/rpc/session.h"
 #include "client/rpc/source_tree.h"
@@ -63,7 +65,8 @@ Result Session::WithReproducer(Result result, const Request& request, const std:
   const absl::Status fault = result.artifact.status();
   const absl::StatusOr<ToolchainId> toolchain = FindToolchain(request.toolchain);
   const absl::Status written =
-      toolchain.ok() ? ReplaceFile(path, WriteReproducer(request, *toolchain, fault.message()))
+      toolchain.ok() ? ReplaceFile(path, WriteReproducer(request, *toolchain, fault.message()),
+                                   {.new_mode = 0600})
                      : toolchain.status();
   result.artifact = absl::Status(
       fault.code(),
@@ -88,22 +91,26 @@ void Session::Record(StoredRequest stored, const Result& result) {
   }
 }
 
-std::optional<Result> Session::Recall(const Task& task, SourceCache& sources) {
+std::optional<Result> Session::Recall(const Task& task, SourceCache& sources,
+                                      const TaskContext& context) {
   const std::optional<SourceTree> tree = SourceTree::Recall(task, sources, cache_);
   const absl::StatusOr<Request> request = tree ? tree->RequestFor(task) : absl::NotFoundError("");
   if (!request.ok()) return std::nullopt;
   Result result = Compile(*request, Reach::kCurrentClientCache);
   if (!result.artifact.ok() || tree->LacksAny(result.absent_headers)) return std::nullopt;
   UseLocalPaths(task, *tree, result);
+  if (context.files_read != nullptr) *context.files_read = tree->LocalPaths();
   return result;
 }
 
-Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of) {
+Result Session::Compile(const Task& task, Reach reach, const TaskContext& context) {
+  const Deadline deadline(settings_.timeout);
+  const ManifestKernel* of = context.kernel;
   const std::shared_ptr<SourceCache> sources = Sources();
   // A build reads each tree once anyway, and a record needs its content.
   const bool recalls =
       sources_ == nullptr && settings_.record_dir.empty() && reach == Reach::kCompiler;
-  if (std::optional<Result> hit = recalls ? Recall(task, *sources) : std::nullopt)
+  if (std::optional<Result> hit = recalls ? Recall(task, *sources, context) : std::nullopt)
     return *std::move(hit);
   absl::StatusOr<std::shared_ptr<const SourceTree>> tree = sources->TreeOf(task);
 
@@ -123,6 +130,7 @@ Result Session::Compile(const Task& task, Reach reach, const ManifestKernel* of)
       continue;
     }
     UseLocalPaths(task, **tree, result);
+    if (context.files_read != nullptr) *context.files_read = (*tree)->LocalPaths();
     if (recalls && result.artifact.ok()) (*tree)->Remember(task, cache_);
     result = WithReproducer(std::move(result), *request, task.reproducer);
     Record({.request = *std::move(request),
@@ -139,7 +147,7 @@ Result Session::Compile(const ManifestKernel& kernel, const std::string& target,
                         const std::string& reproducer) {
   Task task = kernel.TaskFor(target);
   task.reproducer = reproducer;
-  if (kernel.recorded == nullptr) return Compile(task, reach, &kernel);
+  if (kernel.recorded == nullptr) return Compile(task, reach, {.kernel = &kernel});
   const absl::StatusOr<Request> request = kernel.recorded->RequestFor(task, *Sources());
   if (!request.ok()) return {.artifact = request.status()};
   return WithReproducer(Compile(*request, reach), *request, reproducer);

@@ -13,6 +13,10 @@ namespace {
 
 constexpr uint64_t kMaxBytes = uint64_t{128} << 20;
 
+absl::Status Changed(const std::string& path) {
+  return Rejected(path, " changed while the build ran; run it again");
+}
+
 }  // namespace
 
 std::string TreeKey(const Task& task) {
@@ -31,18 +35,17 @@ absl::StatusOr<File> SourceCache::Read(const std::string& path) {
   std::unique_lock lock(mutex_);
   if (const auto known = files_.find(path); known != files_.end()) return known->second;
   lock.unlock();
-  std::string stamp = SettledStamp(path);
   absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
   if (!content.ok()) return Rejected(content.status().message());
   File file = File::FromContent("", *std::move(content));
   lock.lock();
+  if (digests_.emplace(path, file.digest).first->second != file.digest) return Changed(path);
   bytes_ += file.content->size();
   if (bytes_ > kMaxBytes) {
     files_.clear();
     scans_.clear();
     bytes_ = file.content->size();
   }
-  stamps_[path] = {file.digest, std::move(stamp)};
   return files_.emplace(path, std::move(file)).first->second;
 }
 
@@ -64,17 +67,36 @@ absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task
   });
 }
 
+void SourceCache::NoteAbsent(const std::string& path) {
+  const std::scoped_lock lock(mutex_);
+  absent_.insert(path);
+}
+
 std::set<std::string> SourceCache::paths() const {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> paths;
-  for (const auto& [path, stamp] : stamps_) paths.insert(path);
+  for (const auto& [path, digest] : digests_) paths.insert(path);
   return paths;
 }
 
-std::string SourceCache::StampWhenRead(const std::string& path, const Digest& digest) const {
+std::set<std::string> SourceCache::absent_paths() const {
   const std::scoped_lock lock(mutex_);
-  const auto read = stamps_.find(path);
-  return read != stamps_.end() && read->second.first == digest ? read->second.second : "";
+  return absent_;
+}
+
+absl::Status SourceCache::CheckUnchanged() const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [path, digest] : digests_) {
+    const bool is_pipe = !IsFile(path) && !FileStamp(path).empty();
+    if (!is_pipe && !HasDigest(path, digest)) return Changed(path);
+  }
+  const auto appeared = std::ranges::find_if(absent_, IsFile);
+  return appeared == absent_.end() ? absl::OkStatus() : Changed(*appeared);
+}
+
+bool HasDigest(const std::string& path, const Digest& digest) {
+  const absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
+  return content.ok() && Digest::Of(*content) == digest;
 }
 
 }  // namespace cubinet

@@ -13,8 +13,10 @@ namespace cubinet {
 // All of a task that decides which files it has.
 std::string TreeKey(const Task& task);
 
+bool HasDigest(const std::string& path, const Digest& digest);
+
 // Reads and scans each file once, and collects each tree once, for as long as a bound on memory
-// allows. It never looks for changes, so it must not outlive one compile or one build. Thread-safe.
+// allows. It must not outlive one compile or one build. Thread-safe.
 class SourceCache {
  public:
   // It has no path yet. A failure is a rejection.
@@ -22,15 +24,20 @@ class SourceCache {
   std::shared_ptr<const Includes> IncludesOf(const File& file);
   absl::StatusOr<std::shared_ptr<const SourceTree>> TreeOf(const Task& task);
 
-  // All that was read, for a build system.
+  // A header was looked for there in vain.
+  void NoteAbsent(const std::string& path);
+
+  // For a build system: all that was read, and all that was absent.
   std::set<std::string> paths() const;
-  // The SettledStamp that a file had when it was read; empty if none.
-  std::string StampWhenRead(const std::string& path, const Digest& digest) const;
+  std::set<std::string> absent_paths() const;
+  // Reads them all again. If this passes, every compile has seen the files as they are now.
+  absl::Status CheckUnchanged() const;
 
  private:
   mutable std::mutex mutex_;
-  // By path: what was read last, and the stamp from just before.
-  std::map<std::string, std::pair<Digest, std::string>> stamps_;
+  // By path. Unlike the files, these are never forgotten.
+  std::map<std::string, Digest> digests_;
+  std::set<std::string> absent_;
   std::map<std::string, File> files_;
   std::map<Digest, std::shared_ptr<const Includes>> scans_;
   uint64_t bytes_ = 0;

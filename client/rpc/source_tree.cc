@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -10,7 +9,7 @@
 #include "base/files.h"
 #include "base/paths.h"
 #include "base/status.h"
-#include "base/text.h"
+#include "client/rpc/header_names.h"
 #include "client/rpc/linked_headers.h"
 #include "client/rpc/source_cache.h"
 #include "proto/host.h"
@@ -21,11 +20,21 @@ namespace {
 
 constexpr size_t kMaxWalkedEntries = 100000;
 
-bool LooksLikeHeader(const std::string& path) {
-  static const std::set<std::string> kExtensions = {".cuh", ".def", ".h",   ".h++", ".hh",
-                                                    ".hpp", ".hxx", ".inc", ".inl", ".ipp"};
-  return kExtensions.contains(LowerCaseExtension(path)) && ToValidUtf8(path) == path &&
-         std::ranges::none_of(path, absl::ascii_iscntrl);
+int MostRepeatsOfAName(const std::string& path) {
+  std::map<absl::string_view, int> counts;
+  int most = 0;
+  for (const absl::string_view name : absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    if (name != "." && name != "..") most = std::max(most, ++counts[name]);
+  }
+  return most;
+}
+
+// With a link such as `ln -s . mylib`, each #include "mylib/a.h" leads one round further. Only the
+// compiler knows where include guards end that.
+bool GoesInCircles(const std::string& path) {
+  constexpr int kMaxRounds = 2;
+  const int repeats = MostRepeatsOfAName(path);
+  return repeats > kMaxRounds && MostRepeatsOfAName(RealPath(path).value_or(path)) < repeats;
 }
 
 // The highest folder that a look-up of `name` in `folder` passes through.
@@ -89,11 +98,15 @@ absl::Status SourceTree::CollectHeaders(const Task& task) {
   anchors_.insert(folder);
   for (const std::string& given : task.include_dirs) {
     // Compilers pass over a folder that does not exist, and build systems rely on that.
-    if (!IsDirectory(given)) continue;
+    if (!IsDirectory(given)) {
+      cache_->NoteAbsent(given);
+      continue;
+    }
     CUBINET_ASSIGN_OR_RETURN(include_dirs_.emplace_back(), RealPath(given));
     anchors_.insert(include_dirs_.back());
   }
-  for (const std::string& macro : task.options.defines) {
+  defines_ = task.options.defines;
+  for (const std::string& macro : defines_) {
     const std::string line = "#define X " + macro.substr(macro.find('=') + 1);
     for (HeaderName& value : ScanIncludes(line).macro_values) macro_values_.push_back(value);
   }
@@ -125,12 +138,17 @@ absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& inc
   for (const auto& [folder, disk_folder] : folders) {
     const std::string disk_path = JoinPath(disk_folder, header.name);
     const auto [tried, is_new] = tried_.emplace(disk_path, false);
+    const auto path = [&] { return NormalizePath(JoinPath(folder, header.name)); };
     if (is_new && IsFile(disk_path)) {
       tried->second = true;
       anchors_.insert(HighestFolder(folder, header.name));
-      CUBINET_RETURN_IF_ERROR(Add(NormalizePath(JoinPath(folder, header.name)), disk_path));
+      if (GoesInCircles(disk_path)) {
+        put_off_.insert(path());
+      } else {
+        CUBINET_RETURN_IF_ERROR(Add(path(), disk_path));
+      }
     }
-    if (!tried->second) misses_.emplace(NormalizePath(JoinPath(folder, header.name)), disk_path);
+    if (!tried->second && misses_.emplace(path(), disk_path).second) cache_->NoteAbsent(disk_path);
     // Climbing out of the later folders too would tie the names to where those folders lie.
     if (tried->second && absl::StrContains(header.name, "../")) break;
   }
@@ -246,23 +264,56 @@ std::string SourceTree::PathOf(const std::string& name) const {
 bool SourceTree::LacksAny(const std::vector<std::string>& paths) const {
   return std::ranges::any_of(paths, [&](const std::string& name) {
     const std::string path = PathOf(name);
-    return !files_.contains(path) && IsFile(path);
+    if (path.empty() || files_.contains(path)) return false;
+    if (IsFile(path)) return true;
+    cache_->NoteAbsent(path);
+    return false;
   });
+}
+
+bool SourceTree::CouldInclude(const std::string& path) const {
+  const auto miss = misses_.lower_bound({path, ""});
+  if (put_off_.contains(path) || (miss != misses_.end() && miss->first == path)) return true;
+  const auto is_hidden = [](const std::string& name) {
+    return absl::StrContains("/" + name, "/.");
+  };
+  for (const std::string& folder : include_dirs_) {
+    const std::optional<std::string> name = PathBelow(folder, path);
+    if (name && !is_hidden(*name) && MayShadowSystemHeader(*name)) return true;
+  }
+  // A macro could name any file, but only one of code is believed without a trace of its name.
+  if (computed_includers_.empty() || is_hidden(NameOf(path))) return false;
+  const auto names_it = [name = BaseName(path)](const std::string& text) {
+    return absl::StrContains(text, name);
+  };
+  return LooksLikeCode(path) || std::ranges::any_of(defines_, names_it) ||
+         std::ranges::any_of(files_,
+                             [&](const auto& each) { return names_it(*each.second.file.content); });
 }
 
 absl::Status SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
   for (const std::string& name : paths) {
     const std::string path = PathOf(name);
     if (files_.contains(path) || !IsFile(path)) continue;
-    // A server must not be able to ask for just any file.
     if (NormalizePath(path) != path) {
       return Rejected("a macro names the header '", NormalizePath(path),
                       "', which lies above the folders of this compile; add its folder with -I");
+    }
+    if (!CouldInclude(path)) {
+      return Rejected("the server asks for '", path,
+                      "', which is not sent: no source or macro spells that name");
     }
     CUBINET_RETURN_IF_ERROR(Add(path, path));
   }
   CUBINET_RETURN_IF_ERROR(ScanAll());
   return AssignNames();
+}
+
+std::set<std::string> SourceTree::LocalPaths() const {
+  std::set<std::string> paths(given_sources_.begin(), given_sources_.end());
+  for (const auto& [path, found] : files_)
+    paths.insert(paths.end(), found.disk_path.empty() ? path : found.disk_path);
+  return paths;
 }
 
 std::string SourceTree::LocalPath(const std::string& path) const {

@@ -37,9 +37,11 @@ class SourceTree {
 
   // Whether one of these paths of the request exists here and is not in the tree.
   bool LacksAny(const std::vector<std::string>& paths) const;
-  // Adds those. One that lies above the tops is refused.
+  // Adds those. They come from a server, so one that no source could include is refused.
   absl::Status AddIfPresent(const std::vector<std::string>& paths);
 
+  // The paths of its sources and headers on this machine.
+  std::set<std::string> LocalPaths() const;
   // What to call one of the request's files in a message. Other names are left as they are.
   std::string LocalPath(const std::string& path) const;
 
@@ -63,6 +65,7 @@ class SourceTree {
   absl::Status LookUp(const HeaderName& header, const std::string& includer);
   absl::Status Add(const std::string& path, const std::string& disk_path);
   absl::Status AddEveryHeader();
+  bool CouldInclude(const std::string& path) const;
   absl::Status AssignNames();
   void FindTops();
   std::string NameOf(const std::string& path) const;
@@ -82,6 +85,9 @@ class SourceTree {
   std::deque<std::string> unscanned_;
   // Whether there is a file.
   std::map<std::string, bool> tried_;
+  // Headers that the sources name, and that are left out until the compiler asks for them.
+  std::set<std::string> put_off_;
+  std::vector<std::string> defines_;
   std::set<std::string> computed_includers_;
   std::vector<HeaderName> macro_values_;
   // Folders that the names must reach.

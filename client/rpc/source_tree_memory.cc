@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #include "base/environment.h"
 #include "base/fd.h"
@@ -16,7 +17,6 @@
 #include "client/rpc/source_cache.h"
 #include "client/rpc/source_tree.h"
 #include "proto/key_builder.h"
-#include "proto/normalize.h"
 
 namespace cubinet {
 namespace {
@@ -27,7 +27,7 @@ constexpr size_t kLeastFiles = 64;
 constexpr absl::string_view kNone = "-";
 
 Digest KeyOf(const Task& task, const File& source) {
-  KeyBuilder key("tree/1");
+  KeyBuilder key("tree/2");
   key.Add("host", HostName()).Add("task", TreeKey(task)).Add("source", source.digest);
   key.Add("folder", RealPath(ParentOf(task.sources[0])).value_or(""));
   for (const std::string& folder : task.include_dirs)
@@ -52,35 +52,34 @@ class Stamper {
   Fd open_;
 };
 
-bool HasDigest(const std::string& path, const Digest& digest) {
-  const absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
-  return content.ok() && Digest::Of(*content) == digest;
-}
-
-// Not NFS, SMB, FUSE and the like, which answer stat() from a cache that only open() refreshes.
-bool IsOnLocalDisk(const std::string& path) {
-  constexpr int64_t kZfs = 0x2fc12fc1;
-  const std::set<int64_t> local = {BTRFS_SUPER_MAGIC,
-                                   EXT4_SUPER_MAGIC,
-                                   F2FS_SUPER_MAGIC,
-                                   OVERLAYFS_SUPER_MAGIC,
-                                   TMPFS_MAGIC,
-                                   XFS_SUPER_MAGIC,
-                                   kZfs};
+// Whether every later write to the file will change its stamp. A write through a mapping does so
+// only if it finds its page clean, so the pages are written out. That is of no use with tmpfs,
+// whose pages never become clean, nor with NFS, SMB and FUSE, which answer stat() from a cache.
+bool MakeWritesShow(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct statfs info{};
-  return statfs(path.c_str(), &info) == 0 && local.contains(info.f_type);
+  if (fstatfs(file.get(), &info) != 0) return false;
+  switch (info.f_type) {
+    case BTRFS_SUPER_MAGIC:
+    case EXT4_SUPER_MAGIC:
+    case F2FS_SUPER_MAGIC:
+    case XFS_SUPER_MAGIC:
+      return sync_file_range(file.get(), 0, 0,
+                             SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
+                                 SYNC_FILE_RANGE_WAIT_AFTER) == 0;
+    case OVERLAYFS_SUPER_MAGIC:
+      // Only this reaches the file below.
+      return fdatasync(file.get()) == 0;
+    default:
+      return false;
+  }
 }
 
 // Taken before the content is read, so that no edit can slip in between.
-std::string TrustedStamp(const SourceCache& sources, const std::string& path,
-                         const Digest& digest) {
-  std::string stamp = sources.StampWhenRead(path, digest);
-  if (stamp.empty()) {
-    // It may have settled during the compile.
-    stamp = SettledStamp(path);
-    if (!stamp.empty() && !HasDigest(path, digest)) stamp.clear();
-  }
-  return !stamp.empty() && IsOnLocalDisk(path) ? stamp : std::string(kNone);
+std::string TrustedStamp(const std::string& path, const Digest& digest) {
+  const std::string stamp = SettledStamp(path);
+  const bool holds = !stamp.empty() && MakeWritesShow(path) && HasDigest(path, digest);
+  return holds ? stamp : std::string(kNone);
 }
 
 }  // namespace
@@ -100,7 +99,7 @@ void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
   for (const auto& [path, found] : files_) {
     if (path == source_) continue;
     add({path, found.disk_path == path ? kNone : found.disk_path, found.file.path,
-         found.file.digest.Hex(), TrustedStamp(*cache_, found.disk_path, found.file.digest)});
+         found.file.digest.Hex(), TrustedStamp(found.disk_path, found.file.digest)});
   }
   add({""});
   for (const auto& [alias, path] : aliases_) add({alias, files_.at(path).disk_path});

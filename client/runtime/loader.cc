@@ -86,13 +86,14 @@ class Loader::Search {
     if (!bytes.ok()) return Note("", bytes.status());
     absl::StatusOr<Shelf> fetched = Shelf::Own(*std::move(bytes), "what was fetched");
     if (!fetched.ok()) return Note("", fetched.status());
-    if (const absl::Status trust = loader_.CheckTrusted(*fetched); !trust.ok())
-      return Note("", trust);
     const auto shelf = std::make_shared<const Shelf>(*std::move(fetched));
-    if (!Look(*shelf)) return false;
-    const std::scoped_lock lock(loader_.mutex_);
-    loader_.fetched_[{id_, device_.capability}] = shelf;
-    return true;
+    {
+      const std::scoped_lock lock(loader_.mutex_);
+      if (const absl::Status trust = loader_.CheckTrusted(*shelf, ""); !trust.ok())
+        return Note("", trust);
+      loader_.fetched_[{id_, device_.capability}] = shelf;
+    }
+    return Look(*shelf);
   }
 
   absl::StatusOr<std::string> Fetch(const Variant* listed) const {
@@ -192,17 +193,16 @@ absl::Status Loader::Trust(absl::string_view public_keys) {
   return absl::OkStatus();
 }
 
-absl::Status Loader::CheckTrusted(const Shelf& shelf) const {
-  const std::scoped_lock lock(mutex_);
+absl::Status Loader::CheckTrusted(const Shelf& shelf, const std::string& release) const {
   if (!trusted_) return absl::OkStatus();
-  if (shelf.bundle() != nullptr) return shelf.bundle()->CheckSignedBy(*trusted_);
+  if (shelf.bundle() != nullptr) return shelf.bundle()->CheckSignedBy(*trusted_, release);
   return absl::UnauthenticatedError(shelf.name() +
                                     ": it is no bundle, and only a bundle can be signed");
 }
 
-absl::Status Loader::Add(Shelf shelf) {
-  CUBINET_RETURN_IF_ERROR(CheckTrusted(shelf));
+absl::Status Loader::Add(Shelf shelf, const std::string& release) {
   const std::scoped_lock lock(mutex_);
+  CUBINET_RETURN_IF_ERROR(CheckTrusted(shelf, release));
   shelves_.push_back(std::make_shared<const Shelf>(std::move(shelf)));
   return absl::OkStatus();
 }
@@ -217,7 +217,7 @@ absl::Status Loader::AddRelease(absl::string_view name) {
                 : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
     if (!index.ok()) return WithContext(index.status(), "release " + text);
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));
-    return Add(Shelf(std::move(bundle)));
+    return Add(Shelf(std::move(bundle)), text);
   };
   const absl::Status status = add(0);
   return can_ask && absl::IsUnauthenticated(status) && add(1).ok() ? absl::OkStatus() : status;
@@ -241,16 +241,21 @@ Loader::Code Loader::CodeInMemory(const Digest& digest) const {
 }
 
 absl::StatusOr<FoundKernel> Loader::Resolve(const std::string& id, const Device& device) {
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto known = resolved_.find({id, device.capability, device.driver_cuda});
-        known != resolved_.end()) {
-      return known->second;
-    }
+  std::unique_lock lock(mutex_);
+  if (const auto known = resolved_.find({id, device.capability, device.driver_cuda});
+      known != resolved_.end()) {
+    return known->second;
   }
+  const bool was_checking = trusted_.has_value();
+  lock.unlock();
   CUBINET_ASSIGN_OR_RETURN(FoundKernel found, Search(*this, id, device).Run());
+  lock.lock();
+  if (trusted_.has_value() != was_checking) {
+    // The first Trust came in between, and has dropped where this was found.
+    lock.unlock();
+    return Resolve(id, device);
+  }
   Variant& variant = found.variant;
-  const std::scoped_lock lock(mutex_);
   variant.code = code_.emplace(variant.digest, variant.code).first->second;
   return resolved_.emplace(std::tuple(id, device.capability, device.driver_cuda), std::move(found))
       .first->second;

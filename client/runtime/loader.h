@@ -29,7 +29,7 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
 
   // runtime_c.h has the contracts of these three.
-  absl::Status Add(Shelf shelf);
+  absl::Status Add(Shelf shelf, const std::string& release = "");
   absl::Status AddRelease(absl::string_view name);
   absl::Status Trust(absl::string_view public_keys);
 
@@ -45,7 +45,8 @@ class Loader {
   using Code = std::shared_ptr<const std::string>;
 
   std::vector<std::shared_ptr<const Shelf>> Shelves() const;
-  absl::Status CheckTrusted(const Shelf& shelf) const;
+  // Needs the lock, which must be held until the shelf is in its place.
+  absl::Status CheckTrusted(const Shelf& shelf, const std::string& release) const;
   absl::StatusOr<std::string> Ask(cubinet_fetch question) const;
   std::shared_ptr<const Shelf> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;

@@ -86,6 +86,14 @@ absl::StatusOr<std::vector<Entry>> EntriesOfFatbins(absl::string_view bytes,
 
 }  // namespace
 
+Shelf::Shelf(std::string name, std::vector<Entry> entries)
+    : name_(std::move(name)), entries_(std::move(entries)) {
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    by_id_.emplace(entries_[i].id, i);
+    by_symbol_.emplace(entries_[i].variants[0].kernel.symbol, i);
+  }
+}
+
 absl::StatusOr<Shelf> Shelf::Open(const std::string& path) {
   if (Bundle::IsAt(path)) {
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
@@ -115,16 +123,12 @@ absl::StatusOr<Shelf> Shelf::Own(std::string bytes, std::string name) {
 
 absl::StatusOr<std::optional<Entry>> Shelf::Find(absl::string_view id) const {
   if (bundle_) return bundle_->Find(id);
-  std::vector<const Entry*> with_symbol;
-  for (const Entry& entry : entries_) {
-    if (entry.id == id) return entry;
-    if (entry.variants[0].kernel.symbol == id) with_symbol.push_back(&entry);
-  }
-  if (with_symbol.size() > 1) {
-    return Rejected(name_, " has ", with_symbol.size(), " kernels with the symbol ", id,
-                    "; name one, such as ", with_symbol[0]->id);
-  }
-  return with_symbol.empty() ? std::nullopt : std::optional(*with_symbol[0]);
+  if (const auto found = by_id_.find(id); found != by_id_.end()) return entries_[found->second];
+  const auto [first, end] = by_symbol_.equal_range(id);
+  if (first == end) return std::nullopt;
+  if (std::next(first) == end) return entries_[first->second];
+  return Rejected(name_, " has ", std::distance(first, end), " kernels with the symbol ", id,
+                  "; name one, such as ", entries_[first->second].id);
 }
 
 std::string Shelf::NearestId(absl::string_view id) const {

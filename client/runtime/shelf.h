@@ -31,14 +31,16 @@ class Shelf {
   absl::StatusOr<std::string> ReadCode(const Variant& variant) const;
 
  private:
-  Shelf(std::string name, std::vector<Entry> entries)
-      : name_(std::move(name)), entries_(std::move(entries)) {}
+  Shelf(std::string name, std::vector<Entry> entries);
 
   std::string name_;
   std::string left_out_;
   // One or the other.
   std::optional<Bundle> bundle_;
   std::vector<Entry> entries_;
+  // Into `entries_`.
+  std::map<std::string, size_t, std::less<>> by_id_;
+  std::multimap<std::string, size_t, std::less<>> by_symbol_;
 };
 
 }  // namespace cubinet

@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "compiler/sandbox/mechanisms.h"
 
@@ -41,7 +42,7 @@ absl::Status BindReadOnly(const std::string& source, const std::string& path) {
     CUBINET_RETURN_IF_ERROR(CreateDirectories(target));
   } else if (!IsFile(target)) {
     CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(target)));
-    CUBINET_RETURN_IF_ERROR(ReplaceFile(target, ""));
+    CUBINET_RETURN_IF_ERROR(ReplaceOwnFile(target, ""));
   }
   struct statvfs info{};
   if (mount(source.c_str(), target.c_str(), nullptr, MS_BIND | MS_REC, nullptr) != 0 ||

@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "formats/cpp_source.h"
@@ -92,7 +93,7 @@ class Copier {
   absl::Status Write(const std::string& name, absl::string_view content, mode_t mode = 0644) {
     const std::string path = JoinPath(folder_, name);
     CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
-    CUBINET_RETURN_IF_ERROR(ReplaceFile(path, content));
+    CUBINET_RETURN_IF_ERROR(ReplaceOwnFile(path, content));
     if (chmod(path.c_str(), mode) != 0) return SystemError("set the mode of " + path);
     files_[name] = {path, Digest::Of(content), FileStamp(path)};
     return absl::OkStatus();

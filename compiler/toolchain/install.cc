@@ -166,11 +166,15 @@ absl::Status RemoveToolchain(const std::string& directory, const std::string& na
   for (const absl::string_view part : absl::StrSplit(name, kCompanionMark))
     CUBINET_RETURN_IF_ERROR(CheckName(std::string(part)));
   const std::string folder = JoinPath(directory, name);
-  if (!IsDirectory(folder)) return Rejected("there is no toolchain '", name, "' in ", directory);
+  // CUBINET_TOOLCHAIN_DIR may have other folders too.
+  const auto is_toolchain = [&](const std::string& candidate) {
+    return IsFile(absl::StrCat(directory, "/", candidate, "/toolchain.json"));
+  };
+  if (!is_toolchain(name)) return Rejected("there is no toolchain '", name, "' in ", directory);
   CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(JoinPath(directory, ".lock")));
   for (const std::string& other : ListDirectory(directory)) {
     const std::string base = NameWithoutHost(other);
-    if (base == other) continue;
+    if (base == other || !is_toolchain(other)) continue;
     // A companion that was superseded alone still uses the files of this toolchain.
     const bool superseded = SuccessorOf(base) == name && !IsDirectory(JoinPath(directory, base));
     if (base == name || superseded) RemoveTree(JoinPath(directory, other));

@@ -57,12 +57,7 @@ absl::StatusOr<std::vector<ToolchainLock::Wheel>> WheelsAt(const toml::table& ta
 }
 
 absl::StatusOr<ToolchainLock> ParseText(const std::string& text) {
-  const toml::parse_result parsed = toml::parse(text);
-  if (!parsed) {
-    return Rejected("line ", parsed.error().source().begin.line, ": ",
-                    std::string(parsed.error().description()));
-  }
-  const toml::table& table = parsed.table();
+  CUBINET_ASSIGN_OR_RETURN(const toml::table table, ParseToml(text, "line "));
   ToolchainLock lock{.format_version = table["format_version"].value_or(0)};
   if (lock.format_version < 1 || lock.format_version > kFormatVersion) {
     return Rejected("this Cubinet reads locks with a format_version from 1 to ", kFormatVersion);

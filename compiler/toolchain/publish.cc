@@ -80,7 +80,7 @@ absl::StatusOr<Published> Publish(
     }
   }
 
-  const std::string staging = JoinPath(parent, ".staging");
+  const std::string staging = JoinPath(parent, ".cubinet-staging");
   RemoveTree(staging);
   const absl::Cleanup remove_staging = [&] { RemoveTree(staging); };
   CUBINET_RETURN_IF_ERROR(CreateDirectories(staging));

@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "proto/file_digest.h"
 #include "proto/key_builder.h"
@@ -100,7 +101,7 @@ absl::Status Toolchain::Save(const Description& description, const std::string& 
         PathBelow(folder, file.path).value_or(beside ? "../" + *beside : file.path),
         file.digest.Hex(), file.stamp};
   }
-  return ReplaceFile(RecordPath(folder), record.dump());
+  return ReplaceOwnFile(RecordPath(folder), record.dump());
 } catch (const nlohmann::json::exception& error) {
   return Rejected("a toolchain's paths must be UTF-8: ", error.what());
 }

@@ -8,6 +8,7 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/subprocess.h"
 #include "compiler/toolchain/discover.h"
@@ -121,7 +122,7 @@ absl::Status AddLibraryHeaders(const ToolchainLock& lock, const std::string& fol
                                ToolchainFiles& files) {
   const std::string wheels = JoinPath(folder, kWheelFolder);
   const std::string script = JoinPath(folder, "fetch_headers.py");
-  CUBINET_RETURN_IF_ERROR(ReplaceFile(script, ToolchainScripts().at(BaseName(script))));
+  CUBINET_RETURN_IF_ERROR(ReplaceOwnFile(script, ToolchainScripts().at(BaseName(script))));
   std::vector<std::string> arguments = {script, wheels, JoinPath(folder, kLibraryHeadersFile)};
   for (const ToolchainLock::Wheel& wheel : lock.headers)
     arguments.push_back(absl::StrCat(wheel.name, "==", wheel.version, ":", wheel.sha256.Hex()));
@@ -145,7 +146,8 @@ absl::Status AddLibraryHeaders(const ToolchainLock& lock, const std::string& fol
 absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
                                                    const std::string& folder) {
   const std::shared_ptr<const Toolchain> other = FindSameWheels(lock, folder);
-  CUBINET_RETURN_IF_ERROR(ReplaceFile(JoinPath(folder, kRequirementsFile), RequirementsOf(lock)));
+  CUBINET_RETURN_IF_ERROR(
+      ReplaceOwnFile(JoinPath(folder, kRequirementsFile), RequirementsOf(lock)));
   CUBINET_ASSIGN_OR_RETURN(Toolchain::Description description,
                            other ? CopyWheels(*other, folder) : DownloadWheels(lock, folder));
   if (!lock.headers.empty())

@@ -12,7 +12,7 @@
 namespace cubinet {
 
 // Runs each job in a fresh, confined process. Keeps one worker for each toolchain and one for LLVM,
-// and starts them again when they die. Does not limit how many jobs run at once.
+// and starts them again when they die or stop answering. Does not limit how many jobs run at once.
 class WorkerPool : public JobRunner {
  public:
   WorkerPool(SandboxMode sandbox, const JobLimits& limits) : sandbox_(sandbox), limits_(limits) {}
@@ -25,6 +25,13 @@ class WorkerPool : public JobRunner {
   // Starts the LLVM worker if need be, and returns the digest of its libraries.
   absl::StatusOr<Digest> IdentifyLlvm();
 
+  struct Replacements {
+    uint64_t count = 0;
+    std::chrono::steady_clock::time_point last;
+  };
+  // Of workers that had stopped answering.
+  Replacements replacements() const;
+
  private:
   struct Slot {
     std::mutex mutex;
@@ -34,11 +41,15 @@ class WorkerPool : public JobRunner {
 
   // Null for the LLVM worker.
   absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const Toolchain* toolchain);
+  // `stamps` are those of the toolchain's programs, from before the worker was asked for.
+  absl::StatusOr<JobResult> RunOnce(WorkerProcess& worker, const std::string& stamps,
+                                    const Job& job, const JobContext& context);
 
   const SandboxMode sandbox_;
   const JobLimits limits_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<std::string, Slot> slots_;
+  Replacements replacements_;
 };
 
 }  // namespace cubinet

@@ -57,9 +57,10 @@ void SetNiceness(pid_t pid, uint32_t niceness) {
 }
 
 // Returns the wait status.
-absl::StatusOr<int> Watch(const JobProcess& process, const Job& job, const JobContext& context,
-                          const JobLimits& limits) {
+absl::StatusOr<int> Watch(WorkerProcess& worker, const JobProcess& process, const Job& job,
+                          const JobContext& context, const JobLimits& limits) {
   const auto deadline = std::chrono::steady_clock::now() + limits.time;
+  auto last_seen_running = std::chrono::steady_clock::now();
   // A precompiled header can be sealed only once its maker has gone.
   std::array watched = {pollfd{process.status.get(), POLLIN, 0},
                         pollfd{job.precompile ? -1 : process.channel.get(), POLLIN, 0}};
@@ -73,6 +74,10 @@ absl::StatusOr<int> Watch(const JobProcess& process, const Job& job, const JobCo
       return Fault(job, "timed out after ", limits.time.count(), " s (cubinetd --job-timeout)");
     }
     const uint64_t resident = ResidentBytes(process.pid);
+    // An ended process has no memory. Only its worker can say how it ended.
+    if (resident != 0) last_seen_running = std::chrono::steady_clock::now();
+    if (std::chrono::steady_clock::now() - last_seen_running > kWorkerPatience)
+      return worker.GiveUp();
     context.on_memory(resident);
     if (resident > limits.memory_bytes) {
       return Fault(job, "needs more than its ", limits.memory_bytes >> 20,
@@ -150,7 +155,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
   CUBINET_RETURN_IF_ERROR(SendMessage(process.channel.get(), "job", sent));
   worker.PrepareSpare();
   context.on_start();
-  CUBINET_ASSIGN_OR_RETURN(const int status, Watch(process, job, context, limits));
+  CUBINET_ASSIGN_OR_RETURN(const int status, Watch(worker, process, job, context, limits));
 
   CUBINET_ASSIGN_OR_RETURN(const std::string log, ReadFromStart(files[kLogFile].get()));
   CUBINET_RETURN_IF_ERROR(CheckEnding(status, job, log, limits));

@@ -12,27 +12,19 @@
 namespace cubinet {
 namespace {
 
-constexpr int kAnswerMilliseconds = 60000;
+constexpr int kStartMilliseconds = 60000;
 // Otherwise each fork would look up the same symbols.
 constexpr const char* kBindOnce = "LD_BIND_NOW=1";
 // A compiler's heap grows by hundreds of megabytes, which costs far less in huge pages.
 constexpr const char* kHugeHeap =
     "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432";
 
-absl::StatusOr<std::string> ReceiveInTime(int socket) {
-  if (!WaitUntilReadable(socket, kAnswerMilliseconds)) {
+absl::StatusOr<std::string> ReceiveGreeting(int socket) {
+  if (!WaitUntilReadable(socket, kStartMilliseconds)) {
     return absl::UnavailableError("the worker does not answer");
   }
   CUBINET_ASSIGN_OR_RETURN(Message message, ReceiveMessage(socket));
   return std::move(message.bytes);
-}
-
-absl::StatusOr<JobProcess> AwaitFork(JobProcess process) {
-  CUBINET_ASSIGN_OR_RETURN(const std::string pid, ReceiveInTime(process.status.get()));
-  if (!absl::SimpleAtoi(pid, &process.pid) || WaitUntilReadable(process.status.get(), 0)) {
-    return absl::UnavailableError("a job process ended before it had a job");
-  }
-  return process;
 }
 
 uint64_t NextGeneration() {
@@ -65,7 +57,7 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerProcess::Start(
                                   .descriptors = {-1, -1, log.get(), sockets.second.get()}}));
   sockets.second.Reset();
   std::shared_ptr<WorkerProcess> worker(new WorkerProcess(pid, std::move(sockets.first)));
-  const absl::StatusOr<std::string> greeting = ReceiveInTime(worker->control_.get());
+  const absl::StatusOr<std::string> greeting = ReceiveGreeting(worker->control_.get());
   if (!greeting.ok()) {
     return absl::FailedPreconditionError(
         absl::StrCat(arguments[0], " did not start: ", ReadFromStart(log.get()).value_or("")));
@@ -78,7 +70,23 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerProcess::Start(
   return worker;
 }
 
-bool WorkerProcess::Alive() const { return !WaitUntilReadable(control_.get(), 0); }
+bool WorkerProcess::Alive() const { return !given_up_ && !WaitUntilReadable(control_.get(), 0); }
+
+absl::Status WorkerProcess::GiveUp() {
+  given_up_ = true;
+  kill(pid_, SIGKILL);
+  return absl::UnavailableError("the worker does not answer");
+}
+
+absl::StatusOr<JobProcess> WorkerProcess::AwaitFork(JobProcess process) {
+  if (!WaitUntilReadable(process.status.get(), kWorkerPatience / std::chrono::milliseconds(1)))
+    return GiveUp();
+  CUBINET_ASSIGN_OR_RETURN(const Message pid, ReceiveMessage(process.status.get()));
+  if (!absl::SimpleAtoi(pid.bytes, &process.pid) || WaitUntilReadable(process.status.get(), 0)) {
+    return absl::UnavailableError("a job process ended before it had a job");
+  }
+  return process;
+}
 
 absl::StatusOr<JobProcess> WorkerProcess::OrderFork() {
   CUBINET_ASSIGN_OR_RETURN(auto channel, CreateSocketPair());

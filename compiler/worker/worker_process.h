@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <atomic>
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -13,6 +15,9 @@
 #include "compiler/worker/wire.h"
 
 namespace cubinet {
+
+// A worker that has started only forks and reaps, which takes milliseconds.
+inline constexpr std::chrono::seconds kWorkerPatience{10};
 
 // A confined process that waits for one job. Destroying this kills it.
 struct JobProcess {
@@ -32,6 +37,9 @@ class WorkerProcess {
   // Differs for every worker that this program starts.
   uint64_t generation() const { return generation_; }
   bool Alive() const;
+  // Kills it, and its jobs with it, since it has not answered in time.
+  absl::Status GiveUp();
+  bool was_given_up() const { return given_up_; }
 
   absl::StatusOr<JobProcess> TakeJobProcess();
   // Has the next job process forked, without waiting for it.
@@ -40,11 +48,13 @@ class WorkerProcess {
  private:
   WorkerProcess(pid_t pid, Fd control);
   absl::StatusOr<JobProcess> OrderFork();
+  absl::StatusOr<JobProcess> AwaitFork(JobProcess process);
 
   const pid_t pid_;
   const Fd control_;
   const uint64_t generation_;
   Greeting greeting_;
+  std::atomic<bool> given_up_ = false;
   std::mutex mutex_;
   std::optional<JobProcess> spare_;
 };

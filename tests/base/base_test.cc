@@ -4,6 +4,7 @@
 #include "base/compression.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/text.h"
 #include "tests/support/test_support.h"
 

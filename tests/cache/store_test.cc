@@ -7,6 +7,8 @@
 
 #include "base/compression.h"
 #include "base/files.h"
+#include "base/replace_file.h"
+#include "cache/vault.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {
@@ -128,6 +130,38 @@ TEST(Store, RepairsItselfWhicheverFileIsDamaged) {
     EXPECT_EQ(store->damaged_entries(), 0);
     for (uint64_t i = 0; i < kEntries; ++i) EXPECT_TRUE(store->GetContent(Digest::Of(content(i))));
   }
+}
+
+TEST(Store, LosesNoValueWhenItsListOfFilesIsLost) {
+  constexpr uint64_t kEntries = 60;
+  const ScratchFolder folder;
+  auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+  for (uint64_t i = 0; i < kEntries; ++i) Put(*store, Noise(i, 100'000));
+  store->Settle();
+  store.reset();
+  folder.Write("data/db/CURRENT", "damaged");
+  // The second time shows that the repair has lasted.
+  for (int opening = 0; opening < 2; ++opening) {
+    store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+    store->Scrub([] { return true; });
+    for (uint64_t i = 0; i < kEntries; ++i)
+      EXPECT_TRUE(store->GetContent(Digest::Of(Noise(i, 100'000)))) << i;
+    store.reset();
+  }
+}
+
+TEST(Vault, TakesNoMemoryOnTheWordOfADamagedObject) {
+  const ScratchFolder folder;
+  MemoryBudget reading(1);
+  Vault vault(FolderObjects(folder.Path("")), {""}, reading);
+  const std::string large(size_t{40} << 20, 'x');
+  ASSERT_TRUE(vault.PutContent("content", Digest::Of(large), large).ok());
+  EXPECT_EQ(Unwrap(vault.GetContent("content", Digest::Of(large))).size(), large.size());
+
+  // With the budget taken, a read that believed the frame would wait for ever.
+  const MemoryBudget::Lease all = reading.AwaitLease(1);
+  folder.Write(Vault::NameOf("content", Digest::Of("")), Unwrap(Compress(large)));
+  EXPECT_TRUE(absl::IsDataLoss(vault.GetContent("content", Digest::Of("")).status()));
 }
 
 TEST(Store, LeavesANewerFormatUntouched) {

@@ -40,6 +40,27 @@ TEST_F(Collect, NamesSayNothingOfWhereTheTreeLies) {
   EXPECT_THAT(tree.request().include_dirs, ElementsAre("@1", "include"));
 }
 
+TEST_F(Collect, AServerGetsOnlyWhatASourceCouldInclude) {
+  for (const char* name : {"credentials", "deep/own.h", "deep/.hidden.h", "deep/table.dat",
+                           "inc/stdio.h", "inc/token", "inc/cuda/std/tuple"})
+    folder_.Write(name, "");
+  const auto sends = [&](const std::string& source, const std::string& asked) {
+    return Unwrap(Run(source, {"inc"})).AddIfPresent({asked}).ok();
+  };
+  folder_.Write("plain.cu", "");
+  folder_.Write("computed.cu", "#include TEXT(deep/table.dat)");
+  for (const char* source : {"plain.cu", "computed.cu"}) {
+    for (const char* name : {"credentials", "deep/.hidden.h", "inc/token"})
+      EXPECT_FALSE(sends(source, name)) << name;
+    for (const char* name : {"inc/stdio.h", "inc/cuda/std/tuple"})
+      EXPECT_TRUE(sends(source, name)) << name;
+  }
+  for (const char* name : {"deep/own.h", "deep/table.dat"}) {
+    EXPECT_FALSE(sends("plain.cu", name)) << name;
+    EXPECT_TRUE(sends("computed.cu", name)) << name;
+  }
+}
+
 TEST_F(Collect, ReachesAsHighAsAnIncludeClimbs) {
   folder_.Write("a/b/k.cu", "#include \"../b/x.h\"");
   folder_.Write("a/b/x.h", "");

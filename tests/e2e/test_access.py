@@ -7,7 +7,7 @@ import grpc
 import pytest
 
 from fleet import make_certificate
-from harness import BIN, NUMBERED, numbered_kernels, store_kernel
+from harness import BIN, NUMBERED, disk_usage, noisy_source, numbered_kernels, store_kernel
 
 
 @pytest.fixture
@@ -88,6 +88,14 @@ def test_a_reader_stores_nothing(operator, guarded, stock_client):
     assert api.stub.Compile(request, metadata=reader).result.artifact.content
     asked = api.service.FindMissingRequest(digests=[hashlib.sha256(unread.content).hexdigest()])
     assert api.stub.FindMissing(asked, metadata=reader).digests == asked.digests
+
+
+def test_a_readers_look_up_of_its_own_ptx_stores_nothing(operator, guarded, new_cli):
+    reader = new_cli(guarded, CUBINET_TOKEN=token(operator, "reader", "read"))
+    ptx = reader.write("k.ptx", noisy_source(1, 40))
+    reader.start("compile", ptx, "-t80", "-o", "out.ptx").communicate()
+    guarded.stop()
+    assert disk_usage(guarded.data / "db") < 40 << 10
 
 
 def test_no_call_is_open_to_strangers(guarded, stock_client):

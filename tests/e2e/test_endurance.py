@@ -1,5 +1,6 @@
 """Kills, damage and load: short in `./dev test`, and at length in `./dev soak`."""
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -13,9 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from harness import NUMBERED, noisy_source, numbered_kernels, store_kernel, wait_until
+from harness import NUMBERED, noisy_source, numbered_kernels, put_noise, store_kernel, wait_until
+from raw_grpc import SERVICE, RawCall, field, stalled_download
 
 SOAK = bool(os.environ.get("CUBINET_SOAK"))
+
+
+def peak_mebibytes(server):
+    with open(f"/proc/{server.process.pid}/status") as status:
+        return int(re.search(r"VmHWM:\s+(\d+)", status.read())[1]) >> 10
 
 
 def upload(api, contents):
@@ -182,7 +189,45 @@ def test_many_artifacts_and_clients(new_server, stock_client):
     stats = server.stats()
     assert stats["evicted_bytes"] > 0
     assert stats["calls_failed"] == stats["calls_busy"] == 0
-    with open(f"/proc/{server.process.pid}/status") as status:
-        peak = int(re.search(r"VmHWM:\s+(\d+)", status.read())[1]) >> 10
+    peak = peak_mebibytes(server)
     print(f"\n{len(stored)} written, {stats['disk_bytes'] >> 20} MiB kept, server peak {peak} MiB")
     print(f"a hit and a fetch: {small * 1e6:.0f} us at 10,000, then {large * 1e6:.0f} us")
+
+
+@pytest.mark.skipif(not SOAK, reason="`./dev soak` runs it")
+@pytest.mark.parametrize("load", ["strangers", "health checks", "senders", "stalled downloads"])
+def test_hits_go_on_beside_two_hundred(new_server, new_cli, stock_client, load):
+    cli = new_cli()
+    token = cli.run("token", "a", "--access", "access.toml", "--role", "admin").stdout.strip()
+    guard = (
+        ["--access", cli.folder / "access.toml"] if load in ("strangers", "health checks") else []
+    )
+    server = new_server(*guard)
+    api, metadata = stock_client(server.address), [("authorization", f"Bearer {token}")]
+    request = api.request(store_kernel(1))
+    api.stub.Compile(request, metadata=metadata)
+    digests = [put_noise(new_cli(server), 50) for _ in range(40 * (load == "stalled downloads"))]
+    message = field(1, field(1, field(2, bytes(60 << 20))))
+
+    def call(number):
+        if digests:
+            return stalled_download(server.address, digests[number % len(digests)])
+        path = "/grpc.health.v1.Health/Check" if load == "health checks" else SERVICE + "Compile"
+        with contextlib.suppress(ConnectionError):
+            sender = RawCall(server.address, path)
+            sender.send(message)
+            return sender.finish()
+
+    times = []
+    with ThreadPoolExecutor(200) as pool:
+        calls = [pool.submit(call, number) for number in range(200)]
+        end = time.monotonic() + 10
+        while time.monotonic() < end or not all(each.done() for each in calls):
+            start = time.monotonic()
+            assert api.stub.Compile(request, metadata=metadata, timeout=30).result.hit
+            times.append(time.monotonic() - start)
+    for each in calls:
+        each.result()
+    peak = peak_mebibytes(server)
+    print(f"\n200 {load}: peak {peak} MiB; {len(times)} hits, the slowest {max(times):.2f} s")
+    assert peak < 1024

@@ -69,6 +69,10 @@ def test_an_entry_is_on_every_node(fleet, client):
         wait_until(lambda: counts(fleet, client, "bucket_backlog") == [0, 0, 0])
         for node in [None, "node1", "node2", "node3"]:
             assert client(node).run("entry", "get", "key").stdout == content
+    assert [each["key"] for each in client("node1").json("entry", "list")["entries"]] == ["key"]
+    writer.run("entry", "remove", "key")
+    for node in ["node1", "node2", "node3"]:
+        client(node).run("entry", "get", "key", status=1)
 
 
 def test_a_pin_holds_on_every_node(client):

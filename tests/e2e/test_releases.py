@@ -1,6 +1,7 @@
 """Signatures, pins, rebuilds, and the way from a manifest to a wheel."""
 
 import hashlib
+import hashlib
 import os
 import re
 import shutil
@@ -52,14 +53,14 @@ def test_openssl_makes_keys_and_checks_signatures(cli):
     assert cli.launch("openssl", "pkey", "-in", "release.key", "-pubout").encode() == cli.read(
         "release.pub"
     )
-    digest = cli.build(numbered_kernels(2), "--sign", "o.key")["digest"]
+    digest = cli.build(numbered_kernels(2), "--sign", "o.key", "--release", "v1")["digest"]
     cli.run(
         "verify",
         "k.bundle",
         "--trust",
         cli.write("crlf.pub", "\ufeff" + public.replace("\n", "\r\n")),
     )
-    cli.write("message", b"cubinet-bundle/1" + bytes.fromhex(digest))
+    cli.write("message", b"cubinet-bundle/2" + bytes.fromhex(digest) + b"v1")
     cli.write("signature", cli.read("k.bundle")[-64:])
     cli.launch(
         "openssl",
@@ -83,7 +84,8 @@ def test_a_runtime_with_keys_refuses_all_else(cli):
     forged = cli.read("k.bundle")
     code_end = 64 + struct.unpack_from("<Q", good, 16)[0]
     for content, cause in [
-        (good[:-96], "not signed"),
+        (good[:-192], "not signed"),
+        (good[:-192] + good[-96:], "signature does not match"),
         (forged, "trusted keys are"),
         (forged[:-96] + good[-96:], "changed after it was signed"),
         (good[:-1] + bytes([good[-1] ^ 1]), "signature does not match"),
@@ -118,7 +120,7 @@ def test_a_runtime_with_keys_refuses_all_else(cli):
 
 
 def test_a_runtime_pulls_a_release_by_name_and_id(cli, new_server, new_cli):
-    cli.build(numbered_kernels(3), "--sign", "release.key")
+    cli.build(numbered_kernels(3), "--sign", "release.key", "--release", "team/ops-1.0")
     # This server never compiled it.
     server = new_server()
     cli.run("pin", "k.bundle", "--name", "team/ops-1.0", "--server", server.address)
@@ -141,6 +143,30 @@ def test_a_runtime_pulls_a_release_by_name_and_id(cli, new_server, new_cli):
     runtime.run("prefetch", "--release", "team/ops-1.0")
     server.stop()
     assert runtime.launch(*fetch, "k0", **trust) == "ok\0ok\0"
+
+
+def test_a_signature_holds_under_its_own_name_only(cli, server, new_cli):
+    long_name = "n" * 128 + "/" + "v" * 128
+    cli.build(numbered_kernels(1), "--sign", "release.key")
+    assert "not as v1" in cli.run("pin", "k.bundle", "--name", "v1", status=1).stderr
+    cli.run("sign", "k.bundle", "--key", "release.key", "--release", long_name)
+    verify = ["verify", "k.bundle", "--trust", "release.pub", "--release"]
+    cli.run(*verify, long_name)
+    assert "not as v1" in cli.run(*verify, "v1", status=1).stderr
+    for name, *options in [[long_name], ["v1", "--sign", "release.key"]]:
+        cli.run("pin", "k.bundle", "--name", name, *options)
+
+    # As a server would that gives one release under the other's name.
+    runtime = new_cli(server)
+    runtime.run("prefetch", "--release", "v1")
+    runtime.run("prefetch", "--release", long_name)
+    indexes = [each["index"] for each in cli.json("pin", "--list")["releases"]]
+    for link in runtime.cache.glob("client/v1/releases/*/*"):
+        other = indexes[1 - indexes.index(link.read_bytes()[32:].decode())].encode()
+        seal = hashlib.sha256(bytes.fromhex(link.name) + hashlib.sha256(other).digest())
+        link.write_bytes(seal.digest() + other)
+    trust = {"TRUSTED": cli.read("release.pub").decode(), "CUBINET_OFFLINE": "1"}
+    assert "not as v1" in runtime.launch(BIN / "fetch_kernels", "v1", "release", status=2, **trust)
 
 
 def test_a_name_stands_for_one_release(cli):

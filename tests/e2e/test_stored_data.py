@@ -14,6 +14,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import grpc
 import pytest
 
 from harness import BIN, NUMBERED, ROOT, Cli, Server, noisy_source, numbered_kernels
@@ -28,7 +29,16 @@ def make(folder, archive):
     cli.write("k.cu", NUMBERED)
     cli.run("keygen", "release")
     cli.env["CUBINET_RECORD"] = "record"
-    cli.build(numbered_kernels(2), "--lock", "--sign", "release.key", "-t", "80,90+PTX")
+    cli.build(
+        numbered_kernels(2),
+        "--lock",
+        "--sign",
+        "release.key",
+        "--release",
+        RELEASE,
+        "-t",
+        "80,90+PTX",
+    )
     del cli.env["CUBINET_RECORD"]
     cli.run("pin", "k.bundle", "--name", RELEASE)
     cli.run("prefetch", "--release", RELEASE)
@@ -78,6 +88,34 @@ def test_the_data_folder(stored, old_client, new_server, new_cli, stock_client):
     assert request.sources[0].digest == hashlib.sha256(old_client.read("large.ptx")).hexdigest()
     assert "found: 0" in cli.run("scrub").stdout
     assert server.stats()["health"] == "ok"
+
+
+def test_an_entry_can_be_removed_and_a_release_pinned_again(
+    stored, old_client, new_server, new_cli
+):
+    cli = new_cli(new_server(folder=stored / "server"))
+    cli.run("entry", "remove", "key")
+    cli.run("entry", "get", "key", status=1)
+    cli.run("pin", old_client.folder / "k.bundle", "--name", RELEASE)
+
+
+def test_a_signed_release_gets_no_second_name(stored, old_client, new_server, stock_client):
+    server = new_server(folder=stored / "server")
+    cli, api = Cli(stored / "other", server), stock_client(server.address)
+    said = cli.run("pin", old_client.folder / "k.bundle", "--name", "v2", status=1).stderr
+    assert "not as v2" in said
+    (release,) = api.stub.ListReleases(api.service.ListReleasesRequest()).releases
+    release.name.name = "v2"
+    with pytest.raises(grpc.RpcError, match="not for the name team/v2"):
+        api.stub.Pin(api.service.PinRequest(release=release))
+
+
+def test_a_repair_keeps_large_values(stored, old_client, new_server, stock_client):
+    (stored / "server/data/db/CURRENT").write_text("damaged")
+    api = stock_client(new_server(folder=stored / "server").address)
+    digest = json.loads(old_client.read("result.json"))["digest"]
+    chunks = api.stub.Fetch(api.service.FetchRequest(digest=digest))
+    assert b"".join(each.chunk for each in chunks) == old_client.read("large.cubin")
 
 
 def test_the_client_cache(old_client):

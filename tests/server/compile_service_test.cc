@@ -17,6 +17,10 @@ Request StoreKernel(int value) {
 }
 
 // All of the server but gRPC, from many threads: this is what TSan watches.
+absl::Status TakeAnyIndex(const std::string& /*index*/, size_t /*pinned_bytes*/) {
+  return absl::OkStatus();
+}
+
 TEST(CompileService, CompilesEachKeyOnceBesideScrubsAndPins) {
   constexpr int kKeys = 4;
   const ScratchFolder folder;
@@ -31,7 +35,7 @@ TEST(CompileService, CompilesEachKeyOnceBesideScrubsAndPins) {
         digests[i] = Unwrap(Unwrap(service.Compile(request, {}, false)).artifact).digest;
         EXPECT_TRUE(Unwrap(service.Explain(request)).cached);
         const Release release{Unwrap(ReleaseName::Parse(absl::StrCat("r", i))), digests[i]};
-        EXPECT_TRUE(cache->pins().Add(release, {}).ok());
+        EXPECT_TRUE(cache->pins().Add(release, {}, TakeAnyIndex).ok());
         cache->Scrub([] { return true; });
         EXPECT_TRUE(cache->pins().GetContent(digests[i]));
         EXPECT_TRUE(cache->pins().Remove(release.name).ok());
@@ -50,8 +54,9 @@ TEST(Pins, AScrubFreesWhatACrashLeft) {
   const Digest kept = Digest::Of("kept");
   const Digest left = Digest::Of("left");
   cache->PutContent(kept, "kept");
-  ASSERT_TRUE(cache->pins().Add({Unwrap(ReleaseName::Parse("r")), kept}, {}).ok());
-  Vault vault(FolderObjects(folder.Path("data")), {""});
+  ASSERT_TRUE(cache->pins().Add({Unwrap(ReleaseName::Parse("r")), kept}, {}, TakeAnyIndex).ok());
+  MemoryBudget reading(1);
+  Vault vault(FolderObjects(folder.Path("data")), {""}, reading);
   ASSERT_TRUE(vault.PutContent("pins/v1/content", left, "left").ok());
   ASSERT_TRUE(cache->pins().GetContent(left));
   cache->Scrub([] { return true; });

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 
 namespace cubinet {
 

@@ -115,8 +115,9 @@ absl::StatusOr<std::string> LauncherHeader(const Bundle& bundle, const std::stri
   std::map<std::string, std::string> ids_by_function = {{symbol, "the bundle itself"}};
   std::string launchers;
   CUBINET_RETURN_IF_ERROR(bundle.ForEach([&](const Entry& entry) {
-    for (const Variant& variant : entry.variants)
-      CUBINET_RETURN_IF_ERROR(bundle.ReadCode(variant).status());
+    for (const Variant& variant : entry.variants) {
+      if (!bundle.HasCode(variant)) return bundle.ReadCode(variant).status();
+    }
     // A suffix would hand one kernel's name to another when the manifest grows.
     const auto [first, is_new] =
         ids_by_function.emplace(absl::StrCat(name, "_", ToPlainName(entry.id)), entry.id);

@@ -43,6 +43,12 @@ class Batch {
       outcome = {};
       return end_.complete;
     });
+    if (const absl::Status same =
+            end_.complete ? session_.CheckSourcesUnchanged() : absl::OkStatus();
+        !same.ok()) {
+      Complain(same);
+      end_.complete = false;
+    }
     return end_;
   }
 

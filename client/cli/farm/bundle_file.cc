@@ -6,7 +6,9 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
+#include "proto/release.h"
 
 namespace cubinet {
 namespace {
@@ -43,10 +45,11 @@ absl::Status BundleFile::Add(Entry entry) {
   return code_.size() > kMaxCodeInMemory ? Spill() : absl::OkStatus();
 }
 
-absl::StatusOr<BundleFile::Written> BundleFile::Finish(const std::optional<SigningKey>& key) {
+absl::StatusOr<BundleFile::Written> BundleFile::Finish(const std::optional<SigningKey>& key,
+                                                       const std::string& release) {
   CUBINET_ASSIGN_OR_RETURN(BundleWriter::Ends ends, writer_.FinishEnds());
   if (index_only_) ends.header.code_size = 0;
-  if (key) ends.index += key->Sign(ends.header.root_digest);
+  if (key) ends.index += key->Sign(ends.header.root_digest, release);
   CUBINET_RETURN_IF_ERROR(ReplaceFileBy(path_, [&](int file) {
     CUBINET_RETURN_IF_ERROR(WriteAll(file, ends.HeaderBytes()));
     std::string chunk(spilled_.valid() ? size_t{1} << 20 : 0, '\0');
@@ -63,6 +66,16 @@ absl::StatusOr<BundleFile::Written> BundleFile::Finish(const std::optional<Signi
                  ends.header.root_digest};
 }
 
+absl::Status SharedCode::Load(const Bundle& bundle, Variant& variant) {
+  std::shared_ptr<const std::string>& code = code_[variant.digest];
+  if (code == nullptr) {
+    CUBINET_ASSIGN_OR_RETURN(std::string read, bundle.ReadCode(variant));
+    code = std::make_shared<const std::string>(std::move(read));
+  }
+  variant.code = code;
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::optional<SigningKey>> ReadSigningKey(const std::string& path) {
   if (path.empty()) return std::nullopt;
   return ReadKeyFile(path, SigningKey::Parse);
@@ -75,6 +88,13 @@ absl::StatusOr<std::vector<PublicKey>> ReadPublicKeys(const std::vector<std::str
     all.insert(all.end(), keys.begin(), keys.end());
   }
   return all;
+}
+
+absl::Status ResolveRelease(std::string& release) {
+  if (release.empty()) return absl::OkStatus();
+  CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, ReleaseName::Parse(release));
+  release = name.Text();
+  return absl::OkStatus();
 }
 
 }  // namespace cubinet

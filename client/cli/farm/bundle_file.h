@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/fd.h"
+#include "client/runtime/bundle/reader.h"
 #include "client/runtime/bundle/signature.h"
 #include "client/runtime/bundle/writer.h"
 
@@ -23,7 +24,8 @@ class BundleFile {
   absl::Status Add(Entry entry);
   void MarkIncomplete() { writer_.MarkIncomplete(); }
   bool empty() const { return writer_.entry_count() == 0; }
-  absl::StatusOr<Written> Finish(const std::optional<SigningKey>& key);
+  absl::StatusOr<Written> Finish(const std::optional<SigningKey>& key,
+                                 const std::string& release = "");
 
  private:
   absl::Status Spill();
@@ -36,8 +38,21 @@ class BundleFile {
   std::string code_;
 };
 
+// Puts a bundle's code into its variants. All kernels of a source share theirs, so each piece is
+// read and held once.
+class SharedCode {
+ public:
+  absl::Status Load(const Bundle& bundle, Variant& variant);
+
+ private:
+  std::map<Digest, std::shared_ptr<const std::string>> code_;
+};
+
 // Key files. An error is a rejection that names the file.
 absl::StatusOr<std::optional<SigningKey>> ReadSigningKey(const std::string& path);
 absl::StatusOr<std::vector<PublicKey>> ReadPublicKeys(const std::vector<std::string>& paths);
+
+// Checks the value of a --release, if there is one, and spells it as signatures do.
+absl::Status ResolveRelease(std::string& release);
 
 }  // namespace cubinet

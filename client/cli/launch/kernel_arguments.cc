@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "client/runtime/status_codes.h"
 
@@ -153,25 +154,31 @@ absl::Status KernelArguments::AddNumber(absl::string_view text) {
   return absl::OkStatus();
 }
 
+ArrayWord ArrayWord::Parse(absl::string_view text) {
+  ArrayWord word;
+  word.is_value = absl::ConsumePrefix(&text, "value:");
+  if (!word.is_value) {
+    word.is_memref = absl::ConsumePrefix(&text, "memref:");
+    word.is_new = absl::ConsumePrefix(&text, "out:");
+    word.is_output = word.is_new || absl::ConsumePrefix(&text, "inout:");
+    if (word.is_output && !IsFile(std::string(text))) {
+      std::tie(text, word.saved_as) =
+          std::pair<absl::string_view, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
+    }
+    word.is_random = absl::ConsumePrefix(&text, "rand:");
+  }
+  word.source = std::string(text);
+  return word;
+}
+
 absl::Status KernelArguments::AddArray(const std::string& word) {
-  absl::string_view text = word;
-  if (absl::ConsumePrefix(&text, "value:")) {
-    CUBINET_ASSIGN_OR_RETURN(Array array, LoadArray(text));
+  const auto [text, path, is_value, is_memref, is_new, is_random, is_output] =
+      ArrayWord::Parse(word);
+  CUBINET_ASSIGN_OR_RETURN(Array array, is_new || is_random ? NewArray(text) : LoadArray(text));
+  if (is_value) {
     Push(std::move(array.bytes), CUBINET_BYTES);
     return absl::OkStatus();
   }
-  const bool is_memref = absl::ConsumePrefix(&text, "memref:");
-  const bool is_new = absl::ConsumePrefix(&text, "out:");
-  const bool is_output = is_new || absl::ConsumePrefix(&text, "inout:");
-  std::string path;
-  if (is_output && !IsFile(std::string(text))) {
-    std::tie(text, path) =
-        std::pair<absl::string_view, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
-    if (!IsDirectory(ParentOf(path)))
-      return Rejected("the folder ", ParentOf(path), " does not exist");
-  }
-  const bool is_random = absl::ConsumePrefix(&text, "rand:");
-  CUBINET_ASSIGN_OR_RETURN(Array array, is_new || is_random ? NewArray(text) : LoadArray(text));
   if (is_random) CUBINET_RETURN_IF_ERROR(FillAtRandom(array, arrays_.size()));
   if (const cubinet_type& parameter = *NextParameter();
       parameter.size != sizeof(void*) || parameter.kind == CUBINET_FLOAT) {

@@ -9,6 +9,21 @@
 
 namespace cubinet {
 
+// A word that stands for an array, such as "memref:inout:y.npy=result.npy".
+struct ArrayWord {
+  static ArrayWord Parse(absl::string_view text);
+
+  // A file or, if it is new or random, a type and a shape.
+  std::string source;
+  // Empty to print it.
+  std::string saved_as;
+  bool is_value = false;
+  bool is_memref = false;
+  bool is_new = false;
+  bool is_random = false;
+  bool is_output = false;
+};
+
 // The words of `cubinet run` as a kernel's arguments, with their arrays on the GPU.
 class KernelArguments {
  public:

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/status.h"
 #include "client/cli/farm/bundle_file.h"
+#include "client/cli/outputs.h"
 #include "client/rpc/client_cache.h"
 #include "client/runtime/shelf.h"
 #include "cubinet/client.h"
@@ -82,10 +83,20 @@ void LaunchOptions::AddTo(CommandLine& command, const std::string& examples) {
   command.Examples(examples + kArgumentsHelp);
 }
 
-absl::Status LaunchOptions::Resolve() {
+absl::Status LaunchOptions::Resolve(const std::string& output) {
   absl::Status status = SetShape("--grid", grid_, config.grid);
   status.Update(SetShape("--block", block_, config.block));
   status.Update(SetShape("--cluster", cluster_, config.cluster));
+  std::set<std::string> inputs(keys_.begin(), keys_.end());
+  inputs.insert(file);
+  std::vector<std::string> outputs = {output};
+  for (const std::string& text : words_) {
+    const ArrayWord word = ArrayWord::Parse(text);
+    // Whoever writes inout:y.npy=y.npy asks for that.
+    if (!word.is_new && word.source != word.saved_as) inputs.insert(word.source);
+    outputs.push_back(word.saved_as);
+  }
+  status.Update(CheckOutputs(outputs, inputs));
   return status;
 }
 

@@ -16,8 +16,8 @@ class LaunchOptions {
 
   // All but --kernel. `examples` go above the description of the arguments.
   void AddTo(CommandLine& command, const std::string& examples);
-  // Fills in `config`. An error is one of usage.
-  absl::Status Resolve();
+  // Fills in `config`. An error is one of usage. `output` is what else the command writes.
+  absl::Status Resolve(const std::string& output = "");
   // Loads a kernel, by default the file's only one, and puts its arguments on the GPU.
   absl::StatusOr<Prepared> Prepare(const std::string& path, const std::string& id) const;
 

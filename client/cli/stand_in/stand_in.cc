@@ -10,8 +10,10 @@
 #include "base/environment.h"
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 #include "base/status.h"
 #include "base/subprocess.h"
+#include "client/cli/outputs.h"
 #include "client/cli/stand_in/command.h"
 #include "client/cli/stand_in/local_headers.h"
 #include "client/cli/stand_in/local_tool.h"
@@ -114,8 +116,9 @@ class StandIn {
                     tool_ == "nvcc" ? ParentOf(ParentOf(replaced_)) : replaced_, "` makes one");
   }
 
-  Result Compile(const Task& task) {
-    if (tool_ == "nvcc") return session_.Compile(task);
+  Result Compile(const Task& task, std::set<std::string>& inputs) {
+    if (tool_ == "nvcc") return session_.Compile(task, Reach::kCompiler, {.files_read = &inputs});
+    inputs = {task.sources[0]};
     // Frameworks give their files random names, which must stay out of the key.
     absl::StatusOr<std::string> text =
         IsFile(task.sources[0]) ? ReadFile(task.sources[0]) : Rejected("the input is no file");
@@ -127,7 +130,8 @@ class StandIn {
   }
 
   int Serve(const ToolCommand& command) {
-    const Result result = Compile(command.task);
+    std::set<std::string> inputs;
+    const Result result = Compile(command.task, inputs);
     const absl::Status& status = result.artifact.status();
     const std::vector<Diagnostic>& said =
         status.ok() ? result.artifact->warnings : result.diagnostics;
@@ -145,7 +149,8 @@ class StandIn {
         return RunLocal(Outcome::kFailed, Rejected("the service does not have ", header));
     }
     if (status.ok()) {
-      const absl::Status written = ReplaceFile(command.output, result.artifact->content);
+      absl::Status written = CheckOutputs({command.output}, inputs);
+      if (written.ok()) written = ReplaceFile(command.output, result.artifact->content);
       if (!written.ok()) return RunLocal(Outcome::kFailed, written);
     }
     for (const Diagnostic& log : said) {

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/paths.h"
+#include "base/replace_file.h"
 
 namespace cubinet {
 namespace {
@@ -24,7 +25,7 @@ void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_vi
   CreateDirectories(FolderOf(cache_dir)).IgnoreError();
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   WriteAll(file.get(), ".").IgnoreError();
-  if (!reason.empty()) ReplaceFile(path + ".last", reason).IgnoreError();
+  if (!reason.empty()) ReplaceOwnFile(path + ".last", reason).IgnoreError();
 }
 
 std::vector<Tally> ReadTallies(const std::string& cache_dir) {

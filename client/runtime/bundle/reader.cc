@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "base/compression.h"
@@ -89,7 +90,7 @@ absl::Status Bundle::ReadRoot() {
   CUBINET_ASSIGN_OR_RETURN(const std::string root, Read(place));
   if (Digest::Of(root) != digest()) return absl::DataLossError("its index is damaged");
   const uint64_t rest = size_ - place.offset - place.size;
-  if (rest % kSignatureBytes != 0 || rest > kMaxSignatures * kSignatureBytes) return CutShort();
+  if (rest % kSignatureBlockBytes != 0 || rest > kMaxSignatureBytes) return CutShort();
   CUBINET_ASSIGN_OR_RETURN(signatures_, Read({size_ - rest, rest}));
   CUBINET_ASSIGN_OR_RETURN(root_, DecodeRoot(root));
   return absl::OkStatus();
@@ -169,9 +170,14 @@ absl::StatusOr<std::string> Bundle::ReadCode(const Variant& variant) const {
 }
 
 absl::Status Bundle::CheckWhole() const {
+  // All kernels of a source share their code.
+  std::set<std::pair<Digest, std::array<uint64_t, 5>>> checked;
   return ForEach([&](const Entry& entry) {
     for (const Variant& variant : entry.variants) {
-      if (HasCode(variant)) CUBINET_RETURN_IF_ERROR(ReadCode(variant).status());
+      const std::array place = {variant.frame.offset, variant.frame.size, variant.base.offset,
+                                variant.base.size, variant.size};
+      if (HasCode(variant) && checked.emplace(variant.digest, place).second)
+        CUBINET_RETURN_IF_ERROR(ReadCode(variant).status());
     }
     return absl::OkStatus();
   });
@@ -190,8 +196,9 @@ absl::StatusOr<std::string> Bundle::Index() const {
                       rest);
 }
 
-absl::Status Bundle::CheckSignedBy(const std::vector<PublicKey>& trusted) const {
-  return Named(CheckSignatures(signatures_, digest(), trusted));
+absl::Status Bundle::CheckSignedBy(const std::vector<PublicKey>& trusted,
+                                   const std::string& release) const {
+  return Named(CheckSignatures(ParseSignatures(signatures_), digest(), trusted, release));
 }
 
 }  // namespace cubinet

@@ -33,7 +33,9 @@ class Bundle {
   // Stands for all that it lists. Signing it, or cutting its code out, does not change this.
   const Digest& digest() const { return header_.root_digest; }
   const std::string& signatures() const { return signatures_; }
-  absl::Status CheckSignedBy(const std::vector<PublicKey>& trusted) const;
+  // `release` is the name under which it was fetched, if any.
+  absl::Status CheckSignedBy(const std::vector<PublicKey>& trusted,
+                             const std::string& release = "") const;
   // Its bytes without the code.
   absl::StatusOr<std::string> Index() const;
 

@@ -8,6 +8,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/fd.h"
 #include "base/status.h"
 #include "base/text.h"
@@ -60,8 +61,22 @@ absl::StatusOr<std::vector<Key>> FromPem(const KeyFormat& format, absl::string_v
   return keys;
 }
 
-std::string MessageFor(const Digest& bundle) {
-  return absl::StrCat("cubinet-bundle/1", bundle.bytes());
+constexpr absl::string_view kNameMark = "cubinet-release:";
+constexpr size_t kNameBytesInABlock = kSignatureBlockBytes - kNameMark.size();
+
+std::string MessageFor(const Digest& bundle, const std::optional<std::string>& release) {
+  return absl::StrCat(release ? "cubinet-bundle/2" : "cubinet-bundle/1", bundle.bytes(),
+                      release.value_or(""));
+}
+
+std::string NameBlocks(const std::string& release) {
+  std::string blocks;
+  for (size_t at = 0; at == 0 || at < release.size(); at += kNameBytesInABlock) {
+    std::string part = release.substr(at, kNameBytesInABlock);
+    part.resize(kNameBytesInABlock);
+    absl::StrAppend(&blocks, kNameMark, part);
+  }
+  return blocks;
 }
 
 }  // namespace
@@ -99,38 +114,58 @@ absl::StatusOr<SigningKey> SigningKey::Parse(absl::string_view pem) {
 // libsodium's secret starts with the seed.
 std::string SigningKey::Pem() const { return ToPem(kPrivate, secret_.data()); }
 
-std::string SigningKey::Sign(const Digest& bundle) const {
-  const std::string message = MessageFor(bundle);
+std::string SigningKey::Sign(const Digest& bundle, const std::string& release) const {
+  const std::string message = MessageFor(bundle, release);
   std::array<unsigned char, crypto_sign_ed25519_BYTES> signature{};
   crypto_sign_ed25519_detached(signature.data(), nullptr, Bytes(message), message.size(),
                                secret_.data());
-  return absl::StrCat(Text(public_key_.bytes.data(), sizeof(Key)),
+  return absl::StrCat(NameBlocks(release), Text(public_key_.bytes.data(), sizeof(Key)),
                       Text(signature.data(), signature.size()));
 }
 
-std::vector<PublicKey> SignersOf(absl::string_view signatures) {
-  std::vector<PublicKey> keys;
-  for (size_t at = 0; at + kSignatureBytes <= signatures.size(); at += kSignatureBytes)
-    keys.push_back({*ReadAt<Key>(signatures, at)});
-  return keys;
+bool Signature::Holds(const Digest& bundle) const {
+  const std::string message = MessageFor(bundle, release);
+  const unsigned char* value = Bytes(bytes) + bytes.size() - crypto_sign_ed25519_BYTES;
+  return crypto_sign_ed25519_verify_detached(value, Bytes(message), message.size(),
+                                             signer.bytes.data()) == 0;
 }
 
-absl::Status CheckSignatures(absl::string_view signatures, const Digest& bundle,
-                             const std::vector<PublicKey>& trusted) {
-  const std::string message = MessageFor(bundle);
-  const std::vector<PublicKey> signers = SignersOf(signatures);
-  bool claimed = false;
-  for (size_t i = 0; i < signers.size(); ++i) {
-    if (std::ranges::count(trusted, signers[i]) == 0) continue;
-    claimed = true;
-    const unsigned char* signature = Bytes(signatures) + i * kSignatureBytes + sizeof(Key);
-    if (crypto_sign_ed25519_verify_detached(signature, Bytes(message), message.size(),
-                                            signers[i].bytes.data()) == 0)
-      return absl::OkStatus();
+std::vector<Signature> ParseSignatures(absl::string_view blocks) {
+  std::vector<Signature> signatures;
+  Signature next{};
+  for (; blocks.size() >= kSignatureBlockBytes; blocks.remove_prefix(kSignatureBlockBytes)) {
+    absl::string_view block = blocks.substr(0, kSignatureBlockBytes);
+    absl::StrAppend(&next.bytes, block);
+    if (absl::ConsumePrefix(&block, kNameMark)) {
+      next.release = absl::StrCat(next.release.value_or(""), block.substr(0, block.find('\0')));
+    } else {
+      next.signer = {ReadAt<Key>(block, 0).value_or(Key())};
+      signatures.push_back(std::exchange(next, {}));
+    }
   }
-  if (claimed)
-    return absl::UnauthenticatedError(
-        "its signature does not match: it was changed after it was signed");
+  return signatures;
+}
+
+absl::Status CheckSignatures(const std::vector<Signature>& signatures, const Digest& bundle,
+                             const std::vector<PublicKey>& trusted, const std::string& release) {
+  std::vector<PublicKey> signers;
+  absl::Status refusal;
+  for (const Signature& signature : signatures) {
+    signers.push_back(signature.signer);
+    if (std::ranges::count(trusted, signature.signer) == 0) continue;
+    const std::string signed_as = signature.release.value_or(release);
+    if (!signature.Holds(bundle)) {
+      refusal.Update(absl::UnauthenticatedError(
+          "its signature does not match: it was changed after it was signed"));
+    } else if (release.empty() || signed_as == release) {
+      return absl::OkStatus();
+    } else {
+      refusal = absl::UnauthenticatedError(
+          absl::StrCat("it was signed ", signed_as.empty() ? "for no release" : "as " + signed_as,
+                       ", and not as ", release));
+    }
+  }
+  if (!refusal.ok()) return refusal;
   if (signers.empty()) return absl::UnauthenticatedError("it is not signed");
   const auto name = [](std::string* text, const PublicKey& key) { *text += key.Fingerprint(); };
   return absl::UnauthenticatedError(absl::StrCat(

@@ -3,6 +3,7 @@
 // Ed25519 signatures of bundles. Keys are PEM files, as OpenSSL writes and reads them.
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,10 @@
 
 namespace cubinet {
 
-inline constexpr size_t kSignatureBytes = 96;
+// bundle.fbs gives their format. One takes up to five blocks.
+inline constexpr size_t kSignatureBlockBytes = 96;
 inline constexpr size_t kMaxSignatures = 64;
+inline constexpr size_t kMaxSignatureBytes = kMaxSignatures * 5 * kSignatureBlockBytes;
 
 struct PublicKey {
   std::string Pem() const;
@@ -34,8 +37,9 @@ class SigningKey {
 
   std::string Pem() const;
   const PublicKey& public_key() const { return public_key_; }
-  // What to append to the bundle with that digest. It is the same every time.
-  std::string Sign(const Digest& bundle) const;
+  // What to append to the bundle with that digest. It is the same every time. `release` is the
+  // ReleaseName::Text() under which it may be pinned, or empty for none.
+  std::string Sign(const Digest& bundle, const std::string& release) const;
 
  private:
   explicit SigningKey(const std::array<unsigned char, 32>& seed);
@@ -44,11 +48,22 @@ class SigningKey {
   PublicKey public_key_{};
 };
 
-// Whose signatures these claim to be.
-std::vector<PublicKey> SignersOf(absl::string_view signatures);
+struct Signature {
+  bool Holds(const Digest& bundle) const;
 
-// Unauthenticated unless a trusted key made one of them for that bundle.
-absl::Status CheckSignatures(absl::string_view signatures, const Digest& bundle,
-                             const std::vector<PublicKey>& trusted);
+  PublicKey signer;
+  // As given to Sign. Nothing in a signature of format 1, which holds under every name.
+  std::optional<std::string> release;
+  // As it stands in the bundle.
+  std::string bytes;
+};
+
+// What the end of a bundle claims. Nothing is verified.
+std::vector<Signature> ParseSignatures(absl::string_view blocks);
+
+// Unauthenticated unless a trusted key made one of them for that bundle and, unless `release` is
+// empty, for that name.
+absl::Status CheckSignatures(const std::vector<Signature>& signatures, const Digest& bundle,
+                             const std::vector<PublicKey>& trusted, const std::string& release);
 
 }  // namespace cubinet

@@ -1,5 +1,9 @@
+#include <atomic>
+#include <thread>
+
 #include "base/files.h"
 #include "base/paths.h"
+#include "client/runtime/bundle/signature.h"
 #include "client/runtime/code_cache.h"
 #include "cubinet/runtime.h"
 #include "tests/client/runtime/sample_entries.h"
@@ -76,6 +80,37 @@ TEST_F(Places, OtherCodeIsNeverTaken) {
   served = "other";
   Cache("other");
   EXPECT_EQ(NewLoader().Fetch("k", kHopper).code(), CUBINET_DAMAGED);
+}
+
+TEST(Trust, ThatComesDuringAFetchKeepsNothingUnsigned) {
+  const ScratchFolder folder;
+  const Entry entry = SampleEntry("k");
+  const std::string key = Unwrap(SigningKey::Generate()).public_key().Pem();
+  std::optional<runtime::Loader> loader;
+  const auto fetch = [&](const cubinet_fetch& asked) {
+    static_cast<void>(loader->Trust(key));
+    asked.reply(&asked, entry.variants[0].code->data(), entry.variants[0].code->size());
+    return CUBINET_OK;
+  };
+  loader = runtime::Loader({.cache_dir = folder.Path(""), .fetcher = fetch});
+  ASSERT_TRUE(loader->AddBytes(BundleOf({WithoutCode(entry)})).ok());
+  EXPECT_FALSE(loader->Fetch("k", kHopper).ok());
+}
+
+TEST(Trust, ThatRacesAnAddKeepsNothingUnsigned) {
+  const std::string bundle = BundleOf({SampleEntry("k")});
+  const std::string key = Unwrap(SigningKey::Generate()).public_key().Pem();
+  for (int round = 0; round < 300; ++round) {
+    const runtime::Loader loader;
+    std::atomic<int> added = 0;
+    std::jthread adder([&] {
+      while (loader.AddBytes(bundle).ok()) ++added;
+    });
+    while (added == 0) std::this_thread::yield();
+    static_cast<void>(loader.Trust(key));
+    adder.join();
+    ASSERT_FALSE(loader.Fetch("k", kHopper).ok());
+  }
 }
 
 TEST(Fetcher, LivesAsLongAsTheLastOfItsLoaders) {

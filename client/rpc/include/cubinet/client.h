@@ -32,7 +32,7 @@ struct ClientSettings {
   // A folder that gets each request for a kernel, with its inputs, for `cubinet build`.
   std::string record_dir;
   Priority priority = Priority::kNormal;
-  // The deadline of one compile, its time in the queue included, or of one transfer.
+  // The deadline of one compile, with its time in the queue and all retries, or of one transfer.
   std::chrono::seconds timeout{3600};
   // How long the server may be silent in a look-up or a download. A download is then resumed.
   std::chrono::seconds idle_timeout{15};

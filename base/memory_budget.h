@@ -1,0 +1,40 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+namespace cubinet {
+
+// Counts memory that threads hold for a while. What is larger than the limit is granted when
+// nothing else is. Thread-safe.
+class MemoryBudget {
+ public:
+  // The bytes count for as long as a copy of this lives, which must not outlast the budget.
+  using Lease = std::shared_ptr<const void>;
+
+  explicit MemoryBudget(uint64_t limit) : limit_(limit) {}
+
+  // Null if there is no room. `own` is what the caller has leased already.
+  Lease TryLease(uint64_t bytes, uint64_t own = 0);
+  // Only for work that holds no other lease of this budget, and waits for no client.
+  Lease AwaitLease(uint64_t bytes);
+
+  uint64_t limit() const { return limit_; }
+  uint64_t used() const;
+
+ private:
+  bool Fits(uint64_t bytes, uint64_t own) const { return used_ == own || used_ + bytes <= limit_; }
+  Lease Grant(uint64_t bytes);
+
+  const uint64_t limit_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  uint64_t used_ = 0;
+  // Those who wait are served in order, so that a large one gets its turn.
+  uint64_t tickets_ = 0;
+  uint64_t served_ = 0;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/sync_stream.h>
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "proto/grants.h"
+#include "server/transfers.h"
+
+namespace google::protobuf {
+class Message;
+}
+
+namespace cubinet {
+
+// One call of a caller who was admitted. What it reads and writes counts against the server's
+// memory for transfers.
+class Call {
+ public:
+  using Stream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+  // All must outlive this.
+  Call(grpc::ServerContext& context, Stream& stream, const Grant& grant, Transfers& transfers)
+      : context_(context), stream_(stream), grant_(grant), transfers_(transfers) {}
+
+  const grpc::ServerContext& context() const { return context_; }
+  const Grant& grant() const { return grant_; }
+
+  // The only message of a call.
+  absl::Status ReadRequest(google::protobuf::Message& message);
+  // One of many. False after the last.
+  absl::StatusOr<bool> ReadNext(google::protobuf::Message& message);
+  // The last message no longer counts, for a caller who has counted its content itself.
+  void ForgetMessage() { lease_ = nullptr; }
+
+  absl::Status Write(const google::protobuf::Message& message);
+  absl::Status WriteLast(const google::protobuf::Message& message);
+
+ private:
+  absl::Status Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message);
+
+  grpc::ServerContext& context_;
+  Stream& stream_;
+  const Grant& grant_;
+  Transfers& transfers_;
+  // For the message that was read last.
+  MemoryBudget::Lease lease_;
+};
+
+}  // namespace cubinet

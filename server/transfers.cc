@@ -1,0 +1,47 @@
+#include "server/transfers.h"
+
+#include "proto/retry_after.h"
+
+namespace cubinet {
+namespace {
+
+constexpr std::chrono::seconds kStall{60};
+constexpr std::chrono::seconds kStallWhileShort{5};
+constexpr std::chrono::milliseconds kRetryDelay{250};
+
+}  // namespace
+
+Transfers::Transfers(uint64_t bytes)
+    : small_(bytes / 2),
+      large_(bytes / 2),
+      watchdog_(std::chrono::seconds(1), [this] { CancelStalled(); }) {}
+
+absl::StatusOr<MemoryBudget::Lease> Transfers::Lease(uint64_t bytes, uint64_t own) {
+  MemoryBudget::Lease lease =
+      bytes < kLargeBytes ? small_.TryLease(bytes) : large_.TryLease(bytes, own);
+  if (lease != nullptr) return lease;
+  const std::scoped_lock lock(mutex_);
+  last_refusal_ = Clock::now();
+  return Busy("the server's --transfer-memory is in use", kRetryDelay);
+}
+
+bool Transfers::Watch(const std::function<bool()>& step, const std::function<void()>& cancel) {
+  std::unique_lock lock(mutex_);
+  const auto watched = steps_.insert(steps_.end(), {Clock::now(), cancel});
+  lock.unlock();
+  const bool done = step();
+  lock.lock();
+  steps_.erase(watched);
+  return done;
+}
+
+void Transfers::CancelStalled() {
+  const std::scoped_lock lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  const auto limit = now - last_refusal_ < kStallWhileShort ? kStallWhileShort : kStall;
+  for (const Step& step : steps_) {
+    if (now - step.start > limit) step.cancel();
+  }
+}
+
+}  // namespace cubinet

@@ -16,7 +16,7 @@ namespace {
 absl::Status Share(const std::string& folder) {
   if (IsDirectory(JoinPath(folder, "client/v1"))) return ClientCache(folder).Share();
   if (IsDirectory(JoinPath(folder, "requests"))) return ShareFolder(folder, RecordParts());
-  if (IsFile(JoinPath(folder, "FORMAT"))) return ShareFolder(folder, {"db", "pins"});
+  if (IsFile(JoinPath(folder, "db/CURRENT"))) return ShareFolder(folder, {"db", "pins"});
   // It is yet to be filled.
   if (ListDirectory(folder).empty()) return ShareFolder(folder, {});
   return Rejected(folder, " is no client cache, record, data folder or backup, and is not empty");

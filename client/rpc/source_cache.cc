@@ -13,10 +13,6 @@ namespace {
 
 constexpr uint64_t kMaxBytes = uint64_t{128} << 20;
 
-absl::Status Changed(const std::string& path) {
-  return Rejected(path, " changed while the build ran; run it again");
-}
-
 }  // namespace
 
 std::string TreeKey(const Task& task) {
@@ -39,7 +35,7 @@ absl::StatusOr<File> SourceCache::Read(const std::string& path) {
   if (!content.ok()) return Rejected(content.status().message());
   File file = File::FromContent("", *std::move(content));
   lock.lock();
-  if (digests_.emplace(path, file.digest).first->second != file.digest) return Changed(path);
+  if (digests_.emplace(path, file.digest).first->second != file.digest) return ChangedMeanwhile(path);
   bytes_ += file.content->size();
   if (bytes_ > kMaxBytes) {
     files_.clear();
@@ -88,10 +84,14 @@ absl::Status SourceCache::CheckUnchanged() const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [path, digest] : digests_) {
     const bool is_pipe = !IsFile(path) && !FileStamp(path).empty();
-    if (!is_pipe && !HasDigest(path, digest)) return Changed(path);
+    if (!is_pipe && !HasDigest(path, digest)) return ChangedMeanwhile(path);
   }
   const auto appeared = std::ranges::find_if(absent_, IsFile);
-  return appeared == absent_.end() ? absl::OkStatus() : Changed(*appeared);
+  return appeared == absent_.end() ? absl::OkStatus() : ChangedMeanwhile(*appeared);
+}
+
+absl::Status ChangedMeanwhile(const std::string& path) {
+  return Rejected(path, " changed while the build ran; run it again");
 }
 
 bool HasDigest(const std::string& path, const Digest& digest) {

@@ -14,6 +14,7 @@ namespace cubinet {
 std::string TreeKey(const Task& task);
 
 bool HasDigest(const std::string& path, const Digest& digest);
+absl::Status ChangedMeanwhile(const std::string& path);
 
 // Reads and scans each file once, and collects each tree once, for as long as a bound on memory
 // allows. It must not outlive one compile or one build. Thread-safe.

@@ -272,8 +272,7 @@ bool SourceTree::LacksAny(const std::vector<std::string>& paths) const {
 }
 
 bool SourceTree::CouldInclude(const std::string& path) const {
-  const auto miss = misses_.lower_bound({path, ""});
-  if (put_off_.contains(path) || (miss != misses_.end() && miss->first == path)) return true;
+  if (put_off_.contains(path)) return true;
   const auto is_hidden = [](const std::string& name) {
     return absl::StrContains("/" + name, "/.");
   };
@@ -298,6 +297,10 @@ absl::Status SourceTree::AddIfPresent(const std::vector<std::string>& paths) {
     if (NormalizePath(path) != path) {
       return Rejected("a macro names the header '", NormalizePath(path),
                       "', which lies above the folders of this compile; add its folder with -I");
+    }
+    if (const auto miss = misses_.lower_bound({path, ""});
+        miss != misses_.end() && miss->first == path && IsFile(miss->second)) {
+      return ChangedMeanwhile(path);
     }
     if (!CouldInclude(path)) {
       return Rejected("the server asks for '", path,

@@ -5,10 +5,10 @@
 #include <filesystem>
 
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 #include "cache/data_folder.h"
 
 namespace cubinet {

@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "base/status.h"
-#include "formats/byte_reader.h"
+#include "core/base/status.h"
+#include "core/base/byte_reader.h"
 
 namespace cubinet {
 namespace {

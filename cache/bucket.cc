@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

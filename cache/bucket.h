@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "cache/store.h"
-#include "cache/vault.h"
+#include "cache/verified_objects.h"
 
 namespace cubinet {
 

@@ -5,11 +5,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "base/in_order.h"
-#include "base/paths.h"
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/files.h"
+#include "core/base/in_order.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "cache/backup.h"
 
 namespace cubinet {

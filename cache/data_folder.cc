@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/private_folder.h"
-#include "base/status.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/private_folder.h"
+#include "core/base/status.h"
 #include "cache/database.h"
 
 namespace cubinet {

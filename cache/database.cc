@@ -14,9 +14,9 @@
 #include <cstdio>
 
 #include "absl/strings/numbers.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
 #include "cache/blob_file.h"
 
 namespace cubinet {

@@ -3,11 +3,11 @@
 
 #include <cerrno>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
-#include "cache/objects.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
+#include "cache/object_store.h"
 
 namespace cubinet {
 namespace {

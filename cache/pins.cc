@@ -6,9 +6,9 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/in_order.h"
-#include "base/paths.h"
-#include "base/status.h"
+#include "core/base/in_order.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

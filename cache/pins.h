@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <set>
-#include "cache/vault.h"
-#include "proto/release.h"
+#include "cache/verified_objects.h"
+#include "core/types/release.h"
 
 namespace cubinet {
 

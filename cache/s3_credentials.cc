@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/status.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
 #include "cache/s3_text.h"
 
 namespace cubinet {

@@ -4,15 +4,15 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "base/compression.h"
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
+#include "core/base/compression.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 #include "cache/data_folder.h"
-#include "formats/byte_reader.h"
-#include "proto/sealed.h"
+#include "core/base/byte_reader.h"
+#include "core/types/sealed.h"
 
 namespace cubinet {
 namespace {

@@ -12,7 +12,7 @@
 #include <thread>
 #include <unordered_set>
 
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "cache/database.h"
 #include "cubinet/digest.h"
 

@@ -4,9 +4,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/statvfs.h>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
 #include "cache/data_folder.h"
 #include "cache/store.h"
 

@@ -2,15 +2,33 @@
 set(CUBINET_PROGRAM_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 configure_file(cmake/program_directory.cc.in generated/program_directory.cc @ONLY)
 
-# Makes libcubinet_NAME.a and libcubinet_NAME.so from the objects of the internal libraries PARTS, and
-# installs them with their HEADERS and a pkg-config file. They use the system's Abseil, which is part
+# Adds to the list `parts` the internal library cubinet_NAME, and all those that it links.
+function(_cubinet_collect_parts name)
+  get_target_property(type cubinet_${name} TYPE)
+  if(name IN_LIST parts OR NOT type STREQUAL STATIC_LIBRARY)
+    return()
+  endif()
+  list(APPEND parts ${name})
+  get_target_property(linked cubinet_${name} LINK_LIBRARIES)
+  foreach(library IN LISTS linked)
+    if(library MATCHES "^cubinet::(.+)")
+      _cubinet_collect_parts(${CMAKE_MATCH_1})
+    endif()
+  endforeach()
+  set(parts ${parts} PARENT_SCOPE)
+endfunction()
+
+# Makes libcubinet_NAME.a and libcubinet_NAME.so from the objects of cubinet::NAME and all that it links,
+# and installs them with their HEADERS and a pkg-config file. They use the system's Abseil, which is part
 # of their interface, and its pkg-config MODULES.
 function(cubinet_public_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "COMPONENT;DESCRIPTION" "PARTS;MODULES;HEADERS")
-  list(TRANSFORM ARG_PARTS REPLACE ".+" "$<TARGET_OBJECTS:cubinet_\\0>" OUTPUT_VARIABLE objects)
-  list(TRANSFORM ARG_PARTS PREPEND cubinet_)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "COMPONENT;DESCRIPTION" "MODULES;HEADERS")
+  set(parts "")
+  _cubinet_collect_parts(${name})
+  list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:cubinet_\\0>" OUTPUT_VARIABLE objects)
+  list(TRANSFORM parts PREPEND cubinet_)
   list(APPEND ARG_MODULES absl_str_format libcrypto liblz4 libzstd)
-  list(APPEND ARG_HEADERS ${PROJECT_SOURCE_DIR}/proto/include/)
+  list(APPEND ARG_HEADERS ${PROJECT_SOURCE_DIR}/core/types/include/)
   pkg_check_modules(public_absl REQUIRED QUIET IMPORTED_TARGET GLOBAL absl_statusor)
   pkg_check_modules(needs_${name} REQUIRED QUIET IMPORTED_TARGET ${ARG_MODULES})
 
@@ -18,7 +36,7 @@ function(cubinet_public_library name)
   add_library(cubinet_${name}_shared SHARED ${objects})
   add_library(cubinet::${name}_shared ALIAS cubinet_${name}_shared)
   foreach(target cubinet_${name}_archive cubinet_${name}_shared)
-    add_dependencies(${target} ${ARG_PARTS})
+    add_dependencies(${target} ${parts})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME cubinet_${name} LINKER_LANGUAGE CXX
       ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
   endforeach()

@@ -7,10 +7,24 @@ function(_cubinet_own_code target)
     $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict -Wno-maybe-uninitialized>)
 endfunction()
 
-# Defines cubinet::NAME. What it may link is what it lists.
+# Sets ARG_SOURCES, unless the caller gave it, to the .cc files of the current folder less ARG_EXCEPT.
+macro(_cubinet_find_sources)
+  if(NOT ARG_SOURCES)
+    file(GLOB ARG_SOURCES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+    list(REMOVE_ITEM ARG_SOURCES ${ARG_EXCEPT})
+  endif()
+endmacro()
+
+# Defines cubinet::NAME, by default from the current folder's sources. With OBJECT, a program gets
+# all of them, and not only those that it calls.
 function(cubinet_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PUBLIC;PRIVATE")
-  add_library(cubinet_${name} STATIC ${ARG_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "OBJECT" "" "SOURCES;EXCEPT;PUBLIC;PRIVATE")
+  _cubinet_find_sources()
+  if(ARG_OBJECT)
+    add_library(cubinet_${name} OBJECT ${ARG_SOURCES})
+  else()
+    add_library(cubinet_${name} STATIC ${ARG_SOURCES})
+  endif()
   add_library(cubinet::${name} ALIAS cubinet_${name})
   target_link_libraries(cubinet_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
   target_compile_features(cubinet_${name} PUBLIC cxx_std_20)
@@ -18,7 +32,8 @@ function(cubinet_library name)
 endfunction()
 
 function(cubinet_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;EXCEPT;LINK")
+  _cubinet_find_sources()
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_LINK} Threads::Threads ${CMAKE_DL_LIBS})
   _cubinet_own_code(${name})

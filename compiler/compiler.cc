@@ -1,9 +1,9 @@
 #include "cubinet/compiler.h"
 
-#include "base/environment.h"
+#include "core/base/environment.h"
 #include "compiler/engine.h"
-#include "compiler/pipeline.h"
-#include "proto/normalize.h"
+#include "compiler/driver/pipeline.h"
+#include "core/request/normalize.h"
 
 namespace cubinet {
 

@@ -1,8 +1,8 @@
 #include "compiler/engine.h"
 
-#include "base/status.h"
-#include "proto/normalize.h"
-#include "proto/option_table.h"
+#include "core/base/status.h"
+#include "core/request/normalize.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 

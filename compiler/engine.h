@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "compiler/job_memory.h"
-#include "compiler/precompiled_headers.h"
-#include "compiler/scheduler.h"
-#include "compiler/toolchain/registry.h"
-#include "compiler/worker/pool.h"
-#include "proto/request_key.h"
+#include "compiler/runners/job_memory.h"
+#include "compiler/runners/precompiled_headers.h"
+#include "compiler/runners/scheduler.h"
+#include "core/toolchain/registry.h"
+#include "compiler/runners/pool.h"
+#include "core/request/request_key.h"
 
 namespace cubinet {
 

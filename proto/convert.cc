@@ -3,10 +3,10 @@
 #include <google/protobuf/reflection.h>
 
 #include "absl/strings/str_join.h"
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "cubinet/v1/types.pb.h"
-#include "proto/option_table.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {

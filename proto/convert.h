@@ -7,10 +7,10 @@
 #include "absl/status/statusor.h"
 #include "cubinet/artifact.h"
 #include "cubinet/request.h"
-#include "proto/catalog.h"
-#include "proto/entry_name.h"
+#include "core/request/catalog.h"
+#include "core/types/entry_name.h"
 #include "proto/explanation.h"
-#include "proto/release.h"
+#include "core/types/release.h"
 
 namespace cubinet {
 

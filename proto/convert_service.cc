@@ -1,7 +1,7 @@
 // The part of convert.h for the messages of service.proto.
 
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "cubinet/v1/service.pb.h"
 #include "proto/convert.h"
 

@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "proto/option_table.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {

@@ -1,14 +1,11 @@
-cubinet_library(server
-  SOURCES access.cc code_digests.cc compile_service.cc entries.cc flights.cc history.cc log.cc
-          node.cc stage_cache.cc transfers.cc
-  PUBLIC cubinet::cache cubinet::compiler cubinet::grants
-  PRIVATE cubinet::convert cubinet::formats nlohmann_json::nlohmann_json spdlog::spdlog)
+# The program is this library and a main(), so that tests can link the rest.
+cubinet_library(server EXCEPT main.cc
+  PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler
+  PRIVATE cubinet::bundle cubinet::convert cubinet::formats cubinet::service_stubs
+          PkgConfig::prometheus nlohmann_json::nlohmann_json spdlog::spdlog)
+target_link_libraries(cubinet_server PRIVATE ${GRPC_REFLECTION_LIBRARY} deps::grpc)
 
-cubinet_program(cubinetd
-  SOURCES call.cc config.cc daemon.cc downloads.cc gate.cc grpc_service.cc listener.cc main.cc
-          metrics.cc page_server.cc peer_user.cc serve.cc
-  LINK cubinet::bundle cubinet::command_line cubinet::convert cubinet::server ${GRPC_REFLECTION_LIBRARY}
-       cubinet::pem cubinet::service_stubs PkgConfig::prometheus spdlog::spdlog)
+cubinet_program(cubinetd SOURCES main.cc LINK cubinet::server)
 # libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # The sanitizer's malloc must stay visible. A worker has its own, so this build borrows the plain one's.

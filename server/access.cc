@@ -6,8 +6,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
 #include "proto/retry_after.h"
 
 namespace cubinet {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/grants.h"
+#include "core/access/grants.h"
 
 namespace cubinet {
 

@@ -6,7 +6,7 @@
 #include <google/protobuf/wire_format_lite.h>
 #include <grpcpp/support/proto_buffer_reader.h>
 
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "proto/grants.h"
+#include "core/access/grants.h"
 #include "server/transfers.h"
 
 namespace google::protobuf {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/text.h"
-#include "formats/idle_comments.h"
+#include "core/base/text.h"
+#include "core/formats/idle_comments.h"
 
 namespace cubinet {
 namespace {

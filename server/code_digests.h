@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-#include "compiler/job.h"
+#include "compiler/job/job.h"
 
 namespace cubinet {
 

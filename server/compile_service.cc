@@ -4,12 +4,12 @@
 
 #include <chrono>
 
-#include "base/status.h"
+#include "core/base/status.h"
 #include "compiler/cuda/front_end.h"
-#include "compiler/pipeline.h"
+#include "compiler/driver/pipeline.h"
 #include "proto/convert.h"
-#include "proto/key_builder.h"
-#include "proto/normalize.h"
+#include "core/types/key_builder.h"
+#include "core/request/normalize.h"
 #include "server/log.h"
 
 namespace cubinet {

@@ -7,7 +7,7 @@
 
 #include "cache/cache.h"
 #include "compiler/engine.h"
-#include "server/flights.h"
+#include "server/single_flight.h"
 #include "server/history.h"
 #include "server/stage_cache.h"
 

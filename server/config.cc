@@ -1,11 +1,11 @@
 #include "server/config.h"
 
 #include "absl/strings/match.h"
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/status.h"
-#include "base/unix_socket.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "core/base/unix_socket.h"
 
 namespace cubinet {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "base/command_line.h"
+#include "core/command_line/command_line.h"
 #include "cache/cache.h"
 #include "compiler/engine.h"
 

@@ -9,7 +9,7 @@
 #include <array>
 #include <cstring>
 
-#include "base/command_line.h"
+#include "core/command_line/command_line.h"
 
 namespace cubinet {
 namespace {

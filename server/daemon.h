@@ -3,7 +3,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/fd.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 

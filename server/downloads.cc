@@ -1,6 +1,6 @@
 #include "server/downloads.h"
 
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/in_order.h"
+#include "core/base/in_order.h"
 
 namespace cubinet {
 namespace {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "cache/cache.h"
-#include "proto/entry_name.h"
+#include "core/types/entry_name.h"
 
 namespace cubinet {
 

@@ -2,15 +2,15 @@
 
 #include <spdlog/spdlog.h>
 
-#include "base/status.h"
-#include "client/runtime/bundle/reader.h"
+#include "core/base/status.h"
+#include "client/bundle/reader.h"
 #include "cubinet/v1/service.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
-#include "proto/normalize.h"
+#include "core/request/normalize.h"
 #include "server/downloads.h"
 #include "server/entries.h"
-#include "server/gated_service.h"
+#include "server/guarded_service.h"
 
 namespace cubinet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "server/gate.h"
+#include "server/call_guard.h"
 #include "server/node.h"
 
 namespace grpc {

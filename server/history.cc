@@ -5,9 +5,9 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "base/paths.h"
-#include "formats/byte_reader.h"
-#include "proto/key_builder.h"
+#include "core/base/paths.h"
+#include "core/base/byte_reader.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 namespace {

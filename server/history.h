@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "cache/cache.h"
-#include "compiler/job.h"
+#include "compiler/job/job.h"
 #include "proto/explanation.h"
 
 namespace cubinet {

@@ -8,10 +8,10 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/pem.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/access/pem.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

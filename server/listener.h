@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/unix_socket.h"
+#include "core/base/unix_socket.h"
 #include "server/config.h"
 
 namespace grpc {

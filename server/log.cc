@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "base/text.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {

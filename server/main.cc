@@ -1,7 +1,7 @@
 #include <absl/synchronization/mutex.h>
 #include <iostream>
 
-#include "base/command_line.h"
+#include "core/command_line/command_line.h"
 #include "cache/backup.h"
 #include "server/config.h"
 #include "server/serve.h"

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "base/status.h"
+#include "core/base/status.h"
 #include "server/page_server.h"
 
 namespace cubinet {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "proto/catalog.h"
+#include "core/request/catalog.h"
 
 namespace cubinet {
 

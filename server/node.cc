@@ -7,10 +7,10 @@
 
 #include <unistd.h>
 #include "absl/strings/numbers.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 #include "cache/backup.h"
 
 namespace cubinet {

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "base/ticker.h"
+#include "core/base/ticker.h"
 #include "cache/cache.h"
 #include "server/access.h"
 #include "server/compile_service.h"

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "absl/status/statusor.h"
-#include "base/fd.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 

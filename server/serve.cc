@@ -12,11 +12,11 @@
 #include <csignal>
 #include <thread>
 
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/status.h"
-#include "base/unix_socket.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "core/base/unix_socket.h"
 #include "server/daemon.h"
 #include "server/grpc_service.h"
 #include "server/listener.h"

@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "compiler/tool_log.h"
-#include "compiler/worker/wire.h"
-#include "proto/key_builder.h"
+#include "compiler/stages/diagnostics.h"
+#include "compiler/workers/wire.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 namespace {

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "cache/cache.h"
-#include "compiler/job.h"
+#include "compiler/job/job.h"
 #include "server/code_digests.h"
 
 namespace cubinet {

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "absl/status/statusor.h"
-#include "base/memory_budget.h"
-#include "base/ticker.h"
+#include "core/base/memory_budget.h"
+#include "core/base/ticker.h"
 
 namespace cubinet {
 

@@ -14,7 +14,7 @@ if(NOT CUBINET_WITH_SERVER)
 endif()
 
 cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
-  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::grants)
+  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::access)
 cubinet_library(fuzz_inventory SOURCES fuzz/fuzz_inventory.cc PRIVATE cubinet::formats cubinet::inventory)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   foreach(fuzzer fuzz_inventory fuzz_readers fuzz_texts)
@@ -43,13 +43,13 @@ function(cubinet_test name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
 endfunction()
 
-cubinet_test(base_test SOURCES base/base_test.cc)
-cubinet_test(proto_test SOURCES proto/request_test.cc proto/target_test.cc LINK cubinet::convert)
-cubinet_test(formats_test SOURCES formats/code_readers_test.cc formats/cpp_source_test.cc
-  formats/idle_comments_test.cc formats/parameter_types_test.cc
+cubinet_test(base_test SOURCES core/base/base_test.cc)
+cubinet_test(request_test SOURCES core/request/request_test.cc core/types/target_test.cc LINK cubinet::convert)
+cubinet_test(formats_test SOURCES core/formats/code_readers_test.cc core/formats/cpp_source_test.cc
+  core/formats/idle_comments_test.cc core/formats/parameter_types_test.cc
   LINK cubinet::compiler cubinet::formats)
 cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_test.cc
-  compiler/tool_log_test.cc
+  compiler/diagnostics_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
 cubinet_test(server_test SOURCES server/compile_service_test.cc LINK cubinet::server)
@@ -58,7 +58,7 @@ cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc
 cubinet_test(inventory_test SOURCES client/inventory_test.cc
   LINK cubinet::compiler cubinet::fuzz_inventory cubinet::inventory)
 cubinet_test(runtime_test
-  SOURCES client/runtime/bundle_test.cc client/runtime/choose_test.cc client/runtime/loader_test.cc
+  SOURCES client/bundle/bundle_test.cc client/bundle/choose_test.cc client/runtime/loader_test.cc
   LINK cubinet::fuzz_readers cubinet::runtime)
 
 cubinet_test(trace_test SOURCES client/runtime/trace_test.cc LINK cubinet::launch)

@@ -17,8 +17,8 @@ VERDICTS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cub
 # Device code, written for NVRTC's tests and users rather than to our style.
 NOT_OURS_TO_FORMAT = (
     "tests/cases/",
-    "compiler/nvidia/host_headers/",
-    "compiler/nvidia/own_headers/",
+    "compiler/workers/nvidia/hermetic/nvrtc_headers/",
+    "compiler/workers/nvidia/hermetic/own_headers/",
 )
 
 

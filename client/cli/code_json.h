@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "client/runtime/bundle/entry.h"
+#include "client/bundle/entry.h"
 
 namespace cubinet {
 

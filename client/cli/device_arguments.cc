@@ -1,7 +1,7 @@
 #include "client/cli/device_arguments.h"
 
 #include "absl/strings/match.h"
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/runtime/gpu.h"
 
 namespace cubinet {

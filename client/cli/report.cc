@@ -5,8 +5,8 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "base/command_line.h"
-#include "base/status.h"
+#include "core/command_line/command_line.h"
+#include "core/base/status.h"
 #include "client/cli/code_json.h"
 
 namespace cubinet {

@@ -6,18 +6,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
-#include "client/cli/farm/disassembler.h"
-#include "client/cli/outputs.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
+#include "client/build/disassembler.h"
+#include "core/base/outputs.h"
 #include "client/cli/report.h"
 #include "client/rpc/server_address.h"
-#include "client/runtime/bundle/writer.h"
-#include "proto/host.h"
-#include "proto/normalize.h"
+#include "client/bundle/writer.h"
+#include "core/types/host.h"
+#include "core/request/normalize.h"
 
 namespace cubinet {
 namespace {

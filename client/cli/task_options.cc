@@ -4,8 +4,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "base/status.h"
-#include "proto/host.h"
+#include "core/base/status.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {

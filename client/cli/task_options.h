@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "base/command_line.h"
+#include "core/command_line/command_line.h"
 #include "client/guard/rule.h"
 #include "cubinet/client.h"
 

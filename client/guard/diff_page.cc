@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "base/text.h"
+#include "core/base/text.h"
 #include "client/guard/edits.h"
 #include "client/guard/occupancy.h"
-#include "formats/sass.h"
+#include "core/formats/sass.h"
 
 namespace cubinet {
 namespace {

@@ -10,7 +10,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "formats/sass.h"
+#include "core/formats/sass.h"
 
 namespace cubinet {
 namespace {

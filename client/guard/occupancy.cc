@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proto/target_limits.h"
+#include "core/types/target_limits.h"
 
 namespace cubinet {
 namespace {

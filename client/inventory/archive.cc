@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

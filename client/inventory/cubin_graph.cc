@@ -4,12 +4,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/inventory/symbol_graph.h"
-#include "formats/byte_reader.h"
-#include "formats/cubin.h"
-#include "formats/elf_file.h"
-#include "proto/key_builder.h"
+#include "core/base/byte_reader.h"
+#include "core/formats/cubin.h"
+#include "core/formats/elf_file.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 namespace {

@@ -5,12 +5,12 @@
 #include <cstring>
 
 #include "absl/strings/match.h"
-#include "base/status.h"
-#include "client/runtime/bundle/index.h"
-#include "formats/byte_reader.h"
-#include "formats/cubin.h"
-#include "formats/elf_file.h"
-#include "formats/fatbin.h"
+#include "core/base/status.h"
+#include "client/bundle/index.h"
+#include "core/base/byte_reader.h"
+#include "core/formats/cubin.h"
+#include "core/formats/elf_file.h"
+#include "core/formats/fatbin.h"
 
 namespace cubinet {
 namespace {

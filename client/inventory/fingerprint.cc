@@ -3,10 +3,10 @@
 #include <optional>
 #include <unordered_map>
 
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/inventory/private_names.h"
 #include "client/inventory/symbol_graph.h"
-#include "proto/key_builder.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 namespace {

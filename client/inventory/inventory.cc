@@ -4,17 +4,17 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "base/compression.h"
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/compression.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "client/inventory/archive.h"
 #include "client/inventory/embedded_code.h"
 #include "client/inventory/private_names.h"
-#include "formats/cubin.h"
-#include "formats/fatbin.h"
-#include "formats/kernel_name.h"
-#include "formats/lto_ir.h"
-#include "formats/ptx.h"
+#include "core/formats/cubin.h"
+#include "core/formats/fatbin.h"
+#include "core/formats/kernel_name.h"
+#include "core/formats/lto_ir.h"
+#include "core/formats/ptx.h"
 
 namespace cubinet {
 namespace {

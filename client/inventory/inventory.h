@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "client/inventory/fingerprint.h"
-#include "client/runtime/shelf.h"
+#include "client/bundle/kernel_file.h"
 
 namespace cubinet {
 

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "base/paths.h"
+#include "core/base/paths.h"
 
 namespace cubinet {
 namespace {

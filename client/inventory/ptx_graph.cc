@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/inventory/symbol_graph.h"
-#include "formats/ptx_tokens.h"
+#include "core/formats/ptx_tokens.h"
 
 namespace cubinet {
 namespace {

@@ -10,14 +10,14 @@
 #include <thread>
 
 #include "absl/strings/match.h"
-#include "base/environment.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
-#include "base/subprocess.h"
-#include "base/ticker.h"
-#include "proto/key_builder.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
+#include "core/base/subprocess.h"
+#include "core/base/ticker.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 namespace {

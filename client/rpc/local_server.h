@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/unix_socket.h"
+#include "core/base/unix_socket.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {

@@ -4,9 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/strip.h"
-#include "base/files.h"
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {

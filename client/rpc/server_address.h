@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/pem.h"
-#include "base/unix_socket.h"
+#include "core/access/pem.h"
+#include "core/base/unix_socket.h"
 #include "cubinet/client.h"
 
 namespace cubinet {

@@ -1,24 +1,5 @@
-set(index_header ${PROJECT_BINARY_DIR}/generated/bundle_generated.h)
-add_custom_command(OUTPUT ${index_header}
-  COMMAND ${FLATC_PROGRAM} --cpp -o ${PROJECT_BINARY_DIR}/generated
-          ${CMAKE_CURRENT_SOURCE_DIR}/bundle/bundle.fbs
-  DEPENDS bundle/bundle.fbs VERBATIM)
-
-# All that needs no GPU.
-cubinet_library(bundle
-  SOURCES bundle/entry.cc bundle/index.cc bundle/reader.cc bundle/signature.cc bundle/writer.cc
-          choose.cc code_cache.cc discover.cc shelf.cc ${index_header}
-  PUBLIC cubinet::types
-  PRIVATE cubinet::formats deps::sodium)
-target_include_directories(cubinet_bundle PUBLIC include)
-target_include_directories(cubinet_bundle SYSTEM PRIVATE
-  ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
-
-cubinet_library(launch
-  SOURCES c_api.cc driver.cc function.cc gpu.cc kernel.cc launch_plan.cc loader.cc tensor_map.cc
-          trace.cc
-  PUBLIC cubinet::bundle
-  PRIVATE cubinet::formats)
+cubinet_library(launch PUBLIC cubinet::bundle PRIVATE cubinet::formats)
+target_include_directories(cubinet_launch PUBLIC include)
 
 # What users link.
 cubinet_joined_object(cubinet_runtime_object API include/cubinet/runtime_c.h MARK CUBINET_API
@@ -46,7 +27,7 @@ install(TARGETS cubinet_runtime cubinet_runtime_shared EXPORT cubinet DESTINATIO
   COMPONENT runtime)
 install(DIRECTORY include/ DESTINATION include COMPONENT runtime)
 # For sources that plain nvcc compiles too.
-install(FILES ${PROJECT_SOURCE_DIR}/compiler/nvidia/own_headers/cubinet/trace.cuh
+install(FILES ${PROJECT_SOURCE_DIR}/compiler/workers/nvidia/hermetic/own_headers/cubinet/trace.cuh
   DESTINATION include/cubinet COMPONENT runtime)
 install(EXPORT cubinet NAMESPACE cubinet:: FILE cubinet-targets.cmake DESTINATION lib/cmake/cubinet
   COMPONENT runtime)

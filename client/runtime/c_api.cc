@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/runtime/kernel.h"
 #include "client/runtime/status_codes.h"
 #include "client/runtime/tensor_map.h"

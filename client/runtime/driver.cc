@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/runtime/status_codes.h"
 
 namespace cubinet {

@@ -4,9 +4,9 @@
 #include <map>
 #include <mutex>
 
-#include "base/status.h"
-#include "formats/describe.h"
-#include "proto/target_limits.h"
+#include "core/base/status.h"
+#include "core/formats/describe.h"
+#include "core/types/target_limits.h"
 
 namespace cubinet {
 namespace {

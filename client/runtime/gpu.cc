@@ -1,6 +1,6 @@
 #include "client/runtime/gpu.h"
 
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

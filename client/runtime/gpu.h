@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "client/runtime/choose.h"
+#include "client/bundle/choose.h"
 #include "client/runtime/driver.h"
 
 namespace cubinet {

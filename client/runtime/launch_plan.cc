@@ -1,8 +1,8 @@
 #include "client/runtime/launch_plan.h"
 
 #include "absl/strings/str_join.h"
-#include "base/status.h"
-#include "proto/target_limits.h"
+#include "core/base/status.h"
+#include "core/types/target_limits.h"
 
 namespace cubinet {
 namespace {

@@ -6,11 +6,11 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "base/environment.h"
-#include "base/status.h"
-#include "client/runtime/code_cache.h"
+#include "core/base/environment.h"
+#include "core/base/status.h"
+#include "client/bundle/code_cache.h"
 #include "client/runtime/status_codes.h"
-#include "proto/host.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/runtime/discover.h"
-#include "client/runtime/shelf.h"
+#include "client/bundle/query.h"
+#include "client/bundle/kernel_file.h"
 #include "cubinet/runtime_c.h"
 
 namespace cubinet {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/status.h"
+#include "core/base/status.h"
 #include "client/runtime/gpu.h"
 
 namespace cubinet {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "base/status.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

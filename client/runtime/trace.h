@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/runtime/kernel.h"
-#include "formats/trace_buffer.h"
+#include "core/formats/trace_buffer.h"
 
 // runtime_c.h has the contracts.
 namespace cubinet {

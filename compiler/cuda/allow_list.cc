@@ -8,10 +8,10 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "base/status.h"
+#include "core/base/status.h"
 #include "compiler/cuda/request_files.h"
-#include "formats/cpp_tokens.h"
-#include "proto/option_table.h"
+#include "core/formats/cpp_tokens.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 

@@ -12,7 +12,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "compiler/job.h"
+#include "compiler/job/job.h"
 
 namespace cubinet {
 

@@ -5,15 +5,15 @@
 #include <functional>
 
 #include "absl/strings/match.h"
-#include "base/status.h"
-#include "base/text.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "compiler/cuda/allow_list.h"
 #include "compiler/cuda/nvcc_front_end.h"
 #include "compiler/cuda/nvrtc_front_end.h"
 #include "compiler/cuda/nvrtc_ptx.h"
-#include "formats/ptx.h"
-#include "proto/nvcc_options.h"
-#include "proto/option_table.h"
+#include "core/formats/ptx.h"
+#include "core/request/nvcc_options.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {

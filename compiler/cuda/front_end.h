@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/stage_log.h"
+#include "compiler/stages/stage_runner.h"
 
 namespace cubinet {
 

@@ -5,9 +5,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "base/status.h"
+#include "core/base/status.h"
 #include "compiler/cuda/request_files.h"
-#include "proto/host.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/job.h"
+#include "compiler/job/job.h"
 #include "cubinet/artifact.h"
 
 namespace cubinet {

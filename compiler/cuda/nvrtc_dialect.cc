@@ -9,8 +9,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "compiler/nvidia/virtual_paths.h"
-#include "formats/cpp_tokens.h"
+#include "compiler/job/virtual_paths.h"
+#include "core/formats/cpp_tokens.h"
 
 namespace cubinet {
 namespace {

@@ -6,16 +6,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "base/status.h"
-#include "compiler/arguments.h"
+#include "core/base/status.h"
+#include "compiler/stages/arguments.h"
 #include "compiler/cuda/host_abi.h"
 #include "compiler/cuda/nvrtc_ptx.h"
 #include "compiler/cuda/request_files.h"
-#include "compiler/nvidia/virtual_paths.h"
-#include "formats/cpp_tokens.h"
-#include "formats/ptx.h"
-#include "proto/host.h"
-#include "proto/option_table.h"
+#include "compiler/job/virtual_paths.h"
+#include "core/formats/cpp_tokens.h"
+#include "core/formats/ptx.h"
+#include "core/types/host.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "formats/kernel_name.h"
+#include "core/formats/kernel_name.h"
 
 namespace cubinet {
 namespace {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
-#include "base/paths.h"
-#include "base/status.h"
-#include "base/text.h"
-#include "proto/key_builder.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "compiler/job.h"
-#include "formats/cpp_source.h"
+#include "compiler/job/job.h"
+#include "core/formats/cpp_source.h"
 
 namespace cubinet {
 

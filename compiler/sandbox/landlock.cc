@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {

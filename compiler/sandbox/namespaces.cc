@@ -5,11 +5,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/fd.h"
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
-#include "base/status.h"
+#include "core/base/fd.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 #include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {

@@ -8,9 +8,9 @@
 #include <array>
 
 #include "absl/strings/match.h"
-#include "base/fd.h"
-#include "base/status.h"
-#include "base/subprocess.h"
+#include "core/base/fd.h"
+#include "core/base/status.h"
+#include "core/base/subprocess.h"
 #include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "absl/strings/str_split.h"
-#include "base/fd.h"
+#include "core/base/fd.h"
 #include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {

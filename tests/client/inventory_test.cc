@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "base/files.h"
+#include "core/base/files.h"
 #include "client/inventory/fingerprint.h"
 #include "client/inventory/private_names.h"
 #include "cubinet/compiler.h"

@@ -1,8 +1,8 @@
-#include "client/rpc/source_tree.h"
+#include "client/sources/source_tree.h"
 
 #include <unistd.h>
 
-#include "client/rpc/source_cache.h"
+#include "client/sources/source_cache.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

@@ -7,8 +7,8 @@
 
 #include <csignal>
 
-#include "base/files.h"
-#include "base/subprocess.h"
+#include "core/base/files.h"
+#include "core/base/subprocess.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

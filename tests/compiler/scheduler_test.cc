@@ -1,4 +1,4 @@
-#include "compiler/scheduler.h"
+#include "compiler/runners/scheduler.h"
 
 #include <condition_variable>
 #include <list>

@@ -1,6 +1,6 @@
 """Our own stages' output changes only together with their revisions.
 
-If this fails, raise the stage's revision in compiler/job.cc: caches hold what the old code made.
+If this fails, raise the stage's revision in compiler/job/job.cc: caches hold what the old code made.
 Then record the new digests with CUBINET_UPDATE_GOLDEN=1, which refuses under an old revision.
 """
 
@@ -47,7 +47,7 @@ def llvm_version():
 
 
 def revisions():
-    source = (ROOT / "compiler" / "job.cc").read_text()
+    source = (ROOT / "compiler/job/job.cc").read_text()
     found = dict(re.findall(r'\{"(\w+)", (\d+)\}', source))
     return found | {"pipeline": re.search(r"kPipelineRevision = (\d+)", source)[1]}
 
@@ -55,7 +55,7 @@ def revisions():
 def fingerprint(cli, stage):
     state = hashlib.sha256()
     if stage == "nvrtc":
-        headers = (ROOT / "compiler" / "nvidia").glob("*_headers/**/*")
+        headers = (ROOT / "compiler/workers/nvidia/hermetic").glob("*_headers/**/*")
         for path in sorted(path for path in headers if path.is_file()):
             state.update(path.read_bytes())
     if stage == "nvjitlink":

@@ -5,7 +5,7 @@
 
 #include "client/inventory/pairing.h"
 #include "client/inventory/private_names.h"
-#include "formats/lto_ir.h"
+#include "core/formats/lto_ir.h"
 
 namespace cubinet {
 

@@ -2,10 +2,10 @@
 
 #include <cstdlib>
 
-#include "client/runtime/choose.h"
-#include "client/runtime/shelf.h"
-#include "formats/npy.h"
-#include "tests/client/runtime/sample_entries.h"
+#include "client/bundle/choose.h"
+#include "client/bundle/kernel_file.h"
+#include "core/formats/npy.h"
+#include "tests/client/bundle/sample_entries.h"
 
 namespace cubinet {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "base/environment.h"
+#include "core/base/environment.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

@@ -15,8 +15,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "formats/describe.h"
-#include "proto/target_limits.h"
+#include "core/formats/describe.h"
+#include "core/types/target_limits.h"
 
 namespace fake_cuda {
 namespace {

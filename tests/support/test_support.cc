@@ -2,9 +2,9 @@
 
 #include <cstdlib>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "base/replace_file.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
 
 namespace cubinet {
 

@@ -1,12 +1,12 @@
 #include <atomic>
 #include <thread>
 
-#include "base/files.h"
-#include "base/paths.h"
-#include "client/runtime/bundle/signature.h"
-#include "client/runtime/code_cache.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "client/bundle/signature.h"
+#include "client/bundle/code_cache.h"
 #include "cubinet/runtime.h"
-#include "tests/client/runtime/sample_entries.h"
+#include "tests/client/bundle/sample_entries.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "client/session/session.h"
+
+namespace cubinet {
+
+struct BatchSettings {
+  // Requests in flight.
+  uint32_t jobs = std::max(16U, 2 * std::thread::hardware_concurrency());
+  Reach reach = Reach::kCompiler;
+  bool check_rules = true;
+  bool keep_going = false;
+  // Without it no reproducer is written.
+  std::string reproducer_prefix;
+};
+
+struct KernelOutcome {
+  struct Job {
+    std::string target;
+    Result result;
+    // Of the compile, or else of the rules. In a batch that stops short of the compiler, a miss is
+    // NotFound and is no failure.
+    absl::Status status;
+    double seconds = 0;
+  };
+
+  const ManifestKernel* kernel;
+  std::vector<Job> jobs;
+  // With their code. Empty unless it is good for all its targets.
+  std::vector<Entry> entries;
+};
+
+struct BatchEnd {
+  // The gravest failure's.
+  int exit_status = 0;
+  // Whether every kernel was tried.
+  bool complete = true;
+};
+
+// Compiles a manifest's kernels with bounded memory, prints progress, warnings and failures, and
+// gives each outcome to `take` in the manifest's order. An error of `take` ends the batch.
+BatchEnd RunBatch(Session& session, const Manifest& manifest, const BatchSettings& settings,
+                  const std::function<absl::Status(KernelOutcome&)>& take);
+
+}  // namespace cubinet

@@ -1,0 +1,222 @@
+#include <iostream>
+#include <memory>
+
+#include "core/base/in_order.h"
+#include "core/base/status.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/device_arguments.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+#include "client/manifest/fetcher.h"
+#include "client/manifest/manifest_entries.h"
+#include "client/bundle/reader.h"
+#include "client/bundle/code_cache.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kDownloadsAtOnce = 8;
+
+struct PrefetchArguments {
+  // The file comes first, unless there is a release.
+  std::vector<std::string> ids;
+  std::string file;
+  std::string release;
+  DeviceArguments device;
+  bool allow_compile = false;
+  bool share = false;
+  ServerArguments server;
+};
+
+// One piece of code to bring into the cache.
+struct Errand {
+  std::string subject;
+  std::function<absl::Status(Fetcher&)> run;
+};
+
+// Turns what was asked for into errands. What cannot be had is an errand that fails.
+class Errands {
+ public:
+  Errands(const PrefetchArguments& arguments, std::optional<Device> device)
+      : arguments_(arguments), device_(device) {}
+
+  // The argument must outlive the errands.
+  absl::Status AddFrom(const Bundle& bundle) {
+    const auto add = [&](const Entry& entry) {
+      Add(bundle, entry);
+      return absl::OkStatus();
+    };
+    if (arguments_.ids.empty()) return bundle.ForEach(add);
+    for (const std::string& id : arguments_.ids) {
+      CUBINET_ASSIGN_OR_RETURN(const std::optional<Entry> entry, bundle.Find(id));
+      entry ? Add(bundle, *entry) : AddUnknown(id);
+    }
+    return absl::OkStatus();
+  }
+
+  void AddFrom(const Manifest& manifest) {
+    for (const std::string& id : arguments_.ids) {
+      const ManifestKernel* kernel = manifest.Find(id);
+      kernel != nullptr ? Add(*kernel) : AddUnknown(id);
+    }
+    if (!arguments_.ids.empty()) return;
+    for (const ManifestKernel& kernel : manifest.kernels) Add(kernel);
+  }
+
+  int Run(Fetcher& fetcher) const {
+    fetcher.session().connection().EndPause();
+    int exit_status = kExitDone;
+    size_t done = 0;
+    const auto run = [&](size_t index) { return errands_[index].run(fetcher); };
+    ProduceInOrder(
+        errands_.size(), kDownloadsAtOnce, run, [&](size_t index, const absl::Status& status) {
+          done += status.ok() ? 1 : 0;
+          const auto fail =
+              absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ? FailInput : Fail;
+          if (!status.ok())
+            exit_status = std::max(exit_status, fail(WithContext(status, errands_[index].subject)));
+          return true;
+        });
+    std::cerr << absl::StrCat(done, " of ", errands_.size(), " are in ",
+                              fetcher.session().settings().cache_dir, "\n");
+    const absl::Status shared =
+        arguments_.share ? fetcher.session().cache().Share() : absl::OkStatus();
+    if (!shared.ok()) exit_status = std::max(exit_status, Fail(shared));
+    return exit_status;
+  }
+
+ private:
+  void AddFailure(const std::string& id, absl::string_view reason) {
+    errands_.push_back({id, [error = Rejected(reason)](Fetcher&) { return error; }});
+  }
+  void AddUnknown(const std::string& id) {
+    AddFailure(id, arguments_.file + " has no such kernel");
+  }
+
+  // A cache write that fails is otherwise forgotten.
+  static absl::Status CheckKept(Fetcher& fetcher, const Digest& digest) {
+    const std::string& folder = fetcher.session().settings().cache_dir;
+    if (ReadCachedCode(folder, digest).ok()) return absl::OkStatus();
+    return absl::UnavailableError("it cannot be written to " + folder +
+                                  ": that is full or read-only");
+  }
+
+  void Add(const Bundle& bundle, const Entry& entry) {
+    const Variant* only = nullptr;
+    if (device_) {
+      const auto chosen = ChooseVariant(entry, *device_, arguments_.device.allow_ptx);
+      if (!chosen.ok()) return AddFailure(entry.id, chosen.status().message());
+      only = *chosen;
+    }
+    for (const Variant& variant : entry.variants) {
+      if ((only != nullptr && only != &variant) || !wanted_.insert(variant.digest).second) continue;
+      errands_.push_back(
+          {entry.id + " for " + variant.TargetName(), [&bundle, variant](Fetcher& fetcher) {
+             absl::StatusOr<std::string> code = bundle.ReadCode(variant);
+             if (code.ok()) fetcher.session().cache().PutCode(variant.digest, *code);
+             if (!code.ok())
+               CUBINET_RETURN_IF_ERROR(
+                   FetchCode(fetcher.session(), variant.digest, variant.key).status());
+             return CheckKept(fetcher, variant.digest);
+           }});
+    }
+  }
+
+  void Add(const ManifestKernel& kernel) {
+    if (device_) {
+      errands_.push_back({kernel.id, [this, &kernel](Fetcher& fetcher) {
+                            const auto entries =
+                                fetcher.FetchEntries(kernel, "", *device_,
+                                                     arguments_.device.allow_ptx, /*refresh=*/true);
+                            return entries.ok()
+                                       ? CheckKept(fetcher, entries->front().variants[0].digest)
+                                       : entries.status();
+                          }});
+      return;
+    }
+    for (const std::string& target : kernel.targets.Names()) {
+      errands_.push_back({kernel.id + " for " + target, [&kernel, target](Fetcher& fetcher) {
+                            const Result result =
+                                fetcher.FetchResult(kernel, target, /*refresh=*/true);
+                            return result.artifact.ok()
+                                       ? CheckKept(fetcher, result.artifact->digest)
+                                       : result.artifact.status();
+                          }});
+    }
+  }
+
+  const PrefetchArguments& arguments_;
+  const std::optional<Device> device_;
+  std::vector<Errand> errands_;
+  // All kernels of a source share their code.
+  std::set<Digest> wanted_;
+};
+
+int PrefetchRelease(const FetcherSettings& settings, const std::string& text, Errands& errands) {
+  const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(text);
+  if (!name.ok()) return FailUsage(name.status().message());
+  Fetcher fetcher(settings, {});
+  fetcher.session().connection().EndPause();
+  absl::StatusOr<std::string> index = fetcher.FetchRelease(*name, /*refresh=*/true);
+  if (!index.ok())
+    return (absl::IsNotFound(index.status()) ? FailInput : Fail)(
+        WithContext(index.status(), "release " + text));
+  const absl::StatusOr<Bundle> bundle = Bundle::Own(*std::move(index), text);
+  const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
+  return read.ok() ? errands.Run(fetcher) : FailInput(read);
+}
+
+int Prefetch(PrefetchArguments& arguments) {
+  if (arguments.release.empty() && arguments.ids.empty())
+    return FailUsage("name a bundle, a manifest or a --release");
+  arguments.file = arguments.release.empty() ? arguments.ids[0] : arguments.release;
+  if (arguments.release.empty()) arguments.ids.erase(arguments.ids.begin());
+  absl::StatusOr<ClientSettings> client = arguments.server.Settings(Priority::kBatch);
+  if (!client.ok()) return FailUsage(client.status().message());
+  // It must not evict what it has just fetched.
+  client->cache_bytes = 0;
+  const auto device = arguments.device.Resolve(/*or_present=*/false);
+  if (!device.ok()) return FailUsage(device.status().message());
+  const FetcherSettings settings{.client = *client, .allow_compile = arguments.allow_compile};
+  Errands errands(arguments, *device);
+
+  const bool is_bundle = !arguments.release.empty() || Bundle::IsAt(arguments.file);
+  if (is_bundle && arguments.allow_compile)
+    return FailUsage("--allow-compile needs a manifest: a bundle has no sources");
+  if (!arguments.release.empty()) return PrefetchRelease(settings, arguments.release, errands);
+  if (is_bundle) {
+    const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.file);
+    const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
+    Fetcher fetcher(settings, {});
+    return read.ok() ? errands.Run(fetcher) : FailInput(read);
+  }
+  absl::StatusOr<Manifest> manifest = ReadManifest(arguments.file);
+  if (!manifest.ok()) return FailInput(manifest.status());
+  Fetcher fetcher(settings, *std::move(manifest));
+  errands.AddFrom(fetcher.manifest());
+  return errands.Run(fetcher);
+}
+
+}  // namespace
+
+void AddPrefetchCommand(CommandLine& program) {
+  CommandLine command =
+      program.Subcommand("prefetch", "Fill the client cache, for an image or an air gap");
+  const auto arguments = std::make_shared<PrefetchArguments>();
+  command.Option(
+      "[FILE_AND_IDS]", "", arguments->ids,
+      "An index from `build --index-only`, or a manifest; then some of its kernels (all)");
+  command.Option("--release", "NAME", arguments->release, "A pinned release, in place of the file");
+  arguments->device.AddTo(command, "any: all targets");
+  command.Flag("--allow-compile", arguments->allow_compile,
+               "Let the server compile what a manifest lacks");
+  command.Flag("--share", arguments->share, "Let other users read the cache, as an image needs");
+  arguments->server.AddTo(command);
+  command.Examples(R"(
+  CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0 --share
+  cubinet prefetch --release ops-1.4.0 rms_norm_float_128
+  cubinet prefetch kernels.toml --allow-compile)");
+  command.Action([arguments] { return Prefetch(*arguments); });
+}
+
+}  // namespace cubinet

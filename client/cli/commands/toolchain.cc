@@ -1,0 +1,195 @@
+#include <iostream>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+#include "client/rpc/retrying_stub.h"
+#include "core/toolchain/host_compiler.h"
+#include "core/toolchain/install.h"
+#include "core/toolchain/registry.h"
+
+namespace cubinet {
+namespace {
+
+struct ToolchainArguments {
+  std::string source;
+  std::string name;
+  std::vector<std::string> names;
+  bool json = false;
+  std::vector<std::string> host_compilers;
+  std::string host_headers;
+  ServerArguments server;
+};
+
+ToolchainRegistry::Listing ListLocal() {
+  return ToolchainRegistry(DefaultToolchainDirectories(), "").List();
+}
+
+// A toolchain that fails a check is refused input here, not a fault of the service.
+int Refuse(const absl::Status& status) {
+  const bool refused = absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
+  return Fail(refused ? Rejected(status.message()) : status);
+}
+
+void Announce(const Published& published) {
+  const ToolchainId& id = published.toolchain->id();
+  std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
+            << "\n";
+  if (published.earlier.empty()) return;
+  std::cout << "  It has more headers than before. For builds that name the earlier digest, that "
+               "toolchain stays as "
+            << published.earlier << "\n";
+}
+
+absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name,
+                             HostHeaders headers) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string compiler,
+                           absl::StrContains(name, '/') ? RealPath(name) : FindOnPath(name));
+  CUBINET_ASSIGN_OR_RETURN(const Published companion, AddCompanion(toolchain, compiler, headers));
+  Announce(companion);
+  return absl::OkStatus();
+}
+
+absl::Status AddHostCompilers(const Toolchain& toolchain, const ToolchainArguments& arguments) {
+  HostHeaders headers = HostHeadersFor(arguments.source);
+  if (arguments.host_headers == "common") headers = HostHeaders::kCommon;
+  if (arguments.host_headers == "all") headers = HostHeaders::kAll;
+  for (const std::string& name : arguments.host_compilers) {
+    if (name != "none") CUBINET_RETURN_IF_ERROR(AddHostCompiler(toolchain, name, headers));
+  }
+  if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok())
+    return absl::OkStatus();
+  if (!FindOnPath("g++").ok()) {
+    std::cerr
+        << "cubinet: warning: g++ is not on PATH. Most CUDA C++ needs it: install it, and run "
+           "this command again\n";
+  }
+  for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
+    if (!FindOnPath(name).ok()) continue;
+    const absl::Status status = AddHostCompiler(toolchain, name, headers);
+    if (!status.ok()) std::cerr << "cubinet: warning: " << status.message() << "\n";
+  }
+  return absl::OkStatus();
+}
+
+int Add(const ToolchainArguments& arguments) {
+  const std::string& headers = arguments.host_headers;
+  if (!headers.empty() && headers != "all" && headers != "common")
+    return FailUsage(absl::StrCat("--host-headers is '", headers, "'; write all or common"));
+  const absl::StatusOr<Published> added =
+      AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
+  if (!added.ok()) return Refuse(added.status());
+  Announce(*added);
+  const absl::Status compilers = AddHostCompilers(*added->toolchain, arguments);
+  const absl::StatusOr<std::vector<Published>> others = UpdateCompanions(*added->toolchain);
+  if (!others.ok()) return Refuse(others.status());
+  for (const Published& companion : *others) Announce(companion);
+  return compilers.ok() ? kExitDone : Refuse(compilers);
+}
+
+int List(const ToolchainArguments& arguments) {
+  const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
+  if (!settings.ok()) return FailUsage(settings.status().message());
+  const absl::StatusOr<Catalog> catalog =
+      settings->server.empty() ? ListLocal().catalog : Connection(*settings).ListToolchains(false);
+  if (!catalog.ok()) return Fail(catalog.status());
+
+  nlohmann::ordered_json list = nlohmann::ordered_json::array();
+  for (const Catalog::Entry& entry : catalog->entries) {
+    const ToolchainId& id = entry.toolchain;
+    const bool is_default = id.name == catalog->default_name;
+    const auto targets = TargetList{.cubins = {entry.targets.begin(), entry.targets.end()}}.Names();
+    list.push_back({{"name", id.name},
+                    {"version", id.version},
+                    {"digest", id.digest.Hex()},
+                    {"default", is_default},
+                    {"targets", targets},
+                    {"lacks", entry.lacks}});
+    if (arguments.json) continue;
+    std::cout << id.name << (is_default ? " (default)" : "") << "\n  CUDA     " << id.version
+              << "\n  digest   " << id.digest.Hex() << "\n  targets  "
+              << absl::StrJoin(targets, " ") << "\n";
+    if (!entry.lacks.empty()) std::cout << "  lacks    " << absl::StrJoin(entry.lacks, " ") << "\n";
+  }
+  if (arguments.json) PrintJson({{"toolchains", list}});
+  if (list.empty()) std::cerr << catalog->Find("").status().message() << "\n";
+  return kExitDone;
+}
+
+int Verify(const ToolchainArguments& arguments) {
+  const ToolchainRegistry::Listing listing = ListLocal();
+  std::vector<std::string> names = arguments.names;
+  if (names.empty()) {
+    for (const auto& [name, toolchain] : listing.toolchains) names.push_back(name);
+    for (const auto& [name, problem] : listing.broken) names.push_back(name);
+  }
+  if (names.empty()) return Refuse(listing.catalog.Find("").status());
+  int status = kExitDone;
+  for (const std::string& name : names) {
+    const absl::StatusOr<ToolchainId> id =
+        listing.broken.contains(name) ? listing.broken.at(name) : listing.catalog.Find(name);
+    const absl::Status verdict =
+        id.ok() ? listing.toolchains.at(id->name)->Verify(Toolchain::Check::kAll) : id.status();
+    if (verdict.ok()) {
+      std::cout << id->name << ": all " << listing.toolchains.at(id->name)->files().size()
+                << " files are unchanged\n";
+    } else {
+      status = Refuse(verdict);
+    }
+  }
+  return status;
+}
+
+int Remove(const ToolchainArguments& arguments) {
+  const absl::Status status = RemoveToolchain(DefaultToolchainDirectories()[0], arguments.name);
+  return status.ok() ? kExitDone : Fail(status);
+}
+
+}  // namespace
+
+void AddToolchainCommand(CommandLine& program) {
+  CommandLine command =
+      program.Subcommand("toolchain", "Add, list, verify and remove CUDA toolchains");
+  command.Examples(R"(
+  cubinet toolchain add cuda-12.9                       a shipped lock: NVIDIA's wheels, by pip
+  cubinet toolchain add deploy/toolchains/cuda-13.5.lock
+  cubinet toolchain add /usr/local/cuda --name system   used where it is
+  cubinet toolchain list
+  cubinet toolchain verify)");
+  const auto arguments = std::make_shared<ToolchainArguments>();
+
+  CommandLine add = command.Subcommand("add", "Add one on this machine");
+  add.Option("SOURCE", "", arguments->source,
+             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder or a ptxas");
+  add.Option(
+      "--host-compiler", "G++", arguments->host_compilers,
+      "For nvcc's front end, or none (g++ and aarch64-linux-gnu-g++, where they are on PATH)");
+  add.Option("--host-headers", "all|common", arguments->host_headers,
+             "Which of the system's headers they get (all; common for a lock of format 1)");
+  add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
+  add.Action([arguments] { return Add(*arguments); });
+
+  CommandLine list =
+      command.Subcommand("list", "List this machine's, or those of the server if one is named");
+  list.Flag("--json", arguments->json, "Print JSON");
+  arguments->server.AddTo(list);
+  list.Action([arguments] { return List(*arguments); });
+
+  CommandLine verify = command.Subcommand("verify", "Check every file against its digest");
+  verify.Option("[NAME]", "", arguments->names, "Default: all on this machine");
+  verify.Action([arguments] { return Verify(*arguments); });
+
+  CommandLine remove =
+      command.Subcommand("remove", "Remove one; a CUDA folder itself is left alone");
+  remove.Option("NAME", "", arguments->name, "The toolchain");
+  remove.Action([arguments] { return Remove(*arguments); });
+}
+
+}  // namespace cubinet

@@ -1,0 +1,3 @@
+cubinet_library(export PUBLIC cubinet::bundle PRIVATE cubinet::formats)
+cubinet_embed(cubinet_export TvmFfiFiles tvm_ffi)
+cubinet_embed(cubinet_export RuntimeHeaders ../runtime/include)

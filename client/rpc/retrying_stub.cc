@@ -1,0 +1,318 @@
+#include "client/rpc/retrying_stub.h"
+
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include "absl/strings/match.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
+#include "client/rpc/stub.h"
+#include "client/rpc/deadline.h"
+#include "client/rpc/local_server.h"
+#include "core/access/own_user_only.h"
+#include "proto/retry_after.h"
+
+namespace cubinet {
+namespace {
+
+constexpr int kAttempts = 5;
+constexpr std::chrono::milliseconds kFirstBackOff{50};
+constexpr std::chrono::milliseconds kDelayWhenShed{500};
+// A build waits so long for a server that it has been using.
+constexpr std::chrono::seconds kRestartTime{15};
+
+// A server that is shut down cancels its calls, and a proxy resets those of a node that dies.
+bool IsBroken(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
+         ((absl::IsInternal(status) || absl::IsUnknown(status)) &&
+          (absl::StrContains(status.message(), "RST_STREAM") ||
+           absl::StrContains(status.message(), "Stream removed")));
+}
+
+// gRPC resets calls when its buffers are full, and names no time to return.
+bool WasShed(const absl::Status& status) {
+  return absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "RST_STREAM");
+}
+
+std::string HintOn(const absl::Status& status, const ClientSettings& settings) {
+  const auto says = [&](const char* words) { return absl::StrContains(status.message(), words); };
+  if (settings.server.starts_with("unix:"))
+    return says("Permission denied") ? absl::StrCat("\nBy default ", kOwnUserOnly) : "";
+  if (says("handshake") || says("peer certificate"))
+    return "\nDoes it speak TLS, with a certificate for that name that the system or "
+           "CUBINET_TLS_CA trusts?";
+  if (settings.server.empty() || !says("failed to connect") || says("refused") ||
+      says("No such file"))
+    return "";
+  if (!absl::StartsWithIgnoreCase(settings.server, "https://")) return "\nDoes it need https://?";
+  return settings.tls_cert.empty() ? "\nDoes it need CUBINET_TLS_CERT and CUBINET_TLS_KEY?"
+                                   : "\nDoes it trust the signer of CUBINET_TLS_CERT?";
+}
+
+// gRPC knows a Unix socket only by the descriptor of its folder, which tells a user nothing.
+std::string WithoutSocketName(absl::string_view message) {
+  const size_t start = message.find("unix:/proc/");
+  const size_t end = message.find(": ", start);
+  if (end == absl::string_view::npos) return std::string(message);
+  return absl::StrCat(message.substr(0, start), message.substr(end + 2));
+}
+
+// Callers who were refused together must not return together.
+std::chrono::milliseconds Spread(std::chrono::milliseconds delay) {
+  std::random_device random;
+  return delay + std::chrono::milliseconds(random() % (delay.count() + 1));
+}
+
+absl::Status StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+absl::Status StatusOf(const absl::StatusOr<T>& value) {
+  return value.status();
+}
+
+// The process in which gRPC was started.
+std::atomic<pid_t> grpc_owner = 0;
+
+bool IsChildOfGrpcUser() { return grpc_owner != 0 && grpc_owner != getpid(); }
+
+}  // namespace
+
+Connection::~Connection() {
+  // Closing it would wait for threads that only the parent has.
+  if (IsChildOfGrpcUser()) static_cast<void>(new (std::nothrow) std::shared_ptr(channel_));
+}
+
+std::string Connection::Name() const {
+  return settings_.server.empty() ? "the per-user server (CUBINET_SERVER is not set)"
+                                  : "the server at " + settings_.server;
+}
+
+absl::StatusOr<std::shared_ptr<Channel>> Connection::Open() {
+  const std::scoped_lock lock(mutex_);
+  // gRPC would reconnect by itself, also to the server of another installation.
+  if (!identity_path_.empty() && FileStamp(identity_path_) != identity_stamp_) channel_ = nullptr;
+  if (channel_ == nullptr) {
+    ServerAddress address;
+    if (settings_.server.empty()) {
+      const LocalServer server(settings_.cache_dir);
+      // Those who can do without the server do not wait long for their turn.
+      CUBINET_ASSIGN_OR_RETURN(
+          address.socket,
+          server.Connect(pause_.count() == 0 ? settings_.timeout : settings_.idle_timeout));
+      identity_path_ = server.IdentityPath();
+      identity_stamp_ = FileStamp(identity_path_);
+    } else {
+      CUBINET_ASSIGN_OR_RETURN(address, ServerAddress::Of(settings_));
+    }
+    grpc_owner = getpid();
+    channel_ = std::make_shared<Channel>(std::move(address), settings_);
+  }
+  return channel_;
+}
+
+absl::Status Connection::CheckMayAsk() const {
+  if (settings_.offline) return absl::UnavailableError("CUBINET_OFFLINE forbids asking a server");
+  if (IsChildOfGrpcUser())
+    return absl::UnavailableError(
+        "a child of fork() cannot ask a server once its parent has; fetch before the fork");
+  if (pause_.count() == 0) return absl::OkStatus();
+  const auto shared = ClientCache(settings_.cache_dir).GetOutage(Digest::Of(settings_.server));
+  for (const Clock::time_point failure :
+       {last_failure_.load(), shared.value_or(Clock::time_point())}) {
+    const Clock::duration age = Clock::now() - failure;
+    if (age.count() < 0 || age >= pause_) continue;
+    return absl::UnavailableError(
+        absl::StrCat(Name(), " failed a moment ago, and is not asked again for ",
+                     std::chrono::ceil<std::chrono::seconds>(pause_ - age).count(), " s"));
+  }
+  return absl::OkStatus();
+}
+
+void Connection::RecordFailure(Clock::time_point when) {
+  last_failure_ = when;
+  ClientCache(settings_.cache_dir).PutOutage(Digest::Of(settings_.server), when);
+}
+
+void Connection::EndPause() {
+  if (!CheckMayAsk().ok()) RecordFailure({});
+}
+
+absl::Status Connection::StartPause(absl::Status failure) {
+  if (pause_.count() != 0) RecordFailure(Clock::now());
+  return failure;
+}
+
+void Connection::Drop(const Channel* channel) {
+  const std::scoped_lock lock(mutex_);
+  if (channel_.get() == channel) channel_ = nullptr;
+}
+
+bool Connection::AwaitsReturn() {
+  if (settings_.priority != Priority::kBatch || !has_answered_) return false;
+  Clock::time_point since;
+  return silent_since_.compare_exchange_strong(since, Clock::now()) ||
+         Clock::now() - since < std::min(kRestartTime, settings_.timeout);
+}
+
+template <typename Call>
+auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>())) {
+  CUBINET_RETURN_IF_ERROR(CheckMayAsk());
+  const Deadline deadline(settings_.timeout);
+  for (int failures = 0;;) {
+    const auto left_before = Deadline::TimeLeft();
+    const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
+    decltype(call(std::declval<Channel&>())) answer =
+        channel.ok() ? call(**channel) : channel.status();
+    const absl::Status status = StatusOf(answer);
+    if (const auto delay = WasShed(status) ? kDelayWhenShed : RetryAfter(status);
+        delay && 2 * *delay < Deadline::TimeLeft()) {
+      std::this_thread::sleep_for(Spread(*delay));
+      continue;
+    }
+    const bool broken = IsBroken(status);
+    // The system accepts connections for a frozen server, which then says nothing.
+    const bool frozen = absl::StrContains(status.message(), "failed to connect") &&
+                        left_before - Deadline::TimeLeft() > settings_.idle_timeout * 0.9;
+    const bool late = absl::IsDeadlineExceeded(status) || frozen;
+    // A new connection reads the token's file again.
+    const bool new_token =
+        absl::IsUnauthenticated(status) && !settings_.token_file.empty() && failures == 0;
+    if (!broken && !late && !new_token) {
+      has_answered_ = true;
+      silent_since_ = Clock::time_point();
+      return answer;
+    }
+    Drop(channel.value_or(nullptr).get());
+    if (late) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
+    const bool awaited = AwaitsReturn();
+    const auto back_off = kFirstBackOff * (1 << std::min(failures, kAttempts - 1));
+    if ((++failures >= kAttempts && !awaited) || back_off >= Deadline::TimeLeft()) {
+      return StartPause(absl::UnavailableError(
+          absl::StrCat(Name(), " is unavailable: ", WithoutSocketName(status.message()),
+                       HintOn(status, settings_))));
+    }
+    std::this_thread::sleep_for(back_off);
+  }
+}
+
+absl::StatusOr<uint64_t> Connection::Scrub() {
+  return WithRetries([&](Channel& channel) { return channel.Scrub(); });
+}
+
+absl::StatusOr<std::string> Connection::Backup(const std::string& name) {
+  return WithRetries([&](Channel& channel) { return channel.Backup(name); });
+}
+
+absl::StatusOr<Catalog> Connection::ListToolchains(bool identify_llvm) {
+  // The answer is kept under the per-user server's present identity, which only opening checks.
+  if (const std::scoped_lock lock(mutex_); settings_.server.empty() && !IsChildOfGrpcUser())
+    channel_ = nullptr;
+  return WithRetries([&](Channel& channel) { return channel.ListToolchains(identify_llvm); });
+}
+
+absl::StatusOr<ServerStats> Connection::GetStats() {
+  return WithRetries([&](Channel& channel) { return channel.GetStats(); });
+}
+
+absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest& route) {
+  const Deadline deadline(settings_.timeout);
+  std::string content;
+  for (bool whole = false; !whole;) {
+    CUBINET_ASSIGN_OR_RETURN(
+        whole, WithRetries([&](Channel& channel) -> absl::StatusOr<bool> {
+          const size_t before = content.size();
+          absl::Status status = channel.Fetch(digest, route, content);
+          if (status.ok()) return true;
+          if (content.size() == before || !(IsBroken(status) || absl::IsDeadlineExceeded(status)))
+            return status;
+          // An attempt that gained bytes is not counted, but its connection
+          // may be dead.
+          Drop(&channel);
+          return false;
+        }));
+  }
+  if (Digest::Of(content) != digest)
+    return absl::DataLossError("what " + Name() + " sent is damaged");
+  return content;
+}
+
+template <typename Call>
+absl::StatusOr<Result> Connection::WithArtifact(const Digest& route, Call call) {
+  const Deadline deadline(settings_.timeout);
+  for (int attempt = 1;; ++attempt) {
+    CUBINET_ASSIGN_OR_RETURN(Result result, WithRetries(call));
+    if (!result.artifact.ok() || Digest::Of(result.artifact->content) == result.artifact->digest)
+      return result;
+    absl::StatusOr<std::string> content = Fetch(result.artifact->digest, route);
+    // It can be evicted, or found damaged, between the two calls.
+    const bool gone = absl::IsNotFound(content.status()) || absl::IsDataLoss(content.status());
+    if (gone && attempt < kAttempts) continue;
+    CUBINET_ASSIGN_OR_RETURN(result.artifact->content, std::move(content));
+    return result;
+  }
+}
+
+absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest& route,
+                                           bool rebuild) {
+  return WithArtifact(route, [&](Channel& channel) {
+    absl::StatusOr<Result> result = channel.Compile(request, route, rebuild);
+    // A long compile says nothing against the server, so this must start no pause.
+    if (absl::IsDeadlineExceeded(result.status()))
+      result = Result{.artifact = absl::DeadlineExceededError(Name() + " did not answer in time")};
+    return result;
+  });
+}
+
+absl::StatusOr<Result> Connection::LookUp(const Request& request, const Digest& route) {
+  return WithArtifact(route, [&](Channel& channel) { return channel.LookUp(request, route); });
+}
+
+absl::StatusOr<Explanation> Connection::Explain(const Request& request, const Digest& route) {
+  return WithRetries([&](Channel& channel) { return channel.Explain(request, route); });
+}
+
+absl::StatusOr<Request> Connection::GetRequest(const Digest& key) {
+  return WithRetries([&](Channel& channel) { return channel.GetRequest(key); });
+}
+
+absl::Status Connection::Upload(const std::vector<File>& files, const Digest& route, bool all) {
+  return WithRetries([&](Channel& channel) { return channel.Upload(files, route, all); });
+}
+
+absl::Status Connection::Pin(const Release& release, const std::vector<Digest>& code) {
+  return WithRetries([&](Channel& channel) { return channel.Pin(release, code); });
+}
+
+absl::Status Connection::PutEntry(const EntryName& name, const File& content) {
+  return WithRetries([&](Channel& channel) { return channel.PutEntry(name, content); });
+}
+
+absl::StatusOr<std::string> Connection::GetEntry(const EntryName& name) {
+  CUBINET_ASSIGN_OR_RETURN(const Digest digest,
+                           WithRetries([&](Channel& channel) { return channel.GetEntry(name); }));
+  return Fetch(digest, name.RecordKey());
+}
+
+absl::StatusOr<std::vector<EntryInfo>> Connection::ListEntries(const EntryFilter& filter) {
+  return WithRetries([&](Channel& channel) { return channel.ListEntries(filter); });
+}
+
+absl::Status Connection::RemoveEntry(const EntryName& name) {
+  return WithRetries([&](Channel& channel) { return channel.RemoveEntry(name); });
+}
+
+absl::StatusOr<uint64_t> Connection::RemoveEntries(const EntryFilter& filter) {
+  return WithRetries([&](Channel& channel) { return channel.RemoveEntries(filter); });
+}
+
+absl::Status Connection::Unpin(const ReleaseName& name) {
+  return WithRetries([&](Channel& channel) { return channel.Unpin(name); });
+}
+
+absl::StatusOr<std::vector<Release>> Connection::ListReleases(
+    const std::optional<ReleaseName>& only) {
+  return WithRetries([&](Channel& channel) { return channel.ListReleases(only); });
+}
+
+}  // namespace cubinet

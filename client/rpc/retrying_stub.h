@@ -1,0 +1,92 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/statusor.h"
+#include "client/disk_cache/client_cache.h"
+#include "cubinet/client.h"
+#include "core/request/catalog.h"
+#include "core/types/entry_name.h"
+#include "proto/explanation.h"
+
+namespace cubinet {
+
+class Channel;
+
+// A pause that suits callers who can do without the server.
+inline constexpr std::chrono::seconds kOutagePause{30};
+
+// The server's calls, tried again while it is unavailable. gRPC starts with the first. `route`
+// keeps all the calls of one request on one node of a fleet. Thread-safe.
+class Connection {
+ public:
+  // `settings` must outlive this. After a call has timed out or found no server, calls fail at once
+  // for the time of `pause`, also in other processes that pause and share the cache.
+  explicit Connection(const ClientSettings& settings, std::chrono::seconds pause = {})
+      : settings_(settings), pause_(pause) {}
+
+  ~Connection();
+
+  // "the server at HOST:PORT".
+  std::string Name() const;
+  // Forgets an earlier failure, for a caller who asks for another try.
+  void EndPause();
+
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
+  absl::StatusOr<ServerStats> GetStats();
+  absl::StatusOr<uint64_t> Scrub();
+  absl::StatusOr<std::string> Backup(const std::string& name);
+
+  // These return an artifact whole and verified. Compile uploads the inputs that the server lacks.
+  absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
+  absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+
+  absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
+  absl::StatusOr<Request> GetRequest(const Digest& key);
+
+  // What a release needs goes under the route of its name.
+  absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
+  absl::Status Pin(const Release& release, const std::vector<Digest>& code);
+  absl::Status Unpin(const ReleaseName& name);
+  absl::Status PutEntry(const EntryName& name, const File& content);
+  // Verified.
+  absl::StatusOr<std::string> GetEntry(const EntryName& name);
+  absl::StatusOr<std::vector<EntryInfo>> ListEntries(const EntryFilter& filter);
+  absl::Status RemoveEntry(const EntryName& name);
+  absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
+  absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
+
+  // Verified. Resumes a download that stalls or breaks, for as long as that gains bytes.
+  absl::StatusOr<std::string> Fetch(const Digest& digest, const Digest& route);
+
+ private:
+  using Clock = ClientCache::Clock;
+
+  template <typename Call>
+  auto WithRetries(Call call) -> decltype(call(std::declval<Channel&>()));
+  template <typename Call>
+  absl::StatusOr<Result> WithArtifact(const Digest& route, Call call);
+  absl::StatusOr<std::shared_ptr<Channel>> Open();
+  void Drop(const Channel* channel);
+  bool AwaitsReturn();
+  absl::Status CheckMayAsk() const;
+  absl::Status StartPause(absl::Status failure);
+  void RecordFailure(Clock::time_point when);
+
+  const ClientSettings& settings_;
+  const std::chrono::seconds pause_;
+  // The cache has it too, unless that cannot be written.
+  std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
+  std::mutex mutex_;
+  std::shared_ptr<Channel> channel_;
+  // Of the per-user server that the channel was opened to.
+  std::string identity_path_;
+  std::string identity_stamp_;
+  std::atomic<bool> has_answered_ = false;
+  // The first failure since the last answer.
+  std::atomic<Clock::time_point> silent_since_ = Clock::time_point();
+};
+
+}  // namespace cubinet

@@ -1,0 +1,1 @@
+cubinet_library(session PUBLIC cubinet::rpc cubinet::sources PRIVATE cubinet::convert)

@@ -1,0 +1,58 @@
+#include "core/base/status.h"
+#include "client/stand_ins/command.h"
+#include "client/stand_ins/words.h"
+#include "core/request/ptxas_options.h"
+
+namespace cubinet {
+namespace {
+
+std::string TakeOption(Words& words) {
+  std::string value;
+  if (!absl::StartsWith(words.Peek(), "-Ofc") && words.TakeValue({"-O"}, value))
+    return "-O=" + value;
+  if (words.TakeFlag({"-m64"})) return "-m=64";
+  const std::string& name = words.Take();
+  return PtxasOptionTakesValue(name) && !words.done() ? name + "=" + words.Take() : name;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> JoinPtxasOptions(const std::vector<std::string>& words) {
+  std::vector<std::string> options;
+  for (Words rest(words); !rest.done();) options.push_back(TakeOption(rest));
+  for (const std::string& option : options) {
+    if (absl::StrContains(option, ',') || !NormalizePtxasOptions({option}, /*verbatim=*/true).ok())
+      return Rejected("the option ", option);
+  }
+  return options;
+}
+
+absl::StatusOr<ToolCommand> ParsePtxasCommand(const std::vector<std::string>& words) {
+  ToolCommand command{.task = {.format = Format::kPtx, .emit = Format::kCubin}};
+  std::vector<std::string> targets;
+  std::vector<std::string> outputs;
+  std::vector<std::string> options;
+  for (Words rest(words); !rest.done();) {
+    if (std::string value; rest.TakeValue({"--gpu-name", "-arch"}, value)) {
+      targets.push_back(value);
+    } else if (rest.TakeValue({"--output-file", "-o"}, value)) {
+      outputs.push_back(value);
+    } else if (!rest.Peek().starts_with('-')) {
+      command.task.sources.push_back(rest.Take());
+    } else {
+      options.push_back(TakeOption(rest));
+    }
+  }
+  CUBINET_ASSIGN_OR_RETURN(command.task.options.ptxas, JoinPtxasOptions(options));
+  if (command.task.sources.size() != 1 || outputs.size() > 1)
+    return Rejected("other than one input and output");
+  const absl::StatusOr<Target> target = Target::Parse(targets.empty() ? "" : targets[0]);
+  if (targets.size() != 1 || !target.ok() || target->Name() != targets[0])
+    return Rejected("other than one sm_ target");
+  command.task.targets = targets[0];
+  command.task.options.verbatim = true;
+  command.output = outputs.empty() ? "elf.o" : outputs[0];
+  return command;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,1 @@
+cubinet_library(driver PUBLIC cubinet::cuda PRIVATE cubinet::formats)

@@ -1,0 +1,160 @@
+#include "compiler/driver/pipeline.h"
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <list>
+#include <set>
+
+#include "absl/strings/str_join.h"
+#include "core/base/status.h"
+#include "compiler/stages/stage_jobs.h"
+#include "compiler/driver/target_build.h"
+#include "compiler/stages/diagnostics.h"
+#include "core/request/option_table.h"
+
+namespace cubinet {
+namespace {
+
+absl::Status CheckTargets(const Request& request, const Toolchain& toolchain) {
+  for (const Target& target : request.targets.All()) {
+    if (std::ranges::count(toolchain.targets(), target) != 0) continue;
+    return Rejected("the toolchain ", toolchain.id().name, " has no target ", target.Name(),
+                    target.number() == 101 ? " (CUDA 13 calls it sm_110)" : "", "; it has ",
+                    absl::StrJoin(toolchain.targets(), " ",
+                                  [](std::string* text, Target known) { *text += known.Name(); }));
+  }
+  return absl::OkStatus();
+}
+
+File FatbinEntry(std::string name, std::string content, Format format) {
+  File entry = File::FromContent(std::move(name), std::move(content));
+  entry.format = format;
+  return entry;
+}
+
+class Pipeline {
+ public:
+  Pipeline(const Request& request, JobRunner& runner, const JobContext& context,
+           const ProgressCallback& progress)
+      : request_(request), runner_(runner), context_(context), progress_(progress) {
+    context_.cancelled = [&] { return failed_ || context.cancelled(); };
+  }
+
+  PipelineResult Run() {
+    PipelineResult outcome{.result = {.artifact = MakeArtifact(), .hit = true}};
+    Result& result = outcome.result;
+    const bool only_reads_code = !request_.link && request_.sources[0].format == Format::kCubin;
+    std::set<std::string> absent;
+    std::set<std::string> seen;
+    for (StageLog& log : logs_) {
+      // Targets mostly say the same. A line that one target repeats is still kept each time.
+      std::set<std::string> own;
+      for (Diagnostic& diagnostic : log.diagnostics) {
+        if (!request_.options.verbatim && seen.contains(*own.insert(diagnostic.ToString()).first))
+          continue;
+        result.diagnostics.push_back(std::move(diagnostic));
+      }
+      seen.merge(own);
+      absent.merge(log.absent_headers);
+      result.hit = result.hit && !log.ran;
+      outcome.targets_compiled += log.ran && &log != packing_ && !only_reads_code ? 1 : 0;
+    }
+    for (const absl::string_view flag : OptionsWithoutEffect(request_)) {
+      if (!result.artifact.ok() || request_.options.no_warnings) break;
+      result.diagnostics.push_back(
+          {.severity = Diagnostic::Severity::kWarning,
+           .message = absl::StrCat(flag, " has no effect on this output")});
+    }
+    BoundDiagnostics(result.diagnostics);
+    if (result.artifact.ok()) result.artifact->warnings = std::exchange(result.diagnostics, {});
+    result.absent_headers = {absent.begin(), absent.end()};
+    result.failed_stage = failed_stage_;
+    return outcome;
+  }
+
+ private:
+  StageLog& NewLog(std::string target) {
+    return logs_.emplace_back(runner_, request_, context_, std::move(target), progress_);
+  }
+
+  // An #if can make targets need different front ends. nvcc's is then the one to name, since the
+  // code depends on the host compiler.
+  void NoteFrontEnd(const FrontEndChoice& used, Artifact& artifact) const {
+    if (artifact.frontend == kNvccFrontEnd) return;
+    artifact.frontend = used.name;
+    artifact.frontend_reason = used.reason;
+    if (used.name == kNvccFrontEnd) artifact.toolchain = WholeToolchain(context_).id();
+  }
+
+  absl::StatusOr<Artifact> MakeArtifact() {
+    const Toolchain& toolchain = *context_.toolchain;
+    CUBINET_RETURN_IF_ERROR(CheckTargets(request_, toolchain));
+    CUBINET_ASSIGN_OR_RETURN(const FrontEndChoice front_end, ChooseFrontEnd(request_, context_));
+    // The thousands of headers are checked by the stages that read them.
+    CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kProgramsIfTouched));
+
+    const std::set<Target> targets = request_.targets.All();
+    std::vector<std::future<absl::StatusOr<TargetProduct>>> builds;
+    builds.reserve(targets.size());
+    for (const Target& target : targets) {
+      builds.push_back(std::async(builds.empty() ? std::launch::deferred : std::launch::async,
+                                  BuildTarget, std::cref(request_), target, std::cref(front_end),
+                                  std::ref(NewLog(target.Name()))));
+    }
+
+    Artifact artifact{
+        .format = request_.emit, .targets = request_.targets, .toolchain = toolchain.id()};
+    if (request_.emit == Format::kPtx) artifact.targets = {.ptx = targets};
+    std::vector<File> entries;
+    auto build = builds.begin();
+    auto log = logs_.begin();
+    for (const Target& target : targets) {
+      absl::StatusOr<TargetProduct> product = (build++)->get();
+      failed_stage_ = (log++)->failed_stage;
+      // The other targets stop, and their futures wait for that as they are destroyed.
+      failed_ = !product.ok();
+      if (!product.ok()) return product.status();
+      NoteFrontEnd(product->front_end, artifact);
+      artifact.kernels.insert(artifact.kernels.end(), product->kernels.begin(),
+                              product->kernels.end());
+      if (request_.emit != Format::kFatbin) {
+        artifact.content = std::move(product->output);
+        continue;
+      }
+      if (request_.targets.cubins.contains(target)) {
+        entries.push_back(FatbinEntry(target.Name(), std::move(product->output), Format::kCubin));
+      }
+      if (request_.targets.ptx.contains(target)) {
+        entries.push_back(FatbinEntry(target.PtxName(), std::move(product->ptx), Format::kPtx));
+      }
+    }
+    if (request_.emit == Format::kFatbin) {
+      packing_ = &NewLog("");
+      auto packed = packing_->Run(FatbinJob(request_.options, std::move(entries)), "");
+      failed_stage_ = packing_->failed_stage;
+      if (!packed.ok()) return packed.status();
+      artifact.content = std::move(packed->output);
+    }
+    artifact.digest = Digest::Of(artifact.content);
+    return artifact;
+  }
+
+  const Request& request_;
+  JobRunner& runner_;
+  JobContext context_;
+  std::atomic<bool> failed_ = false;
+  const ProgressCallback& progress_;
+  std::list<StageLog> logs_;
+  StageLog* packing_ = nullptr;
+  std::string failed_stage_;
+};
+
+}  // namespace
+
+PipelineResult RunPipeline(const Request& request, JobRunner& runner, const JobContext& context,
+                           const ProgressCallback& progress) {
+  return Pipeline(request, runner, context, progress).Run();
+}
+
+}  // namespace cubinet

@@ -1,0 +1,343 @@
+#include "compiler/driver/target_build.h"
+
+#include <map>
+
+#include "absl/strings/match.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "compiler/stages/lto_options.h"
+#include "compiler/stages/stage_jobs.h"
+#include "compiler/stages/diagnostics.h"
+#include "core/formats/cpp_source.h"
+#include "core/formats/cubin.h"
+#include "core/formats/fatbin.h"
+#include "core/formats/kernel_name.h"
+#include "core/formats/parameter_types.h"
+#include "core/formats/ptx.h"
+#include "core/request/option_table.h"
+#include "core/types/target_limits.h"
+
+namespace cubinet {
+namespace {
+
+absl::string_view WhyNoKernel(Format input) {
+  switch (input) {
+    case Format::kCuda:
+      return "Usually the kernel is a template that nothing instantiates: name an instance with "
+             "--name 'kernel<float, 8>', or with a manifest's `name`. Or it lacks __global__, or "
+             "an #if hides it";
+    case Format::kMlir:
+      return "Mark a gpu.func as `kernel`, or use gpu.launch";
+    case Format::kLlvm:
+      return "Give a function the ptx_kernel calling convention or a \"kernel\" annotation";
+    default:
+      return "A kernel is an .entry, which CUDA C++ writes as __global__";
+  }
+}
+
+// The driver supplies these when it loads the code.
+bool IsDriverFunction(absl::string_view name) {
+  return name == "vprintf" || name == "malloc" || name == "free" || absl::StartsWith(name, "__") ||
+         absl::StartsWith(name, "cnp");
+}
+
+// Projects have CUDA files with host code alone, which nvcc compiles to empty code. Where a file
+// speaks of a kernel itself, or stands alone, the lack of one is a slip.
+bool IsPartOfAProgram(const File& source) {
+  const std::string code = StripComments(CleanText(source.path, *source.content).value_or(""));
+  return !absl::StrContains(code, "__global__") && !ScanIncludes(code).headers.empty();
+}
+
+// Later diagnostics point into this text, which `--emit` gives.
+File Generated(std::string content, Format format) {
+  File file =
+      File::FromContent(absl::StrCat("<generated ", FormatName(format), ">"), std::move(content));
+  file.format = format;
+  return file;
+}
+
+// What a cubin does not record.
+void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
+  kernel.dynamic_shared_bytes = declared.dynamic_shared_bytes;
+  kernel.ptx_instructions = declared.ptx_instructions;
+  if (declared.params.size() != kernel.params.size()) return;
+  for (size_t i = 0; i < kernel.params.size(); ++i) {
+    kernel.params[i].alignment = declared.params[i].alignment;
+    kernel.params[i].kind = declared.params[i].kind;
+    kernel.params[i].type = declared.params[i].type;
+  }
+}
+
+// Each step takes the code one format further.
+class TargetBuild {
+ public:
+  TargetBuild(const Request& request, const Target& target, const FrontEndChoice& front_end,
+              StageLog& log)
+      : request_(request),
+        options_(request.options),
+        toolchain_(*log.context().toolchain),
+        target_(target),
+        front_end_(front_end),
+        log_(log),
+        source_path_(request.sources[0].path) {}
+
+  absl::StatusOr<TargetProduct> Run() {
+    using enum Format;
+    std::vector<File> sources = request_.sources;
+    for (File& source : sources) {
+      CUBINET_ASSIGN_OR_RETURN(source.content, ContentOf(source, log_.context()));
+    }
+    File code = sources[0];
+    const Format goal = Goal();
+    if (request_.link || code.format == kLtoIr) {
+      CUBINET_ASSIGN_OR_RETURN(code, Link(std::move(sources)));
+    } else if (code.format == kPtx && !options_.verbatim) {
+      CUBINET_ASSIGN_OR_RETURN(code, CleanPtx(code));
+    }
+    if (code.format == kCuda) {
+      CUBINET_ASSIGN_OR_RETURN(code, RunFrontEnd(code));
+    }
+    if (code.format == kMlir) {
+      CUBINET_ASSIGN_OR_RETURN(code, LowerMlir(code));
+    }
+    if (code.format == kLlvm && (goal != kLlvm || code.path == source_path_)) {
+      CUBINET_ASSIGN_OR_RETURN(code, CompileLlvm(code));
+    }
+    if (code.format == kPtx) {
+      CUBINET_RETURN_IF_ERROR(DescribePtx(code, goal));
+    }
+    if (code.format == kPtx && goal == kPtx && MustCheckPtx()) {
+      const Job check = CheckPtxJob(options_, *code.content, target_);
+      CUBINET_RETURN_IF_ERROR(log_.Run(check, code.path).status());
+    }
+    if (code.format == kPtx && goal != kPtx) {
+      CUBINET_ASSIGN_OR_RETURN(code, Assemble(code));
+    }
+    if (code.format == kCubin) {
+      CUBINET_RETURN_IF_ERROR(DescribeCubin(code));
+    }
+    if (goal == kSass) {
+      CUBINET_ASSIGN_OR_RETURN(code, Step(DisassembleJob(options_, *code.content), code, kSass));
+    }
+    product_.output = *code.content;
+    if (code.format == kLtoIr && !options_.verbatim) {
+      CUBINET_ASSIGN_OR_RETURN(product_.output, WithLinkerOptions(*code.content, options_));
+    }
+    return std::move(product_);
+  }
+
+ private:
+  Format Goal() const {
+    if (request_.emit != Format::kFatbin) return request_.emit;
+    return request_.targets.cubins.contains(target_) ? Format::kCubin : Format::kPtx;
+  }
+
+  // Whether ptxas must see PTX from which no cubin is made. nvcc shows it that of sm_90 and later.
+  // Nor does a fatbin of ours ship PTX that every driver would refuse.
+  bool MustCheckPtx() const {
+    const bool nvcc_would = request_.sources[0].format == Format::kCuda && target_.number() >= 90;
+    return nvcc_would || (request_.emit == Format::kFatbin && !options_.verbatim);
+  }
+
+  absl::StatusOr<File> Step(const Job& job, const File& input, Format output) {
+    CUBINET_ASSIGN_OR_RETURN(JobResult result, log_.Run(job, input.path));
+    spills_.merge(ParseSpills(result.log));
+    return Generated(std::move(result.output), output);
+  }
+
+  absl::StatusOr<File> RunFrontEnd(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(CudaCode code,
+                             CompileCuda(request_, source, target_, front_end_, log_));
+    for (size_t i = 0; i < code.symbols.size(); ++i)
+      names_[code.symbols[i]].push_back(request_.names[i]);
+    signatures_ = std::move(code.signatures);
+    product_.front_end = std::move(code.front_end);
+    may_lack_kernels_ = request_.names.empty() && IsPartOfAProgram(source);
+    return Generated(std::move(code.content),
+                     request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx);
+  }
+
+  absl::StatusOr<File> LowerMlir(const File& source) {
+    return Step(MlirJob(request_, source, target_, toolchain_.ptx_version()), source,
+                request_.emit == Format::kMlir ? Format::kMlir : Format::kLlvm);
+  }
+
+  absl::StatusOr<File> CompileLlvm(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(std::string bitcode, toolchain_.Read(kLibdeviceFile));
+    const File libdevice = File::FromContent("libdevice.bc", std::move(bitcode));
+    return Step(LlvmJob(request_, source, libdevice, target_, toolchain_.ptx_version()), source,
+                request_.emit == Format::kLlvm ? Format::kLlvm : Format::kPtx);
+  }
+
+  absl::StatusOr<File> Assemble(const File& ptx) {
+    // Given no kernel, ptxas writes this one to a temporary file, which the sandbox forbids. It
+    // leaves the kernel out of the cubin either way.
+    const char* filler = !declared_.empty() ? "" : "\n.entry __cuda_dummy_entry__ { ret; }\n";
+    return Step(PtxasJob(options_, *ptx.content + filler, target_), ptx, Format::kCubin);
+  }
+
+  absl::StatusOr<File> CleanPtx(const File& source) {
+    CUBINET_ASSIGN_OR_RETURN(std::string text, CleanText(source.path, *source.content));
+    File ptx = File::FromContent(source.path, WithAsciiComments(std::move(text)));
+    ptx.format = Format::kPtx;
+    const absl::StatusOr<PtxInfo> info = ReadPtx(*ptx.content);
+    if (!info.ok()) return Refuse(source, 1, info.status().message());
+    if (info->target.number() > target_.number()) {
+      return Refuse(source, 0, "its .target ", info->target.Name(), " is newer than ",
+                    target_.Name());
+    }
+    if (info->version <= toolchain_.ptx_version()) return ptx;
+    const std::string release = CudaReleaseOfPtx(info->version);
+    return Refuse(source, info->version_line, "PTX .version ", PtxVersionName(info->version),
+                  " is newer than the ", PtxVersionName(toolchain_.ptx_version()),
+                  " that the toolchain ", toolchain_.id().name, " (CUDA ", toolchain_.id().version,
+                  ") takes. Use a --toolchain of ",
+                  release.empty() ? "a newer CUDA" : "CUDA " + release + " or newer",
+                  ", or have the producer write an older version");
+  }
+
+  // nvJitLink would read the first of several joined fatbins, and no more.
+  absl::Status AddEachFatbin(const File& file, std::vector<File>& inputs) {
+    const absl::Status sound = ReadFatbin(*file.content).status();
+    if (!sound.ok()) return Refuse(file, 0, sound.message());
+    CUBINET_ASSIGN_OR_RETURN(const auto fatbins, SplitFatbins(*file.content));
+    for (size_t i = 0; i < fatbins.size(); ++i) {
+      const std::string path = i == 0 ? file.path : absl::StrCat(file.path, "#", i + 1);
+      inputs.push_back(File::FromContent(path, std::string(fatbins[i])));
+      inputs.back().format = Format::kFatbin;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<File> Link(std::vector<File> files) {
+    std::vector<File> inputs;
+    for (File& input : files) {
+      if (input.format == Format::kFatbin) {
+        CUBINET_RETURN_IF_ERROR(AddEachFatbin(input, inputs));
+        continue;
+      }
+      if (input.format == Format::kPtx) {
+        CUBINET_ASSIGN_OR_RETURN(input, CleanPtx(input));
+      } else if (input.format == Format::kCubin) {
+        const absl::StatusOr<CubinInfo> cubin = ReadCubin(*input.content);
+        if (!cubin.ok()) return Refuse(input, 0, cubin.status().message());
+        if (!cubin->relocatable)
+          return Refuse(input, 0, "not relocatable: compile it with --relocatable");
+      }
+      inputs.push_back(std::move(input));
+    }
+    const File first = inputs[0];
+    const absl::StatusOr<Options> options =
+        LinksLtoIr(inputs, target_) ? WithOptionsOfLtoIr(options_, inputs, target_) : options_;
+    if (!options.ok()) return Refuse(first, 0, options.status().message());
+    CUBINET_ASSIGN_OR_RETURN(
+        File linked, Step(JitLinkJob(*options, std::move(inputs), target_), first, Format::kCubin));
+    CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(*linked.content));
+    for (const std::string& symbol : cubin.undefined_functions) {
+      if (!IsDriverFunction(symbol)) return Refuse(first, 0, "no input defines ", Demangle(symbol));
+    }
+    return linked;
+  }
+
+  absl::Status DescribePtx(const File& ptx, Format goal) {
+    absl::StatusOr<PtxInfo> read = ReadPtx(*ptx.content);
+    if (!read.ok() && options_.verbatim) return absl::OkStatus();
+    CUBINET_ASSIGN_OR_RETURN(PtxInfo info, std::move(read));
+    const bool portable = info.target.suffix() == Target::Suffix::kNone;
+    const bool handed_out = goal == Format::kPtx || request_.targets.ptx.contains(target_);
+    if (handed_out &&
+        (portable ? info.target.number() > target_.number() : info.target != target_)) {
+      return Refuse(ptx, 0, "its .target ", info.target.Name(), " cannot stand for ",
+                    target_.PtxName());
+    }
+    product_.ptx = *ptx.content;
+    for (const KernelInfo& kernel : info.kernels) declared_[kernel.symbol] = kernel;
+    // Where ptxas follows, it should explain malformed PTX before we count kernels.
+    return goal == Format::kPtx ? SetKernels(std::move(info.kernels)) : absl::OkStatus();
+  }
+
+  absl::Status DescribeCubin(const File& code) {
+    absl::StatusOr<CubinInfo> cubin = ReadCubin(*code.content);
+    if (!cubin.ok()) return Refuse(code, 0, cubin.status().message());
+    if (code.path == source_path_ && cubin->target != target_) {
+      return Refuse(code, 0, "it holds ", cubin->target.Name(), " code, not ", target_.Name());
+    }
+    return SetKernels(std::move(cubin->kernels));
+  }
+
+  absl::Status SetKernels(std::vector<KernelInfo> kernels) {
+    const Format input = request_.sources[0].format;
+    if (kernels.empty() && !options_.relocatable && !options_.verbatim &&
+        (request_.link || input != Format::kCubin)) {
+      CUBINET_RETURN_IF_ERROR(ReportNoKernel());
+    }
+    for (KernelInfo& kernel : kernels) {
+      kernel.target = target_;
+      if (spills_.contains(kernel.symbol)) kernel.spill_bytes = spills_[kernel.symbol];
+      if (declared_.contains(kernel.symbol)) AddFromPtx(declared_[kernel.symbol], kernel);
+      if (signatures_.contains(kernel.symbol))
+        AddParameterTypes(signatures_[kernel.symbol], kernel);
+      // Several of the request's names can spell one instance, and each lists it.
+      for (const std::string& name :
+           names_.contains(kernel.symbol) ? names_[kernel.symbol] : std::vector{kernel.name}) {
+        kernel.name = name;
+        CUBINET_RETURN_IF_ERROR(SetDynamicShared(kernel));
+        product_.kernels.push_back(kernel);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status ReportNoKernel() {
+    Diagnostic diagnostic{
+        .file = source_path_,
+        .message = absl::StrCat(
+            "no kernel was found. ", WhyNoKernel(request_.sources[0].format),
+            request_.link ? "" : ". Code that is only to be linked needs --relocatable")};
+    if (!may_lack_kernels_) return log_.Reject(std::move(diagnostic));
+    diagnostic.severity = Diagnostic::Severity::kNote;
+    log_.diagnostics.push_back(std::move(diagnostic));
+    return absl::OkStatus();
+  }
+
+  absl::Status SetDynamicShared(KernelInfo& kernel) {
+    const uint32_t stated = options_.dynamic_shared_bytes;
+    if (stated != 0 && stated < kernel.dynamic_shared_bytes) {
+      return Refuse(request_.sources[0], 0, kernel.name, " uses ", kernel.dynamic_shared_bytes,
+                    " bytes of dynamic shared memory, and --dynamic-shared gives it ", stated);
+    }
+    if (stated != 0) kernel.dynamic_shared_bytes = stated;
+    const absl::Status fits = CheckSharedMemoryFits(kernel, target_.number());
+    return fits.ok() || options_.verbatim ? absl::OkStatus()
+                                          : Refuse(request_.sources[0], 0, fits.message());
+  }
+
+  template <typename... Pieces>
+  absl::Status Refuse(const File& file, uint32_t line, const Pieces&... pieces) {
+    return log_.Reject({.file = file.path, .line = line, .message = absl::StrCat(pieces...)});
+  }
+
+  const Request& request_;
+  const Options& options_;
+  const Toolchain& toolchain_;
+  const Target target_;
+  const FrontEndChoice& front_end_;
+  StageLog& log_;
+  const std::string source_path_;
+  bool may_lack_kernels_ = false;
+  // By symbol.
+  std::map<std::string, std::vector<std::string>> names_;
+  std::map<std::string, std::string> signatures_;
+  std::map<std::string, uint32_t> spills_;
+  std::map<std::string, KernelInfo> declared_;
+  TargetProduct product_;
+};
+
+}  // namespace
+
+absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
+                                          const FrontEndChoice& front_end, StageLog& log) {
+  return TargetBuild(request, target, front_end, log).Run();
+}
+
+}  // namespace cubinet

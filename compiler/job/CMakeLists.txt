@@ -1,0 +1,1 @@
+cubinet_library(job PUBLIC cubinet::toolchain)

@@ -1,0 +1,1 @@
+cubinet_library(llvm_ir PUBLIC cubinet::job deps::mlir)

@@ -1,0 +1,1 @@
+cubinet_library(mlir_analysis PUBLIC cubinet::base deps::mlir)

@@ -1,0 +1,1 @@
+cubinet_program(cubinet-opt LINK cubinet::mlir_passes)

@@ -1,0 +1,1 @@
+cubinet_library(mlir_passes PUBLIC cubinet::job cubinet::mlir_analysis)

@@ -1,0 +1,1 @@
+cubinet_library(runners PUBLIC cubinet::workers PRIVATE cubinet::formats cubinet::stages)

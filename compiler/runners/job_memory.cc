@@ -1,0 +1,69 @@
+#include "compiler/runners/job_memory.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+
+namespace cubinet {
+namespace {
+
+constexpr uint64_t kUnknownJobBytes = uint64_t{128} << 20;
+constexpr size_t kMaxKinds = 100000;
+
+// From the narrowest to the widest: variants of one source, its other versions, and sources of
+// about its size with about as many headers.
+std::array<std::string, 3> KindsOf(const Job& job) {
+  const File& input = job.inputs[0];
+  const std::string wide =
+      absl::StrCat(StageName(job.stage), " ", std::bit_width(job.headers.size()), " ",
+                   std::bit_width(input.content ? input.content->size() : 0));
+  return {absl::StrCat(StageName(job.stage), input.digest.Hex()),
+          absl::StrCat(wide, " ", input.path), wide};
+}
+
+}  // namespace
+
+uint64_t DefaultMemoryBudget() {
+  uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  const auto lower_to = [&](const std::string& file) {
+    uint64_t limit = 0;
+    if (absl::SimpleAtoi(ReadFile(file).value_or(""), &limit)) bytes = std::min(bytes, limit);
+  };
+  lower_to("/sys/fs/cgroup/memory/memory.limit_in_bytes");
+  lower_to("/sys/fs/cgroup/memory.max");
+  const std::string groups = ReadFile("/proc/self/cgroup").value_or("");
+  for (absl::string_view line : absl::StrSplit(groups, '\n')) {
+    if (!absl::ConsumePrefix(&line, "0::/")) continue;
+    for (std::string group = NormalizePath(absl::StrCat("/", line)); group.size() > 1;
+         group = ParentOf(group)) {
+      lower_to("/sys/fs/cgroup" + group + "/memory.max");
+    }
+  }
+  return bytes / 4 * 3;
+}
+
+uint64_t MemoryEstimates::Of(const Job& job) const {
+  for (const std::string& kind : KindsOf(job)) {
+    if (const auto known = by_kind_.find(kind); known != by_kind_.end()) return known->second;
+  }
+  return kUnknownJobBytes;
+}
+
+void MemoryEstimates::Learn(const Job& job, uint64_t peak_bytes) {
+  if (by_kind_.size() > kMaxKinds) by_kind_.clear();
+  for (const std::string& kind : KindsOf(job)) {
+    // It rises at once and falls slowly: too high only delays a job, and too low wastes one.
+    uint64_t& estimate = by_kind_[kind];
+    estimate = std::max(peak_bytes, (3 * estimate + peak_bytes) / 4);
+  }
+}
+
+}  // namespace cubinet

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "compiler/job/job.h"
+#include "compiler/sandbox/sandbox.h"
+#include "compiler/runners/supervise.h"
+
+namespace cubinet {
+
+// Runs each job in a fresh, confined process. Keeps one worker for each toolchain and one for LLVM,
+// and starts them again when they die or stop answering. Does not limit how many jobs run at once.
+class WorkerPool : public JobRunner {
+ public:
+  WorkerPool(SandboxMode sandbox, const JobLimits& limits) : sandbox_(sandbox), limits_(limits) {}
+
+  absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+
+  // Starts the toolchain's worker if need be, and returns the name of its sandbox.
+  absl::StatusOr<std::string> Prepare(const Toolchain& toolchain);
+
+  // Starts the LLVM worker if need be, and returns the digest of its libraries.
+  absl::StatusOr<Digest> IdentifyLlvm();
+
+  struct Replacements {
+    uint64_t count = 0;
+    std::chrono::steady_clock::time_point last;
+  };
+  // Of workers that had stopped answering.
+  Replacements replacements() const;
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    std::shared_ptr<WorkerProcess> worker;
+    std::string program_stamps;
+  };
+
+  // Null for the LLVM worker.
+  absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const Toolchain* toolchain);
+  // `stamps` are those of the toolchain's programs, from before the worker was asked for.
+  absl::StatusOr<JobResult> RunOnce(WorkerProcess& worker, const std::string& stamps,
+                                    const Job& job, const JobContext& context);
+
+  const SandboxMode sandbox_;
+  const JobLimits limits_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Slot> slots_;
+  Replacements replacements_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,155 @@
+#include "compiler/runners/scheduler.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace cubinet {
+namespace {
+
+constexpr std::chrono::milliseconds kCancelCheck{100};
+constexpr int kMaxOvertakes = 8;
+constexpr uint64_t kRememberedClients = 4096;
+
+uint32_t UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+}  // namespace
+
+struct Scheduler::Ticket {
+  const Job& job;
+  const JobContext& context;
+  uint64_t arrival = 0;
+  // What an earlier attempt showed that it needs.
+  uint64_t floor = 0;
+  uint64_t reserved = 0;
+  uint64_t resident = 0;
+  uint64_t peak = 0;
+  bool admitted = false;
+  std::atomic<bool> stopped = false;
+  std::condition_variable turn;
+  std::chrono::steady_clock::time_point last_step = std::chrono::steady_clock::now();
+
+  uint64_t MicrosecondsOfStep() {
+    const auto now = std::chrono::steady_clock::now();
+    return (now - std::exchange(last_step, now)) / std::chrono::microseconds(1);
+  }
+};
+
+Scheduler::Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes)
+    : next_(next), slots_(slots != 0 ? slots : UsableCores()), budget_(memory_bytes) {}
+
+Scheduler::Ticket& Scheduler::Next() const {
+  return **std::ranges::min_element(waiting_, {}, [&](const Ticket* ticket) {
+    const JobContext& context = ticket->context;
+    const int urgency = overtakes_ < kMaxOvertakes ? static_cast<int>(context.priority()) : 0;
+    const auto last = last_admission_.find(context.client);
+    return std::tuple(-urgency, last != last_admission_.end() ? last->second : ticket->arrival,
+                      context.order);
+  });
+}
+
+void Scheduler::Admit() {
+  while (running_.size() < slots_ && !waiting_.empty()) {
+    Ticket& ticket = Next();
+    ticket.reserved = std::max(ticket.floor, estimates_.Of(ticket.job));
+    uint64_t needed = ticket.reserved;
+    for (const Ticket* other : running_) needed += std::max(other->reserved, other->resident);
+    // Letting smaller jobs pass could keep a large one waiting for ever.
+    if (!running_.empty() && needed > budget_) return;
+
+    waiting_.remove(&ticket);
+    running_.push_back(&ticket);
+    const Priority priority = ticket.context.priority();
+    const bool overtakes = std::ranges::any_of(
+        waiting_, [&](const Ticket* other) { return other->context.priority() < priority; });
+    overtakes_ = overtakes && overtakes_ < kMaxOvertakes ? overtakes_ + 1 : 0;
+    last_admission_[ticket.context.client] = ++clock_;
+    if (last_admission_.size() > 2 * kRememberedClients) {
+      std::erase_if(last_admission_, [&](const auto& client) {
+        return client.second + kRememberedClients < clock_;
+      });
+    }
+    ticket.admitted = true;
+    ticket.turn.notify_one();
+  }
+}
+
+bool Scheduler::Enter(Ticket& ticket) {
+  std::unique_lock lock(mutex_);
+  ticket.admitted = ticket.stopped = false;
+  ticket.resident = 0;
+  ticket.arrival = ++clock_;
+  waiting_.push_back(&ticket);
+  Admit();
+  while (!ticket.admitted && !ticket.context.cancelled()) ticket.turn.wait_for(lock, kCancelCheck);
+  totals_.queue_microseconds += ticket.MicrosecondsOfStep();
+  if (ticket.admitted) return true;
+  waiting_.remove(&ticket);
+  Admit();
+  return false;
+}
+
+void Scheduler::Leave(Ticket& ticket, bool finished) {
+  const std::scoped_lock lock(mutex_);
+  running_.remove(&ticket);
+  totals_.run_microseconds[ticket.job.stage] += ticket.MicrosecondsOfStep();
+  // One that was cut short would have grown further.
+  ticket.floor = 2 * ticket.peak;
+  if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.job, ticket.peak);
+  Admit();
+}
+
+void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  ticket.resident = bytes;
+  ticket.peak = std::max(ticket.peak, bytes);
+  uint64_t total = 0;
+  std::vector<std::pair<Priority, Ticket*>> dearest_first;
+  dearest_first.reserve(running_.size());
+  for (Ticket* job : running_) dearest_first.emplace_back(job->context.priority(), job);
+  std::ranges::stable_sort(dearest_first, std::greater(), &std::pair<Priority, Ticket*>::first);
+  for (const auto& [priority, job] : dearest_first) {
+    if (job->stopped) continue;
+    const bool is_first = total == 0;
+    total += job->resident + 1;
+    if (is_first || total <= budget_) continue;
+    job->stopped = true;
+    total -= job->resident;
+    ++totals_.requeued;
+  }
+}
+
+absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& context) {
+  Ticket ticket{job, context};
+  JobContext watched = context;
+  watched.cancelled = [&] { return ticket.stopped || context.cancelled(); };
+  watched.on_memory = [&](uint64_t bytes) { OnMemory(ticket, bytes); };
+  while (!context.cancelled() && Enter(ticket)) {
+    bool finished = false;
+    const absl::Cleanup leave = [&] { Leave(ticket, finished); };
+    absl::StatusOr<JobResult> result = next_.Run(job, watched);
+    finished = result.ok();
+    if (!ticket.stopped || !absl::IsCancelled(result.status())) return result;
+  }
+  return absl::CancelledError("nobody waits for this compile");
+}
+
+Scheduler::Load Scheduler::load() const {
+  const std::scoped_lock lock(mutex_);
+  Load load = totals_;
+  load.running = running_.size();
+  load.queued = waiting_.size();
+  for (const Ticket* job : running_) load.memory_bytes += job->resident;
+  return load;
+}
+
+}  // namespace cubinet

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "compiler/job/job.h"
+#include "compiler/runners/job_memory.h"
+
+namespace cubinet {
+
+// Decides which jobs run, within a number of slots and a memory budget.
+//
+// The most urgent job goes first, though never more than a few times in a row. Clients take turns,
+// and a client's oldest request goes first. A job starts once its estimated memory fits. If the
+// running jobs outgrow the budget all the same, the least urgent and youngest is stopped and queued
+// again.
+class Scheduler : public JobRunner {
+ public:
+  struct Load {
+    uint64_t running = 0;
+    uint64_t queued = 0;
+    uint64_t memory_bytes = 0;
+    // Since the start.
+    uint64_t requeued = 0;
+    uint64_t queue_microseconds = 0;
+    std::map<Stage, uint64_t> run_microseconds;
+  };
+
+  // `slots` of 0 means one for each core that this process may use. A job that runs alone is not
+  // held to the budget here; its own limit must do that.
+  Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes);
+
+  absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+  Load load() const;
+
+ private:
+  struct Ticket;
+
+  bool Enter(Ticket& ticket);
+  void Leave(Ticket& ticket, bool finished);
+  void OnMemory(Ticket& ticket, uint64_t bytes);
+  // These two need the lock.
+  void Admit();
+  Ticket& Next() const;
+
+  JobRunner& next_;
+  const uint32_t slots_;
+  const uint64_t budget_;
+
+  mutable std::mutex mutex_;
+  MemoryEstimates estimates_;
+  std::list<Ticket*> waiting_;
+  // Oldest first.
+  std::list<Ticket*> running_;
+  // Counts arrivals and admissions.
+  uint64_t clock_ = 0;
+  std::map<std::string, uint64_t> last_admission_;
+  // Admissions in a row that passed a less urgent job.
+  int overtakes_ = 0;
+  Load totals_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,1 @@
+cubinet_library(sandbox PUBLIC cubinet::base PRIVATE deps::seccomp)

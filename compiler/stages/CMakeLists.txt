@@ -1,0 +1,1 @@
+cubinet_library(stages PUBLIC cubinet::job PRIVATE cubinet::formats)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiler/job/job.h"
+#include "cubinet/artifact.h"
+
+namespace cubinet {
+
+// Called, from any thread, when a tool starts. `target` is empty for a stage that covers all.
+using ProgressCallback = std::function<void(absl::string_view stage, absl::string_view target)>;
+
+// Runs the stages of one request for one target, and gathers what they say.
+class StageLog {
+ public:
+  StageLog(JobRunner& runner, const Request& request, JobContext context, std::string target,
+           ProgressCallback progress);
+
+  // Rejected if the tool refuses the input, or warns where warnings are errors.
+  absl::StatusOr<JobResult> Run(const Job& job, absl::string_view input_name);
+
+  // Records an error of our own, and returns the matching Rejected status.
+  absl::Status Reject(Diagnostic error);
+
+  // Records a warning of our own. Rejected where warnings are errors.
+  absl::Status Warn(Diagnostic warning);
+
+  const JobContext& context() const { return context_; }
+
+  std::vector<Diagnostic> diagnostics;
+  std::set<std::string> absent_headers;
+  std::string failed_stage;
+  // Whether any tool was started.
+  bool ran = false;
+
+ private:
+  absl::Status Rejection() const;
+
+  JobRunner& runner_;
+  const Request& request_;
+  JobContext context_;
+  std::string target_;
+  ProgressCallback progress_;
+};
+
+}  // namespace cubinet

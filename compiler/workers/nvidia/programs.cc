@@ -1,0 +1,184 @@
+// The tools that are programs. Their files are in memory, so a full disk does not stop them.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <set>
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "core/base/paths.h"
+#include "core/base/subprocess.h"
+#include "core/base/text.h"
+#include "compiler/workers/nvidia/hermetic/file_table.h"
+#include "compiler/workers/nvidia/hermetic/fixed_heap.h"
+#include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
+#include "compiler/workers/nvidia/tools.h"
+#include "compiler/job/virtual_paths.h"
+#include "core/request/nvcc_options.h"
+
+namespace cubinet {
+namespace {
+
+// A path for `fd` that the next program can open.
+absl::StatusOr<std::string> Inherit(int fd) {
+  // With three digits each path has one length, which is part of what cicc's addresses follow from.
+  const int copy = fcntl(fd, F_DUPFD, 100);
+  if (copy < 0) return SystemError("pass a file on");
+  return PathOfFd(copy);
+}
+
+absl::StatusOr<std::string> Inherit(const File& input) {
+  CUBINET_ASSIGN_OR_RETURN(const Fd file, CreateMemoryFile(*input.content));
+  return Inherit(file.get());
+}
+
+absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job,
+                    const std::vector<std::string>& files) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string path, toolchain.PathOf(role));
+  std::vector<std::string> arguments = {BaseName(path)};
+  arguments.insert(arguments.end(), job.arguments.begin(), job.arguments.end());
+  arguments.insert(arguments.end(), files.begin(), files.end());
+  // The worker's own tuning of malloc.
+  unsetenv("GLIBC_TUNABLES");
+  execv(path.c_str(), CStrings(arguments).data());
+  return SystemError("run " + path);
+}
+
+// Has the next program see the files of `table`. `libraries` are loaded with the shim that does so.
+absl::Status Mount(std::string table, std::string libraries) {
+  AddToFileTable(table, FileRecord::kFolder, kWorkingDirectory);
+  CUBINET_ASSIGN_OR_RETURN(const std::string files,
+                           Inherit(File::FromContent("", std::move(table))));
+  CUBINET_ASSIGN_OR_RETURN(const std::string shim,
+                           Inherit(File::FromContent("", std::string(FileShimLibrary()))));
+  setenv(kTableVariable, BaseName(files).c_str(), 1);
+  setenv("LD_PRELOAD", libraries.insert(0, shim).c_str(), 1);
+  return absl::OkStatus();
+}
+
+struct HostCompiler {
+  // 120200 for GCC 12.2.0.
+  int version = 0;
+  std::vector<std::string> arguments;
+};
+
+absl::StatusOr<HostCompiler> HostCompilerOf(const Toolchain& toolchain) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string lines, toolchain.Read(kHostArgumentsFile));
+  HostCompiler compiler;
+  for (absl::string_view line : absl::StrSplit(lines, '\n')) {
+    if (!absl::ConsumePrefix(&line, "--version=")) {
+      compiler.arguments.emplace_back(line);
+      continue;
+    }
+    for (const absl::string_view part : absl::StrSplit(line, '.')) {
+      int number = 0;
+      compiler.version = compiler.version * 100 + (absl::SimpleAtoi(part, &number) ? number : 0);
+    }
+  }
+  return compiler;
+}
+
+}  // namespace
+
+absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(job.inputs[0]));
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string heap,
+                           Inherit(File::FromContent("", std::string(FixedHeapLibrary()))));
+  setenv("LD_PRELOAD", heap.c_str(), 1);
+  return Become(toolchain, kPtxasFile, job, {in, "-o", out});
+}
+
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output,
+                                int report) {
+  std::string table;
+  for (const auto* files : {&job.inputs, &job.headers}) {
+    // One that is no text may never be read. If it is, GCC has the last word.
+    for (const File& file : *files)
+      AddToFileTable(table, FileRecord::kContent, Resolve(file.path),
+                     CleanText(file.path, *file.content).value_or(*file.content));
+  }
+  for (absl::string_view argument : job.arguments) {
+    if (absl::ConsumePrefix(&argument, "-I"))
+      AddToFileTable(table, FileRecord::kFolder, Resolve(argument));
+  }
+
+  std::string libraries;
+  std::set<int> host_folders;
+  for (const auto& [name, file] : toolchain.files()) {
+    if (name.starts_with(kHeaderFolder))
+      AddToFileTable(table, FileRecord::kRealPath, JoinPath(kToolchainDirectory, name), file.path);
+    if (name.starts_with(kHostHeaderFolder))
+      host_folders.insert(std::stoi(name.substr(std::strlen(kHostHeaderFolder))));
+    if (!name.starts_with(kHostLibraryFolder)) continue;
+    // LD_PRELOAD cannot name a path with a space.
+    CUBINET_ASSIGN_OR_RETURN(const std::string library, Inherit(open(file.path.c_str(), O_RDONLY)));
+    libraries += " " + library;
+  }
+
+  CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
+  Job whole{.arguments = compiler.arguments};
+  whole.arguments.insert(whole.arguments.end(), job.arguments.begin(), job.arguments.end());
+  const auto search = [&](const char* how, const std::string& folder) {
+    const std::string path = JoinPath(kToolchainDirectory, folder);
+    whole.arguments.insert(whole.arguments.end(), {how, path});
+    AddToFileTable(table, FileRecord::kFolder, path);
+  };
+  search("-I", "include");
+  search("-isystem", "include/cccl");
+  search("-isystem", kOwnDirectory);
+  for (const auto& [name, text] : OwnHeaders())
+    AddToFileTable(table, FileRecord::kContent, JoinPath(kOwnDirectory, name), text);
+  for (const int folder : host_folders)
+    search("-idirafter", absl::StrCat(kHostHeaderFolder, folder));
+  whole.arguments.insert(whole.arguments.end(), {"-idirafter", Resolve(kLastSearchedFolder)});
+  AddToFileTable(table, FileRecord::kFolder, Resolve(kLastSearchedFolder));
+
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
+  setenv(kReportVariable, BaseName(noted).c_str(), 1);
+  CUBINET_RETURN_IF_ERROR(Mount(std::move(table), libraries));
+  // GCC would take a name that starts with - or @ for options.
+  const std::string& source = job.inputs[0].path;
+  return Become(toolchain, kCc1plusFile, whole,
+                {"-E", "-quiet", "-nostdinc", "-fno-canonical-system-headers", "-include",
+                 "stdc-predef.h", "-include", "cuda_runtime.h",
+                 absl::StrContains("-@", source[0]) ? "./" + source : source, "-o", out});
+}
+
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report) {
+  const File& input = job.inputs[0];
+  std::string table;
+  AddToFileTable(table, FileRecord::kContent, Resolve(input.path), *input.content);
+  CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
+  CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
+  setenv(kStubReportVariable, BaseName(noted).c_str(), 1);
+  // cicc carries jemalloc, whose addresses would follow the number of cores and the clock. See
+  // fixed_mappings.cc.
+  setenv("MALLOC_CONF", "narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1", 1);
+  return Become(toolchain, kCiccFile, job,
+                {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name", kStubPath,
+                 input.path, "-o", out});
+}
+
+absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(job.inputs[0]));
+  if (dup2(output, STDOUT_FILENO) < 0) return SystemError("redirect the output");
+  return Become(toolchain, kNvdisasmFile, job, {in});
+}
+
+absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  std::vector<std::string> files = {"--create=" + out};
+  for (const File& input : job.inputs) {
+    CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(input));
+    files.push_back(absl::StrCat("--image3=kind=", input.format == Format::kPtx ? "ptx" : "elf",
+                                 ",sm=", input.path.substr(input.path.find('_') + 1),
+                                 ",file=", in));
+  }
+  return Become(toolchain, kFatbinaryFile, job, files);
+}
+
+}  // namespace cubinet

@@ -1,0 +1,31 @@
+#pragma once
+
+// NVIDIA's tools, one function each. All run inside a job's process; see Worker::run.
+
+#include "absl/status/statusor.h"
+#include "compiler/job/job.h"
+#include "compiler/workers/nvidia/library.h"
+
+namespace cubinet {
+
+// Called once, before any fork.
+absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain);
+
+// CUDA C++ to PTX, or to LTO-IR if the arguments have -dlto.
+absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolchain, const Job& job,
+                                   int output);
+
+absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job);
+
+// Each input's path is its target's name.
+absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, int output);
+
+// These replace the process, and return only if they cannot.
+absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output);
+// The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output, int report);
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report);
+absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output);
+absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);
+
+}  // namespace cubinet

@@ -1,0 +1,61 @@
+#pragma once
+
+// How a pool and a worker talk. The worker starts with a control socket at kControlFd and sends a
+// Greeting. Each message from the pool then carries two sockets, and the worker forks a process
+// that waits for a job on the first. On the second it sends that process's id and later its wait
+// status; if the pool closes it, the process is killed.
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/base/fd.h"
+#include "compiler/job/job.h"
+
+namespace cubinet {
+
+inline constexpr int kControlFd = 3;
+
+// The files in memory that make up a job message. Only NVRTC may get the last.
+enum JobFile : uint8_t { kOrderFile, kLogFile, kOutputFile, kReportFile, kPrecompiledFile };
+
+// A job process exits with 0, or like NVIDIA's tools with 1 or 255 if it refuses its input.
+inline constexpr int kExitRefused = 1;
+inline constexpr int kExitWorkerFault = 70;
+
+struct Message {
+  std::string bytes;
+  std::vector<Fd> files;
+};
+
+absl::StatusOr<std::pair<Fd, Fd>> CreateSocketPair();
+// `bytes` is short and not empty.
+absl::Status SendMessage(int socket, absl::string_view bytes, const std::vector<int>& files = {});
+// Unavailable once the other end has closed.
+absl::StatusOr<Message> ReceiveMessage(int socket);
+
+struct Greeting {
+  std::string refusal;
+  std::string sandbox;
+  Digest libraries;
+};
+
+struct ProcessLimits {
+  uint64_t address_space_bytes = 0;
+  uint64_t output_bytes = 0;
+};
+
+std::string EncodeGreeting(const Greeting& greeting);
+absl::StatusOr<Greeting> DecodeGreeting(const std::string& bytes);
+
+// Reads the inputs that have no content yet. Decoded files have no digests.
+absl::StatusOr<std::string> EncodeJob(const Job& job, const JobContext& context,
+                                      const ProcessLimits& limits);
+absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes);
+
+// All of a result but `accepted`, `ran` and `precompiled`.
+std::string EncodeReport(const JobResult& result);
+absl::StatusOr<JobResult> DecodeReport(const std::string& bytes);
+
+}  // namespace cubinet

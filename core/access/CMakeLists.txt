@@ -1,0 +1,1 @@
+cubinet_library(access PUBLIC cubinet::types PRIVATE deps::crypto deps::toml)

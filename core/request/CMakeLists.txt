@@ -1,0 +1,1 @@
+cubinet_library(request PUBLIC cubinet::types)

@@ -1,0 +1,73 @@
+#include "core/request/catalog.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "core/base/status.h"
+#include "core/types/host.h"
+#include "core/request/normalize.h"
+#include "core/request/option_table.h"
+
+namespace cubinet {
+
+absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
+  if (entries.empty()) {
+    return absl::FailedPreconditionError(
+        "no toolchain is installed; on the server's machine, run `cubinet toolchain add "
+        "cuda-13.0`, or add a local CUDA folder");
+  }
+  const absl::string_view wanted = toolchain.empty() ? absl::string_view(default_name) : toolchain;
+  const absl::StatusOr<Digest> digest = Digest::FromHex(wanted);
+  std::vector<absl::string_view> names;
+  for (const Entry& entry : entries) {
+    const ToolchainId& id = entry.toolchain;
+    if (digest.ok()
+            ? id.digest == *digest
+            : absl::EqualsIgnoreCase(id.name, wanted) || id.name == absl::StrCat("cuda-", wanted)) {
+      return id;
+    }
+    names.push_back(id.name);
+  }
+  const std::string have = absl::StrJoin(names, ", ");
+  if (toolchain.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the default toolchain, ", wanted, ", is not installed; add it, or choose one of ", have));
+  }
+  const std::string message = absl::StrCat("there is no toolchain '", wanted, "', only ", have,
+                                           "; `cubinet toolchain add` installs more");
+  return digest.ok() ? absl::FailedPreconditionError(message) : Rejected(message);
+}
+
+absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
+                                                   const std::string& given_host) const {
+  CUBINET_ASSIGN_OR_RETURN(ToolchainId id, Find(toolchain));
+  const std::string host = given_host.empty() ? kX86Host : given_host;
+  const std::string base = NameWithoutHost(id.name);
+  const std::string wanted = base + kCompanionMark + host;
+  if (id.name == wanted) return id;
+  if (id.name != base) return Rejected("the toolchain ", id.name, " is not for the host ", host);
+  for (const Entry& entry : entries) {
+    if (entry.toolchain.name == wanted) return entry.toolchain;
+    if (entry.toolchain.name == base && !entry.tools.contains("nvcc"))
+      return Rejected("the toolchain ", base,
+                      " has no nvcc; choose one that has (`cubinet toolchain list`)");
+  }
+  return Rejected("the toolchain ", base, " has no host compiler for ", host,
+                  ". On the server's machine, install ", host, "-g++ and add that toolchain again");
+}
+
+absl::StatusOr<ToolchainId> Catalog::FindFor(const Request& request) const {
+  if (!MayUseNvcc(request)) return Find(request.toolchain);
+  absl::StatusOr<ToolchainId> companion = FindCompanion(request.toolchain, request.options.host);
+  return companion.ok() || UsesNvcc(request.options) ? companion : Find(request.toolchain);
+}
+
+void NameToolchain(const ToolchainId& found, Artifact& artifact) {
+  const bool is_that_one = artifact.toolchain.digest == found.digest;
+  artifact.toolchain.name = is_that_one ? found.name : NameWithoutHost(found.name);
+}
+
+bool IsUnknownToolchain(const absl::Status& status) {
+  return absl::IsFailedPrecondition(status) && absl::StrContains(status.message(), "no toolchain");
+}
+
+}  // namespace cubinet

@@ -1,0 +1,272 @@
+#include "core/request/normalize.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+#include "core/types/host.h"
+#include "core/request/nvcc_options.h"
+#include "core/request/option_table.h"
+#include "core/request/ptxas_options.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxPathBytes = 1024;
+constexpr size_t kMaxTextBytes = size_t{64} << 10;
+
+// Such text ends up on one line of what a compiler reads.
+absl::Status CheckLine(absl::string_view what, absl::string_view text, size_t limit) {
+  const auto refuse = [&](absl::string_view reason) {
+    return Rejected(what, " '", absl::CHexEscape(text.substr(0, 100)), "' ", reason);
+  };
+  if (text.empty()) return refuse("is empty");
+  if (text.size() > limit) return refuse(absl::StrCat("is longer than ", limit, " bytes"));
+  if (std::ranges::any_of(text, [](char c) { return c != '\t' && absl::ascii_iscntrl(c); })) {
+    return refuse("holds a line break or another control character");
+  }
+  return ToValidUtf8(text) == text ? absl::OkStatus() : refuse("is not UTF-8");
+}
+
+absl::Status NormalizeInside(std::string& path) {
+  CUBINET_RETURN_IF_ERROR(CheckLine("the path", path, kMaxPathBytes));
+  path = NormalizePath(path);
+  if (path[0] == '/' || path == ".." || absl::StartsWith(path, "../")) {
+    return Rejected("the path '", path,
+                    "' leaves the request: paths in one are relative, without '..'");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NormalizeFiles(Request& request) {
+  if (request.sources.empty()) return Rejected("the request has no source");
+  if (request.sources.size() > 1 && !request.link) {
+    return Rejected("a compile takes one source, not ", request.sources.size());
+  }
+  if (request.sources.size() + request.headers.size() + request.include_dirs.size() >
+      kMaxRequestFiles) {
+    return Rejected("the request has more than ", kMaxRequestFiles, " files");
+  }
+  std::unordered_set<std::string_view> paths;
+  for (std::vector<File>* files : {&request.sources, &request.headers}) {
+    for (File& file : *files) {
+      CUBINET_RETURN_IF_ERROR(NormalizeInside(file.path));
+      if (!paths.insert(file.path).second) return Rejected("two files are named '", file.path, "'");
+      if (file.content && file.content->size() > kMaxInputBytes) {
+        return Rejected("'", file.path, "' is larger than ", kMaxInputBytes >> 20, " MiB");
+      }
+    }
+  }
+  std::ranges::sort(request.headers, {}, &File::path);
+  for (File& source : request.sources) {
+    if (source.format == Format::kUnspecified) source.format = FormatOfPath(source.path);
+    if (source.format == Format::kUnspecified) {
+      return Rejected(
+          "cannot tell what '", source.path,
+          "' holds: name it .cu, .cuh, .ptx, .ll, .bc, .llir, .mlir, .mlirbc, .ltoir or "
+          ".cubin, or give the format (-x)");
+    }
+  }
+  std::vector<std::string> directories;
+  for (std::string& directory : request.include_dirs) {
+    CUBINET_RETURN_IF_ERROR(NormalizeInside(directory));
+    if (std::ranges::count(directories, directory) == 0) directories.push_back(directory);
+  }
+  request.include_dirs = std::move(directories);
+  return absl::OkStatus();
+}
+
+std::vector<Format> OutputsOf(Format input) {
+  using enum Format;
+  switch (input) {
+    case kCuda:
+      return {kPtx, kLtoIr, kCubin, kFatbin, kSass};
+    case kMlir:
+      return {kMlir, kLlvm, kPtx, kCubin, kFatbin, kSass};
+    case kLlvm:
+      return {kLlvm, kPtx, kCubin, kFatbin, kSass};
+    case kPtx:
+      return {kPtx, kCubin, kFatbin, kSass};
+    case kLtoIr:
+    case kCubin:
+      return {kCubin, kFatbin, kSass};
+    default:
+      return {};
+  }
+}
+
+absl::Status NormalizeOutput(Request& request) {
+  using enum Format;
+  const TargetList& targets = request.targets;
+  if (targets.All().empty()) return Rejected("no target was given: name one, such as sm_90a (-t)");
+  const bool plain = targets.cubins.size() == 1 && targets.ptx.empty();
+  if (request.emit == kUnspecified) request.emit = plain ? kCubin : kFatbin;
+  if (request.emit == kPtx && targets.All().size() == 1) {
+    request.targets = {.cubins = targets.All()};
+  } else if (request.emit != kFatbin && !plain) {
+    return Rejected("only a fatbin holds several targets or added PTX; ", FormatName(request.emit),
+                    " output cannot hold ", absl::StrJoin(targets.Names(), ", "));
+  }
+
+  for (const File& source : request.sources) {
+    if (request.link && !std::set{kPtx, kLtoIr, kCubin, kFatbin}.contains(source.format)) {
+      return Rejected("'", source.path, "' is ", FormatName(source.format),
+                      ", and linking takes ltoir, ptx, cubin or fatbin: compile it first, with "
+                      "--relocatable or --emit ltoir");
+    }
+  }
+  const Format input = request.link ? kLtoIr : request.sources[0].format;
+  const std::vector<Format> outputs = OutputsOf(input);
+  if (outputs.empty()) return Rejected(FormatName(input), " cannot be compiled any further");
+  if (std::ranges::count(outputs, request.emit) == 0) {
+    return Rejected(request.link ? "linking" : absl::StrCat(FormatName(input), " input"),
+                    " cannot give ", FormatName(request.emit), ", only ",
+                    absl::StrJoin(outputs, ", ", [](std::string* text, Format format) {
+                      absl::StrAppend(text, FormatName(format));
+                    }));
+  }
+  if ((input == kLtoIr || input == kCubin) && !targets.ptx.empty()) {
+    return Rejected("PTX for ", targets.ptx.begin()->PtxName(), " cannot be made from this input");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMacros(const std::vector<std::string>& macros) {
+  for (const std::string& macro : macros) {
+    CUBINET_RETURN_IF_ERROR(CheckLine("the macro", macro, kMaxTextBytes));
+    if (!absl::ascii_isalpha(macro[0]) && macro[0] != '_') {
+      return Rejected("the macro '", macro, "' does not start with a name");
+    }
+    if (macro.back() == '\\') return Rejected("the macro '", macro, "' ends with a backslash");
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+void SortUnique(std::vector<T>& values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+absl::Status NormalizeFrontend(Options& options) {
+  absl::AsciiStrToLower(&options.frontend);
+  if (options.frontend == "auto") options.frontend.clear();
+  const bool is_nvrtc = options.frontend == kNvrtcFrontEnd;
+  if (!options.frontend.empty() && !is_nvrtc && !UsesNvcc(options))
+    return Rejected("the front end '", options.frontend, "' is none of auto, nvrtc and nvcc");
+  if (!options.nvcc.empty() && is_nvrtc)
+    return Rejected("--nvcc-option cannot apply to --frontend nvrtc");
+  CUBINET_ASSIGN_OR_RETURN(options.nvcc, NormalizeNvccOptions(options.nvcc));
+  return absl::OkStatus();
+}
+
+absl::Status NormalizeOptions(Options& options) {
+  if (!std::set<uint32_t>{11, 14, 17, 20}.contains(options.standard)) {
+    return Rejected("C++ standard ", options.standard, " is not one of 11, 14, 17 and 20");
+  }
+  if (options.optimization > 3) {
+    return Rejected("optimisation level ", options.optimization, " is not 0, 1, 2 or 3");
+  }
+  if (options.max_registers != 0 && (options.max_registers < 16 || options.max_registers > 255)) {
+    return Rejected("a limit of ", options.max_registers, " registers is outside 16 to 255");
+  }
+  if (options.no_warnings && options.warnings_as_errors) {
+    return Rejected("warnings cannot be both hidden (--no-warnings) and errors (--Werror)");
+  }
+  if (options.flush_to_zero == options.fast_math) options.flush_to_zero.reset();
+  if (options.precise_division == !options.fast_math) options.precise_division.reset();
+  if (options.precise_sqrt == !options.fast_math) options.precise_sqrt.reset();
+  CUBINET_RETURN_IF_ERROR(CheckMacros(options.defines));
+  CUBINET_RETURN_IF_ERROR(CheckMacros(options.undefines));
+  SortUnique(options.undefines);
+  SortUnique(options.suppressed_diagnostics);
+  SortUnique(options.error_diagnostics);
+  CUBINET_ASSIGN_OR_RETURN(options.ptxas, NormalizePtxasOptions(options.ptxas, options.verbatim));
+  return NormalizeFrontend(options);
+}
+
+InputSet InputSetOf(const Request& request) {
+  return request.link ? kForLink : cubinet::InputSetOf(request.sources[0].format);
+}
+
+absl::Status NormalizeHost(Request& request) {
+  std::string& host = request.options.host;
+  if (host.empty()) return absl::OkStatus();
+  CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host));
+  if (host == kX86Host || InputSetOf(request) != kForCuda) host.clear();
+  return absl::OkStatus();
+}
+
+absl::Status CheckAllApplies(const Request& request) {
+  const InputSet input = InputSetOf(request);
+  std::vector<absl::string_view> misplaced;
+  const Options defaults;
+  ForEachOption([&](absl::string_view, absl::string_view flag, auto member, int inputs) {
+    if ((inputs & input) == 0 && request.options.*member != defaults.*member) {
+      misplaced.push_back(flag);
+    }
+  });
+  if (input != kForCuda && !request.names.empty()) misplaced.emplace_back("--name");
+  if (input != kForCuda && (!request.include_dirs.empty() || !request.headers.empty())) {
+    misplaced.emplace_back("-I");
+  }
+  if (!misplaced.empty()) {
+    return Rejected(absl::StrJoin(misplaced, ", "), " cannot apply to ",
+                    request.link ? "linking" : FormatName(request.sources[0].format),
+                    request.link ? "" : " input", ": leave it out");
+  }
+  if (request.options.compress && request.emit != Format::kFatbin) {
+    return Rejected("--compress applies to a fatbin, and the output is ", FormatName(request.emit));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+File File::FromContent(std::string path, std::string content) {
+  const Digest digest = Digest::Of(content);
+  return {std::move(path), digest, std::make_shared<const std::string>(std::move(content))};
+}
+
+absl::StatusOr<Request> Normalize(Request request) {
+  CUBINET_RETURN_IF_ERROR(NormalizeFiles(request));
+  CUBINET_RETURN_IF_ERROR(NormalizeOutput(request));
+  CUBINET_RETURN_IF_ERROR(NormalizeOptions(request.options));
+  // In LLVM IR and MLIR, fusing is the default only with fast math.
+  if (request.options.fused_multiply_add == true &&
+      (request.options.fast_math || !UsesLlvm(request)))
+    request.options.fused_multiply_add.reset();
+  CUBINET_RETURN_IF_ERROR(NormalizeHost(request));
+  if (request.names.size() > kMaxNames) return Rejected("more than ", kMaxNames, " kernel names");
+  for (std::string& name : request.names) {
+    absl::StripAsciiWhitespace(&name);
+    CUBINET_RETURN_IF_ERROR(CheckLine("the kernel name", name, kMaxTextBytes));
+  }
+  SortUnique(request.names);
+  CUBINET_RETURN_IF_ERROR(CheckAllApplies(request));
+  return request;
+}
+
+Request WithTrueDigests(Request request) {
+  for (auto* files : {&request.sources, &request.headers}) {
+    for (File& file : *files) {
+      if (file.content) file.digest = Digest::Of(*file.content);
+    }
+  }
+  return request;
+}
+
+bool MayUseNvcc(const Request& request) {
+  return InputSetOf(request) == kForCuda && request.options.frontend != kNvrtcFrontEnd;
+}
+
+bool UsesLlvm(const Request& request) { return (InputSetOf(request) & kForIr) != 0; }
+
+}  // namespace cubinet

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "core/toolchain/lock.h"
+#include "core/toolchain/toolchain.h"
+
+namespace cubinet {
+
+// Puts the files of `lock` below `folder`, and checks them against its digest. Where a toolchain
+// beside that folder came from the same wheels, they are copied from there and not downloaded.
+absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
+                                                   const std::string& folder);
+
+// Whether `lock` gives just that toolchain with the libraries' headers added.
+bool AddsLibraryHeaders(const ToolchainLock& lock, const Toolchain& toolchain);
+
+// The text of core/toolchain/scripts/, by file name.
+std::map<std::string, std::string> ToolchainScripts();
+
+}  // namespace cubinet

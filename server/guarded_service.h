@@ -1,0 +1,71 @@
+#pragma once
+
+#include <grpcpp/impl/rpc_service_method.h>
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/support/method_handler.h>
+
+#include <functional>
+#include <list>
+#include <string>
+
+#include "core/base/status.h"
+#include "server/call.h"
+#include "server/call_guard.h"
+
+namespace cubinet {
+
+// A gRPC service whose calls pass the gate before anything of them is read. gRPC would receive and
+// parse the message of a plain call first, so each is registered as a stream of raw messages, which
+// looks the same on the wire.
+class GatedService : public grpc::Service {
+ protected:
+  GatedService(Gate& gate, Transfers& transfers) : gate_(gate), transfers_(transfers) {}
+
+  // `name` is the method's in service.proto.
+  void AddStream(const char* name, Role needed, const std::function<absl::Status(Call&)>& handle) {
+    const auto serve = [=, this](GatedService* /*service*/, grpc::ServerContext* context,
+                                 Call::Stream* stream) {
+      return gate_.Pass(*context, needed, [&](const Grant& grant) {
+        Call call(*context, *stream, grant, transfers_);
+        return handle(call);
+      });
+    };
+    using Handler =
+        grpc::internal::BidiStreamingHandler<GatedService, grpc::ByteBuffer, grpc::ByteBuffer>;
+    const std::string& path = paths_.emplace_back(absl::StrCat("/cubinet.v1.Cubinet/", name));
+    // The service owns both.
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(serve, this)));
+  }
+
+  // One request, and any number of answers.
+  template <typename Service, typename Request>
+  void Add(const char* name, Role needed, absl::Status (Service::*method)(Call&, const Request&)) {
+    AddStream(name, needed, [=, this](Call& call) {
+      Request request;
+      CUBINET_RETURN_IF_ERROR(call.ReadRequest(request));
+      return (static_cast<Service*>(this)->*method)(call, request);
+    });
+  }
+
+  // One request, and one answer.
+  template <typename Service, typename Request, typename Response>
+  void Add(const char* name, Role needed,
+           absl::Status (Service::*method)(Call&, const Request&, Response&)) {
+    AddStream(name, needed, [=, this](Call& call) {
+      Request request;
+      Response response;
+      CUBINET_RETURN_IF_ERROR(call.ReadRequest(request));
+      CUBINET_RETURN_IF_ERROR((static_cast<Service*>(this)->*method)(call, request, response));
+      return call.WriteLast(response);
+    });
+  }
+
+ private:
+  Gate& gate_;
+  Transfers& transfers_;
+  // gRPC keeps pointers to them.
+  std::list<std::string> paths_;
+};
+
+}  // namespace cubinet

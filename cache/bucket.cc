@@ -18,7 +18,7 @@ constexpr std::chrono::seconds kProbeInterval{1};
 
 }  // namespace
 
-Bucket::Bucket(Vault& vault, Store& store) : vault_(vault), store_(store) {
+Bucket::Bucket(VerifiedObjects& objects, Store& store) : objects_(objects), store_(store) {
   threads_.emplace_back(&Bucket::Probe, this);
   for (int i = 0; i < kUploaders; ++i) threads_.emplace_back(&Bucket::Work, this);
 }
@@ -47,12 +47,12 @@ std::optional<std::string> Bucket::Found(absl::StatusOr<std::string> answer) {
 }
 
 std::optional<std::string> Bucket::GetRecord(const Digest& key) {
-  return Problem().empty() ? Found(vault_.GetRecord(Vault::NameOf(kRecords, key))) : std::nullopt;
+  return Problem().empty() ? Found(objects_.GetRecord(VerifiedObjects::NameOf(kRecords, key))) : std::nullopt;
 }
 
 std::optional<std::string> Bucket::GetContent(const Digest& digest) {
   std::optional<std::string> content =
-      Problem().empty() ? Found(vault_.GetContent(kContent, digest)) : std::nullopt;
+      Problem().empty() ? Found(objects_.GetContent(kContent, digest)) : std::nullopt;
   if (const std::scoped_lock lock(mutex_); !content) recent_content_.erase(digest);
   return content;
 }
@@ -60,7 +60,7 @@ std::optional<std::string> Bucket::GetContent(const Digest& digest) {
 absl::StatusOr<std::vector<Digest>> Bucket::RecordKeys(const std::string& hex_start) {
   CUBINET_ASSIGN_OR_RETURN(
       const std::vector<std::string> names,
-      vault_.objects().List(absl::StrCat(kRecords, "/", hex_start.substr(0, 2)), hex_start));
+      objects_.unverified().List(absl::StrCat(kRecords, "/", hex_start.substr(0, 2)), hex_start));
   std::vector<Digest> keys;
   for (const std::string& name : names) {
     if (const absl::StatusOr<Digest> key = Digest::FromHex(name); key.ok()) keys.push_back(*key);
@@ -98,8 +98,8 @@ absl::Status Bucket::Upload(const Item& item) {
   const std::optional<std::string> value =
       is_record ? store_.GetRecord(key) : store_.GetContent(key);
   if (!value) return absl::OkStatus();
-  return is_record ? vault_.PutRecord(Vault::NameOf(kRecords, key), *value)
-                   : vault_.PutContent(kContent, key, *value);
+  return is_record ? objects_.PutRecord(VerifiedObjects::NameOf(kRecords, key), *value)
+                   : objects_.PutContent(kContent, key, *value);
 }
 
 void Bucket::Work() {
@@ -124,7 +124,7 @@ void Bucket::Work() {
 // Only this thread tries a bucket that has failed, so no request waits for one twice.
 void Bucket::Probe() {
   for (bool due = true;;) {
-    if (due) Note(vault_.PutRecord(kProbe, ""));
+    if (due) Note(objects_.PutRecord(kProbe, ""));
     std::unique_lock lock(mutex_);
     if (changed_.wait_for(lock, kProbeInterval, [&] { return closing_; })) return;
     due = !problem_.ok();

@@ -17,11 +17,11 @@ namespace cubinet {
 // While the bucket fails, reads find nothing at once, and writes wait as keys, up to a bound.
 // Thread-safe.
 //
-// Format 1 is cache/v1/records/XX/KEY and cache/v1/content/XX/DIGEST, as Vault writes them.
+// Format 1 is cache/v1/records/XX/KEY and cache/v1/content/XX/DIGEST, as VerifiedObjects writes them.
 class Bucket {
  public:
   // What is to be written is read from `store` when its turn comes.
-  Bucket(Vault& vault, Store& store);
+  Bucket(VerifiedObjects& objects, Store& store);
   ~Bucket();
 
   std::optional<std::string> GetRecord(const Digest& key);
@@ -51,7 +51,7 @@ class Bucket {
   void Work();
   void Probe();
 
-  Vault& vault_;
+  VerifiedObjects& objects_;
   Store& store_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;

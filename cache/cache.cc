@@ -21,12 +21,12 @@ constexpr size_t kReadsAtOnce = 16;
 constexpr uint64_t kLargeContentBytes = uint64_t{2} << 20;
 constexpr std::chrono::seconds kShareLimit{5};
 
-absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings,
+absl::StatusOr<std::unique_ptr<VerifiedObjects>> VerifiedObjectsOf(const CacheSettings& settings,
                                                MemoryBudget& reading) {
   if (settings.bucket.empty() != settings.bucket_key_file.empty())
     return Rejected("--bucket and --bucket-key-file go together");
   if (settings.bucket.empty())
-    return std::make_unique<Vault>(FolderObjects(settings.data_dir), std::vector<std::string>{""},
+    return std::make_unique<VerifiedObjects>(FolderObjects(settings.data_dir), std::vector<std::string>{""},
                                    reading);
   CUBINET_ASSIGN_OR_RETURN(const std::string lines, ReadUserText(settings.bucket_key_file));
   std::vector<std::string> secrets = absl::StrSplit(lines, '\n', absl::SkipWhitespace());
@@ -37,22 +37,22 @@ absl::StatusOr<std::unique_ptr<Vault>> VaultOf(const CacheSettings& settings,
     return Rejected(settings.bucket_key_file, " must hold keys of ", kMinSecretBytes,
                     " characters or more; `openssl rand -hex 32` makes one");
   }
-  CUBINET_ASSIGN_OR_RETURN(std::unique_ptr<Objects> objects, S3Objects(settings.bucket));
-  return std::make_unique<Vault>(std::move(objects), std::move(secrets), reading);
+  CUBINET_ASSIGN_OR_RETURN(std::unique_ptr<ObjectStore> objects, S3Objects(settings.bucket));
+  return std::make_unique<VerifiedObjects>(std::move(objects), std::move(secrets), reading);
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cache>> Cache::Open(const CacheSettings& settings) {
   std::unique_ptr<Cache> cache(new Cache(settings));
-  CUBINET_ASSIGN_OR_RETURN(cache->vault_, VaultOf(settings, cache->reading_));
+  CUBINET_ASSIGN_OR_RETURN(cache->objects_, VerifiedObjectsOf(settings, cache->reading_));
   CUBINET_ASSIGN_OR_RETURN(cache->store_, Store::Open(settings.data_dir, settings.max_bytes));
   if (!settings.bucket.empty())
-    cache->bucket_ = std::make_unique<Bucket>(*cache->vault_, *cache->store_);
+    cache->bucket_ = std::make_unique<Bucket>(*cache->objects_, *cache->store_);
   RemoveCheckpoint(settings.data_dir);
   Cache& self = *cache;
   cache->pins_ = std::make_unique<Pins>(
-      *cache->vault_,
+      *cache->objects_,
       Pins::Surroundings{
           .find = [&self](const Digest& digest) { return self.GetContent(digest); },
           .keep = [&self](const Digest& digest,
@@ -161,7 +161,7 @@ std::vector<std::string> Cache::Problems() const {
 }
 
 std::map<std::string, uint64_t> Cache::Counters() const {
-  return {{"damaged_entries", store_->damaged_entries() + vault_->damaged()},
+  return {{"damaged_entries", store_->damaged_entries() + objects_->damaged()},
           {"evicted_bytes", store_->evicted_bytes()},
           {"disk_bytes", store_->disk_bytes() + pinned_bytes_},
           {"disk_limit_bytes", store_->max_bytes()},

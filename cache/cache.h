@@ -65,7 +65,7 @@ class Cache {
   std::atomic<uint64_t> pinned_bytes_ = 0;
   std::unique_ptr<Store> store_;
   // The bucket, or else the data folder.
-  std::unique_ptr<Vault> vault_;
+  std::unique_ptr<VerifiedObjects> objects_;
   std::unique_ptr<Bucket> bucket_;
   std::unique_ptr<Pins> pins_;
 };

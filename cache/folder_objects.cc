@@ -12,7 +12,7 @@
 namespace cubinet {
 namespace {
 
-class Folder final : public Objects {
+class Folder final : public ObjectStore {
  public:
   explicit Folder(std::string root) : root_(std::move(root)) {}
 
@@ -55,7 +55,7 @@ class Folder final : public Objects {
 
 }  // namespace
 
-std::unique_ptr<Objects> FolderObjects(std::string root) {
+std::unique_ptr<ObjectStore> FolderObjects(std::string root) {
   return std::make_unique<Folder>(std::move(root));
 }
 

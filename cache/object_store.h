@@ -10,9 +10,9 @@ namespace cubinet {
 
 // Whole values under names like paths: files in a folder, or objects in a bucket. What it gives is
 // not to be trusted. NotFound means just that, and any other error that it cannot say. Thread-safe.
-class Objects {
+class ObjectStore {
  public:
-  virtual ~Objects() = default;
+  virtual ~ObjectStore() = default;
 
   // OutOfRange if it has more than `limit` bytes.
   virtual absl::StatusOr<std::string> Get(const std::string& name, uint64_t limit) = 0;
@@ -26,9 +26,9 @@ class Objects {
   virtual absl::Status Sync() = 0;
 };
 
-std::unique_ptr<Objects> FolderObjects(std::string root);
+std::unique_ptr<ObjectStore> FolderObjects(std::string root);
 
 // `url` is s3://BUCKET or s3://BUCKET/PREFIX. The standard AWS variables and files give the rest.
-absl::StatusOr<std::unique_ptr<Objects>> S3Objects(const std::string& url);
+absl::StatusOr<std::unique_ptr<ObjectStore>> S3Objects(const std::string& url);
 
 }  // namespace cubinet

@@ -40,15 +40,15 @@ absl::Status ForEachAtOnce(const std::vector<Digest>& digests, Work work) {
 
 }  // namespace
 
-Pins::Pins(Vault& vault, Surroundings surroundings)
-    : vault_(vault), surroundings_(std::move(surroundings)) {
+Pins::Pins(VerifiedObjects& objects, Surroundings surroundings)
+    : objects_(objects), surroundings_(std::move(surroundings)) {
   surroundings_.changed();
 }
 
 absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) {
-  absl::StatusOr<std::string> text = vault_.GetRecord(PathOf(kNameFolders[0], name));
+  absl::StatusOr<std::string> text = objects_.GetRecord(PathOf(kNameFolders[0], name));
   if (!text.ok() && !absl::IsUnavailable(text.status())) {
-    absl::StatusOr<std::string> copy = vault_.GetRecord(PathOf(kNameFolders[1], name));
+    absl::StatusOr<std::string> copy = objects_.GetRecord(PathOf(kNameFolders[1], name));
     if (!absl::IsNotFound(copy.status())) text = std::move(copy);
   }
   CUBINET_RETURN_IF_ERROR(text.status());
@@ -69,7 +69,7 @@ absl::StatusOr<std::vector<Pins::Pin>> Pins::ReadAll(std::map<std::string, std::
   std::set<std::string> paths;
   for (const char* folder : kNameFolders) {
     CUBINET_ASSIGN_OR_RETURN(const std::vector<std::string> listed,
-                             vault_.objects().List(folder, ""));
+                             objects_.unverified().List(folder, ""));
     paths.insert(listed.begin(), listed.end());
   }
   std::vector<Pin> pins;
@@ -94,10 +94,10 @@ absl::Status Pins::Write(const Pin& pin) {
   for (const Digest& digest : pin.content) absl::StrAppend(&text, digest.Hex(), "\n");
   for (const char* folder : kNameFolders) {
     // So a power cut spoils one of the two at most.
-    CUBINET_RETURN_IF_ERROR(vault_.objects().Sync());
-    CUBINET_RETURN_IF_ERROR(vault_.PutRecord(PathOf(folder, pin.release.name), text));
+    CUBINET_RETURN_IF_ERROR(objects_.unverified().Sync());
+    CUBINET_RETURN_IF_ERROR(objects_.PutRecord(PathOf(folder, pin.release.name), text));
   }
-  return vault_.objects().Sync();
+  return objects_.unverified().Sync();
 }
 
 // Removing a release is how one makes room, so it must work on a full disk.
@@ -105,7 +105,7 @@ absl::Status Pins::WriteRemoval(const Release& release) {
   const Pin removal{release, true};
   if (Write(removal).ok()) return absl::OkStatus();
   // The copy gives up its block to the first record, which then counts alone. A scrub restores it.
-  CUBINET_RETURN_IF_ERROR(vault_.objects().Delete(PathOf(kNameFolders[1], release.name)));
+  CUBINET_RETURN_IF_ERROR(objects_.unverified().Delete(PathOf(kNameFolders[1], release.name)));
   const absl::Status written = Write(removal);
   const absl::StatusOr<Pin> now = Read(release.name);
   return now.ok() && now->removed ? absl::OkStatus() : written;
@@ -113,11 +113,11 @@ absl::Status Pins::WriteRemoval(const Release& release) {
 
 absl::Status Pins::Fill(const Pin& pin, bool verify) {
   return ForEachAtOnce(pin.content, [&](const Digest& digest) {
-    absl::Status there = verify ? vault_.GetContent(kContent, digest).status()
-                                : vault_.objects().Has(Vault::NameOf(kContent, digest));
+    absl::Status there = verify ? objects_.GetContent(kContent, digest).status()
+                                : objects_.unverified().Has(VerifiedObjects::NameOf(kContent, digest));
     if (there.ok() || absl::IsUnavailable(there)) return there;
     const std::optional<std::string> content = surroundings_.find(digest);
-    if (content) return vault_.PutContent(kContent, digest, *content);
+    if (content) return objects_.PutContent(kContent, digest, *content);
     return Lacking(digest, pin.release.name);
   });
 }
@@ -187,7 +187,7 @@ absl::Status Pins::DeleteUnused(std::set<Digest> unused) {
   absl::Status status = ForEachAtOnce({unused.begin(), unused.end()}, [&](const Digest& digest) {
     if (const std::optional<std::string> content = GetContent(digest))
       surroundings_.keep(digest, *content);
-    return vault_.objects().Delete(Vault::NameOf(kContent, digest));
+    return objects_.unverified().Delete(VerifiedObjects::NameOf(kContent, digest));
   });
   // Another node may have pinned some of it meanwhile.
   CUBINET_ASSIGN_OR_RETURN(others, ReadAll(damaged));
@@ -221,7 +221,7 @@ absl::StatusOr<std::vector<Release>> Pins::List(const std::optional<ReleaseName>
 }
 
 std::optional<std::string> Pins::GetContent(const Digest& digest) {
-  absl::StatusOr<std::string> content = vault_.GetContent(kContent, digest);
+  absl::StatusOr<std::string> content = objects_.GetContent(kContent, digest);
   if (!content.ok()) return std::nullopt;
   return *std::move(content);
 }
@@ -230,7 +230,7 @@ absl::Status Pins::MendRecords(const ReleaseName& name) {
   bool due = false;
   for (const char* folder : kNameFolders) {
     bool has_old_secret = false;
-    const absl::Status status = vault_.GetRecord(PathOf(folder, name), &has_old_secret).status();
+    const absl::Status status = objects_.GetRecord(PathOf(folder, name), &has_old_secret).status();
     due |= has_old_secret || absl::IsDataLoss(status) || absl::IsNotFound(status);
   }
   if (!due) return absl::OkStatus();
@@ -254,7 +254,7 @@ void Pins::Scrub(const std::function<bool()>& go_on) {
       problems[name.Text()] = absl::StrCat(status.message(), "; pin it again");
   }
   // A crash in the middle of Add or Remove leaves content that no release names.
-  if (const auto names = vault_.objects().List(kContent, ""); names.ok()) {
+  if (const auto names = objects_.unverified().List(kContent, ""); names.ok()) {
     std::set<Digest> stored;
     for (const std::string& name : *names) {
       if (const auto digest = Digest::FromHex(BaseName(name)); digest.ok()) stored.insert(*digest);

@@ -18,7 +18,7 @@ namespace cubinet {
 // Unlike the cache they cannot be made again, so they lie apart from it, where no eviction or
 // repair reaches them: in the data folder or, for a fleet, in the bucket.
 //
-// Format 1, as Vault writes it:
+// Format 1, as VerifiedObjects writes it:
 //   pins/v1/content/XX/DIGEST
 //   pins/v1/names/NAMESPACE/NAME, and the same in copies/, a record of these lines:
 //     "pinned" or "removed", the index's digest, and the seconds since 1970, with spaces between
@@ -33,7 +33,7 @@ class Pins {
     std::function<void()> changed;
   };
 
-  Pins(Vault& vault, Surroundings surroundings);
+  Pins(VerifiedObjects& objects, Surroundings surroundings);
 
   // Gets a new index, and how many of its bytes were pinned under that name before.
   using IndexCheck = std::function<absl::Status(const std::string& index, size_t pinned_bytes)>;
@@ -69,7 +69,7 @@ class Pins {
   // Moves those that no release needs to the cache.
   absl::Status DeleteUnused(std::set<Digest> unused);
 
-  Vault& vault_;
+  VerifiedObjects& objects_;
   const Surroundings surroundings_;
   std::mutex write_mutex_;
   mutable std::mutex mutex_;

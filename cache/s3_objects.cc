@@ -44,7 +44,7 @@ size_t Collect(const char* bytes, size_t /*one*/, size_t count, Body* body) {
   return body->bytes.append(bytes, count).size() <= body->limit ? count : 0;
 }
 
-class S3 final : public Objects {
+class S3 final : public ObjectStore {
  public:
   S3(std::string bucket, std::string prefix, AwsSettings settings)
       : bucket_(std::move(bucket)), prefix_(std::move(prefix)), settings_(std::move(settings)) {}
@@ -188,7 +188,7 @@ class S3 final : public Objects {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Objects>> S3Objects(const std::string& url) {
+absl::StatusOr<std::unique_ptr<ObjectStore>> S3Objects(const std::string& url) {
   absl::string_view rest = url;
   const bool has_scheme = absl::ConsumePrefix(&rest, "s3://");
   const std::pair<std::string, std::string> parts =

@@ -45,7 +45,7 @@ bool HoldsContent(absl::string_view frame, const Digest& digest) {
 
 }  // namespace
 
-absl::StatusOr<std::string> Vault::Read(const std::string& name, MemoryBudget::Lease& lease) {
+absl::StatusOr<std::string> VerifiedObjects::Read(const std::string& name, MemoryBudget::Lease& lease) {
   // Its size is known only once it has come, so each step allows for more, and fewer at once.
   for (const uint64_t limit : {kSmallBytes, 8 * kSmallBytes, kMaxFileBytes}) {
     lease = nullptr;
@@ -56,7 +56,7 @@ absl::StatusOr<std::string> Vault::Read(const std::string& name, MemoryBudget::L
   return Damaged(name);
 }
 
-absl::Status Vault::Damaged(const std::string& name) {
+absl::Status VerifiedObjects::Damaged(const std::string& name) {
   ++damaged_;
   const std::string message =
       name + (secrets_[0].empty() ? " is damaged"
@@ -65,7 +65,7 @@ absl::Status Vault::Damaged(const std::string& name) {
   return absl::DataLossError(message);
 }
 
-absl::StatusOr<std::string> Vault::GetRecord(const std::string& name, bool* has_old_secret) {
+absl::StatusOr<std::string> VerifiedObjects::GetRecord(const std::string& name, bool* has_old_secret) {
   MemoryBudget::Lease lease;
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, Read(name, lease));
   if (bytes.size() < kTagBytes) return Damaged(name);
@@ -78,17 +78,17 @@ absl::StatusOr<std::string> Vault::GetRecord(const std::string& name, bool* has_
   return Damaged(name);
 }
 
-absl::Status Vault::PutRecord(const std::string& name, absl::string_view record) {
+absl::Status VerifiedObjects::PutRecord(const std::string& name, absl::string_view record) {
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(record));
   return objects_->Put(name, Tag(secrets_[0], name, frame) + frame);
 }
 
-std::string Vault::NameOf(absl::string_view folder, const Digest& digest) {
+std::string VerifiedObjects::NameOf(absl::string_view folder, const Digest& digest) {
   const std::string hex = digest.Hex();
   return absl::StrCat(folder, "/", hex.substr(0, 2), "/", hex);
 }
 
-absl::StatusOr<std::string> Vault::GetContent(absl::string_view folder, const Digest& digest) {
+absl::StatusOr<std::string> VerifiedObjects::GetContent(absl::string_view folder, const Digest& digest) {
   const std::string name = NameOf(folder, digest);
   MemoryBudget::Lease lease;
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Read(name, lease));
@@ -101,7 +101,7 @@ absl::StatusOr<std::string> Vault::GetContent(absl::string_view folder, const Di
   return content;
 }
 
-absl::Status Vault::PutContent(absl::string_view folder, const Digest& digest,
+absl::Status VerifiedObjects::PutContent(absl::string_view folder, const Digest& digest,
                                absl::string_view content) {
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(content));
   return objects_->Put(NameOf(folder, digest), frame);

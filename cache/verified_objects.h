@@ -14,11 +14,11 @@ namespace cubinet {
 // Objects that are compressed, and verified as they are read: DataLoss for one that is damaged or
 // forged. Content is zstd(content). A record is HMAC-SHA-256(secret, name, NUL, frame), then frame
 // = zstd(record). Thread-safe.
-class Vault {
+class VerifiedObjects {
  public:
   // It writes with the first secret, and reads with any. With an empty one it finds damage only.
   // Large objects take turns in `reading`, which must outlive this.
-  Vault(std::unique_ptr<Objects> objects, std::vector<std::string> secrets, MemoryBudget& reading)
+  VerifiedObjects(std::unique_ptr<ObjectStore> objects, std::vector<std::string> secrets, MemoryBudget& reading)
       : objects_(std::move(objects)), secrets_(std::move(secrets)), reading_(reading) {}
 
   absl::StatusOr<std::string> GetRecord(const std::string& name, bool* has_old_secret = nullptr);
@@ -30,14 +30,14 @@ class Vault {
   absl::Status PutContent(absl::string_view folder, const Digest& digest,
                           absl::string_view content);
 
-  Objects& objects() { return *objects_; }
+  ObjectStore& unverified() { return *objects_; }
   uint64_t damaged() const { return damaged_; }
 
  private:
   absl::Status Damaged(const std::string& name);
   absl::StatusOr<std::string> Read(const std::string& name, MemoryBudget::Lease& lease);
 
-  const std::unique_ptr<Objects> objects_;
+  const std::unique_ptr<ObjectStore> objects_;
   const std::vector<std::string> secrets_;
   MemoryBudget& reading_;
   std::atomic<uint64_t> damaged_ = 0;

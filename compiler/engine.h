@@ -35,7 +35,7 @@ class Engine {
               settings.limits.output_bytes, settings.limits.niceness}),
         precompiled_headers(pool, settings.precompiled_header_bytes),
         scheduler(precompiled_headers, settings.jobs, settings.memory_bytes),
-        lookout(scheduler, precompiled_headers) {}
+        queue_counter(scheduler, precompiled_headers) {}
 
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);
@@ -45,7 +45,7 @@ class Engine {
   PrecompiledHeaders precompiled_headers;
   Scheduler scheduler;
   // The top of the stack.
-  PrecompiledHeaders::Lookout lookout;
+  PrecompiledHeaders::QueueCounter queue_counter;
 
  private:
   std::atomic<uint64_t> requests_ = 0;

@@ -9,9 +9,9 @@ namespace cubinet {
 
 v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
   v1::ListToolchainsResponse message;
-  for (const Catalog::Entry& entry : catalog.entries) {
+  for (const Catalog::Toolchain& entry : catalog.toolchains) {
     auto& added = *message.add_entries();
-    *added.mutable_toolchain() = ToProto(entry.toolchain);
+    *added.mutable_toolchain() = ToProto(entry.id);
     for (const Target& target : entry.targets) added.add_targets(target.Name());
     for (const std::string& part : entry.lacks) added.add_lacks(part);
     for (const auto& [name, tool] : entry.tools) {
@@ -34,12 +34,12 @@ absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
                   .stage_revisions = message.stage_revisions(),
                   .server_version = message.server_version()};
   for (const auto& entry : message.entries()) {
-    Catalog::Entry& added = catalog.entries.emplace_back();
+    Catalog::Toolchain& added = catalog.toolchains.emplace_back();
     for (const auto& tool : entry.tools()) {
       CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(tool.second.digest()));
       added.tools[tool.first] = {digest, tool.second.banner()};
     }
-    CUBINET_ASSIGN_OR_RETURN(added.toolchain, FromProto(entry.toolchain()));
+    CUBINET_ASSIGN_OR_RETURN(added.id, FromProto(entry.toolchain()));
     for (const std::string& target : entry.targets()) {
       CUBINET_ASSIGN_OR_RETURN(added.targets.emplace_back(), Target::Parse(target));
     }
@@ -116,15 +116,15 @@ absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message) {
   return ReleaseName::Of(message.namespace_(), message.name());
 }
 
-v1::EntryName ToProto(const EntryName& name) {
-  v1::EntryName message;
+v1::OpaqueName ToProto(const OpaqueName& name) {
+  v1::OpaqueName message;
   message.set_namespace_(name.space());
   message.set_key(name.key());
   return message;
 }
 
-absl::StatusOr<EntryName> FromProto(const v1::EntryName& message) {
-  return EntryName::Of(message.namespace_(), message.key());
+absl::StatusOr<OpaqueName> FromProto(const v1::OpaqueName& message) {
+  return OpaqueName::Of(message.namespace_(), message.key());
 }
 
 v1::Entry ToProto(const EntryInfo& entry) {
@@ -137,7 +137,7 @@ v1::Entry ToProto(const EntryInfo& entry) {
 }
 
 absl::StatusOr<EntryInfo> FromProto(const v1::Entry& message) {
-  CUBINET_ASSIGN_OR_RETURN(EntryName name, FromProto(message.name()));
+  CUBINET_ASSIGN_OR_RETURN(OpaqueName name, FromProto(message.name()));
   CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message.digest()));
   return EntryInfo{std::move(name), content, message.writer(), message.written_at()};
 }

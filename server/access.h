@@ -14,7 +14,7 @@ namespace cubinet {
 // Says who a caller is, and holds each to a rate. Thread-safe.
 class Access {
  public:
-  // With no file, whoever the gate lets in is an admin. A change to the file holds from the next
+  // With no file, whoever the guard lets in is an admin. A change to the file holds from the next
   // call on.
   static absl::StatusOr<std::unique_ptr<Access>> Open(std::string path, uint32_t calls_per_second);
 

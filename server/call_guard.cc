@@ -53,12 +53,12 @@ std::string RequestId(const grpc::ServerContext& context) {
 
 }  // namespace
 
-void Gate::SetPort(int port) {
+void CallGuard::SetPort(int port) {
   port_ = port;
   port_.notify_all();
 }
 
-absl::StatusOr<uid_t> Gate::OwnUserOrRoot(const std::string& peer) const {
+absl::StatusOr<uid_t> CallGuard::OwnUserOrRoot(const std::string& peer) const {
   // The mode of a Unix socket has kept all others out.
   if (config_.listen.starts_with("unix:")) return geteuid();
   port_.wait(-1);
@@ -71,7 +71,7 @@ absl::StatusOr<uid_t> Gate::OwnUserOrRoot(const std::string& peer) const {
   return absl::PermissionDeniedError(absl::StrCat("without an access file ", kOwnUserOnly));
 }
 
-absl::StatusOr<Grant> Gate::Admit(const grpc::ServerContext& context) {
+absl::StatusOr<Grant> CallGuard::Admit(const grpc::ServerContext& context) {
   std::optional<uid_t> user;
   if (config_.serves_own_user_only()) {
     CUBINET_ASSIGN_OR_RETURN(user, OwnUserOrRoot(context.peer()));
@@ -82,7 +82,7 @@ absl::StatusOr<Grant> Gate::Admit(const grpc::ServerContext& context) {
   return grant;
 }
 
-grpc::Status Gate::Pass(grpc::ServerContext& context, Role needed,
+grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed,
                         const std::function<absl::Status(const Grant&)>& handler) {
   const Activity::Call call(activity_);
   const absl::StatusOr<Grant> grant = Admit(context);

@@ -15,10 +15,10 @@ namespace cubinet {
 
 // What every call goes through before its message is read: its caller is identified and checked, it
 // gets a request id, and its failure is logged. Thread-safe.
-class Gate {
+class CallGuard {
  public:
   // Both must outlive this.
-  Gate(Node& node, const ServerConfig& config) : node_(node), config_(config) {}
+  CallGuard(Node& node, const ServerConfig& config) : node_(node), config_(config) {}
 
   // A call that comes earlier waits for this.
   void SetPort(int port);

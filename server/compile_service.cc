@@ -29,7 +29,7 @@ absl::Status MissingInput(absl::string_view what) {
 CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache)
     : cache_(cache),
       engine_(settings),
-      stage_cache_(engine_.lookout, cache),
+      stage_cache_(engine_.queue_counter, cache),
       history_(cache),
       flights_(max_queue) {
   for (const char* counter :
@@ -65,16 +65,16 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
     result =
         flights_.Join(flight, caller,
                       [=, this, request = std::move(request),
-                       fields = LogScope::Current()](const Flights::Audience& audience) mutable {
+                       fields = LogScope::Current()](const SingleFlight::Waiters& waiters) mutable {
                         const LogScope scope(fields);
                         // A flight for this key may have landed between the caller's look-up and
                         // this one's start.
                         std::optional<Result> landed =
                             rebuild ? std::nullopt : FindResult(key, WholeToolchain(context));
-                        context.cancelled = audience.gone;
-                        context.priority = audience.priority;
+                        context.cancelled = waiters.gone;
+                        context.priority = waiters.priority;
                         return landed ? *std::move(landed)
-                                      : CompileAndStore(key, request, context, audience.progress);
+                                      : CompileAndStore(key, request, context, waiters.progress);
                       });
     if (result->artifact.ok()) NameToolchain(WholeToolchain(context).id(), *result->artifact);
     if (result->hit) Count("hits_from_flights");

@@ -51,7 +51,7 @@ class CompileService {
   std::mutex counters_mutex_;
   std::map<std::string, uint64_t> counters_;
   // Last, since its threads use all of the above.
-  Flights flights_;
+  SingleFlight flights_;
 };
 
 }  // namespace cubinet

@@ -16,12 +16,12 @@ namespace {
 constexpr const char* kFormat = "2";
 constexpr size_t kReadsAtOnce = 16;
 
-std::string ForLog(const EntryName& name) {
+std::string ForLog(const OpaqueName& name) {
   return absl::StrCat(name.space(), "/", absl::CHexEscape(name.key().substr(0, 200)));
 }
 
 // `digest` is empty to remove it.
-void Write(Cache& cache, const EntryName& name, const std::string& digest, std::string writer) {
+void Write(Cache& cache, const OpaqueName& name, const std::string& digest, std::string writer) {
   std::erase(writer, '\0');
   const std::vector<std::string> fields = {kFormat, digest,       absl::StrCat(std::time(nullptr)),
                                            writer,  name.space(), name.key()};
@@ -33,17 +33,17 @@ std::optional<EntryInfo> Parse(const std::string& record) {
   const std::vector<std::string> fields = absl::StrSplit(record, absl::MaxSplits('\0', 5));
   if (fields.size() != 6 || fields[0] != kFormat) return std::nullopt;
   const absl::StatusOr<Digest> content = Digest::FromHex(fields[1]);
-  const absl::StatusOr<EntryName> name = EntryName::Of(fields[4], fields[5]);
+  const absl::StatusOr<OpaqueName> name = OpaqueName::Of(fields[4], fields[5]);
   int64_t time = 0;
   if (!content.ok() || !name.ok() || !absl::SimpleAtoi(fields[2], &time)) return std::nullopt;
   return EntryInfo{*name, *content, fields[3], time};
 }
 
-absl::Status NoSuchEntry(const EntryName& name) {
+absl::Status NoSuchEntry(const OpaqueName& name) {
   return absl::NotFoundError("the namespace " + name.space() + " has no entry with that key");
 }
 
-absl::StatusOr<Digest> DigestOf(Cache& cache, const EntryName& name) {
+absl::StatusOr<Digest> DigestOf(Cache& cache, const OpaqueName& name) {
   if (const std::optional<std::string> record = cache.GetLatestRecord(name.RecordKey())) {
     const std::optional<EntryInfo> entry = Parse(*record);
     return entry ? absl::StatusOr<Digest>(entry->content) : NoSuchEntry(name);
@@ -64,7 +64,7 @@ absl::Status ConfirmRemoval(Cache& cache) {
                    problem);
 }
 
-void Remove(Cache& cache, const EntryName& name) {
+void Remove(Cache& cache, const OpaqueName& name) {
   Write(cache, name, "", "");
   // It would count again once the new record is evicted.
   if (cache.GetLatestRecord(name.FirstFormatKey()))
@@ -74,7 +74,7 @@ void Remove(Cache& cache, const EntryName& name) {
 
 }  // namespace
 
-absl::Status PutEntry(Cache& cache, const EntryName& name, const Digest& content,
+absl::Status PutEntry(Cache& cache, const OpaqueName& name, const Digest& content,
                       const std::string& writer) {
   if (!cache.Missing({content}).empty())
     return absl::NotFoundError("the server does not have " + content.Hex() + "; upload it");
@@ -84,7 +84,7 @@ absl::Status PutEntry(Cache& cache, const EntryName& name, const Digest& content
   return absl::OkStatus();
 }
 
-absl::StatusOr<Digest> GetEntry(Cache& cache, const EntryName& name) {
+absl::StatusOr<Digest> GetEntry(Cache& cache, const OpaqueName& name) {
   CUBINET_ASSIGN_OR_RETURN(const Digest content, DigestOf(cache, name));
   if (!cache.Missing({content}).empty()) return NoSuchEntry(name);
   return content;
@@ -92,7 +92,7 @@ absl::StatusOr<Digest> GetEntry(Cache& cache, const EntryName& name) {
 
 absl::StatusOr<std::vector<EntryInfo>> ListEntries(Cache& cache, const EntryFilter& filter) {
   CUBINET_ASSIGN_OR_RETURN(const std::vector<Digest> keys,
-                           cache.RecordKeys(std::string(EntryName::kRecordKeyStart)));
+                           cache.RecordKeys(std::string(OpaqueName::kRecordKeyStart)));
   std::vector<EntryInfo> entries;
   ProduceInOrder(
       keys.size(), kReadsAtOnce,
@@ -105,7 +105,7 @@ absl::StatusOr<std::vector<EntryInfo>> ListEntries(Cache& cache, const EntryFilt
   return entries;
 }
 
-absl::Status RemoveEntry(Cache& cache, const EntryName& name) {
+absl::Status RemoveEntry(Cache& cache, const OpaqueName& name) {
   const absl::Status found = DigestOf(cache, name).status();
   if (!found.ok() && !cache.BucketFails()) return found;
   Remove(cache, name);

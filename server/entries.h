@@ -2,9 +2,9 @@
 
 // Opaque entries. service.proto has the contracts.
 //
-// Format 2 is a record under EntryName::RecordKey, with a NUL between its fields: "2", the
+// Format 2 is a record under OpaqueName::RecordKey, with a NUL between its fields: "2", the
 // content's digest in hexadecimal or nothing once it is removed, the seconds since 1970, the
-// writer, the namespace and the key. Format 1 is the digest alone, under EntryName::FirstFormatKey;
+// writer, the namespace and the key. Format 1 is the digest alone, under OpaqueName::FirstFormatKey;
 // it counts while there is no record of format 2.
 
 #include <string>
@@ -15,11 +15,11 @@
 
 namespace cubinet {
 
-absl::Status PutEntry(Cache& cache, const EntryName& name, const Digest& content,
+absl::Status PutEntry(Cache& cache, const OpaqueName& name, const Digest& content,
                       const std::string& writer);
-absl::StatusOr<Digest> GetEntry(Cache& cache, const EntryName& name);
+absl::StatusOr<Digest> GetEntry(Cache& cache, const OpaqueName& name);
 absl::StatusOr<std::vector<EntryInfo>> ListEntries(Cache& cache, const EntryFilter& filter);
-absl::Status RemoveEntry(Cache& cache, const EntryName& name);
+absl::Status RemoveEntry(Cache& cache, const OpaqueName& name);
 // Gives their number.
 absl::StatusOr<uint64_t> RemoveEntries(Cache& cache, const EntryFilter& filter);
 

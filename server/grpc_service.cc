@@ -57,10 +57,10 @@ absl::Status CheckNewSignatures(const ReleaseName& name, const std::string& inde
   return absl::OkStatus();
 }
 
-class GrpcService final : public GatedService {
+class GrpcService final : public GuardedService {
  public:
-  GrpcService(Node& node, Gate& gate)
-      : GatedService(gate, node.transfers()),
+  GrpcService(Node& node, CallGuard& guard)
+      : GuardedService(guard, node.transfers()),
         node_(node),
         service_(node.compiles()),
         cache_(node.cache()),
@@ -253,7 +253,7 @@ class GrpcService final : public GatedService {
 
   absl::Status PutEntry(Call& call, const v1::PutEntryRequest& message,
                         v1::PutEntryResponse& /*response*/) {
-    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    CUBINET_ASSIGN_OR_RETURN(const OpaqueName name, FromProto(message.name()));
     CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), name.space()));
     CUBINET_ASSIGN_OR_RETURN(const Digest content, Digest::FromHex(message.digest()));
     CUBINET_RETURN_IF_ERROR(cubinet::PutEntry(cache_, name, content, call.grant().name));
@@ -263,7 +263,7 @@ class GrpcService final : public GatedService {
 
   absl::Status GetEntry(Call& /*call*/, const v1::GetEntryRequest& message,
                         v1::GetEntryResponse& response) {
-    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    CUBINET_ASSIGN_OR_RETURN(const OpaqueName name, FromProto(message.name()));
     const absl::StatusOr<Digest> content = cubinet::GetEntry(cache_, name);
     service_.Count(content.ok() ? "entry_hits" : "entry_misses");
     if (content.ok()) response.set_digest(content->Hex());
@@ -287,7 +287,7 @@ class GrpcService final : public GatedService {
 
   absl::Status RemoveEntry(Call& call, const v1::RemoveEntryRequest& message,
                            v1::RemoveEntryResponse& /*response*/) {
-    CUBINET_ASSIGN_OR_RETURN(const EntryName name, FromProto(message.name()));
+    CUBINET_ASSIGN_OR_RETURN(const OpaqueName name, FromProto(message.name()));
     CUBINET_RETURN_IF_ERROR(CheckMayChange(call.grant(), name.space()));
     return cubinet::RemoveEntry(cache_, name);
   }
@@ -319,8 +319,8 @@ class GrpcService final : public GatedService {
 
 }  // namespace
 
-std::unique_ptr<grpc::Service> CreateGrpcService(Node& node, Gate& gate) {
-  return std::make_unique<GrpcService>(node, gate);
+std::unique_ptr<grpc::Service> CreateGrpcService(Node& node, CallGuard& guard) {
+  return std::make_unique<GrpcService>(node, guard);
 }
 
 }  // namespace cubinet

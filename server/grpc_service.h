@@ -11,7 +11,7 @@ class Service;
 
 namespace cubinet {
 
-// Each handler passes the gate, converts, calls `node`, and converts back.
-std::unique_ptr<grpc::Service> CreateGrpcService(Node& node, Gate& gate);
+// Each handler passes the guard, converts, calls `node`, and converts back.
+std::unique_ptr<grpc::Service> CreateGrpcService(Node& node, CallGuard& guard);
 
 }  // namespace cubinet

@@ -14,24 +14,24 @@
 
 namespace cubinet {
 
-// A gRPC service whose calls pass the gate before anything of them is read. gRPC would receive and
+// A gRPC service whose calls pass the guard before anything of them is read. gRPC would receive and
 // parse the message of a plain call first, so each is registered as a stream of raw messages, which
 // looks the same on the wire.
-class GatedService : public grpc::Service {
+class GuardedService : public grpc::Service {
  protected:
-  GatedService(Gate& gate, Transfers& transfers) : gate_(gate), transfers_(transfers) {}
+  GuardedService(CallGuard& guard, Transfers& transfers) : guard_(guard), transfers_(transfers) {}
 
   // `name` is the method's in service.proto.
   void AddStream(const char* name, Role needed, const std::function<absl::Status(Call&)>& handle) {
-    const auto serve = [=, this](GatedService* /*service*/, grpc::ServerContext* context,
+    const auto serve = [=, this](GuardedService* /*service*/, grpc::ServerContext* context,
                                  Call::Stream* stream) {
-      return gate_.Pass(*context, needed, [&](const Grant& grant) {
+      return guard_.Pass(*context, needed, [&](const Grant& grant) {
         Call call(*context, *stream, grant, transfers_);
         return handle(call);
       });
     };
     using Handler =
-        grpc::internal::BidiStreamingHandler<GatedService, grpc::ByteBuffer, grpc::ByteBuffer>;
+        grpc::internal::BidiStreamingHandler<GuardedService, grpc::ByteBuffer, grpc::ByteBuffer>;
     const std::string& path = paths_.emplace_back(absl::StrCat("/cubinet.v1.Cubinet/", name));
     // The service owns both.
     AddMethod(new grpc::internal::RpcServiceMethod(
@@ -62,7 +62,7 @@ class GatedService : public grpc::Service {
   }
 
  private:
-  Gate& gate_;
+  CallGuard& guard_;
   Transfers& transfers_;
   // gRPC keeps pointers to them.
   std::list<std::string> paths_;

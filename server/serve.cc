@@ -93,11 +93,11 @@ absl::Status Serve(const ServerConfig& config) {
   if (!config.metrics.empty()) {
     CUBINET_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics, [&] { return node->Stats(); }));
   }
-  Gate gate(*node, config);
-  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, gate);
+  CallGuard guard(*node, config);
+  const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, guard);
   int port = 0;
   CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers, port));
-  gate.SetPort(port);
+  guard.SetPort(port);
   const std::string socket_stamp = FileStamp(address.path());
   const std::string lock_path = DataLockPath(config.cache.data_dir);
   const std::string lock_stamp = FileStamp(lock_path);
@@ -114,7 +114,7 @@ absl::Status Serve(const ServerConfig& config) {
     if (config.per_user && (socket_stamp.empty() || FileStamp(address.path()) != socket_stamp))
       _exit(0);
   } while ((received = sigtimedwait(&stop_signals, nullptr, &tick)) < 0 &&
-           (idle_limit.count() == 0 || !gate.activity().IdleFor(idle_limit)));
+           (idle_limit.count() == 0 || !guard.activity().IdleFor(idle_limit)));
 
   const bool hands_over = config.per_user && received == kHandOverSignal;
   const std::chrono::seconds limit =
@@ -122,7 +122,7 @@ absl::Status Serve(const ServerConfig& config) {
   Drain(*server, node->cache(), limit, stop_signals, [&] {
     if (config.per_user && FileStamp(lock_path) != lock_stamp) _exit(0);
     // gRPC would wait up to 20 s for an idle client to notice.
-    if (hands_over && gate.activity().IdleFor(std::chrono::seconds(1)))
+    if (hands_over && guard.activity().IdleFor(std::chrono::seconds(1)))
       grpc_server_cancel_all_calls(server->c_server());
   });
 

@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds kMaxDelay{5000};
 
 }  // namespace
 
-struct Flights::Flight {
+struct SingleFlight::Flight {
   std::atomic<int> callers = 0;
   std::atomic<Priority> priority = Priority::kBatch;
   std::condition_variable changed;
@@ -26,17 +26,17 @@ struct Flights::Flight {
   std::optional<Result> result;
 };
 
-Flights::~Flights() {
+SingleFlight::~SingleFlight() {
   std::unique_lock lock(mutex_);
   thread_ended_.wait(lock, [this] { return threads_ == 0; });
 }
 
-void Flights::Forget(const Digest& key, const std::shared_ptr<Flight>& flight) {
+void SingleFlight::Forget(const Digest& key, const std::shared_ptr<Flight>& flight) {
   const auto found = flights_.find(key);
   if (found != flights_.end() && found->second == flight) flights_.erase(found);
 }
 
-void Flights::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work) {
+void SingleFlight::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work) {
   Result result;
   try {
     result = work({[&] { return flight->callers == 0; }, [&] { return flight->priority.load(); },
@@ -62,7 +62,7 @@ void Flights::Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work
   thread_ended_.notify_all();
 }
 
-Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
+Result SingleFlight::Join(const Digest& key, const Caller& caller, Work work) {
   std::unique_lock lock(mutex_);
   const bool starts = !flights_.contains(key);
   if (starts &&
@@ -74,7 +74,7 @@ Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
   flight->priority = std::max(flight->priority.load(), caller.priority);
   if (starts) {
     try {
-      std::thread(&Flights::Fly, this, key, flight, std::move(work)).detach();
+      std::thread(&SingleFlight::Fly, this, key, flight, std::move(work)).detach();
     } catch (const std::system_error& error) {
       return {.artifact = absl::UnavailableError(error.what())};
     }
@@ -104,7 +104,7 @@ Result Flights::Join(const Digest& key, const Caller& caller, Work work) {
   return result;
 }
 
-uint64_t Flights::waiting() const {
+uint64_t SingleFlight::waiting() const {
   const std::scoped_lock lock(mutex_);
   uint64_t count = 0;
   for (const auto& [key, flight] : flights_) count += flight->callers;

@@ -23,20 +23,20 @@ struct Caller {
 // Lets callers who ask for one key at the same time share one piece of work. It runs on a thread of
 // its own, so it outlives the caller who started it, and is told to stop when the last one has
 // gone.
-class Flights {
+class SingleFlight {
  public:
   // The callers as one: gone once all are, and as urgent as the most urgent.
-  struct Audience {
+  struct Waiters {
     std::function<bool()> gone;
     std::function<Priority()> priority;
     ProgressCallback progress;
   };
-  using Work = std::function<Result(const Audience&)>;
+  using Work = std::function<Result(const Waiters&)>;
 
   // Past `limit` pieces of work, new ones are refused as Busy. Batches leave a quarter to others.
-  explicit Flights(uint32_t limit) : limit_(limit) {}
+  explicit SingleFlight(uint32_t limit) : limit_(limit) {}
   // Waits for all work to end.
-  ~Flights();
+  ~SingleFlight();
 
   // Runs `work` unless the key is in flight. Only the caller who started it can get a miss.
   Result Join(const Digest& key, const Caller& caller, Work work);

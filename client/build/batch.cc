@@ -15,7 +15,7 @@
 namespace cubinet {
 namespace {
 
-using Job = KernelOutcome::Job;
+using Job = TargetOutcome;
 
 class Batch {
  public:

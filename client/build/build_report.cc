@@ -11,7 +11,7 @@ namespace cubinet {
 
 void BuildReport::Add(const KernelOutcome& outcome) {
   kernels_ += outcome.entries.size();
-  for (const KernelOutcome::Job& job : outcome.jobs) {
+  for (const TargetOutcome& job : outcome.jobs) {
     const auto& artifact = job.result.artifact;
     const bool would_compile = dry_run_ && absl::IsNotFound(job.status);
     Line line{outcome.kernel->id,

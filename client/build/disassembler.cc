@@ -31,18 +31,18 @@ Disassembler::Listing Disassembler::Disassemble(std::string code) {
   }
 
   // The default toolchain may have no nvdisasm, or one that does not know this code.
-  std::call_once(catalog_asked_, [&] { catalog_ = session_.connection().ListToolchains(false); });
+  std::call_once(catalog_asked_, [&] { catalog_ = session_.server().ListToolchains(false); });
   CUBINET_RETURN_IF_ERROR(catalog_.status());
-  const auto has_nvdisasm = [](const Catalog::Entry& entry) {
+  const auto has_nvdisasm = [](const Catalog::Toolchain& entry) {
     return std::ranges::count(entry.lacks, "nvdisasm") == 0;
   };
-  if (std::ranges::none_of(catalog_->entries, has_nvdisasm)) {
+  if (std::ranges::none_of(catalog_->toolchains, has_nvdisasm)) {
     return absl::FailedPreconditionError(
         "no toolchain of the server has nvdisasm; `cubinet toolchain add cuda-13.0` brings one");
   }
   absl::Status failure = Rejected("no toolchain has an nvdisasm for ", cubin.target.Name());
-  for (const Catalog::Entry& entry : catalog_->entries) {
-    request.toolchain = entry.toolchain.name;
+  for (const Catalog::Toolchain& entry : catalog_->toolchains) {
+    request.toolchain = entry.id.name;
     if (!has_nvdisasm(entry) || std::ranges::count(entry.targets, cubin.target) == 0 ||
         absl::StrContains(request.toolchain, kCompanionMark)) {
       continue;

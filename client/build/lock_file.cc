@@ -105,7 +105,7 @@ std::set<std::string> BuildLock::Targets() const {
 void BuildLock::Add(const KernelOutcome& outcome, const Catalog& catalog) {
   Kernel& kernel = kernels_[outcome.kernel->id];
   kernel.metadata = MetadataOf(*outcome.kernel);
-  for (const KernelOutcome::Job& job : outcome.jobs) {
+  for (const TargetOutcome& job : outcome.jobs) {
     const Artifact& artifact = *job.result.artifact;
     // A companion's digest covers one machine's g++ and system headers, which others lack. If
     // theirs change the code, its digest shows that.
@@ -152,7 +152,7 @@ std::vector<std::string> BuildLock::DriftOf(const KernelOutcome& outcome) const 
   const Digest& toolchain = toolchains_.at(locked.toolchain);
   const bool asked_for_it = outcome.kernel->task.toolchain == toolchain.Hex();
   std::vector<std::string> drift;
-  for (const KernelOutcome::Job& job : outcome.jobs) {
+  for (const TargetOutcome& job : outcome.jobs) {
     const auto& artifact = job.result.artifact;
     if (absl::IsFailedPrecondition(job.status) && asked_for_it) {
       return {absl::StrCat(id, ": the server cannot use the locked toolchain ", locked.toolchain,

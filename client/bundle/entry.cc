@@ -33,7 +33,7 @@ absl::StatusOr<std::vector<Artifact>> PiecesOf(const Artifact& whole) {
   CUBINET_ASSIGN_OR_RETURN(std::vector<FatbinEntry> entries, ReadFatbin(whole.content));
   std::vector<Artifact> pieces;
   for (FatbinEntry& entry : entries) {
-    // Shelf tells of the others. No compile of ours makes any.
+    // KernelFile tells of the others. No compile of ours makes any.
     if (entry.format != Format::kCubin && entry.format != Format::kPtx) continue;
     CUBINET_ASSIGN_OR_RETURN(Artifact piece, DescribeCode(std::move(entry.content)));
     for (KernelInfo& kernel : std::exchange(piece.kernels, {})) {

@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<Entry>> EntriesOfFatbins(absl::string_view bytes,
 
 }  // namespace
 
-Shelf::Shelf(std::string name, std::vector<Entry> entries)
+KernelFile::KernelFile(std::string name, std::vector<Entry> entries)
     : name_(std::move(name)), entries_(std::move(entries)) {
   for (size_t i = 0; i < entries_.size(); ++i) {
     by_id_.emplace(entries_[i].id, i);
@@ -94,34 +94,34 @@ Shelf::Shelf(std::string name, std::vector<Entry> entries)
   }
 }
 
-absl::StatusOr<Shelf> Shelf::Open(const std::string& path) {
+absl::StatusOr<KernelFile> KernelFile::Open(const std::string& path) {
   if (Bundle::IsAt(path)) {
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Open(path));
-    return Shelf(std::move(bundle));
+    return KernelFile(std::move(bundle));
   }
   CUBINET_ASSIGN_OR_RETURN(std::string bytes, ReadFile(path));
   return Own(std::move(bytes), path);
 }
 
-absl::StatusOr<Shelf> Shelf::Own(std::string bytes, std::string name) {
+absl::StatusOr<KernelFile> KernelFile::Own(std::string bytes, std::string name) {
   if (Bundle::LooksLikeOne(bytes)) {
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(std::move(bytes), std::move(name)));
-    return Shelf(std::move(bundle));
+    return KernelFile(std::move(bundle));
   }
   std::set<std::string> left_out;
   absl::StatusOr<std::vector<Entry>> entries = LooksLikeFatbin(bytes)
                                                    ? EntriesOfFatbins(bytes, left_out)
                                                    : EntriesOfModule(std::move(bytes));
   if (!entries.ok()) return WithContext(entries.status(), name);
-  Shelf shelf(std::move(name), *std::move(entries));
-  if (left_out.empty()) return shelf;
-  shelf.left_out_ = absl::StrJoin(left_out, ", ");
-  if (!shelf.entries_.empty()) return shelf;
-  return Rejected(shelf.name_, ": it has no kernel as a cubin or PTX, only ", shelf.left_out_,
+  KernelFile kernel_file(std::move(name), *std::move(entries));
+  if (left_out.empty()) return kernel_file;
+  kernel_file.left_out_ = absl::StrJoin(left_out, ", ");
+  if (!kernel_file.entries_.empty()) return kernel_file;
+  return Rejected(kernel_file.name_, ": it has no kernel as a cubin or PTX, only ", kernel_file.left_out_,
                   ". `cubinet link` makes a cubin of LTO-IR");
 }
 
-absl::StatusOr<std::optional<Entry>> Shelf::Find(absl::string_view id) const {
+absl::StatusOr<std::optional<Entry>> KernelFile::Find(absl::string_view id) const {
   if (bundle_) return bundle_->Find(id);
   if (const auto found = by_id_.find(id); found != by_id_.end()) return entries_[found->second];
   const auto [first, end] = by_symbol_.equal_range(id);
@@ -131,7 +131,7 @@ absl::StatusOr<std::optional<Entry>> Shelf::Find(absl::string_view id) const {
                   "; name one, such as ", entries_[first->second].id);
 }
 
-std::string Shelf::NearestId(absl::string_view id) const {
+std::string KernelFile::NearestId(absl::string_view id) const {
   if (bundle_) return bundle_->NearestId(id);
   std::vector<std::string> ids;
   ids.reserve(entries_.size());
@@ -139,13 +139,13 @@ std::string Shelf::NearestId(absl::string_view id) const {
   return NearestWord(id, ids);
 }
 
-absl::Status Shelf::ForEach(const std::function<absl::Status(Entry)>& visit) const {
+absl::Status KernelFile::ForEach(const std::function<absl::Status(Entry)>& visit) const {
   if (bundle_) return bundle_->ForEach(visit);
   for (const Entry& entry : entries_) CUBINET_RETURN_IF_ERROR(visit(entry));
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> Shelf::ReadCode(const Variant& variant) const {
+absl::StatusOr<std::string> KernelFile::ReadCode(const Variant& variant) const {
   return bundle_ ? bundle_->ReadCode(variant) : *variant.code;
 }
 

@@ -12,11 +12,11 @@ namespace cubinet {
 
 // The kernels of one file: a bundle, or a cubin, fatbin or PTX from anywhere. The calls are those
 // of Bundle. Thread-safe.
-class Shelf {
+class KernelFile {
  public:
-  static absl::StatusOr<Shelf> Open(const std::string& path);
-  static absl::StatusOr<Shelf> Own(std::string bytes, std::string name);
-  explicit Shelf(Bundle bundle) : name_(bundle.name()), bundle_(std::move(bundle)) {}
+  static absl::StatusOr<KernelFile> Open(const std::string& path);
+  static absl::StatusOr<KernelFile> Own(std::string bytes, std::string name);
+  explicit KernelFile(Bundle bundle) : name_(bundle.name()), bundle_(std::move(bundle)) {}
 
   const std::string& name() const { return name_; }
   // Null for a plain file.
@@ -31,7 +31,7 @@ class Shelf {
   absl::StatusOr<std::string> ReadCode(const Variant& variant) const;
 
  private:
-  Shelf(std::string name, std::vector<Entry> entries);
+  KernelFile(std::string name, std::vector<Entry> entries);
 
   std::string name_;
   std::string left_out_;

@@ -45,11 +45,11 @@ Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSetti
     return absl::OkStatus();
   });
   absl::StatusOr<std::string> bytes = std::move(writer).Finish();
-  return {end, bytes.ok() ? Shelf::Own(*std::move(bytes), manifest.path) : bytes.status()};
+  return {end, bytes.ok() ? KernelFile::Own(*std::move(bytes), manifest.path) : bytes.status()};
 }
 
-absl::StatusOr<std::string> CodeOf(const Shelf& shelf, const Variant& variant, Session& session) {
-  absl::StatusOr<std::string> code = shelf.ReadCode(variant);
+absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant, Session& session) {
+  absl::StatusOr<std::string> code = kernel_file.ReadCode(variant);
   if (absl::IsNotFound(code.status())) code = FetchCode(session, variant.digest, variant.key);
   return absl::IsDataLoss(code.status()) ? Rejected(code.status().message()) : std::move(code);
 }
@@ -57,13 +57,13 @@ absl::StatusOr<std::string> CodeOf(const Shelf& shelf, const Variant& variant, S
 InventorySettings SettingsWith(Session& session) {
   return {
       .find_known = [&session](const Digest& file) { return session.cache().FindByContent(file); },
-      .read_code = [&session](const Shelf& shelf,
-                              const Variant& variant) { return CodeOf(shelf, variant, session); }};
+      .read_code = [&session](const KernelFile& kernel_file,
+                              const Variant& variant) { return CodeOf(kernel_file, variant, session); }};
 }
 
 absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventorySettings& settings) {
   if (Bundle::IsAt(path)) {
-    CUBINET_ASSIGN_OR_RETURN(Shelf bundle, Shelf::Open(path));
+    CUBINET_ASSIGN_OR_RETURN(KernelFile bundle, KernelFile::Open(path));
     return TakeInventory(std::move(bundle), settings);
   }
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMemberBytes));

@@ -22,12 +22,12 @@ absl::StatusOr<Manifest> ManifestOf(const std::string& path, const TaskOptions& 
 struct Built {
   BatchEnd end;
   // Of the kernels that were good.
-  absl::StatusOr<Shelf> shelf;
+  absl::StatusOr<KernelFile> kernel_file;
 };
 Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSettings& settings);
 
-// From the shelf or, if that is only an index, from the client cache or the server.
-absl::StatusOr<std::string> CodeOf(const Shelf& shelf, const Variant& variant, Session& session);
+// From the file or, if that is only an index, from the client cache or the server.
+absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant, Session& session);
 
 // With these a plain file comes with all that the client cache knows of it, and an index with its
 // code. `session` must outlive the inventory.

@@ -36,9 +36,9 @@ absl::Status SetShape(const char* option, std::vector<uint32_t> axes, runtime::D
 
 absl::StatusOr<std::string> OnlyKernel(const std::string& file) {
   constexpr size_t kMostNamed = 10;
-  CUBINET_ASSIGN_OR_RETURN(const Shelf shelf, Shelf::Open(file));
+  CUBINET_ASSIGN_OR_RETURN(const KernelFile kernel_file, KernelFile::Open(file));
   std::vector<std::string> ids;
-  CUBINET_RETURN_IF_ERROR(shelf.ForEach([&](const Entry& entry) {
+  CUBINET_RETURN_IF_ERROR(kernel_file.ForEach([&](const Entry& entry) {
     if (ids.size() <= kMostNamed) ids.push_back(ids.size() < kMostNamed ? entry.id : "...");
     return absl::OkStatus();
   }));

@@ -69,7 +69,7 @@ class Collector {
     if (LooksLikeHostFile(bytes)) return AddHostFile(bytes, place);
     ++container_;
     if (Bundle::LooksLikeOne(bytes)) {
-      CUBINET_ASSIGN_OR_RETURN(Shelf bundle, Shelf::Own(std::string(bytes), "its bundle"));
+      CUBINET_ASSIGN_OR_RETURN(KernelFile bundle, KernelFile::Own(std::string(bytes), "its bundle"));
       return AddBundle(std::move(bundle), place);
     }
     FatbinEntry entry{.format = Format::kPtx};
@@ -81,16 +81,16 @@ class Collector {
     return AddModule(entry, place, entry.format == Format::kLtoIr ? "LTO-IR" : "a file");
   }
 
-  absl::Status AddBundle(Shelf bundle, const Place& place) {
-    const auto shelf = std::make_shared<const Shelf>(std::move(bundle));
+  absl::Status AddBundle(KernelFile bundle, const Place& place) {
+    const auto kernel_file = std::make_shared<const KernelFile>(std::move(bundle));
     std::map<std::pair<Digest, Target>, size_t> modules;
-    return shelf->ForEach([&](const Entry& entry) {
+    return kernel_file->ForEach([&](const Entry& entry) {
       for (const Variant& variant : entry.variants) {
         const KernelInfo& kernel = variant.kernel;
         if (!IsWanted(kernel.target)) continue;
         const auto [module, is_new] =
             modules.emplace(std::pair(variant.digest, kernel.target), inventory_.modules.size());
-        if (is_new) inventory_.modules.push_back(ModuleOf(shelf, entry, variant, place));
+        if (is_new) inventory_.modules.push_back(ModuleOf(kernel_file, entry, variant, place));
         Part& part =
             inventory_.parts.emplace_back(PartOf(Part::Kind::kKernel, module->second, kernel));
         if (entry.id != kernel.symbol && entry.id != KernelNameOf(kernel.symbol)) {
@@ -114,7 +114,7 @@ class Collector {
         absl::StrCat("the file unpacks to more than ", kMaxUnpackedBytes >> 30, " GiB"));
   }
 
-  Module ModuleOf(const std::shared_ptr<const Shelf>& shelf, const Entry& entry,
+  Module ModuleOf(const std::shared_ptr<const KernelFile>& kernel_file, const Entry& entry,
                   const Variant& variant, const Place& place) const {
     return {.member = place.member,
             .container = container_,
@@ -123,8 +123,8 @@ class Collector {
             .cuda_version = entry.toolchain.version,
             .digest = variant.digest,
             .size = variant.size,
-            .read_code = [shelf, variant, read = settings_.read_code] {
-              return read(*shelf, variant);
+            .read_code = [kernel_file, variant, read = settings_.read_code] {
+              return read(*kernel_file, variant);
             }};
   }
 
@@ -303,7 +303,7 @@ absl::StatusOr<Inventory> TakeInventory(absl::string_view bytes, std::string nam
   return inventory;
 }
 
-absl::StatusOr<Inventory> TakeInventory(Shelf bundle, const InventorySettings& settings) {
+absl::StatusOr<Inventory> TakeInventory(KernelFile bundle, const InventorySettings& settings) {
   Inventory inventory{bundle.name(), "bundle"};
   const absl::Status read = Collector(inventory, settings).AddBundle(std::move(bundle), {});
   if (!read.ok()) return Rejected(read.message());

@@ -92,14 +92,14 @@ struct InventorySettings {
   // What is known of a file with this digest beyond its bytes, such as its kernels' spills.
   std::function<std::optional<Artifact>(const Digest&)> find_known;
   // Gets a bundle's code, which an index does not hold.
-  std::function<absl::StatusOr<std::string>(const Shelf&, const Variant&)> read_code =
-      &Shelf::ReadCode;
+  std::function<absl::StatusOr<std::string>(const KernelFile&, const Variant&)> read_code =
+      &KernelFile::ReadCode;
 };
 
 // Takes any bytes. A damaged entry becomes a module that says so. InvalidArgument if there is no
 // GPU code, or if damage hides where it is. Code is kept compressed.
 absl::StatusOr<Inventory> TakeInventory(absl::string_view bytes, std::string name,
                                         const InventorySettings& settings);
-absl::StatusOr<Inventory> TakeInventory(Shelf bundle, const InventorySettings& settings);
+absl::StatusOr<Inventory> TakeInventory(KernelFile bundle, const InventorySettings& settings);
 
 }  // namespace cubinet

@@ -35,10 +35,10 @@ absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, co
   const DownloadTurn turn(cache_dir, digest);
   if (auto code = ReadCachedCode(cache_dir, digest); code.ok()) return code;
 
-  absl::StatusOr<std::string> code = session.connection().Fetch(digest, key);
+  absl::StatusOr<std::string> code = session.server().Fetch(digest, key);
   if (code.ok()) session.cache().PutCode(digest, *code);
   if (!absl::IsNotFound(code.status())) return code;
-  return absl::NotFoundError(session.connection().Name() + " does not have it");
+  return absl::NotFoundError(session.server().Name() + " does not have it");
 }
 
 absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool refresh) {
@@ -48,10 +48,10 @@ absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool 
       settings.offline && settings.server.empty() ? kAnyServer : settings.server, name);
   if (index.ok() && (!refresh || settings.offline)) return index;
   CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found,
-                           session_.connection().ListReleases(name));
+                           session_.server().ListReleases(name));
   if (found.empty())
     return absl::NotFoundError(
-        session_.connection().Name() +
+        session_.server().Name() +
         " has no such release; `cubinet pin --list` shows those that it has");
   index = FetchCode(session_, found[0].index, found[0].index);
   if (index.ok()) session_.cache().PutRelease(settings.server, name, *index);
@@ -69,7 +69,7 @@ Result Fetcher::FetchResult(const ManifestKernel& kernel, const std::string& tar
   result = session_.Compile(kernel, target, Reach::kServerCache);
   if (absl::IsNotFound(result.artifact.status())) {
     if (allow_compile_) return session_.Compile(kernel, target, Reach::kCompiler);
-    result.artifact = absl::NotFoundError(session_.connection().Name() +
+    result.artifact = absl::NotFoundError(session_.server().Name() +
                                           " does not have it, and compiling is not allowed");
   }
   if (const absl::Status status = result.artifact.status();

@@ -78,21 +78,21 @@ bool IsChildOfGrpcUser() { return grpc_owner != 0 && grpc_owner != getpid(); }
 
 }  // namespace
 
-Connection::~Connection() {
+RetryingStub::~RetryingStub() {
   // Closing it would wait for threads that only the parent has.
-  if (IsChildOfGrpcUser()) static_cast<void>(new (std::nothrow) std::shared_ptr(channel_));
+  if (IsChildOfGrpcUser()) static_cast<void>(new (std::nothrow) std::shared_ptr(stub_));
 }
 
-std::string Connection::Name() const {
+std::string RetryingStub::Name() const {
   return settings_.server.empty() ? "the per-user server (CUBINET_SERVER is not set)"
                                   : "the server at " + settings_.server;
 }
 
-absl::StatusOr<std::shared_ptr<Channel>> Connection::Open() {
+absl::StatusOr<std::shared_ptr<Stub>> RetryingStub::Open() {
   const std::scoped_lock lock(mutex_);
   // gRPC would reconnect by itself, also to the server of another installation.
-  if (!identity_path_.empty() && FileStamp(identity_path_) != identity_stamp_) channel_ = nullptr;
-  if (channel_ == nullptr) {
+  if (!identity_path_.empty() && FileStamp(identity_path_) != identity_stamp_) stub_ = nullptr;
+  if (stub_ == nullptr) {
     ServerAddress address;
     if (settings_.server.empty()) {
       const LocalServer server(settings_.cache_dir);
@@ -106,12 +106,12 @@ absl::StatusOr<std::shared_ptr<Channel>> Connection::Open() {
       CUBINET_ASSIGN_OR_RETURN(address, ServerAddress::Of(settings_));
     }
     grpc_owner = getpid();
-    channel_ = std::make_shared<Channel>(std::move(address), settings_);
+    stub_ = std::make_shared<Stub>(std::move(address), settings_);
   }
-  return channel_;
+  return stub_;
 }
 
-absl::Status Connection::CheckMayAsk() const {
+absl::Status RetryingStub::CheckMayAsk() const {
   if (settings_.offline) return absl::UnavailableError("CUBINET_OFFLINE forbids asking a server");
   if (IsChildOfGrpcUser())
     return absl::UnavailableError(
@@ -129,26 +129,26 @@ absl::Status Connection::CheckMayAsk() const {
   return absl::OkStatus();
 }
 
-void Connection::RecordFailure(Clock::time_point when) {
+void RetryingStub::RecordFailure(Clock::time_point when) {
   last_failure_ = when;
   ClientCache(settings_.cache_dir).PutOutage(Digest::Of(settings_.server), when);
 }
 
-void Connection::EndPause() {
+void RetryingStub::EndPause() {
   if (!CheckMayAsk().ok()) RecordFailure({});
 }
 
-absl::Status Connection::StartPause(absl::Status failure) {
+absl::Status RetryingStub::StartPause(absl::Status failure) {
   if (pause_.count() != 0) RecordFailure(Clock::now());
   return failure;
 }
 
-void Connection::Drop(const Channel* channel) {
+void RetryingStub::Drop(const Stub* stub) {
   const std::scoped_lock lock(mutex_);
-  if (channel_.get() == channel) channel_ = nullptr;
+  if (stub_.get() == stub) stub_ = nullptr;
 }
 
-bool Connection::AwaitsReturn() {
+bool RetryingStub::AwaitsReturn() {
   if (settings_.priority != Priority::kBatch || !has_answered_) return false;
   Clock::time_point since;
   return silent_since_.compare_exchange_strong(since, Clock::now()) ||
@@ -156,14 +156,14 @@ bool Connection::AwaitsReturn() {
 }
 
 template <typename Call>
-auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>())) {
+auto RetryingStub::WithRetries(Call call) -> decltype(call(std::declval<Stub&>())) {
   CUBINET_RETURN_IF_ERROR(CheckMayAsk());
   const Deadline deadline(settings_.timeout);
   for (int failures = 0;;) {
     const auto left_before = Deadline::TimeLeft();
-    const absl::StatusOr<std::shared_ptr<Channel>> channel = Open();
-    decltype(call(std::declval<Channel&>())) answer =
-        channel.ok() ? call(**channel) : channel.status();
+    const absl::StatusOr<std::shared_ptr<Stub>> stub = Open();
+    decltype(call(std::declval<Stub&>())) answer =
+        stub.ok() ? call(**stub) : stub.status();
     const absl::Status status = StatusOf(answer);
     if (const auto delay = WasShed(status) ? kDelayWhenShed : RetryAfter(status);
         delay && 2 * *delay < Deadline::TimeLeft()) {
@@ -183,7 +183,7 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
       silent_since_ = Clock::time_point();
       return answer;
     }
-    Drop(channel.value_or(nullptr).get());
+    Drop(stub.value_or(nullptr).get());
     if (late) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
     const bool awaited = AwaitsReturn();
     const auto back_off = kFirstBackOff * (1 << std::min(failures, kAttempts - 1));
@@ -196,39 +196,39 @@ auto Connection::WithRetries(Call call) -> decltype(call(std::declval<Channel&>(
   }
 }
 
-absl::StatusOr<uint64_t> Connection::Scrub() {
-  return WithRetries([&](Channel& channel) { return channel.Scrub(); });
+absl::StatusOr<uint64_t> RetryingStub::Scrub() {
+  return WithRetries([&](Stub& stub) { return stub.Scrub(); });
 }
 
-absl::StatusOr<std::string> Connection::Backup(const std::string& name) {
-  return WithRetries([&](Channel& channel) { return channel.Backup(name); });
+absl::StatusOr<std::string> RetryingStub::Backup(const std::string& name) {
+  return WithRetries([&](Stub& stub) { return stub.Backup(name); });
 }
 
-absl::StatusOr<Catalog> Connection::ListToolchains(bool identify_llvm) {
+absl::StatusOr<Catalog> RetryingStub::ListToolchains(bool identify_llvm) {
   // The answer is kept under the per-user server's present identity, which only opening checks.
   if (const std::scoped_lock lock(mutex_); settings_.server.empty() && !IsChildOfGrpcUser())
-    channel_ = nullptr;
-  return WithRetries([&](Channel& channel) { return channel.ListToolchains(identify_llvm); });
+    stub_ = nullptr;
+  return WithRetries([&](Stub& stub) { return stub.ListToolchains(identify_llvm); });
 }
 
-absl::StatusOr<ServerStats> Connection::GetStats() {
-  return WithRetries([&](Channel& channel) { return channel.GetStats(); });
+absl::StatusOr<ServerStats> RetryingStub::GetStats() {
+  return WithRetries([&](Stub& stub) { return stub.GetStats(); });
 }
 
-absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest& route) {
+absl::StatusOr<std::string> RetryingStub::Fetch(const Digest& digest, const Digest& route) {
   const Deadline deadline(settings_.timeout);
   std::string content;
   for (bool whole = false; !whole;) {
     CUBINET_ASSIGN_OR_RETURN(
-        whole, WithRetries([&](Channel& channel) -> absl::StatusOr<bool> {
+        whole, WithRetries([&](Stub& stub) -> absl::StatusOr<bool> {
           const size_t before = content.size();
-          absl::Status status = channel.Fetch(digest, route, content);
+          absl::Status status = stub.Fetch(digest, route, content);
           if (status.ok()) return true;
           if (content.size() == before || !(IsBroken(status) || absl::IsDeadlineExceeded(status)))
             return status;
           // An attempt that gained bytes is not counted, but its connection
           // may be dead.
-          Drop(&channel);
+          Drop(&stub);
           return false;
         }));
   }
@@ -238,7 +238,7 @@ absl::StatusOr<std::string> Connection::Fetch(const Digest& digest, const Digest
 }
 
 template <typename Call>
-absl::StatusOr<Result> Connection::WithArtifact(const Digest& route, Call call) {
+absl::StatusOr<Result> RetryingStub::WithArtifact(const Digest& route, Call call) {
   const Deadline deadline(settings_.timeout);
   for (int attempt = 1;; ++attempt) {
     CUBINET_ASSIGN_OR_RETURN(Result result, WithRetries(call));
@@ -253,10 +253,10 @@ absl::StatusOr<Result> Connection::WithArtifact(const Digest& route, Call call) 
   }
 }
 
-absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest& route,
+absl::StatusOr<Result> RetryingStub::Compile(const Request& request, const Digest& route,
                                            bool rebuild) {
-  return WithArtifact(route, [&](Channel& channel) {
-    absl::StatusOr<Result> result = channel.Compile(request, route, rebuild);
+  return WithArtifact(route, [&](Stub& stub) {
+    absl::StatusOr<Result> result = stub.Compile(request, route, rebuild);
     // A long compile says nothing against the server, so this must start no pause.
     if (absl::IsDeadlineExceeded(result.status()))
       result = Result{.artifact = absl::DeadlineExceededError(Name() + " did not answer in time")};
@@ -264,55 +264,55 @@ absl::StatusOr<Result> Connection::Compile(const Request& request, const Digest&
   });
 }
 
-absl::StatusOr<Result> Connection::LookUp(const Request& request, const Digest& route) {
-  return WithArtifact(route, [&](Channel& channel) { return channel.LookUp(request, route); });
+absl::StatusOr<Result> RetryingStub::Lookup(const Request& request, const Digest& route) {
+  return WithArtifact(route, [&](Stub& stub) { return stub.Lookup(request, route); });
 }
 
-absl::StatusOr<Explanation> Connection::Explain(const Request& request, const Digest& route) {
-  return WithRetries([&](Channel& channel) { return channel.Explain(request, route); });
+absl::StatusOr<Explanation> RetryingStub::Explain(const Request& request, const Digest& route) {
+  return WithRetries([&](Stub& stub) { return stub.Explain(request, route); });
 }
 
-absl::StatusOr<Request> Connection::GetRequest(const Digest& key) {
-  return WithRetries([&](Channel& channel) { return channel.GetRequest(key); });
+absl::StatusOr<Request> RetryingStub::GetRequest(const Digest& key) {
+  return WithRetries([&](Stub& stub) { return stub.GetRequest(key); });
 }
 
-absl::Status Connection::Upload(const std::vector<File>& files, const Digest& route, bool all) {
-  return WithRetries([&](Channel& channel) { return channel.Upload(files, route, all); });
+absl::Status RetryingStub::Upload(const std::vector<File>& files, const Digest& route, bool all) {
+  return WithRetries([&](Stub& stub) { return stub.Upload(files, route, all); });
 }
 
-absl::Status Connection::Pin(const Release& release, const std::vector<Digest>& code) {
-  return WithRetries([&](Channel& channel) { return channel.Pin(release, code); });
+absl::Status RetryingStub::Pin(const Release& release, const std::vector<Digest>& code) {
+  return WithRetries([&](Stub& stub) { return stub.Pin(release, code); });
 }
 
-absl::Status Connection::PutEntry(const EntryName& name, const File& content) {
-  return WithRetries([&](Channel& channel) { return channel.PutEntry(name, content); });
+absl::Status RetryingStub::PutEntry(const OpaqueName& name, const File& content) {
+  return WithRetries([&](Stub& stub) { return stub.PutEntry(name, content); });
 }
 
-absl::StatusOr<std::string> Connection::GetEntry(const EntryName& name) {
+absl::StatusOr<std::string> RetryingStub::GetEntry(const OpaqueName& name) {
   CUBINET_ASSIGN_OR_RETURN(const Digest digest,
-                           WithRetries([&](Channel& channel) { return channel.GetEntry(name); }));
+                           WithRetries([&](Stub& stub) { return stub.GetEntry(name); }));
   return Fetch(digest, name.RecordKey());
 }
 
-absl::StatusOr<std::vector<EntryInfo>> Connection::ListEntries(const EntryFilter& filter) {
-  return WithRetries([&](Channel& channel) { return channel.ListEntries(filter); });
+absl::StatusOr<std::vector<EntryInfo>> RetryingStub::ListEntries(const EntryFilter& filter) {
+  return WithRetries([&](Stub& stub) { return stub.ListEntries(filter); });
 }
 
-absl::Status Connection::RemoveEntry(const EntryName& name) {
-  return WithRetries([&](Channel& channel) { return channel.RemoveEntry(name); });
+absl::Status RetryingStub::RemoveEntry(const OpaqueName& name) {
+  return WithRetries([&](Stub& stub) { return stub.RemoveEntry(name); });
 }
 
-absl::StatusOr<uint64_t> Connection::RemoveEntries(const EntryFilter& filter) {
-  return WithRetries([&](Channel& channel) { return channel.RemoveEntries(filter); });
+absl::StatusOr<uint64_t> RetryingStub::RemoveEntries(const EntryFilter& filter) {
+  return WithRetries([&](Stub& stub) { return stub.RemoveEntries(filter); });
 }
 
-absl::Status Connection::Unpin(const ReleaseName& name) {
-  return WithRetries([&](Channel& channel) { return channel.Unpin(name); });
+absl::Status RetryingStub::Unpin(const ReleaseName& name) {
+  return WithRetries([&](Stub& stub) { return stub.Unpin(name); });
 }
 
-absl::StatusOr<std::vector<Release>> Connection::ListReleases(
+absl::StatusOr<std::vector<Release>> RetryingStub::ListReleases(
     const std::optional<ReleaseName>& only) {
-  return WithRetries([&](Channel& channel) { return channel.ListReleases(only); });
+  return WithRetries([&](Stub& stub) { return stub.ListReleases(only); });
 }
 
 }  // namespace cubinet

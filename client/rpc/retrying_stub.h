@@ -13,21 +13,21 @@
 
 namespace cubinet {
 
-class Channel;
+class Stub;
 
 // A pause that suits callers who can do without the server.
 inline constexpr std::chrono::seconds kOutagePause{30};
 
 // The server's calls, tried again while it is unavailable. gRPC starts with the first. `route`
 // keeps all the calls of one request on one node of a fleet. Thread-safe.
-class Connection {
+class RetryingStub {
  public:
   // `settings` must outlive this. After a call has timed out or found no server, calls fail at once
   // for the time of `pause`, also in other processes that pause and share the cache.
-  explicit Connection(const ClientSettings& settings, std::chrono::seconds pause = {})
+  explicit RetryingStub(const ClientSettings& settings, std::chrono::seconds pause = {})
       : settings_(settings), pause_(pause) {}
 
-  ~Connection();
+  ~RetryingStub();
 
   // "the server at HOST:PORT".
   std::string Name() const;
@@ -41,7 +41,7 @@ class Connection {
 
   // These return an artifact whole and verified. Compile uploads the inputs that the server lacks.
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
-  absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+  absl::StatusOr<Result> Lookup(const Request& request, const Digest& route);
 
   absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
   absl::StatusOr<Request> GetRequest(const Digest& key);
@@ -50,11 +50,11 @@ class Connection {
   absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
   absl::Status Unpin(const ReleaseName& name);
-  absl::Status PutEntry(const EntryName& name, const File& content);
+  absl::Status PutEntry(const OpaqueName& name, const File& content);
   // Verified.
-  absl::StatusOr<std::string> GetEntry(const EntryName& name);
+  absl::StatusOr<std::string> GetEntry(const OpaqueName& name);
   absl::StatusOr<std::vector<EntryInfo>> ListEntries(const EntryFilter& filter);
-  absl::Status RemoveEntry(const EntryName& name);
+  absl::Status RemoveEntry(const OpaqueName& name);
   absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
@@ -65,11 +65,11 @@ class Connection {
   using Clock = ClientCache::Clock;
 
   template <typename Call>
-  auto WithRetries(Call call) -> decltype(call(std::declval<Channel&>()));
+  auto WithRetries(Call call) -> decltype(call(std::declval<Stub&>()));
   template <typename Call>
   absl::StatusOr<Result> WithArtifact(const Digest& route, Call call);
-  absl::StatusOr<std::shared_ptr<Channel>> Open();
-  void Drop(const Channel* channel);
+  absl::StatusOr<std::shared_ptr<Stub>> Open();
+  void Drop(const Stub* stub);
   bool AwaitsReturn();
   absl::Status CheckMayAsk() const;
   absl::Status StartPause(absl::Status failure);
@@ -80,7 +80,7 @@ class Connection {
   // The cache has it too, unless that cannot be written.
   std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
   std::mutex mutex_;
-  std::shared_ptr<Channel> channel_;
+  std::shared_ptr<Stub> stub_;
   // Of the per-user server that the channel was opened to.
   std::string identity_path_;
   std::string identity_stamp_;

@@ -82,7 +82,7 @@ absl::StatusOr<Result> ReadResult(const v1::Result& message) {
 
 }  // namespace
 
-struct Channel::Calls {
+struct Stub::Calls {
   using Context = std::unique_ptr<grpc::ClientContext>;
 
   Context Within(std::chrono::seconds limit, const Digest* route) const {
@@ -125,16 +125,16 @@ struct Channel::Calls {
   const std::string client = absl::StrCat(HostName(), ":", getpid());
 };
 
-Channel::Channel(ServerAddress address, const ClientSettings& settings)
+Stub::Stub(ServerAddress address, const ClientSettings& settings)
     : address_(std::move(address)),
       calls_(new Calls{
           settings, address_.token,
           v1::Cubinet::Stub(grpc::CreateCustomChannel(
               address_.socket.for_grpc(), CredentialsOf(address_), ChannelSettings(settings)))}) {}
 
-Channel::~Channel() = default;
+Stub::~Stub() = default;
 
-absl::StatusOr<Catalog> Channel::ListToolchains(bool identify_llvm) {
+absl::StatusOr<Catalog> Stub::ListToolchains(bool identify_llvm) {
   v1::ListToolchainsRequest message;
   message.set_identify_llvm(identify_llvm);
   v1::ListToolchainsResponse response;
@@ -143,20 +143,20 @@ absl::StatusOr<Catalog> Channel::ListToolchains(bool identify_llvm) {
   return FromProto(response);
 }
 
-absl::StatusOr<ServerStats> Channel::GetStats() {
+absl::StatusOr<ServerStats> Stub::GetStats() {
   v1::GetStatsResponse response;
   CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.GetStats(calls_->Short().get(), {}, &response)));
   return FromProto(response);
 }
 
-absl::StatusOr<uint64_t> Channel::Scrub() {
+absl::StatusOr<uint64_t> Stub::Scrub() {
   v1::ScrubResponse response;
   CUBINET_RETURN_IF_ERROR(
       FromGrpc(calls_->stub.Scrub(calls_->Long(Digest()).get(), {}, &response)));
   return response.damaged_entries();
 }
 
-absl::StatusOr<std::string> Channel::Backup(const std::string& name) {
+absl::StatusOr<std::string> Stub::Backup(const std::string& name) {
   v1::BackupRequest message;
   message.set_name(ToValidUtf8(name));
   v1::BackupResponse response;
@@ -165,7 +165,7 @@ absl::StatusOr<std::string> Channel::Backup(const std::string& name) {
   return response.path();
 }
 
-absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& route, bool rebuild) {
+absl::StatusOr<Result> Stub::Compile(const Request& request, const Digest& route, bool rebuild) {
   v1::CompileRequest message = ToMessage(request);
   message.set_rebuild(rebuild);
   message.set_client(calls_->client);
@@ -190,14 +190,14 @@ absl::StatusOr<Result> Channel::Compile(const Request& request, const Digest& ro
   return result;
 }
 
-absl::StatusOr<Result> Channel::LookUp(const Request& request, const Digest& route) {
+absl::StatusOr<Result> Stub::Lookup(const Request& request, const Digest& route) {
   v1::CompileResponse response;
   CUBINET_RETURN_IF_ERROR(
       FromGrpc(calls_->stub.Lookup(calls_->Short(&route).get(), ToMessage(request), &response)));
   return ReadResult(response.result());
 }
 
-absl::Status Channel::Fetch(const Digest& digest, const Digest& route, std::string& content) {
+absl::Status Stub::Fetch(const Digest& digest, const Digest& route, std::string& content) {
   using Clock = std::chrono::steady_clock;
   v1::FetchRequest message;
   message.set_digest(digest.Hex());
@@ -226,14 +226,14 @@ absl::Status Channel::Fetch(const Digest& digest, const Digest& route, std::stri
                                            : absl::DeadlineExceededError("");
 }
 
-absl::StatusOr<Explanation> Channel::Explain(const Request& request, const Digest& route) {
+absl::StatusOr<Explanation> Stub::Explain(const Request& request, const Digest& route) {
   v1::ExplainResponse response;
   CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.Explain(
       calls_->Long(route).get(), ToMessageWithSmallFiles(request), &response)));
   return FromProto(response);
 }
 
-absl::StatusOr<Request> Channel::GetRequest(const Digest& key) {
+absl::StatusOr<Request> Stub::GetRequest(const Digest& key) {
   v1::GetRequestRequest message;
   message.set_key(key.Hex());
   v1::GetRequestResponse response;
@@ -242,7 +242,7 @@ absl::StatusOr<Request> Channel::GetRequest(const Digest& key) {
   return FromProto(response.request());
 }
 
-absl::Status Channel::Pin(const Release& release, const std::vector<Digest>& code) {
+absl::Status Stub::Pin(const Release& release, const std::vector<Digest>& code) {
   v1::PinRequest message;
   *message.mutable_release() = ToProto(release);
   for (const Digest& digest : code) message.add_code(digest.Hex());
@@ -250,7 +250,7 @@ absl::Status Channel::Pin(const Release& release, const std::vector<Digest>& cod
   return FromGrpc(calls_->stub.Pin(calls_->Long(release.name.Route()).get(), message, &response));
 }
 
-absl::Status Channel::PutEntry(const EntryName& name, const File& content) {
+absl::Status Stub::PutEntry(const OpaqueName& name, const File& content) {
   CUBINET_RETURN_IF_ERROR(Upload({content}, name.RecordKey(), /*all=*/true));
   v1::PutEntryRequest message;
   *message.mutable_name() = ToProto(name);
@@ -259,7 +259,7 @@ absl::Status Channel::PutEntry(const EntryName& name, const File& content) {
   return FromGrpc(calls_->stub.PutEntry(calls_->Long(name.RecordKey()).get(), message, &response));
 }
 
-absl::StatusOr<Digest> Channel::GetEntry(const EntryName& name) {
+absl::StatusOr<Digest> Stub::GetEntry(const OpaqueName& name) {
   const Digest route = name.RecordKey();
   v1::GetEntryRequest message;
   *message.mutable_name() = ToProto(name);
@@ -269,7 +269,7 @@ absl::StatusOr<Digest> Channel::GetEntry(const EntryName& name) {
   return Digest::FromHex(response.digest());
 }
 
-absl::StatusOr<std::vector<EntryInfo>> Channel::ListEntries(const EntryFilter& filter) {
+absl::StatusOr<std::vector<EntryInfo>> Stub::ListEntries(const EntryFilter& filter) {
   v1::ListEntriesRequest message;
   *message.mutable_filter() = ToProto(filter);
   const auto context = calls_->Long(Digest());
@@ -285,7 +285,7 @@ absl::StatusOr<std::vector<EntryInfo>> Channel::ListEntries(const EntryFilter& f
   return entries;
 }
 
-absl::Status Channel::RemoveEntry(const EntryName& name) {
+absl::Status Stub::RemoveEntry(const OpaqueName& name) {
   v1::RemoveEntryRequest message;
   *message.mutable_name() = ToProto(name);
   v1::RemoveEntryResponse response;
@@ -293,7 +293,7 @@ absl::Status Channel::RemoveEntry(const EntryName& name) {
       calls_->stub.RemoveEntry(calls_->Long(name.RecordKey()).get(), message, &response));
 }
 
-absl::StatusOr<uint64_t> Channel::RemoveEntries(const EntryFilter& filter) {
+absl::StatusOr<uint64_t> Stub::RemoveEntries(const EntryFilter& filter) {
   v1::RemoveEntriesRequest message;
   *message.mutable_filter() = ToProto(filter);
   v1::RemoveEntriesResponse response;
@@ -302,14 +302,14 @@ absl::StatusOr<uint64_t> Channel::RemoveEntries(const EntryFilter& filter) {
   return response.removed();
 }
 
-absl::Status Channel::Unpin(const ReleaseName& name) {
+absl::Status Stub::Unpin(const ReleaseName& name) {
   v1::UnpinRequest message;
   *message.mutable_name() = ToProto(name);
   v1::UnpinResponse response;
   return FromGrpc(calls_->stub.Unpin(calls_->Long(name.Route()).get(), message, &response));
 }
 
-absl::StatusOr<std::vector<Release>> Channel::ListReleases(const std::optional<ReleaseName>& only) {
+absl::StatusOr<std::vector<Release>> Stub::ListReleases(const std::optional<ReleaseName>& only) {
   v1::ListReleasesRequest message;
   if (only) *message.mutable_name() = ToProto(*only);
   v1::ListReleasesResponse response;
@@ -323,7 +323,7 @@ absl::StatusOr<std::vector<Release>> Channel::ListReleases(const std::optional<R
   return releases;
 }
 
-absl::Status Channel::Upload(const std::vector<File>& offered, const Digest& route, bool all) {
+absl::Status Stub::Upload(const std::vector<File>& offered, const Digest& route, bool all) {
   std::map<std::string, const File*> files;
   v1::FindMissingRequest question;
   for (const File& file : offered) {

@@ -15,11 +15,11 @@ namespace cubinet {
 
 // One gRPC connection, and one attempt at each call, in native types. Each has a deadline.
 // Thread-safe.
-class Channel {
+class Stub {
  public:
   // `settings` must outlive this.
-  Channel(ServerAddress address, const ClientSettings& settings);
-  ~Channel();
+  Stub(ServerAddress address, const ClientSettings& settings);
+  ~Stub();
 
   absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
@@ -28,17 +28,17 @@ class Channel {
 
   // An artifact's content is not verified, and is empty if it is large.
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
-  absl::StatusOr<Result> LookUp(const Request& request, const Digest& route);
+  absl::StatusOr<Result> Lookup(const Request& request, const Digest& route);
 
   absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
   absl::StatusOr<Request> GetRequest(const Digest& key);
 
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
   absl::Status Unpin(const ReleaseName& name);
-  absl::Status PutEntry(const EntryName& name, const File& content);
-  absl::StatusOr<Digest> GetEntry(const EntryName& name);
+  absl::Status PutEntry(const OpaqueName& name, const File& content);
+  absl::StatusOr<Digest> GetEntry(const OpaqueName& name);
   absl::StatusOr<std::vector<EntryInfo>> ListEntries(const EntryFilter& filter);
-  absl::Status RemoveEntry(const EntryName& name);
+  absl::Status RemoveEntry(const OpaqueName& name);
   absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 

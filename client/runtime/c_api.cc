@@ -72,9 +72,9 @@ absl::Status CheckSize(const Struct& given, const char* name) {
   return Rejected(name, " sets a field that needs a newer runtime than " CUBINET_VERSION);
 }
 
-absl::Status AddShelf(cubinet_loader& loader, absl::StatusOr<Shelf> shelf) {
-  if (!shelf.ok()) return shelf.status();
-  return loader.loader->Add(*std::move(shelf));
+absl::Status AddKernelFile(cubinet_loader& loader, absl::StatusOr<KernelFile> kernel_file) {
+  if (!kernel_file.ok()) return kernel_file.status();
+  return loader.loader->Add(*std::move(kernel_file));
 }
 
 absl::Status Launch(cubinet_kernel* kernel, const cubinet_launch_config* config,
@@ -131,7 +131,7 @@ cubinet_status cubinet_loader_add_file(cubinet_loader* loader, const char* path)
   return Guarded([&]() -> absl::Status {
     CUBINET_REQUIRE(loader);
     CUBINET_REQUIRE(path);
-    return AddShelf(*loader, Shelf::Open(path));
+    return AddKernelFile(*loader, KernelFile::Open(path));
   });
 }
 
@@ -139,8 +139,8 @@ cubinet_status cubinet_loader_add_bytes(cubinet_loader* loader, const void* byte
   return Guarded([&]() -> absl::Status {
     CUBINET_REQUIRE(loader);
     CUBINET_REQUIRE(bytes);
-    return AddShelf(*loader,
-                    Shelf::Own({static_cast<const char*>(bytes), size}, "the added bytes"));
+    return AddKernelFile(*loader,
+                    KernelFile::Own({static_cast<const char*>(bytes), size}, "the added bytes"));
   });
 }
 
@@ -255,7 +255,7 @@ cubinet_status cubinet_launch_embedded(cubinet_kernel** kernel, const void* bund
           Bundle::View({static_cast<const char*>(bundle), bundle_size}, "the embedded bundle"));
       // Whoever exports PTX means it to be used.
       auto loader = std::make_shared<Loader>(cubinet_loader_options{.allow_ptx = 1});
-      CUBINET_RETURN_IF_ERROR(loader->Add(Shelf(std::move(opened))));
+      CUBINET_RETURN_IF_ERROR(loader->Add(KernelFile(std::move(opened))));
       auto* made = new cubinet_kernel(std::move(loader), id);
       if (cubinet_kernel* none = nullptr; !slot.compare_exchange_strong(none, made)) delete made;
     }

@@ -34,8 +34,8 @@ class Loader::Search {
       : loader_(loader), id_(id), device_(device) {}
 
   absl::StatusOr<FoundKernel> Run() {
-    for (const auto& shelf : loader_.Shelves()) {
-      if (Look(*shelf)) return Found();
+    for (const auto& kernel_file : loader_.KernelFiles()) {
+      if (Look(*kernel_file)) return Found();
     }
     if (chosen_ && Take(ReadCachedCode(loader_.cache_dir_, chosen_->digest),
                         "the client cache in " + loader_.cache_dir_))
@@ -48,34 +48,34 @@ class Loader::Search {
 
  private:
   // Each of these says whether the chosen variant has its code now.
-  bool Look(const Shelf& shelf) {
-    if (!shelf.left_out().empty())
-      Note(shelf.name(), absl::NotFoundError("it cannot be loaded from " + shelf.left_out()));
-    const absl::StatusOr<std::optional<Entry>> entry = shelf.Find(id_);
+  bool Look(const KernelFile& kernel_file) {
+    if (!kernel_file.left_out().empty())
+      Note(kernel_file.name(), absl::NotFoundError("it cannot be loaded from " + kernel_file.left_out()));
+    const absl::StatusOr<std::optional<Entry>> entry = kernel_file.Find(id_);
     if (!entry.ok()) return Note("", entry.status());
     if (!*entry) {
-      const std::string nearest = shelf.NearestId(id_);
-      return Note(shelf.name(),
+      const std::string nearest = kernel_file.NearestId(id_);
+      return Note(kernel_file.name(),
                   absl::NotFoundError(absl::StrCat(
                       "no such kernel", nearest.empty() ? "" : "; the nearest is ", nearest)));
     }
     const auto best = ChooseVariant(**entry, device_, loader_.options_.allow_ptx != 0);
-    if (!best.ok()) return Note(shelf.name(), best.status());
+    if (!best.ok()) return Note(kernel_file.name(), best.status());
     if (!chosen_) {
       chosen_ = **best;
       tags_ = (*entry)->tags;
     }
     if (chosen_->digest != (*best)->digest)
-      return Note(shelf.name(), absl::NotFoundError("it has other code under that id"));
+      return Note(kernel_file.name(), absl::NotFoundError("it has other code under that id"));
 
     static std::atomic<bool> warned = false;
     if (const std::string& host = (*entry)->host;
         !host.empty() && host != kThisHost && !warned.exchange(true)) {
-      loader_.Warn(absl::StrCat(shelf.name(), " was built for the host ", host,
+      loader_.Warn(absl::StrCat(kernel_file.name(), " was built for the host ", host,
                                 "; build it with --host ", kThisHost));
     }
     if (!chosen_->code) chosen_->code = loader_.CodeInMemory(chosen_->digest);
-    return chosen_->code || Take(shelf.ReadCode(**best), "");
+    return chosen_->code || Take(kernel_file.ReadCode(**best), "");
   }
 
   bool LookInFetchedBundle() {
@@ -84,16 +84,16 @@ class Loader::Search {
       return true;
     absl::StatusOr<std::string> bytes = Fetch(nullptr);
     if (!bytes.ok()) return Note("", bytes.status());
-    absl::StatusOr<Shelf> fetched = Shelf::Own(*std::move(bytes), "what was fetched");
+    absl::StatusOr<KernelFile> fetched = KernelFile::Own(*std::move(bytes), "what was fetched");
     if (!fetched.ok()) return Note("", fetched.status());
-    const auto shelf = std::make_shared<const Shelf>(*std::move(fetched));
+    const auto kernel_file = std::make_shared<const KernelFile>(*std::move(fetched));
     {
       const std::scoped_lock lock(loader_.mutex_);
-      if (const absl::Status trust = loader_.CheckTrusted(*shelf, ""); !trust.ok())
+      if (const absl::Status trust = loader_.CheckTrusted(*kernel_file, ""); !trust.ok())
         return Note("", trust);
-      loader_.fetched_[{id_, device_.capability}] = shelf;
+      loader_.fetched_[{id_, device_.capability}] = kernel_file;
     }
-    return Look(*shelf);
+    return Look(*kernel_file);
   }
 
   absl::StatusOr<std::string> Fetch(const Variant* listed) const {
@@ -181,8 +181,8 @@ absl::Status Loader::Trust(absl::string_view public_keys) {
   const std::scoped_lock lock(mutex_);
   if (!trusted_) {
     trusted_.emplace();
-    const bool late = !shelves_.empty() || !resolved_.empty();
-    shelves_.clear();
+    const bool late = !files_.empty() || !resolved_.empty();
+    files_.clear();
     resolved_.clear();
     fetched_.clear();
     if (late)
@@ -193,17 +193,17 @@ absl::Status Loader::Trust(absl::string_view public_keys) {
   return absl::OkStatus();
 }
 
-absl::Status Loader::CheckTrusted(const Shelf& shelf, const std::string& release) const {
+absl::Status Loader::CheckTrusted(const KernelFile& kernel_file, const std::string& release) const {
   if (!trusted_) return absl::OkStatus();
-  if (shelf.bundle() != nullptr) return shelf.bundle()->CheckSignedBy(*trusted_, release);
-  return absl::UnauthenticatedError(shelf.name() +
+  if (kernel_file.bundle() != nullptr) return kernel_file.bundle()->CheckSignedBy(*trusted_, release);
+  return absl::UnauthenticatedError(kernel_file.name() +
                                     ": it is no bundle, and only a bundle can be signed");
 }
 
-absl::Status Loader::Add(Shelf shelf, const std::string& release) {
+absl::Status Loader::Add(KernelFile kernel_file, const std::string& release) {
   const std::scoped_lock lock(mutex_);
-  CUBINET_RETURN_IF_ERROR(CheckTrusted(shelf, release));
-  shelves_.push_back(std::make_shared<const Shelf>(std::move(shelf)));
+  CUBINET_RETURN_IF_ERROR(CheckTrusted(kernel_file, release));
+  files_.push_back(std::make_shared<const KernelFile>(std::move(kernel_file)));
   return absl::OkStatus();
 }
 
@@ -217,21 +217,21 @@ absl::Status Loader::AddRelease(absl::string_view name) {
                 : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
     if (!index.ok()) return WithContext(index.status(), "release " + text);
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));
-    return Add(Shelf(std::move(bundle)), text);
+    return Add(KernelFile(std::move(bundle)), text);
   };
   const absl::Status status = add(0);
   return can_ask && absl::IsUnauthenticated(status) && add(1).ok() ? absl::OkStatus() : status;
 }
 
-std::vector<std::shared_ptr<const Shelf>> Loader::Shelves() const {
+std::vector<std::shared_ptr<const KernelFile>> Loader::KernelFiles() const {
   const std::scoped_lock lock(mutex_);
-  return shelves_;
+  return files_;
 }
 
-std::shared_ptr<const Shelf> Loader::Fetched(const std::string& id, int capability) const {
+std::shared_ptr<const KernelFile> Loader::Fetched(const std::string& id, int capability) const {
   const std::scoped_lock lock(mutex_);
-  const auto shelf = fetched_.find({id, capability});
-  return shelf == fetched_.end() ? nullptr : shelf->second;
+  const auto kernel_file = fetched_.find({id, capability});
+  return kernel_file == fetched_.end() ? nullptr : kernel_file->second;
 }
 
 Loader::Code Loader::CodeInMemory(const Digest& digest) const {
@@ -268,8 +268,8 @@ absl::StatusOr<std::vector<Candidate>> Loader::Discover(const Tags& tags,
   // An id stands for the first of its entries that has code for the device, as in Resolve.
   std::map<std::string, size_t> undecided;
   std::set<std::string> decided;
-  for (const auto& shelf : Shelves()) {
-    CUBINET_RETURN_IF_ERROR(shelf->ForEach([&](const Entry& entry) {
+  for (const auto& kernel_file : KernelFiles()) {
+    CUBINET_RETURN_IF_ERROR(kernel_file->ForEach([&](const Entry& entry) {
       if (decided.contains(entry.id)) return absl::OkStatus();
       const size_t index = undecided.emplace(entry.id, candidates.size()).first->second;
       if (index == candidates.size()) candidates.emplace_back();

@@ -29,7 +29,7 @@ class Loader {
   Loader& operator=(const Loader&) = delete;
 
   // runtime_c.h has the contracts of these three.
-  absl::Status Add(Shelf shelf, const std::string& release = "");
+  absl::Status Add(KernelFile kernel_file, const std::string& release = "");
   absl::Status AddRelease(absl::string_view name);
   absl::Status Trust(absl::string_view public_keys);
 
@@ -44,11 +44,11 @@ class Loader {
   class Search;
   using Code = std::shared_ptr<const std::string>;
 
-  std::vector<std::shared_ptr<const Shelf>> Shelves() const;
-  // Needs the lock, which must be held until the shelf is in its place.
-  absl::Status CheckTrusted(const Shelf& shelf, const std::string& release) const;
+  std::vector<std::shared_ptr<const KernelFile>> KernelFiles() const;
+  // Needs the lock, which must be held until the file is in its place.
+  absl::Status CheckTrusted(const KernelFile& kernel_file, const std::string& release) const;
   absl::StatusOr<std::string> Ask(cubinet_fetch question) const;
-  std::shared_ptr<const Shelf> Fetched(const std::string& id, int capability) const;
+  std::shared_ptr<const KernelFile> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;
 
   // What these point to is not kept: the next two are copies of it.
@@ -57,12 +57,12 @@ class Loader {
   const std::string cache_dir_;
 
   mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const Shelf>> shelves_;
+  std::vector<std::shared_ptr<const KernelFile>> files_;
   std::optional<std::vector<PublicKey>> trusted_;
   // By id, capability and driver.
   std::map<std::tuple<std::string, int, int>, FoundKernel> resolved_;
   // By id and capability.
-  std::map<std::pair<std::string, int>, std::shared_ptr<const Shelf>> fetched_;
+  std::map<std::pair<std::string, int>, std::shared_ptr<const KernelFile>> fetched_;
   std::map<Digest, Code> code_;
 };
 

@@ -49,7 +49,7 @@ std::optional<ClientCache::AgedCatalog> Session::KnownCatalog(const Digest& serv
 }
 
 absl::StatusOr<Catalog> Session::FetchCatalog(const Digest& server, bool with_llvm) {
-  absl::StatusOr<Catalog> catalog = connection_.ListToolchains(with_llvm);
+  absl::StatusOr<Catalog> catalog = server_.ListToolchains(with_llvm);
   if (catalog.ok()) {
     cache_.PutCatalog(server, *catalog);
     cache_.PutCatalog(LatestServerKey(with_llvm), *catalog);
@@ -58,7 +58,7 @@ absl::StatusOr<Catalog> Session::FetchCatalog(const Digest& server, bool with_ll
 }
 
 absl::StatusOr<ToolchainId> Session::FindToolchain(const std::string& name) {
-  CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, connection_.ListToolchains(false));
+  CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, server_.ListToolchains(false));
   return catalog.Find(name.empty() ? settings_.toolchain : name);
 }
 
@@ -83,8 +83,8 @@ absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, R
   for (int tried = 1;; ++tried) {
     absl::StatusOr<Result> result =
         reach == Reach::kServerCache
-            ? connection_.LookUp(request, route)
-            : connection_.Compile(request, route, reach == Reach::kRebuild);
+            ? server_.Lookup(request, route)
+            : server_.Compile(request, route, reach == Reach::kRebuild);
     // While a fleet is upgraded, another node may have the toolchain.
     if (!IsUnknownToolchain(result.status()) || settings_.server.empty() || tried == kRoutes)
       return result;

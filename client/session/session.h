@@ -22,11 +22,11 @@ struct TaskContext {
 // A request's way through the client: key, client cache, server. Thread-safe.
 class Session {
  public:
-  // `pause` is Connection's.
+  // `pause` is RetryingStub's.
   explicit Session(ClientSettings settings, std::chrono::seconds pause = {})
       : settings_(WithCacheDirectory(std::move(settings))),
         cache_(settings_.cache_dir, settings_.cache_bytes),
-        connection_(settings_, pause) {
+        server_(settings_, pause) {
     cache_.CloseToOthers();
   }
 
@@ -52,7 +52,7 @@ class Session {
 
   const ClientSettings& settings() const { return settings_; }
   const ClientCache& cache() const { return cache_; }
-  Connection& connection() { return connection_; }
+  RetryingStub& server() { return server_; }
 
  private:
   static ClientSettings WithCacheDirectory(ClientSettings settings);
@@ -75,7 +75,7 @@ class Session {
 
   const ClientSettings settings_;
   const ClientCache cache_;
-  Connection connection_;
+  RetryingStub server_;
   std::shared_ptr<SourceCache> sources_;
   std::atomic<bool> warned_of_record_ = false;
 

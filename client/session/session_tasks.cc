@@ -165,7 +165,7 @@ absl::StatusOr<Explanation> Session::Explain(const Task& task) {
   CUBINET_ASSIGN_OR_RETURN(Request request, tree->RequestFor(task));
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
   if (request.toolchain.empty()) request.toolchain = settings_.toolchain;
-  return connection_.Explain(request, request.sources[0].digest);
+  return server_.Explain(request, request.sources[0].digest);
 }
 
 }  // namespace cubinet

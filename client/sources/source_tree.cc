@@ -123,12 +123,12 @@ absl::Status SourceTree::ScanAll() {
     if (includes.computed) computed_includers_.insert(path);
     macro_values_.insert(macro_values_.end(), includes.macro_values.begin(),
                          includes.macro_values.end());
-    for (const HeaderName& header : includes.headers) CUBINET_RETURN_IF_ERROR(LookUp(header, path));
+    for (const HeaderName& header : includes.headers) CUBINET_RETURN_IF_ERROR(Lookup(header, path));
   }
   return absl::OkStatus();
 }
 
-absl::Status SourceTree::LookUp(const HeaderName& header, const std::string& includer) {
+absl::Status SourceTree::Lookup(const HeaderName& header, const std::string& includer) {
   // An absolute path would tie the key to this machine; the compiler reports it.
   if (header.name.empty() || header.name[0] == '/') return absl::OkStatus();
   std::vector<std::pair<std::string, std::string>> folders;
@@ -199,7 +199,7 @@ absl::Status SourceTree::AddEveryHeader() {
   for (const HeaderName& value : std::exchange(macro_values_, {})) {
     if (!absl::StartsWith(value.name, "../")) continue;
     for (const std::string& includer : computed_includers_) {
-      CUBINET_RETURN_IF_ERROR(LookUp(value, includer));
+      CUBINET_RETURN_IF_ERROR(Lookup(value, includer));
     }
   }
   return ScanAll();

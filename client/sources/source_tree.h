@@ -62,7 +62,7 @@ class SourceTree {
   absl::Status ReadSources(const Task& task);
   absl::Status CollectHeaders(const Task& task);
   absl::Status ScanAll();
-  absl::Status LookUp(const HeaderName& header, const std::string& includer);
+  absl::Status Lookup(const HeaderName& header, const std::string& includer);
   absl::Status Add(const std::string& path, const std::string& disk_path);
   absl::Status AddEveryHeader();
   bool CouldInclude(const std::string& path) const;

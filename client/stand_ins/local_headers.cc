@@ -20,7 +20,7 @@ namespace {
 absl::StatusOr<std::string> HeaderList(Session& session, const Digest& digest) {
   absl::StatusOr<std::string> list = ReadCachedCode(session.settings().cache_dir, digest);
   if (list.ok()) return list;
-  list = session.connection().Fetch(digest, digest);
+  list = session.server().Fetch(digest, digest);
   if (list.ok()) session.cache().PutCode(digest, *list);
   return list;
 }

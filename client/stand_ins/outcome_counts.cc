@@ -28,17 +28,17 @@ void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_vi
   if (!reason.empty()) ReplaceOwnFile(path + ".last", reason).IgnoreError();
 }
 
-std::vector<Tally> ReadTallies(const std::string& cache_dir) {
-  std::vector<Tally> tallies;
-  if (!IsDirectory(FolderOf(cache_dir))) return tallies;
+std::vector<OutcomeCount> ReadOutcomeCounts(const std::string& cache_dir) {
+  std::vector<OutcomeCount> outcomes;
+  if (!IsDirectory(FolderOf(cache_dir))) return outcomes;
   for (const std::string name : kOutcomeNames) {
     const std::string path = JoinPath(FolderOf(cache_dir), name);
     struct stat info{};
     stat(path.c_str(), &info);
-    tallies.push_back({"stand_in_" + name, static_cast<uint64_t>(info.st_size),
+    outcomes.push_back({"stand_in_" + name, static_cast<uint64_t>(info.st_size),
                        ReadFile(path + ".last").value_or("")});
   }
-  return tallies;
+  return outcomes;
 }
 
 }  // namespace cubinet

@@ -16,7 +16,7 @@ enum class Outcome : uint8_t { kServed, kOtherMode, kNoServer, kNoToolchain, kFa
 
 void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_view reason);
 
-struct Tally {
+struct OutcomeCount {
   // "stand_in_served", "stand_in_local_mode", ...
   std::string name;
   uint64_t count;
@@ -24,6 +24,6 @@ struct Tally {
 };
 
 // Empty if no stand-in has run.
-std::vector<Tally> ReadTallies(const std::string& cache_dir);
+std::vector<OutcomeCount> ReadOutcomeCounts(const std::string& cache_dir);
 
 }  // namespace cubinet

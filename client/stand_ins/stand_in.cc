@@ -64,8 +64,8 @@ class StandIn {
   int PrintBanner() {
     const auto catalog = MustMatch() ? Catalog() : session_.CurrentCatalog().value_or(Catalog());
     const std::string name = catalog.Find(named()).value_or(ToolchainId()).name;
-    for (const Catalog::Entry& entry : catalog.entries) {
-      if (entry.toolchain.name != name || !entry.tools.contains(tool_)) continue;
+    for (const Catalog::Toolchain& entry : catalog.toolchains) {
+      if (entry.id.name != name || !entry.tools.contains(tool_)) continue;
       std::cout << entry.tools.at(tool_).banner;
       return 0;
     }
@@ -95,7 +95,7 @@ class StandIn {
       wanted["cicc"] = DigestOfTool(cache_dir(), folder + "/../nvvm/bin/cicc");
     }
     absl::Status headers;
-    for (const Catalog::Entry& entry : catalog.entries) {
+    for (const Catalog::Toolchain& entry : catalog.toolchains) {
       const auto has = [&](const auto& tool) {
         return entry.tools.contains(tool.first) && entry.tools.at(tool.first).digest == tool.second;
       };
@@ -106,7 +106,7 @@ class StandIn {
                                    CudaHeadersOf(replaced_, command.task.options.host));
         if (!headers.ok()) continue;
       }
-      command.task.toolchain = entry.toolchain.digest.Hex();
+      command.task.toolchain = entry.id.digest.Hex();
       return absl::OkStatus();
     }
     if (!headers.ok()) return headers;

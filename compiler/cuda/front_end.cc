@@ -77,7 +77,7 @@ bool HasKernelWithoutTypes(const CudaCode& code) {
 
 class AutoFrontEnd {
  public:
-  AutoFrontEnd(const Request& request, const File& source, const Target& target, StageLog& log)
+  AutoFrontEnd(const Request& request, const File& source, const Target& target, StageRunner& log)
       : request_(request), source_(source), target_(target), log_(log) {}
 
   absl::StatusOr<CudaCode> Run(FrontEndChoice choice) {
@@ -150,7 +150,7 @@ class AutoFrontEnd {
   const Request& request_;
   const File& source_;
   const Target& target_;
-  StageLog& log_;
+  StageRunner& log_;
 };
 
 }  // namespace
@@ -167,7 +167,7 @@ absl::StatusOr<FrontEndChoice> ChooseFrontEnd(const Request& request, const JobC
 
 absl::StatusOr<CudaCode> CompileCuda(const Request& request, const File& source,
                                      const Target& target, const FrontEndChoice& first,
-                                     StageLog& log) {
+                                     StageRunner& log) {
   CUBINET_RETURN_IF_ERROR(CleanText(source.path, *source.content).status());
   if (request.options.frontend.empty())
     return AutoFrontEnd(request, source, target, log).Run(first);

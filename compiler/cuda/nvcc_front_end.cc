@@ -192,7 +192,7 @@ std::map<std::string, std::string> SignaturesOf(const std::vector<std::string>& 
 }  // namespace
 
 absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& source,
-                                         const Target& target, StageLog& log, Dialect dialect) {
+                                         const Target& target, StageRunner& log, Dialect dialect) {
   Request request = given;
   // To NVRTC a constexpr function is a device function too.
   if (dialect == Dialect::kNvrtcs) request.options.nvcc.emplace_back(kRelaxedConstexpr);

@@ -110,7 +110,7 @@ std::string SignatureFromProbe(absl::string_view symbol) {
 
 class NvrtcCompile {
  public:
-  NvrtcCompile(const Request& request, const File& source, const Target& target, StageLog& log,
+  NvrtcCompile(const Request& request, const File& source, const Target& target, StageRunner& log,
                StandardHeaders standard_headers)
       : request_(request),
         source_(source),
@@ -189,7 +189,7 @@ class NvrtcCompile {
   const Request& request_;
   const File& source_;
   const Target& target_;
-  StageLog& log_;
+  StageRunner& log_;
   const StandardHeaders standard_headers_;
   uint32_t seed_ = 0;
   std::map<std::string, std::string> signatures_;
@@ -198,7 +198,7 @@ class NvrtcCompile {
 }  // namespace
 
 absl::StatusOr<CudaCode> CompileWithNvrtc(const Request& request, const File& source,
-                                          const Target& target, StageLog& log,
+                                          const Target& target, StageRunner& log,
                                           StandardHeaders standard_headers) {
   return NvrtcCompile(request, source, target, log, standard_headers).Run();
 }

@@ -47,7 +47,7 @@ class Pipeline {
     const bool only_reads_code = !request_.link && request_.sources[0].format == Format::kCubin;
     std::set<std::string> absent;
     std::set<std::string> seen;
-    for (StageLog& log : logs_) {
+    for (StageRunner& log : logs_) {
       // Targets mostly say the same. A line that one target repeats is still kept each time.
       std::set<std::string> own;
       for (Diagnostic& diagnostic : log.diagnostics) {
@@ -74,7 +74,7 @@ class Pipeline {
   }
 
  private:
-  StageLog& NewLog(std::string target) {
+  StageRunner& NewLog(std::string target) {
     return logs_.emplace_back(runner_, request_, context_, std::move(target), progress_);
   }
 
@@ -145,8 +145,8 @@ class Pipeline {
   JobContext context_;
   std::atomic<bool> failed_ = false;
   const ProgressCallback& progress_;
-  std::list<StageLog> logs_;
-  StageLog* packing_ = nullptr;
+  std::list<StageRunner> logs_;
+  StageRunner* packing_ = nullptr;
   std::string failed_stage_;
 };
 

@@ -72,7 +72,7 @@ void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
 class TargetBuild {
  public:
   TargetBuild(const Request& request, const Target& target, const FrontEndChoice& front_end,
-              StageLog& log)
+              StageRunner& log)
       : request_(request),
         options_(request.options),
         toolchain_(*log.context().toolchain),
@@ -322,7 +322,7 @@ class TargetBuild {
   const Toolchain& toolchain_;
   const Target target_;
   const FrontEndChoice& front_end_;
-  StageLog& log_;
+  StageRunner& log_;
   const std::string source_path_;
   bool may_lack_kernels_ = false;
   // By symbol.
@@ -336,7 +336,7 @@ class TargetBuild {
 }  // namespace
 
 absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
-                                          const FrontEndChoice& front_end, StageLog& log) {
+                                          const FrontEndChoice& front_end, StageRunner& log) {
   return TargetBuild(request, target, front_end, log).Run();
 }
 

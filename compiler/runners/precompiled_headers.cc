@@ -49,7 +49,7 @@ std::string PrecompiledHeaders::PrefixOf(const Job& job, const JobContext& conte
   return IncludePrefix(CleanText("", *job.inputs[0].content).value_or(""));
 }
 
-absl::StatusOr<JobResult> PrecompiledHeaders::Lookout::Run(const Job& job,
+absl::StatusOr<JobResult> PrecompiledHeaders::QueueCounter::Run(const Job& job,
                                                            const JobContext& context) {
   const std::string prefix = headers_.PrefixOf(job, context);
   if (prefix.empty()) return queue_.Run(job, context);

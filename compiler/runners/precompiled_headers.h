@@ -28,9 +28,9 @@ class PrecompiledHeaders : public JobRunner {
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
   // Goes before a queue that leads here, to tell which jobs are coming.
-  class Lookout : public JobRunner {
+  class QueueCounter : public JobRunner {
    public:
-    Lookout(JobRunner& queue, PrecompiledHeaders& headers) : queue_(queue), headers_(headers) {}
+    QueueCounter(JobRunner& queue, PrecompiledHeaders& headers) : queue_(queue), headers_(headers) {}
     absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
 
    private:

@@ -51,7 +51,7 @@ void AddAdvice(Diagnostic& diagnostic, Stage stage) {
 
 }  // namespace
 
-StageLog::StageLog(JobRunner& runner, const Request& request, JobContext context,
+StageRunner::StageRunner(JobRunner& runner, const Request& request, JobContext context,
                    std::string target, ProgressCallback progress)
     : runner_(runner),
       request_(request),
@@ -59,7 +59,7 @@ StageLog::StageLog(JobRunner& runner, const Request& request, JobContext context
       target_(std::move(target)),
       progress_(std::move(progress)) {}
 
-absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_name) {
+absl::StatusOr<JobResult> StageRunner::Run(const Job& job, absl::string_view input_name) {
   const absl::string_view stage = StageName(job.stage);
   JobContext context = context_;
   if (NeedsHostCompiler(job.stage)) {
@@ -105,12 +105,12 @@ absl::StatusOr<JobResult> StageLog::Run(const Job& job, absl::string_view input_
   return Reject({.file = std::string(input_name), .message = absl::StrCat(stage, " refused it")});
 }
 
-absl::Status StageLog::Reject(Diagnostic error) {
+absl::Status StageRunner::Reject(Diagnostic error) {
   diagnostics.push_back(std::move(error));
   return Rejection();
 }
 
-absl::Status StageLog::Warn(Diagnostic warning) {
+absl::Status StageRunner::Warn(Diagnostic warning) {
   if (request_.options.warnings_as_errors) {
     warning.severity = Severity::kError;
     warning.message += " [--Werror]";
@@ -120,7 +120,7 @@ absl::Status StageLog::Warn(Diagnostic warning) {
   return absl::OkStatus();
 }
 
-absl::Status StageLog::Rejection() const {
+absl::Status StageRunner::Rejection() const {
   const auto first = std::ranges::find(diagnostics, Severity::kError, &Diagnostic::severity);
   return Rejected(request_.link ? "cannot link" : "cannot compile " + request_.sources[0].path,
                   target_.empty() ? "" : " for ", target_, "\n", first->ToString());

@@ -15,9 +15,9 @@ namespace cubinet {
 using ProgressCallback = std::function<void(absl::string_view stage, absl::string_view target)>;
 
 // Runs the stages of one request for one target, and gathers what they say.
-class StageLog {
+class StageRunner {
  public:
-  StageLog(JobRunner& runner, const Request& request, JobContext context, std::string target,
+  StageRunner(JobRunner& runner, const Request& request, JobContext context, std::string target,
            ProgressCallback progress);
 
   // Rejected if the tool refuses the input, or warns where warnings are errors.

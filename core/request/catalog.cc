@@ -10,7 +10,7 @@
 namespace cubinet {
 
 absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
-  if (entries.empty()) {
+  if (toolchains.empty()) {
     return absl::FailedPreconditionError(
         "no toolchain is installed; on the server's machine, run `cubinet toolchain add "
         "cuda-13.0`, or add a local CUDA folder");
@@ -18,8 +18,8 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   const absl::string_view wanted = toolchain.empty() ? absl::string_view(default_name) : toolchain;
   const absl::StatusOr<Digest> digest = Digest::FromHex(wanted);
   std::vector<absl::string_view> names;
-  for (const Entry& entry : entries) {
-    const ToolchainId& id = entry.toolchain;
+  for (const Toolchain& entry : toolchains) {
+    const ToolchainId& id = entry.id;
     if (digest.ok()
             ? id.digest == *digest
             : absl::EqualsIgnoreCase(id.name, wanted) || id.name == absl::StrCat("cuda-", wanted)) {
@@ -45,9 +45,9 @@ absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
   const std::string wanted = base + kCompanionMark + host;
   if (id.name == wanted) return id;
   if (id.name != base) return Rejected("the toolchain ", id.name, " is not for the host ", host);
-  for (const Entry& entry : entries) {
-    if (entry.toolchain.name == wanted) return entry.toolchain;
-    if (entry.toolchain.name == base && !entry.tools.contains("nvcc"))
+  for (const Toolchain& entry : toolchains) {
+    if (entry.id.name == wanted) return entry.id;
+    if (entry.id.name == base && !entry.tools.contains("nvcc"))
       return Rejected("the toolchain ", base,
                       " has no nvcc; choose one that has (`cubinet toolchain list`)");
   }

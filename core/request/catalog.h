@@ -38,8 +38,8 @@ void NameToolchain(const ToolchainId& found, Artifact& artifact);
 
 // What a server can compile with.
 struct Catalog {
-  struct Entry {
-    ToolchainId toolchain;
+  struct Toolchain {
+    ToolchainId id;
     std::vector<Target> targets;
     std::vector<std::string> lacks;
     // "ptxas", "nvcc", "cicc", "cc1plus" and kHeaderList.
@@ -57,7 +57,7 @@ struct Catalog {
   // may run and there is one.
   absl::StatusOr<ToolchainId> FindFor(const Request& request) const;
 
-  std::vector<Entry> entries;
+  std::vector<Toolchain> toolchains;
   std::string default_name;
   uint32_t lifetime_seconds = 0;
   std::string stage_revisions;

@@ -50,15 +50,15 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       }
       if (loaded.toolchain.ok()) {
         if (listing.toolchains.emplace(name, *loaded.toolchain).second)
-          listing.catalog.entries.push_back(loaded.entry);
+          listing.catalog.toolchains.push_back(loaded.entry);
       } else {
         listing.broken.emplace(name, loaded.toolchain.status());
       }
     }
   }
   std::ranges::sort(
-      listing.catalog.entries, {},
-      [](const Catalog::Entry& entry) -> const std::string& { return entry.toolchain.name; });
+      listing.catalog.toolchains, {},
+      [](const Catalog::Toolchain& entry) -> const std::string& { return entry.id.name; });
   listing.catalog.default_name = default_name_;
   if (default_name_.empty()) {
     // Companions and superseded toolchains do not count.

@@ -42,7 +42,7 @@ class ToolchainRegistry {
   struct Loaded {
     std::string stamp;
     absl::StatusOr<std::shared_ptr<const Toolchain>> toolchain;
-    Catalog::Entry entry;
+    Catalog::Toolchain entry;
     // Without the host compiler.
     Digest cuda_digest;
   };

@@ -9,15 +9,15 @@
 namespace cubinet {
 
 // Of an opaque entry: bytes that a framework keeps on a server.
-class EntryName {
+class OpaqueName {
  public:
   // An empty namespace is "default".
-  static absl::StatusOr<EntryName> Of(absl::string_view space, std::string key) {
+  static absl::StatusOr<OpaqueName> Of(absl::string_view space, std::string key) {
     constexpr size_t kMaxKeyBytes = 4096;
     if (key.empty() || key.size() > kMaxKeyBytes)
       return Rejected("an entry's key has 1 to ", kMaxKeyBytes, " bytes, not ", key.size());
     const absl::StatusOr<ReleaseName> checked = ReleaseName::Of(space, "entry");
-    if (checked.ok()) return EntryName(checked->space(), std::move(key));
+    if (checked.ok()) return OpaqueName(checked->space(), std::move(key));
     return Rejected("'", space, "' is no namespace: write letters, digits and . _ + -");
   }
 
@@ -37,14 +37,14 @@ class EntryName {
   static constexpr absl::string_view kRecordKeyStart = "e2e2e2e2e2e2";
 
  private:
-  EntryName(std::string space, std::string key) : space_(std::move(space)), key_(std::move(key)) {}
+  OpaqueName(std::string space, std::string key) : space_(std::move(space)), key_(std::move(key)) {}
 
   std::string space_;
   std::string key_;
 };
 
 struct EntryInfo {
-  EntryName name;
+  OpaqueName name;
   Digest content;
   // The name of the caller's grant.
   std::string writer;

@@ -150,18 +150,18 @@ TEST(Store, LosesNoValueWhenItsListOfFilesIsLost) {
   }
 }
 
-TEST(Vault, TakesNoMemoryOnTheWordOfADamagedObject) {
+TEST(VerifiedObjects, TakesNoMemoryOnTheWordOfADamagedObject) {
   const ScratchFolder folder;
   MemoryBudget reading(1);
-  Vault vault(FolderObjects(folder.Path("")), {""}, reading);
+  VerifiedObjects objects(FolderObjects(folder.Path("")), {""}, reading);
   const std::string large(size_t{40} << 20, 'x');
-  ASSERT_TRUE(vault.PutContent("content", Digest::Of(large), large).ok());
-  EXPECT_EQ(Unwrap(vault.GetContent("content", Digest::Of(large))).size(), large.size());
+  ASSERT_TRUE(objects.PutContent("content", Digest::Of(large), large).ok());
+  EXPECT_EQ(Unwrap(objects.GetContent("content", Digest::Of(large))).size(), large.size());
 
   // With the budget taken, a read that believed the frame would wait for ever.
   const MemoryBudget::Lease all = reading.AwaitLease(1);
-  folder.Write(Vault::NameOf("content", Digest::Of("")), Unwrap(Compress(large)));
-  EXPECT_TRUE(absl::IsDataLoss(vault.GetContent("content", Digest::Of("")).status()));
+  folder.Write(VerifiedObjects::NameOf("content", Digest::Of("")), Unwrap(Compress(large)));
+  EXPECT_TRUE(absl::IsDataLoss(objects.GetContent("content", Digest::Of("")).status()));
 }
 
 TEST(Store, LeavesANewerFormatUntouched) {

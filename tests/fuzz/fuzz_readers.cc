@@ -20,26 +20,26 @@ bool IsAllowed(const absl::Status& status) {
          absl::IsFailedPrecondition(status) || absl::IsNotFound(status);
 }
 
-absl::Status Use(const Shelf& shelf, const Entry& entry) {
+absl::Status Use(const KernelFile& kernel_file, const Entry& entry) {
   const auto variant = ChooseVariant(entry, {90, 13000}, /*allow_ptx=*/true);
-  return variant.ok() ? shelf.ReadCode(**variant).status() : variant.status();
+  return variant.ok() ? kernel_file.ReadCode(**variant).status() : variant.status();
 }
 
 }  // namespace
 
 bool ReadersAnswerSanely(const std::string& bytes) {
   static const std::string sound = BundleOf({SampleEntry("k", "90+PTX", {{"op", "gemm"}})});
-  static const Shelf sound_shelf = *Shelf::Own(sound, "sound");
-  static const std::string page = EncodePage(std::array{**sound_shelf.Find("k")});
+  static const KernelFile sound_file = *KernelFile::Own(sound, "sound");
+  static const std::string page = EncodePage(std::array{**sound_file.Find("k")});
   static const std::string root = EncodeRoot({{{"a"}, {"b"}}, 2});
 
   const auto entries = DecodePage(Changed(page, bytes));
-  const absl::StatusOr<Shelf> shelf = Shelf::Own(bytes, "fuzzed");
-  return IsAllowed(entries.ok() && !entries->empty() ? Use(sound_shelf, entries->front())
+  const absl::StatusOr<KernelFile> kernel_file = KernelFile::Own(bytes, "fuzzed");
+  return IsAllowed(entries.ok() && !entries->empty() ? Use(sound_file, entries->front())
                                                      : entries.status()) &&
-         IsAllowed(shelf.ok()
-                       ? shelf->ForEach([&](const Entry& entry) { return Use(*shelf, entry); })
-                       : shelf.status()) &&
+         IsAllowed(kernel_file.ok()
+                       ? kernel_file->ForEach([&](const Entry& entry) { return Use(*kernel_file, entry); })
+                       : kernel_file.status()) &&
          IsAllowed(DecodeRoot(Changed(root, bytes)).status()) && IsAllowed(ReadNpy(bytes).status());
 }
 

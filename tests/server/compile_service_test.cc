@@ -56,8 +56,8 @@ TEST(Pins, AScrubFreesWhatACrashLeft) {
   cache->PutContent(kept, "kept");
   ASSERT_TRUE(cache->pins().Add({Unwrap(ReleaseName::Parse("r")), kept}, {}, TakeAnyIndex).ok());
   MemoryBudget reading(1);
-  Vault vault(FolderObjects(folder.Path("data")), {""}, reading);
-  ASSERT_TRUE(vault.PutContent("pins/v1/content", left, "left").ok());
+  VerifiedObjects objects(FolderObjects(folder.Path("data")), {""}, reading);
+  ASSERT_TRUE(objects.PutContent("pins/v1/content", left, "left").ok());
   ASSERT_TRUE(cache->pins().GetContent(left));
   cache->Scrub([] { return true; });
   EXPECT_FALSE(cache->pins().GetContent(left));

@@ -21,7 +21,7 @@ void AddBackupCommand(CommandLine& program) {
   command.Action([name, server]() -> int {
     const absl::StatusOr<ClientSettings> settings = server->Settings();
     if (!settings.ok()) return FailUsage(settings.status().message());
-    const absl::StatusOr<std::string> path = Connection(*settings).Backup(*name);
+    const absl::StatusOr<std::string> path = RetryingStub(*settings).Backup(*name);
     if (!path.ok()) return Fail(path.status());
     std::cout << *path << "\n";
     return kExitDone;

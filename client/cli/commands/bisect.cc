@@ -59,7 +59,7 @@ absl::StatusOr<bool> TryBuild(Session& session, const BisectArguments& arguments
   absl::Status service;
   bool lacks_nvcc = false;
   const BatchEnd end = RunBatch(session, manifest, {}, [&](KernelOutcome& outcome) {
-    for (const KernelOutcome::Job& job : outcome.jobs) {
+    for (const TargetOutcome& job : outcome.jobs) {
       if (!absl::IsInvalidArgument(job.status) && job.result.failed_stage.empty())
         service.Update(job.status);
       for (const Diagnostic& diagnostic : job.result.diagnostics)

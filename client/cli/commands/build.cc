@@ -132,7 +132,7 @@ class Build {
     if (arguments_.locked) std::ranges::move(lock_.DriftOf(outcome), std::back_inserter(drift_));
     if (arguments_.dry_run || outcome.entries.empty()) return absl::OkStatus();
     if (arguments_.write_lock) {
-      if (catalog_.entries.empty()) {
+      if (catalog_.toolchains.empty()) {
         CUBINET_ASSIGN_OR_RETURN(catalog_, session_.CurrentCatalog());
       }
       lock_.Add(outcome, catalog_);

@@ -23,11 +23,11 @@ struct CheckArguments {
 using ReadCode = std::map<Digest, absl::Status>;
 
 // The target that a loader would take, whose code is sound if it is there.
-absl::StatusOr<std::string> Answer(const Shelf& shelf, const Entry& entry, const Device& device,
+absl::StatusOr<std::string> Answer(const KernelFile& kernel_file, const Entry& entry, const Device& device,
                                    bool allow_ptx, ReadCode& read) {
   CUBINET_ASSIGN_OR_RETURN(const Variant* variant, ChooseVariant(entry, device, allow_ptx));
   const auto [code, is_new] = read.try_emplace(variant->digest);
-  if (is_new) code->second = shelf.ReadCode(*variant).status();
+  if (is_new) code->second = kernel_file.ReadCode(*variant).status();
   if (!code->second.ok() && !absl::IsNotFound(code->second)) return code->second;
   return variant->TargetName();
 }
@@ -36,16 +36,16 @@ int Check(const CheckArguments& arguments) {
   const auto device = arguments.device.Resolve(/*or_present=*/true);
   if (!device.ok()) return FailUsage(device.status().message());
   if (!*device) return FailUsage("name the GPU to check for, such as --device 9.0");
-  const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.bundle);
-  if (!shelf.ok()) return FailInput(shelf.status());
-  if (!shelf->left_out().empty())
-    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << shelf->left_out() << "\n";
+  const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.bundle);
+  if (!kernel_file.ok()) return FailInput(kernel_file.status());
+  if (!kernel_file->left_out().empty())
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out() << "\n";
 
   Json kernels = Json::array();
   size_t unfit = 0;
   ReadCode code;
-  const absl::Status read = shelf->ForEach([&](const Entry& entry) {
-    const auto answer = Answer(*shelf, entry, **device, arguments.device.allow_ptx, code);
+  const absl::Status read = kernel_file->ForEach([&](const Entry& entry) {
+    const auto answer = Answer(*kernel_file, entry, **device, arguments.device.allow_ptx, code);
     const std::string reason(answer.status().message());
     unfit += answer.ok() ? 0 : 1;
     kernels.push_back({{"id", entry.id},
@@ -56,7 +56,7 @@ int Check(const CheckArguments& arguments) {
     return absl::OkStatus();
   });
   if (!read.ok()) return FailInput(read);
-  if (shelf->bundle() != nullptr && shelf->bundle()->incomplete())
+  if (kernel_file->bundle() != nullptr && kernel_file->bundle()->incomplete())
     std::cerr << "cubinet: warning: it lacks kernels that failed in its --keep-going build\n";
   if (std::ranges::any_of(code, [](const auto& each) { return absl::IsNotFound(each.second); }))
     std::cerr << "cubinet: this is an index; its code must come from a server, or from `cubinet "

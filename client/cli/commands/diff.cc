@@ -76,7 +76,7 @@ Built CompileSide(const DiffArguments& arguments, Session& session, size_t side,
   if (!targets.empty() && !other_targets.empty()) targets = other_targets;
   const absl::StatusOr<Manifest> manifest =
       ManifestOf(file, options, arguments.toolchains.empty() ? "" : arguments.toolchains[side]);
-  if (!manifest.ok()) return {.shelf = manifest.status()};
+  if (!manifest.ok()) return {.kernel_file = manifest.status()};
   return BuildInMemory(session, *manifest, {.check_rules = false, .keep_going = side == 1});
 }
 
@@ -148,9 +148,9 @@ int Diff(DiffArguments& arguments) {
     if (sides[side]) continue;
     Built built = CompileSide(arguments, session, side, other_targets);
     if (!built.end.complete) return built.end.exit_status;
-    if (!built.shelf.ok()) return FailInput(built.shelf.status());
+    if (!built.kernel_file.ok()) return FailInput(built.kernel_file.status());
     all_compiled = all_compiled && built.end.exit_status == kExitDone;
-    absl::StatusOr<Inventory> inventory = TakeInventory(*std::move(built.shelf), reading);
+    absl::StatusOr<Inventory> inventory = TakeInventory(*std::move(built.kernel_file), reading);
     if (!inventory.ok()) return FailInput(inventory.status());
     sides[side] = *std::move(inventory);
   }

@@ -51,14 +51,14 @@ Finding CheckToolchain(const Catalog& catalog) {
   return absl::StrCat(id.name, " (CUDA ", id.version, ")");
 }
 
-Finding CheckCompilers(Connection& connection) {
-  CUBINET_ASSIGN_OR_RETURN(const ServerStats stats, connection.GetStats());
+Finding CheckCompilers(RetryingStub& server) {
+  CUBINET_ASSIGN_OR_RETURN(const ServerStats stats, server.GetStats());
   if (!stats.problems.empty()) return Rejected(absl::StrJoin(stats.problems, "; "));
   return "ready; sandbox: " + stats.sandbox;
 }
 
-Finding CheckLlvm(Connection& connection) {
-  CUBINET_RETURN_IF_ERROR(connection.ListToolchains(/*identify_llvm=*/true).status());
+Finding CheckLlvm(RetryingStub& server) {
+  CUBINET_RETURN_IF_ERROR(server.ListToolchains(/*identify_llvm=*/true).status());
   return "ready";
 }
 
@@ -71,13 +71,13 @@ Finding CheckGpu() {
 int Doctor(const ServerArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
-  Connection connection(*settings);
+  RetryingStub server(*settings);
   bool healthy = Show("cache", CheckCache(settings->cache_dir));
-  const absl::StatusOr<Catalog> catalog = connection.ListToolchains(false);
+  const absl::StatusOr<Catalog> catalog = server.ListToolchains(false);
   if (Show("server", CheckServer(*settings, catalog)) &&
       Show("toolchain", CheckToolchain(*catalog)) &&
-      Show("compilers", CheckCompilers(connection))) {
-    Show("llvm", CheckLlvm(connection), "LLVM IR and MLIR cannot be compiled: ");
+      Show("compilers", CheckCompilers(server))) {
+    Show("llvm", CheckLlvm(server), "LLVM IR and MLIR cannot be compiled: ");
   } else {
     healthy = false;
   }

@@ -25,8 +25,8 @@ struct EntryArguments {
   ServerArguments server;
 };
 
-int Get(Connection& connection, const EntryName& name, const std::string& file) {
-  const absl::StatusOr<std::string> content = connection.GetEntry(name);
+int Get(RetryingStub& server, const OpaqueName& name, const std::string& file) {
+  const absl::StatusOr<std::string> content = server.GetEntry(name);
   if (!content.ok())
     return (absl::IsNotFound(content.status()) ? FailInput : Fail)(content.status());
   const absl::Status written =
@@ -34,11 +34,11 @@ int Get(Connection& connection, const EntryName& name, const std::string& file) 
   return written.ok() ? kExitDone : Fail(written);
 }
 
-int Put(Connection& connection, const EntryName& name, const std::string& file) {
+int Put(RetryingStub& server, const OpaqueName& name, const std::string& file) {
   absl::StatusOr<std::string> content =
       file == "-" ? ReadAll(STDIN_FILENO, kMaxInputBytes) : ReadFile(file, kMaxInputBytes);
   if (!content.ok()) return FailInput(content.status());
-  const absl::Status status = connection.PutEntry(name, File::FromContent("", *std::move(content)));
+  const absl::Status status = server.PutEntry(name, File::FromContent("", *std::move(content)));
   return status.ok() ? kExitDone : Fail(status);
 }
 
@@ -49,8 +49,8 @@ struct ManyArguments {
   ServerArguments server;
 };
 
-int List(Connection& connection, const ManyArguments& arguments) {
-  absl::StatusOr<std::vector<EntryInfo>> entries = connection.ListEntries(arguments.filter);
+int List(RetryingStub& server, const ManyArguments& arguments) {
+  absl::StatusOr<std::vector<EntryInfo>> entries = server.ListEntries(arguments.filter);
   if (!entries.ok()) return Fail(entries.status());
   std::ranges::sort(*entries, {}, [](const EntryInfo& entry) {
     return std::tie(entry.name.space(), entry.name.key());
@@ -72,20 +72,20 @@ int List(Connection& connection, const ManyArguments& arguments) {
   return kExitDone;
 }
 
-int Remove(Connection& connection, const ManyArguments& arguments) {
+int Remove(RetryingStub& server, const ManyArguments& arguments) {
   const EntryFilter& filter = arguments.filter;
   if (arguments.keys.empty() == filter.writer.empty())
     return FailUsage("name the entries to remove by their keys, or by their --writer");
   if (arguments.keys.empty()) {
-    const absl::StatusOr<uint64_t> removed = connection.RemoveEntries(filter);
+    const absl::StatusOr<uint64_t> removed = server.RemoveEntries(filter);
     if (!removed.ok()) return Fail(removed.status());
     std::cout << "removed " << *removed << " of " << filter.writer << "\n";
   }
   const std::string space = filter.space.empty() ? Variable("CUBINET_NAMESPACE") : filter.space;
   for (const std::string& key : arguments.keys) {
-    const absl::StatusOr<EntryName> name = EntryName::Of(space, key);
+    const absl::StatusOr<OpaqueName> name = OpaqueName::Of(space, key);
     if (!name.ok()) return FailUsage(name.status().message());
-    const absl::Status status = connection.RemoveEntry(*name);
+    const absl::Status status = server.RemoveEntry(*name);
     if (!status.ok()) return (absl::IsNotFound(status) ? FailInput : Fail)(status);
   }
   return kExitDone;
@@ -97,8 +97,8 @@ void Finish(CommandLine& command, const std::shared_ptr<ManyArguments>& argument
   command.Action([arguments, act] {
     const absl::StatusOr<ClientSettings> settings = arguments->server.Settings();
     if (!settings.ok()) return FailUsage(settings.status().message());
-    Connection connection(*settings);
-    return act(connection, *arguments);
+    RetryingStub server(*settings);
+    return act(server, *arguments);
   });
 }
 
@@ -109,11 +109,11 @@ void Finish(CommandLine& command, const std::shared_ptr<EntryArguments>& argumen
   command.Action([arguments, act] {
     const absl::StatusOr<ClientSettings> settings = arguments->server.Settings();
     const auto name =
-        settings.ok() ? EntryName::Of(arguments->space, arguments->key) : settings.status();
+        settings.ok() ? OpaqueName::Of(arguments->space, arguments->key) : settings.status();
     if (!name.ok()) return FailUsage(name.status().message());
     // A framework asks once for each kernel, and must not wait each time for a server that is down.
-    Connection connection(*settings, kOutagePause);
-    return act(connection, *name, arguments->file);
+    RetryingStub server(*settings, kOutagePause);
+    return act(server, *name, arguments->file);
   });
 }
 

@@ -29,7 +29,7 @@ struct InspectArguments {
   ServerArguments server;
 };
 
-absl::StatusOr<Kernels> KernelsOf(const Shelf& bundle, const std::vector<std::string>& ids,
+absl::StatusOr<Kernels> KernelsOf(const KernelFile& bundle, const std::vector<std::string>& ids,
                                   const std::set<Target>& targets) {
   Kernels kernels;
   const auto add = [&](Entry entry) {
@@ -167,19 +167,19 @@ absl::Status AddSass(Session& session, const CodeReader& read_code, std::optiona
 
 int InspectBundle(const InspectArguments& arguments, const std::set<Target>& targets,
                   Session& session) {
-  const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.file);
-  const absl::Status whole = shelf.ok() ? shelf->bundle()->CheckWhole() : shelf.status();
+  const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.file);
+  const absl::Status whole = kernel_file.ok() ? kernel_file->bundle()->CheckWhole() : kernel_file.status();
   absl::StatusOr<Kernels> kernels =
-      whole.ok() ? KernelsOf(*shelf, arguments.kernels, targets) : whole;
+      whole.ok() ? KernelsOf(*kernel_file, arguments.kernels, targets) : whole;
   if (!kernels.ok()) return FailInput(kernels.status());
   if (kernels->empty() && !targets.empty())
     return Fail(Rejected(arguments.file, " has no code for ", arguments.targets));
   const auto read_code = [&](const InspectedKernel& kernel) {
-    return CodeOf(*shelf, kernel.variant, session);
+    return CodeOf(*kernel_file, kernel.variant, session);
   };
   if (const absl::Status sass = AddSass(session, read_code, arguments.sass, *kernels); !sass.ok())
     return Fail(sass);
-  PrintBundleReport(*shelf->bundle(), *kernels, arguments.json);
+  PrintBundleReport(*kernel_file->bundle(), *kernels, arguments.json);
   return kExitDone;
 }
 

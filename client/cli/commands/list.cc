@@ -54,14 +54,14 @@ int List(const ListArguments& arguments) {
   if (!tags.ok()) return FailUsage(tags.status().message());
   const auto device = arguments.device.Resolve(/*or_present=*/true);
   if (!device.ok()) return FailUsage(device.status().message());
-  const absl::StatusOr<Shelf> shelf = Shelf::Open(arguments.bundle);
-  if (!shelf.ok()) return FailInput(shelf.status());
-  if (!shelf->left_out().empty())
-    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << shelf->left_out() << "\n";
+  const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.bundle);
+  if (!kernel_file.ok()) return FailInput(kernel_file.status());
+  if (!kernel_file->left_out().empty())
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out() << "\n";
 
   const Query query{*tags, *device, arguments.device.allow_ptx};
   std::vector<Candidate> candidates;
-  const absl::Status read = shelf->ForEach([&](const Entry& entry) {
+  const absl::Status read = kernel_file->ForEach([&](const Entry& entry) {
     candidates.push_back(Judge(entry, query));
     return absl::OkStatus();
   });

@@ -27,7 +27,7 @@ struct PinArguments {
   ServerArguments server;
 };
 
-absl::Status UploadAndPin(Connection& connection, const Bundle& bundle, const File& index,
+absl::Status UploadAndPin(RetryingStub& server, const Bundle& bundle, const File& index,
                           const ReleaseName& name) {
   std::set<Digest> code;
   std::vector<File> pending = {index};
@@ -41,23 +41,23 @@ absl::Status UploadAndPin(Connection& connection, const Bundle& bundle, const Fi
     }
     if (pending_bytes < kBytesInAnUpload) return absl::OkStatus();
     pending_bytes = 0;
-    return connection.Upload(std::exchange(pending, {}), name.Route(), /*all=*/false);
+    return server.Upload(std::exchange(pending, {}), name.Route(), /*all=*/false);
   }));
-  CUBINET_RETURN_IF_ERROR(connection.Upload(pending, name.Route(), /*all=*/false));
-  return connection.Pin({name, index.digest}, {code.begin(), code.end()});
+  CUBINET_RETURN_IF_ERROR(server.Upload(pending, name.Route(), /*all=*/false));
+  return server.Pin({name, index.digest}, {code.begin(), code.end()});
 }
 
 // What is pinned keeps its signatures, and gains those for this name: the bundle's, and `key`'s.
-absl::StatusOr<std::string> IndexToPin(Connection& connection, const ReleaseName& name,
+absl::StatusOr<std::string> IndexToPin(RetryingStub& server, const ReleaseName& name,
                                        const Bundle& bundle, const std::optional<SigningKey>& key) {
   CUBINET_ASSIGN_OR_RETURN(const std::string as_it_is, bundle.Index());
   std::string index = as_it_is.substr(0, as_it_is.size() - bundle.signatures().size());
   const size_t unsigned_size = index.size();
-  if (const auto pinned = connection.ListReleases(name); pinned.ok() && !pinned->empty()) {
+  if (const auto pinned = server.ListReleases(name); pinned.ok() && !pinned->empty()) {
     const Digest& digest = pinned->front().index;
     // The server's copy may be what this is to mend.
     const std::string earlier =
-        digest == Digest::Of(as_it_is) ? as_it_is : connection.Fetch(digest, digest).value_or("");
+        digest == Digest::Of(as_it_is) ? as_it_is : server.Fetch(digest, digest).value_or("");
     if (earlier.starts_with(index)) index = earlier;
   }
   const std::string offered =
@@ -78,22 +78,22 @@ absl::StatusOr<std::string> IndexToPin(Connection& connection, const ReleaseName
   return index;
 }
 
-absl::Status Pin(Connection& connection, const PinArguments& arguments, const ReleaseName& name) {
+absl::Status Pin(RetryingStub& server, const PinArguments& arguments, const ReleaseName& name) {
   CUBINET_ASSIGN_OR_RETURN(const std::optional<SigningKey> key, ReadSigningKey(arguments.key));
   const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle[0]);
   absl::Status status = bundle.ok() ? bundle->CheckFitForRelease() : bundle.status();
   if (!status.ok()) return Rejected(status.message());
-  CUBINET_ASSIGN_OR_RETURN(std::string bytes, IndexToPin(connection, name, *bundle, key));
+  CUBINET_ASSIGN_OR_RETURN(std::string bytes, IndexToPin(server, name, *bundle, key));
   const File index = File::FromContent("", std::move(bytes));
   for (int round = 0; round == 0 || (round < kRounds && absl::IsNotFound(status)); ++round)
-    status = UploadAndPin(connection, *bundle, index, name);
+    status = UploadAndPin(server, *bundle, index, name);
   if (status.ok())
     std::cout << "pinned " << name.Text() << ": " << Count(bundle->entry_count(), "kernel") << "\n";
   return status;
 }
 
-absl::Status List(Connection& connection, bool json) {
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, connection.ListReleases({}));
+absl::Status List(RetryingStub& server, bool json) {
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> releases, server.ListReleases({}));
   auto list = nlohmann::ordered_json::array();
   for (const Release& release : releases) {
     const std::string time = TimeText(release.pinned_at);
@@ -115,11 +115,11 @@ int Run(const PinArguments& arguments) {
   const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(arguments.name + arguments.remove);
   if (!arguments.list && !name.ok()) return FailUsage(name.status().message());
 
-  Connection connection(*settings);
+  RetryingStub server(*settings);
   absl::Status status;
-  if (arguments.list) status = List(connection, arguments.json);
-  if (!arguments.remove.empty()) status = connection.Unpin(*name);
-  if (!arguments.bundle.empty()) status = Pin(connection, arguments, *name);
+  if (arguments.list) status = List(server, arguments.json);
+  if (!arguments.remove.empty()) status = server.Unpin(*name);
+  if (!arguments.bundle.empty()) status = Pin(server, arguments, *name);
   if (status.ok()) return kExitDone;
   return absl::IsNotFound(status) || absl::IsAlreadyExists(status) ? FailInput(status)
                                                                    : Fail(status);

@@ -64,7 +64,7 @@ class Errands {
   }
 
   int Run(Fetcher& fetcher) const {
-    fetcher.session().connection().EndPause();
+    fetcher.session().server().EndPause();
     int exit_status = kExitDone;
     size_t done = 0;
     const auto run = [&](size_t index) { return errands_[index].run(fetcher); };
@@ -156,7 +156,7 @@ int PrefetchRelease(const FetcherSettings& settings, const std::string& text, Er
   const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(text);
   if (!name.ok()) return FailUsage(name.status().message());
   Fetcher fetcher(settings, {});
-  fetcher.session().connection().EndPause();
+  fetcher.session().server().EndPause();
   absl::StatusOr<std::string> index = fetcher.FetchRelease(*name, /*refresh=*/true);
   if (!index.ok())
     return (absl::IsNotFound(index.status()) ? FailInput : Fail)(

@@ -18,10 +18,10 @@ void AddScrubCommand(CommandLine& program) {
   command.Action([server]() -> int {
     const absl::StatusOr<ClientSettings> settings = server->Settings();
     if (!settings.ok()) return FailUsage(settings.status().message());
-    Connection connection(*settings);
-    const absl::StatusOr<uint64_t> damaged = connection.Scrub();
+    RetryingStub server(*settings);
+    const absl::StatusOr<uint64_t> damaged = server.Scrub();
     const absl::StatusOr<ServerStats> stats =
-        damaged.ok() ? connection.GetStats() : damaged.status();
+        damaged.ok() ? server.GetStats() : damaged.status();
     if (!stats.ok()) return Fail(stats.status());
     std::cout << "damaged entries found: " << *damaged << "\n";
     for (const std::string& problem : stats->problems) std::cout << "problem: " << problem << "\n";

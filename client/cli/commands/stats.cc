@@ -17,8 +17,8 @@ struct StatsArguments {
   ServerArguments server;
 };
 
-void PrintTallies(const std::vector<Tally>& tallies) {
-  for (const auto& [name, count, reason] : tallies)
+void PrintOutcomeCounts(const std::vector<OutcomeCount>& outcomes) {
+  for (const auto& [name, count, reason] : outcomes)
     std::cout << absl::StrFormat("%-30s%d%s\n", name, count,
                                  reason.empty() ? "" : "   last: " + reason);
 }
@@ -26,10 +26,10 @@ void PrintTallies(const std::vector<Tally>& tallies) {
 int ShowStats(const StatsArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
-  const absl::StatusOr<ServerStats> stats = Connection(*settings).GetStats();
-  const std::vector<Tally> tallies = ReadTallies(settings->cache_dir);
+  const absl::StatusOr<ServerStats> stats = RetryingStub(*settings).GetStats();
+  const std::vector<OutcomeCount> outcomes = ReadOutcomeCounts(settings->cache_dir);
   if (!stats.ok()) {
-    if (!arguments.json) PrintTallies(tallies);
+    if (!arguments.json) PrintOutcomeCounts(outcomes);
     return Fail(stats.status());
   }
 
@@ -38,7 +38,7 @@ int ShowStats(const StatsArguments& arguments) {
     nlohmann::ordered_json object = {
         {"health", health}, {"problems", stats->problems}, {"sandbox", stats->sandbox}};
     for (const auto& [name, value] : stats->counters) object[name] = value;
-    for (const Tally& tally : tallies) object[tally.name] = tally.count;
+    for (const OutcomeCount& outcome : outcomes) object[outcome.name] = outcome.count;
     PrintJson(object);
     return kExitDone;
   }
@@ -47,7 +47,7 @@ int ShowStats(const StatsArguments& arguments) {
     std::cout << absl::StrFormat("%-30s%s\n", "problem", problem);
   for (const auto& [name, value] : stats->counters)
     std::cout << absl::StrFormat("%-30s%d\n", name, value);
-  PrintTallies(tallies);
+  PrintOutcomeCounts(outcomes);
   return kExitDone;
 }
 

@@ -98,12 +98,12 @@ int List(const ToolchainArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
   const absl::StatusOr<Catalog> catalog =
-      settings->server.empty() ? ListLocal().catalog : Connection(*settings).ListToolchains(false);
+      settings->server.empty() ? ListLocal().catalog : RetryingStub(*settings).ListToolchains(false);
   if (!catalog.ok()) return Fail(catalog.status());
 
   nlohmann::ordered_json list = nlohmann::ordered_json::array();
-  for (const Catalog::Entry& entry : catalog->entries) {
-    const ToolchainId& id = entry.toolchain;
+  for (const Catalog::Toolchain& entry : catalog->toolchains) {
+    const ToolchainId& id = entry.id;
     const bool is_default = id.name == catalog->default_name;
     const auto targets = TargetList{.cubins = {entry.targets.begin(), entry.targets.end()}}.Names();
     list.push_back({{"name", id.name},

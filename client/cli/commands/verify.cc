@@ -51,7 +51,7 @@ absl::Status CheckNoneLacks(const Manifest& manifest, const Bundle& bundle) {
 
 Result Rebuild(Session& session, const Manifest* manifest, const Claim& claim) {
   if (manifest == nullptr) {
-    const absl::StatusOr<Request> request = session.connection().GetRequest(claim.variant.key);
+    const absl::StatusOr<Request> request = session.server().GetRequest(claim.variant.key);
     Result result = request.ok() ? session.Compile(*request, Reach::kRebuild)
                                  : Result{.artifact = request.status()};
     if (absl::IsNotFound(result.artifact.status()))
@@ -164,10 +164,10 @@ int Verify(VerifyArguments& arguments) {
           : ManifestOf(arguments.manifest, arguments.options, arguments.options.task.toolchain);
   if (!manifest.ok()) return FailInput(manifest.status());
   const Built built = is_source ? BuildInMemory(session, *manifest, {.check_rules = false})
-                                : Built{.shelf = Shelf::Open(arguments.file)};
+                                : Built{.kernel_file = KernelFile::Open(arguments.file)};
   if (built.end.exit_status != kExitDone) return built.end.exit_status;
-  if (!built.shelf.ok()) return FailInput(built.shelf.status());
-  const Bundle* bundle = built.shelf->bundle();
+  if (!built.kernel_file.ok()) return FailInput(built.kernel_file.status());
+  const Bundle* bundle = built.kernel_file->bundle();
   if (bundle == nullptr)
     return Fail(
         Rejected(arguments.file,

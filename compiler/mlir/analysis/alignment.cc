@@ -20,17 +20,17 @@ constexpr int kMaxDepth = 200;
 // What the stock lowering declares.
 constexpr uint64_t kDynamicSharedAlignment = 16;
 
-Residue Reduced(uint64_t modulus, uint64_t remainder) {
-  modulus = std::clamp<uint64_t>(modulus & -modulus, 1, Residue::kMaxModulus);
+Congruence Reduced(uint64_t modulus, uint64_t remainder) {
+  modulus = std::clamp<uint64_t>(modulus & -modulus, 1, Congruence::kMaxModulus);
   return {modulus, remainder % modulus};
 }
 
-Residue operator*(Residue a, Residue b) {
+Congruence operator*(Congruence a, Congruence b) {
   return Reduced(std::min(a.modulus * b.Alignment(), b.modulus * a.Alignment()),
                  a.remainder * b.remainder);
 }
 
-Residue Either(Residue a, Residue b) {
+Congruence Either(Congruence a, Congruence b) {
   return Reduced(Reduced(std::min(a.modulus, b.modulus), a.remainder - b.remainder).Alignment(),
                  a.remainder);
 }
@@ -55,37 +55,37 @@ uint64_t AlignmentOfGlobal(mlir::Operation* user, mlir::SymbolRefAttr name) {
   return global == nullptr ? 1 : NumberIn(global->getAttr("alignment"), 1);
 }
 
-Residue OfIndex(Residues& residues, mlir::OpFoldResult index) {
+Congruence OfIndex(AlignmentAnalysis& alignments, mlir::OpFoldResult index) {
   const std::optional<int64_t> constant = mlir::getConstantIntValue(index);
-  return constant ? Residue::Exactly(*constant) : residues.Of(llvm::cast<mlir::Value>(index));
+  return constant ? Congruence::Exactly(*constant) : alignments.Of(llvm::cast<mlir::Value>(index));
 }
 
 // Of a dimension's stride, in elements.
-Residue StrideOf(Residues& residues, mlir::Value value, size_t axis) {
+Congruence StrideOf(AlignmentAnalysis& alignments, mlir::Value value, size_t axis) {
   llvm::SmallVector<int64_t> strides;
   int64_t offset = 0;
   const auto type = llvm::cast<mlir::MemRefType>(value.getType());
   if (mlir::failed(type.getStridesAndOffset(strides, offset))) return {};
-  if (!mlir::ShapedType::isDynamic(strides[axis])) return Residue::Exactly(strides[axis]);
+  if (!mlir::ShapedType::isDynamic(strides[axis])) return Congruence::Exactly(strides[axis]);
   if (auto cast = value.getDefiningOp<memref::ReinterpretCastOp>())
-    return cast.isDynamicStride(axis) ? residues.Of(cast.getDynamicStride(axis))
-                                      : Residue::Exactly(cast.getStaticStride(axis));
+    return cast.isDynamicStride(axis) ? alignments.Of(cast.getDynamicStride(axis))
+                                      : Congruence::Exactly(cast.getStaticStride(axis));
   if (auto part = value.getDefiningOp<memref::SubViewOp>();
       part && part.getSourceType().getRank() == type.getRank())
-    return StrideOf(residues, part.getSource(), axis) *
-           OfIndex(residues, part.getMixedStrides()[axis]);
+    return StrideOf(alignments, part.getSource(), axis) *
+           OfIndex(alignments, part.getMixedStrides()[axis]);
   if (!type.getLayout().isIdentity()) return {};
-  Residue stride = Residue::Exactly(1);
+  Congruence stride = Congruence::Exactly(1);
   for (const int64_t size : type.getShape().drop_front(axis + 1))
-    stride = stride * (mlir::ShapedType::isDynamic(size) ? Residue() : Residue::Exactly(size));
+    stride = stride * (mlir::ShapedType::isDynamic(size) ? Congruence() : Congruence::Exactly(size));
   return stride;
 }
 
-Residue ElementBytes(mlir::Value value) {
+Congruence ElementBytes(mlir::Value value) {
   const std::optional<uint64_t> bytes =
       BytesOf(llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType(),
               value.getParentBlock()->getParentOp());
-  return bytes ? Residue::Exactly(*bytes) : Residue();
+  return bytes ? Congruence::Exactly(*bytes) : Congruence();
 }
 
 bool HasNoOffset(mlir::Value value) {
@@ -97,18 +97,18 @@ bool HasNoOffset(mlir::Value value) {
 
 }  // namespace
 
-Residue operator+(Residue a, Residue b) {
+Congruence operator+(Congruence a, Congruence b) {
   return Reduced(std::min(a.modulus, b.modulus), a.remainder + b.remainder);
 }
 
-Residue Residues::Of(mlir::Value value) {
+Congruence AlignmentAnalysis::Of(mlir::Value value) {
   if (const auto known = known_.find(value); known != known_.end()) return known->second;
   if (depth_ == kMaxDepth) return {};
   // Unreachable code may use its own result.
   known_[value] = {};
   ++depth_;
   const mlir::Type type = value.getType();
-  Residue residue;
+  Congruence residue;
   if (llvm::isa<mlir::BaseMemRefType>(type)) residue = OfMemref(value);
   if (llvm::isa<mlir::LLVM::LLVMPointerType>(type)) residue = OfPointer(value);
   if (type.isIntOrIndex()) residue = OfInteger(value);
@@ -119,16 +119,16 @@ Residue Residues::Of(mlir::Value value) {
   return known_[value] = residue;
 }
 
-Residue Residues::OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices) {
-  Residue elements = Residue::Exactly(0);
+Congruence AlignmentAnalysis::OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices) {
+  Congruence elements = Congruence::Exactly(0);
   for (const auto [axis, index] : llvm::enumerate(indices))
     elements = elements + OfIndex(*this, index) * StrideOf(*this, memref, axis);
   return elements * ElementBytes(memref);
 }
 
-Residue Residues::OfInteger(mlir::Value value) {
+Congruence AlignmentAnalysis::OfInteger(mlir::Value value) {
   if (llvm::APInt constant; mlir::matchPattern(value, mlir::m_ConstantInt(&constant)))
-    return Residue::Exactly(constant.sextOrTrunc(64).getSExtValue());
+    return Congruence::Exactly(constant.sextOrTrunc(64).getSExtValue());
   mlir::Operation* op = value.getDefiningOp();
   if (op == nullptr) {
     auto loop = llvm::dyn_cast<mlir::LoopLikeOpInterface>(value.getParentBlock()->getParentOp());
@@ -136,10 +136,10 @@ Residue Residues::OfInteger(mlir::Value value) {
         !loop.getSingleStep())
       return {};
     return OfIndex(*this, *loop.getSingleLowerBound()) +
-           OfIndex(*this, *loop.getSingleStep()) * Residue();
+           OfIndex(*this, *loop.getSingleStep()) * Congruence();
   }
   if (llvm::isa<memref::ExtractAlignedPointerAsIndexOp>(op))
-    return HasNoOffset(op->getOperand(0)) ? Of(op->getOperand(0)) : Residue();
+    return HasNoOffset(op->getOperand(0)) ? Of(op->getOperand(0)) : Congruence();
   // These three dialects name their operations alike.
   if (!llvm::is_contained({"arith", "index", "llvm"}, op->getName().getDialectNamespace()))
     return {};
@@ -152,23 +152,23 @@ Residue Residues::OfInteger(mlir::Value value) {
           "zext", "trunc", "ptrtoint"}))
     return operand(0);
   if (is({"addi", "add"})) return operand(0) + operand(1);
-  if (is({"subi", "sub"})) return operand(0) + operand(1) * Residue::Exactly(-1);
+  if (is({"subi", "sub"})) return operand(0) + operand(1) * Congruence::Exactly(-1);
   if (is({"muli", "mul"})) return operand(0) * operand(1);
   if (is({"remsi", "remui", "rems", "remu", "srem", "urem"}))
-    return operand(0) + operand(1) * Residue();
+    return operand(0) + operand(1) * Congruence();
   if (is({"andi", "and"})) return {std::max(operand(0).Alignment(), operand(1).Alignment())};
   if (is({"ori", "or", "xori", "xor"}))
     return {std::min(operand(0).Alignment(), operand(1).Alignment())};
   if (is({"minsi", "minui", "maxsi", "maxui"})) return Either(operand(0), operand(1));
   if (is({"select"})) return Either(operand(1), operand(2));
   if (!is({"shli", "shl"})) return {};
-  const Residue shift = operand(1);
+  const Congruence shift = operand(1);
   return operand(0) * (shift.modulus >= 64 && shift.remainder < 32
-                           ? Residue::Exactly(int64_t{1} << shift.remainder)
-                           : Residue());
+                           ? Congruence::Exactly(int64_t{1} << shift.remainder)
+                           : Congruence());
 }
 
-Residue Residues::OfMemref(mlir::Value value) {
+Congruence AlignmentAnalysis::OfMemref(mlir::Value value) {
   mlir::Type element = llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType();
   if (auto complex = llvm::dyn_cast<mlir::ComplexType>(element)) element = complex.getElementType();
   const auto aligned = [&](uint64_t bytes) {
@@ -182,7 +182,7 @@ Residue Residues::OfMemref(mlir::Value value) {
     return aligned(HasNoOffset(value) ? StatedAlignment(llvm::cast<mlir::BlockArgument>(value))
                                       : 1);
   if (auto assume = llvm::dyn_cast<memref::AssumeAlignmentOp>(op)) {
-    const Residue before = Of(assume.getMemref());
+    const Congruence before = Of(assume.getMemref());
     return before.modulus >= assume.getAlignment() ? before : aligned(assume.getAlignment());
   }
   if (llvm::isa<memref::AllocOp, memref::AllocaOp>(op))
@@ -194,7 +194,7 @@ Residue Residues::OfMemref(mlir::Value value) {
         NumberIn(op->getParentOfType<mlir::gpu::GPUModuleOp>()->getAttr(kSharedAlignmentAttribute),
                  kDynamicSharedAlignment));
   if (auto view = llvm::dyn_cast<memref::ViewOp>(op)) {
-    const Residue start = Of(view.getSource()) + Of(view.getByteShift());
+    const Congruence start = Of(view.getSource()) + Of(view.getByteShift());
     return start.modulus >= aligned(1).modulus ? start : aligned(1);
   }
   if (auto part = llvm::dyn_cast<memref::SubViewOp>(op))
@@ -210,7 +210,7 @@ Residue Residues::OfMemref(mlir::Value value) {
   return aligned(1);
 }
 
-Residue Residues::OfPointer(mlir::Value value) {
+Congruence AlignmentAnalysis::OfPointer(mlir::Value value) {
   mlir::Operation* op = value.getDefiningOp();
   if (llvm::isa_and_nonnull<mlir::LLVM::AddrSpaceCastOp, mlir::LLVM::IntToPtrOp>(op))
     return Of(op->getOperand(0));
@@ -218,16 +218,16 @@ Residue Residues::OfPointer(mlir::Value value) {
     return Reduced(AlignmentOfGlobal(op, address.getGlobalNameAttr()), 0);
   auto step = dyn_cast_or_null<mlir::LLVM::GEPOp>(op);
   if (!step) return {};
-  Residue address = Of(step.getBase());
+  Congruence address = Of(step.getBase());
   mlir::Type type = step.getElemType();
   for (const auto index : step.getIndices()) {
     if (!type || llvm::isa<mlir::LLVM::LLVMStructType>(type)) return {};
     auto constant = llvm::dyn_cast<mlir::IntegerAttr>(index);
-    const Residue count =
-        constant ? Residue::Exactly(constant.getInt()) : Of(llvm::cast<mlir::Value>(index));
+    const Congruence count =
+        constant ? Congruence::Exactly(constant.getInt()) : Of(llvm::cast<mlir::Value>(index));
     const uint64_t bytes = BytesOf(type, op).value_or(
         mlir::DataLayout::closest(op).getTypeSize(type).getKnownMinValue());
-    address = address + count * Residue::Exactly(bytes);
+    address = address + count * Congruence::Exactly(bytes);
     auto array = llvm::dyn_cast<mlir::LLVM::LLVMArrayType>(type);
     type = array ? array.getElementType() : nullptr;
   }

@@ -16,10 +16,10 @@ inline constexpr uint64_t kWideBytes = 16;
 inline constexpr unsigned kWarpSize = 32;
 
 // A number that is `remainder` plus some multiple of `modulus`, which is a power of two.
-struct Residue {
+struct Congruence {
   static constexpr uint64_t kMaxModulus = uint64_t{1} << 20;
 
-  static Residue Exactly(int64_t value) {
+  static Congruence Exactly(int64_t value) {
     return {kMaxModulus, static_cast<uint64_t>(value) % kMaxModulus};
   }
   // The largest power of two that surely divides it.
@@ -30,23 +30,23 @@ struct Residue {
 };
 
 // Remembers its answers, so it must not outlive a change of alignments.
-class Residues {
+class AlignmentAnalysis {
  public:
   // Of an integer, an LLVM pointer, or the address of a memref's first element.
-  Residue Of(mlir::Value value);
+  Congruence Of(mlir::Value value);
   // Of the distance in bytes from that element to another.
-  Residue OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices);
+  Congruence OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices);
 
  private:
-  Residue OfInteger(mlir::Value value);
-  Residue OfMemref(mlir::Value value);
-  Residue OfPointer(mlir::Value value);
+  Congruence OfInteger(mlir::Value value);
+  Congruence OfMemref(mlir::Value value);
+  Congruence OfPointer(mlir::Value value);
 
-  llvm::DenseMap<mlir::Value, Residue> known_;
+  llvm::DenseMap<mlir::Value, Congruence> known_;
   int depth_ = 0;
 };
 
-Residue operator+(Residue a, Residue b);
+Congruence operator+(Congruence a, Congruence b);
 
 // `op` may be null.
 bool IsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> names);

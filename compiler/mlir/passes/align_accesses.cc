@@ -63,7 +63,7 @@ bool SpreadAssumptions(mlir::ModuleOp module, const CodeSettings& /*settings*/) 
 }
 
 bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
-  Residues residues;
+  AlignmentAnalysis alignments;
   // Unrolling repeats a location.
   llvm::DenseSet<mlir::Location> remarked;
   module.walk([&](mlir::Operation* op) {
@@ -74,11 +74,11 @@ bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
           "its memref, add in_bounds");
     const std::optional<Access> access = AccessOf(op);
     if (!access || !BytesOf(access->type, op)) return;
-    const Residue start = residues.Of(access->memref);
+    const Congruence start = alignments.Of(access->memref);
     const llvm::SmallVector<mlir::OpFoldResult> indices(access->indices.begin(),
                                                         access->indices.end());
     uint64_t alignment =
-        std::min((start + residues.OfOffset(access->memref, indices)).Alignment(), kWidestBytes);
+        std::min((start + alignments.OfOffset(access->memref, indices)).Alignment(), kWidestBytes);
     if (auto stated = op->getAttrOfType<mlir::IntegerAttr>("alignment"))
       alignment = std::max<uint64_t>(alignment, stated.getInt());
     // Left alone, an access has the alignment of the memref's elements.

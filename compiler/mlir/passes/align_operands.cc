@@ -144,9 +144,9 @@ void Provide(const Need& need, mlir::ModuleOp module) {
            need.alignment);
 }
 
-bool Check(const Need& need, Residues& residues) {
-  Residue address = residues.Of(need.operand);
-  if (!need.indices.empty()) address = address + residues.OfOffset(need.operand, need.indices);
+bool Check(const Need& need, AlignmentAnalysis& alignments) {
+  Congruence address = alignments.Of(need.operand);
+  if (!need.indices.empty()) address = address + alignments.OfOffset(need.operand, need.indices);
   const uint64_t modulus = std::min(address.modulus, need.alignment);
   if (!need.strict || address.remainder % modulus == 0) return true;
   need.op->emitError() << "the " << (IsSharedAddress(need.operand) ? "shared " : "")
@@ -165,9 +165,9 @@ bool AlignOperands(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   llvm::SmallVector<Need> needs;
   module.walk([&](mlir::Operation* op) { AddNeeds(op, needs); });
   for (const Need& need : needs) Provide(need, module);
-  Residues residues;
+  AlignmentAnalysis alignments;
   bool good = true;
-  for (const Need& need : needs) good = Check(need, residues) && good;
+  for (const Need& need : needs) good = Check(need, alignments) && good;
   return good;
 }
 

@@ -37,7 +37,7 @@ bool Lists(absl::string_view list, const std::string& name) {
 }  // namespace
 
 std::optional<std::string> HostHeader(const std::string& name) {
-  static const auto& written = *new auto(WrittenHostHeaders());
+  static const auto& written = *new auto(WrittenNvrtcHeaders());
   if (const auto found = written.find(name); found != written.end()) return found->second;
   if (Lists(kEmpty, name)) return "\n";
   if (Lists(kFromLibcudacxx, name)) {

@@ -11,7 +11,7 @@ namespace cubinet {
 std::optional<std::string> HostHeader(const std::string& name);
 
 // The text of host_headers/, by path.
-std::map<std::string, std::string> WrittenHostHeaders();
+std::map<std::string, std::string> WrittenNvrtcHeaders();
 
 // The text of own_headers/, by path.
 std::map<std::string, std::string> OwnHeaders();

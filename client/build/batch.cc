@@ -3,19 +3,15 @@
 #include <iostream>
 #include <set>
 
-#include "core/command_line/command_line.h"
 #include "core/base/in_order.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "client/build/disassembler.h"
 #include "client/build/progress.h"
-#include "client/cli/report.h"
 #include "client/manifest/manifest_entries.h"
 
 namespace cubinet {
 namespace {
-
-using Job = TargetOutcome;
 
 class Batch {
  public:
@@ -31,7 +27,7 @@ class Batch {
     const auto produce = [&](size_t index) {
       return RunJob(*work_[index].first, work_[index].second);
     };
-    ProduceInOrder(work_.size(), settings_.jobs, produce, [&](size_t index, Job job) {
+    ProduceInOrder(work_.size(), settings_.jobs, produce, [&](size_t index, TargetOutcome job) {
       outcome.kernel = work_[index].first;
       outcome.jobs.push_back(std::move(job));
       if (index + 1 < work_.size() && work_[index + 1].first == outcome.kernel) return true;
@@ -73,7 +69,7 @@ class Batch {
     return disassembler_.CheckRules(kernel.rules, entries);
   }
 
-  Job RunJob(const ManifestKernel& kernel, const std::string& target) {
+  TargetOutcome RunJob(const ManifestKernel& kernel, const std::string& target) {
     const auto start = std::chrono::steady_clock::now();
     // Ids that differ only in punctuation must not share a file.
     const std::string reproducer =
@@ -81,7 +77,7 @@ class Batch {
             ? ""
             : absl::StrCat(settings_.reproducer_prefix, ".", PlainNames().For(kernel.id), "-",
                            Digest::Of(kernel.id).Hex().substr(0, 6), ".", target, ".repro");
-    Job job{target, session_.Compile(kernel, target, settings_.reach, reproducer)};
+    TargetOutcome job{target, session_.Compile(kernel, target, settings_.reach, reproducer)};
     job.status = job.result.artifact.status();
     if (job.status.ok() && settings_.check_rules && !kernel.rules.empty())
       job.status = CheckRules(kernel, job.result);
@@ -92,20 +88,20 @@ class Batch {
 
   void Finish(KernelOutcome& outcome) {
     const ManifestKernel& kernel = *outcome.kernel;
-    if (std::ranges::all_of(outcome.jobs, [](const Job& job) { return job.status.ok(); })) {
+    if (std::ranges::all_of(outcome.jobs, [](const TargetOutcome& job) { return job.status.ok(); })) {
       std::vector<Result> results;
       results.reserve(outcome.jobs.size());
-      for (const Job& job : outcome.jobs) results.push_back(job.result);
+      for (const TargetOutcome& job : outcome.jobs) results.push_back(job.result);
       const absl::StatusOr<Digest> source = session_.SourceDigest(kernel);
       absl::StatusOr<std::vector<Entry>> entries =
           source.ok() ? EntriesOf(kernel, results, *source) : source.status();
       outcome.jobs[0].status = entries.status();
       if (entries.ok()) outcome.entries = *std::move(entries);
     }
-    for (const Job& job : outcome.jobs) Report(kernel, job);
+    for (const TargetOutcome& job : outcome.jobs) Report(kernel, job);
   }
 
-  void Report(const ManifestKernel& kernel, const Job& job) {
+  void Report(const ManifestKernel& kernel, const TargetOutcome& job) {
     const Result& result = job.result;
     // Variants of one source repeat each other's warnings.
     for (const Diagnostic& diagnostic :
@@ -128,7 +124,9 @@ class Batch {
 
   void Complain(const absl::Status& status) {
     progress_.Clear();
-    end_.exit_status = std::max(end_.exit_status, Fail(status));
+    std::cerr << absl::StrCat("cubinet: ", status.message(), "\n");
+    if (end_.gravest_failure.ok() || !absl::IsInvalidArgument(status))
+      end_.gravest_failure = status;
   }
 
   Session& session_;

@@ -19,25 +19,25 @@ struct BatchSettings {
   std::string reproducer_prefix;
 };
 
-struct KernelOutcome {
-  struct Job {
-    std::string target;
-    Result result;
-    // Of the compile, or else of the rules. In a batch that stops short of the compiler, a miss is
-    // NotFound and is no failure.
-    absl::Status status;
-    double seconds = 0;
-  };
+struct TargetOutcome {
+  std::string target;
+  Result result;
+  // Of the compile, or else of the rules. In a batch that stops short of the compiler, a miss is
+  // NotFound and is no failure.
+  absl::Status status;
+  double seconds = 0;
+};
 
+struct KernelOutcome {
   const ManifestKernel* kernel;
-  std::vector<Job> jobs;
+  std::vector<TargetOutcome> jobs;
   // With their code. Empty unless it is good for all its targets.
   std::vector<Entry> entries;
 };
 
 struct BatchEnd {
-  // The gravest failure's.
-  int exit_status = 0;
+  // It has been printed. A fault of the service takes the place of a rejected input.
+  absl::Status gravest_failure;
   // Whether every kernel was tried.
   bool complete = true;
 };

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "core/base/text.h"
-#include "client/cli/report.h"
+#include "core/base/counted.h"
 
 namespace cubinet {
 
@@ -49,7 +49,7 @@ std::string BuildReport::Summary() const {
   return absl::StrCat(made, " (", misses_, " compiled, ", hits_, " cached", failed, ")");
 }
 
-void BuildReport::PrintAsJson() const {
+nlohmann::ordered_json BuildReport::ToJson() const {
   using Json = nlohmann::ordered_json;
   Json failures = Json::array();
   Json results = Json::array();
@@ -71,7 +71,7 @@ void BuildReport::PrintAsJson() const {
         {{"output", output_->path}, {"size", output_->size}, {"digest", output_->digest.Hex()}});
   report["failures"] = std::move(failures);
   report["results"] = std::move(results);
-  PrintJson(report);
+  return report;
 }
 
 std::string BuildReport::JUnit(const std::string& suite) const {

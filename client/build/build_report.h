@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ class BuildReport {
   bool has_output() const { return output_.has_value(); }
 
   std::string Summary() const;
-  void PrintAsJson() const;
+  nlohmann::ordered_json ToJson() const;
   std::string JUnit(const std::string& suite) const;
 
  private:

@@ -7,6 +7,9 @@
 
 namespace cubinet {
 
+// Erases the terminal's current line.
+inline constexpr const char* kClearLine = "\r\033[K";
+
 // Tells on stderr how far a batch is and how long the rest will take: in one changing line on a
 // terminal, and otherwise in a plain line now and then. Thread-safe.
 class Progress {

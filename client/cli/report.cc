@@ -20,9 +20,14 @@ void PrintDiagnostics(const std::vector<Diagnostic>& diagnostics) {
 
 }  // namespace
 
+int ExitStatusOf(const absl::Status& status) {
+  if (status.ok()) return kExitDone;
+  return absl::IsInvalidArgument(status) ? kExitRejected : kExitFault;
+}
+
 int Fail(const absl::Status& status) {
   std::cerr << absl::StrCat("cubinet: ", status.message(), "\n");
-  return absl::IsInvalidArgument(status) ? kExitRejected : kExitFault;
+  return ExitStatusOf(status);
 }
 
 int FailInput(const absl::Status& status) { return Fail(Rejected(status.message())); }
@@ -67,10 +72,6 @@ int ReportResult(const Result& result, const std::string& output, bool json) {
     status = absl::InvalidArgumentError(status.message().substr(0, status.message().find('\n')));
   }
   return Fail(status);
-}
-
-std::string Count(size_t count, absl::string_view noun) {
-  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
 }
 
 }  // namespace cubinet

@@ -6,20 +6,19 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "core/base/counted.h"
 #include "cubinet/artifact.h"
 
 namespace cubinet {
 
-inline constexpr const char* kClearLine = "\r\033[K";
+// 0 for success, 1 where the input is to blame, and 3 for any other failure.
+int ExitStatusOf(const absl::Status& status);
 
 // Prints the error and returns the exit status for it.
 int Fail(const absl::Status& status);
 // For an error that the user's file is to blame for, whatever its code.
 int FailInput(const absl::Status& status);
 int FailUsage(absl::string_view message);
-
-// "1 kernel", "2 kernels".
-std::string Count(size_t count, absl::string_view noun);
 
 // "2026-01-31T12:00:00Z", from the seconds since 1970.
 std::string TimeText(int64_t seconds);

@@ -13,6 +13,7 @@
 #include "core/base/status.h"
 #include "client/build/disassembler.h"
 #include "core/base/outputs.h"
+#include "client/build/progress.h"
 #include "client/cli/report.h"
 #include "client/rpc/server_address.h"
 #include "client/bundle/writer.h"

@@ -230,11 +230,6 @@ absl::Status CheckAllApplies(const Request& request) {
 
 }  // namespace
 
-File File::FromContent(std::string path, std::string content) {
-  const Digest digest = Digest::Of(content);
-  return {std::move(path), digest, std::make_shared<const std::string>(std::move(content))};
-}
-
 absl::StatusOr<Request> Normalize(Request request) {
   CUBINET_RETURN_IF_ERROR(NormalizeFiles(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOutput(request));

@@ -70,7 +70,7 @@ absl::StatusOr<bool> TryBuild(Session& session, const BisectArguments& arguments
   if (!service.ok())
     return absl::UnavailableError("the service failed, which says nothing of " + toolchain);
   if (lacks_nvcc) return Rejected(toolchain, " cannot be tried on this; leave it out of the list");
-  return end.exit_status != kExitDone;
+  return !end.gravest_failure.ok();
 }
 
 // The index of the first that fails, or the size if none does.

@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <memory>
 
 #include "absl/strings/str_join.h"
@@ -81,7 +82,7 @@ class Build {
     if (ready.ok() && drift_.empty())
       end = RunBatch(session_, manifest_, arguments_.batch,
                      [&](KernelOutcome& outcome) { return Take(outcome); });
-    exit_status_ = std::max(exit_status_, end.exit_status);
+    exit_status_ = std::max(exit_status_, ExitStatusOf(end.gravest_failure));
     // Only now are the sources and headers known.
     if (const absl::Status clash = CheckOutputs(OutputsOf(arguments_), sources_.paths());
         !clash.ok()) {
@@ -95,7 +96,7 @@ class Build {
       Record(arguments_.junit, ReplaceFile(arguments_.junit, report_.JUnit(arguments_.manifest)));
     if (report_.has_output() && !arguments_.depfile.empty()) DateBundle();
     (arguments_.dry_run && !arguments_.json ? std::cout : std::cerr) << report_.Summary() + "\n";
-    if (arguments_.json) report_.PrintAsJson();
+    if (arguments_.json) PrintJson(report_.ToJson());
     return exit_status_;
   }
 

@@ -147,9 +147,9 @@ int Diff(DiffArguments& arguments) {
   for (size_t side = 0; side < 2; ++side) {
     if (sides[side]) continue;
     Built built = CompileSide(arguments, session, side, other_targets);
-    if (!built.end.complete) return built.end.exit_status;
+    if (!built.end.complete) return ExitStatusOf(built.end.gravest_failure);
     if (!built.kernel_file.ok()) return FailInput(built.kernel_file.status());
-    all_compiled = all_compiled && built.end.exit_status == kExitDone;
+    all_compiled = all_compiled && built.end.gravest_failure.ok();
     absl::StatusOr<Inventory> inventory = TakeInventory(*std::move(built.kernel_file), reading);
     if (!inventory.ok()) return FailInput(inventory.status());
     sides[side] = *std::move(inventory);

@@ -165,7 +165,7 @@ int Verify(VerifyArguments& arguments) {
   if (!manifest.ok()) return FailInput(manifest.status());
   const Built built = is_source ? BuildInMemory(session, *manifest, {.check_rules = false})
                                 : Built{.kernel_file = KernelFile::Open(arguments.file)};
-  if (built.end.exit_status != kExitDone) return built.end.exit_status;
+  if (!built.end.gravest_failure.ok()) return ExitStatusOf(built.end.gravest_failure);
   if (!built.kernel_file.ok()) return FailInput(built.kernel_file.status());
   const Bundle* bundle = built.kernel_file->bundle();
   if (bundle == nullptr)

@@ -7,7 +7,7 @@
 #include <mlir/Interfaces/LoopLikeInterface.h>
 
 #include "compiler/mlir/analysis/ir_queries.h"
-#include "compiler/mlir/passes/passes.h"
+#include "compiler/mlir/analysis/attributes.h"
 
 namespace cubinet {
 namespace {

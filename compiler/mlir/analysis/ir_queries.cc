@@ -7,7 +7,7 @@
 #include <mlir/Interfaces/DataLayoutInterfaces.h>
 #include <mlir/Interfaces/ViewLikeInterface.h>
 
-#include "compiler/mlir/passes/passes.h"
+#include "compiler/mlir/analysis/attributes.h"
 
 namespace cubinet {
 namespace {

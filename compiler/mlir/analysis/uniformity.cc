@@ -4,7 +4,7 @@
 #include <mlir/Interfaces/SideEffectInterfaces.h>
 
 #include "compiler/mlir/analysis/ir_queries.h"
-#include "compiler/mlir/passes/passes.h"
+#include "compiler/mlir/analysis/attributes.h"
 
 namespace cubinet {
 namespace {

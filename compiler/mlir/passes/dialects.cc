@@ -33,7 +33,6 @@
 #include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
 
 #include "compiler/mlir/passes/pipeline.h"
-#include "compiler/workers/llvm/stages.h"
 
 namespace cubinet {
 
@@ -65,18 +64,6 @@ void RegisterDialects(mlir::DialectRegistry& registry) {
   mlir::registerGPUDialectTranslation(registry);
   mlir::registerLLVMDialectTranslation(registry);
   mlir::registerNVVMDialectTranslation(registry);
-}
-
-mlir::MLIRContext& PrepareMlir() {
-  mlir::DialectRegistry registry;
-  RegisterDialects(registry);
-  static mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
-  context.loadAllAvailableDialects();
-  // Host code may use any dialect in generic form, since it is dropped. CheckLegality() judges the
-  // rest.
-  context.allowUnregisteredDialects();
-  context.printOpOnDiagnostic(false);
-  return context;
 }
 
 }  // namespace cubinet

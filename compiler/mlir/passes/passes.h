@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/job/code_settings.h"
+#include "compiler/mlir/analysis/attributes.h"
 
 namespace mlir {
 class ModuleOp;
@@ -9,15 +10,6 @@ class ModuleOp;
 // Our own passes, in the order in which mlir_pipeline.cc runs them. One that returns false has
 // emitted a located error.
 namespace cubinet {
-
-// On a kernel: the bytes of dynamic shared memory that it needs.
-inline constexpr const char* kDynamicSharedAttribute = "cubinet.dynamic_shared_bytes";
-// On a kernel: it also uses that memory to an extent that no constant gives.
-inline constexpr const char* kOpenEndedAttribute = "cubinet.open_ended";
-// On a gpu.module: the alignment that the start of that memory needs.
-inline constexpr const char* kSharedAlignmentAttribute = "cubinet.shared_alignment";
-// The user's marking of an operation that one elected thread is to run.
-inline constexpr const char* kElectAttribute = "cubinet.elect";
 
 using OwnPass = bool(mlir::ModuleOp module, const CodeSettings& settings);
 

@@ -88,6 +88,18 @@ bool Translate(mlir::ModuleOp module, const std::string& name, llvm::raw_ostream
 
 }  // namespace
 
+mlir::MLIRContext& PrepareMlir() {
+  mlir::DialectRegistry registry;
+  RegisterDialects(registry);
+  static mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.loadAllAvailableDialects();
+  // Host code may use any dialect in generic form, since it is dropped. CheckLegality() judges the
+  // rest.
+  context.allowUnregisteredDialects();
+  context.printOpOnDiagnostic(false);
+  return context;
+}
+
 absl::StatusOr<JobResult> RunMlir(mlir::MLIRContext& context, const Job& job) {
   const CodeSettings settings(job.arguments);
   const File& input = job.inputs[0];

@@ -1,3 +1,3 @@
 cubinet_library(cache
   PUBLIC cubinet::types
-  PRIVATE CURL::libcurl PkgConfig::rocksdb deps::sodium spdlog::spdlog)
+  PRIVATE CURL::libcurl PkgConfig::rocksdb deps::pugixml deps::sodium spdlog::spdlog)

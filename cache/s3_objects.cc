@@ -1,16 +1,16 @@
 #include <curl/curl.h>
 
-#include <mutex>
 #include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/base/status.h"
 #include "cache/object_store.h"
 #include "cache/s3_credentials.h"
 #include "cache/s3_text.h"
+#include "core/base/mutex.h"
+#include "core/base/status.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {
@@ -19,7 +19,7 @@ namespace {
 constexpr int64_t kConnectSeconds = 2;
 constexpr int64_t kSilentSeconds = 5;
 constexpr int kAttempts = 3;
-// Of an answer that is no object.
+// The limit for an answer that is no object, such as a listing.
 constexpr uint64_t kMaxAnswerBytes = uint64_t{16} << 20;
 constexpr std::chrono::milliseconds kBackOff{100};
 // Files of short-lived credentials are rewritten while we run.
@@ -40,8 +40,10 @@ struct Body {
   uint64_t limit;
 };
 
+// curl stops the transfer when this returns less than `count`.
 size_t Collect(const char* bytes, size_t /*one*/, size_t count, Body* body) {
-  return body->bytes.append(bytes, count).size() <= body->limit ? count : 0;
+  body->bytes.append(bytes, count);
+  return body->bytes.size() <= body->limit ? count : 0;
 }
 
 class S3 final : public ObjectStore {
@@ -67,16 +69,18 @@ class S3 final : public ObjectStore {
                                                 const std::string& start) override {
     const std::string path = prefix_ + folder + "/";
     std::vector<std::string> names;
-    for (std::string next;;) {
+    std::string continuation;
+    while (true) {
       // This curl signs a query as it stands, so its parameters must be sorted.
       CUBINET_ASSIGN_OR_RETURN(
           const std::string page,
-          Call("GET", absl::StrCat("?", next, "list-type=2&prefix=", Encoded(path + start))));
+          Call("GET",
+               absl::StrCat("?", continuation, "list-type=2&prefix=", Encoded(path + start))));
       for (const std::string& key : XmlElements(page, "Key"))
         names.emplace_back(absl::StripPrefix(key, path));
       const std::vector<std::string> token = XmlElements(page, "NextContinuationToken");
       if (token.empty() || token[0].empty()) return names;
-      next = "continuation-token=" + Encoded(token[0]) + "&";
+      continuation = "continuation-token=" + Encoded(token[0]) + "&";
     }
   }
 
@@ -84,17 +88,18 @@ class S3 final : public ObjectStore {
   std::string PathOf(const std::string& name) const { return Encoded(prefix_ + name, "/"); }
 
   AwsSettings Settings() {
-    const std::scoped_lock lock(mutex_);
-    if (const auto now = std::chrono::steady_clock::now(); now - read_at_ > kSettingsLifetime) {
+    const MutexLock lock(mutex_);
+    const auto now = std::chrono::steady_clock::now();
+    if (now - read_at_ > kSettingsLifetime) {
       settings_ = AwsSettings::Read().value_or(settings_);
       read_at_ = now;
     }
     return settings_;
   }
 
-  // A handle keeps its connection open.
+  // Handles are used again, since each keeps its connection open.
   CURL* TakeHandle() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (idle_.empty()) return curl_easy_init();
     CURL* handle = idle_.back().release();
     idle_.pop_back();
@@ -165,11 +170,12 @@ class S3 final : public ObjectStore {
           absl::StrCat("s3://", bucket_, ": ", curl_easy_strerror(outcome)));
     curl_easy_getinfo(handle.get(), CURLINFO_RESPONSE_CODE, &status);
     {
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       idle_.push_back(std::move(handle));
     }
     if (status / 100 == 2) return std::move(body.bytes);
     const std::vector<std::string> code = XmlElements(body.bytes, "Code");
+    // A missing bucket is a fault of the setup, and must not pass for a missing object.
     if (status == 404 && (code.empty() || code[0] != "NoSuchBucket"))
       return absl::NotFoundError("");
     return absl::UnavailableError(absl::StrCat("s3://", bucket_, ": HTTP ", status,
@@ -180,10 +186,11 @@ class S3 final : public ObjectStore {
 
   const std::string bucket_;
   const std::string prefix_;
-  std::mutex mutex_;
-  AwsSettings settings_;
-  std::chrono::steady_clock::time_point read_at_ = std::chrono::steady_clock::now();
-  std::vector<Handle> idle_;
+  Mutex mutex_;
+  AwsSettings settings_ ABSL_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point read_at_ ABSL_GUARDED_BY(mutex_) =
+      std::chrono::steady_clock::now();
+  std::vector<Handle> idle_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

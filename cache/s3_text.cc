@@ -1,17 +1,20 @@
 #include "cache/s3_text.h"
 
+#include <pugixml.hpp>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 
 namespace cubinet {
 
 std::vector<std::string> XmlElements(const std::string& xml, const std::string& tag) {
+  pugi::xml_document document;
+  // An answer need not be XML: that to a HEAD request is empty, and a proxy may send an error page.
+  // After an error the document holds what came before it, so the result is not looked at.
+  document.load_buffer(xml.data(), xml.size(), pugi::parse_default, pugi::encoding_utf8);
   std::vector<std::string> texts;
-  const std::string start = "<" + tag + ">";
-  for (size_t at = 0; (at = xml.find(start, at)) != std::string::npos;) {
-    at += start.size();
-    texts.push_back(xml.substr(at, xml.find('<', at) - at));
-  }
+  for (const pugi::xpath_node& element : document.select_nodes(("//" + tag).c_str()))
+    texts.emplace_back(element.node().child_value());
   return texts;
 }
 

@@ -10,7 +10,8 @@
 
 namespace cubinet {
 
-// The text of each element with that tag. Our names hold nothing that XML escapes.
+// The text of each element with that tag, in order and with entities decoded. `tag` is a plain
+// word.
 std::vector<std::string> XmlElements(const std::string& xml, const std::string& tag);
 
 // The values below "[section]", by their names in lower case. The first of a name counts.

@@ -2,6 +2,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_program(FLATC_PROGRAM flatc REQUIRED)
+find_path(UTFCPP_INCLUDE_DIR utf8cpp/utf8.h REQUIRED)
+add_library(deps::utfcpp INTERFACE IMPORTED)
+target_include_directories(deps::utfcpp INTERFACE ${UTFCPP_INCLUDE_DIR})
 
 # Defines deps::NAME from pkg-config modules and plain library names, preferring static archives.
 # The command line starts once for each kernel, and loading gRPC's and Abseil's 60 shared libraries
@@ -27,6 +30,7 @@ function(cubinet_dependency name)
     mark_as_advanced(LIBRARY_${library})
     list(APPEND paths ${LIBRARY_${library}})
   endforeach()
+  # Within a group the linker searches the archives again and again, so their order does not matter.
   list(JOIN paths "," group)
   target_link_libraries(deps::${name} INTERFACE "-Wl,--start-group,${group},--end-group")
 endfunction()
@@ -57,6 +61,7 @@ if(CUBINET_CLIENT)
 endif()
 
 if(CUBINET_WITH_SERVER)
+  cubinet_dependency(pugixml MODULES pugixml)
   cubinet_dependency(seccomp MODULES libseccomp)
   find_library(GRPC_REFLECTION_LIBRARY libgrpc++_reflection.a REQUIRED)
   find_package(CURL REQUIRED)

@@ -1,7 +1,10 @@
 #include "core/base/text.h"
 
+#include <utf8cpp/utf8/unchecked.h>
+
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
@@ -14,49 +17,45 @@
 namespace cubinet {
 namespace {
 
-void AppendUtf8(uint32_t code, std::string& text) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int trailing = 1 + static_cast<int>(code >= 0x800) + static_cast<int>(code >= 0x10000);
-  text += static_cast<char>((0xff80 >> trailing) | (code >> (6 * trailing)));
-  for (int i = trailing - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3f));
-  }
-}
-
+// `bytes` start with a byte order mark. Damaged UTF-16 is not refused, and the text that it gives
+// goes into keys and compiled code, so that text must not change.
 std::string FromUtf16(absl::string_view bytes) {
-  const size_t high = bytes[0] == '\xfe' ? 0 : 1;
-  const auto unit = [&](size_t at) -> uint32_t {
-    return static_cast<uint8_t>(bytes[at + high]) << 8 | static_cast<uint8_t>(bytes[at + 1 - high]);
-  };
-  std::string text;
+  const bool is_big_endian = bytes[0] == '\xfe';
+  std::u16string units;
+  bool pair_is_open = false;
   for (size_t at = 2; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if ((code & 0xfc00) == 0xd800 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ff) << 10) + (unit(at) & 0x3ff);
-    }
-    AppendUtf8(code, text);
+    const auto first = static_cast<uint8_t>(bytes[at]);
+    const auto second = static_cast<uint8_t>(bytes[at + 1]);
+    char16_t unit = is_big_endian ? first << 8 | second : second << 8 | first;
+    // Whatever follows the first half of a surrogate pair counts as its second half.
+    if (pair_is_open) unit = 0xdc00 | (unit & 0x3ff);
+    pair_is_open = (unit & 0xfc00) == 0xd800;
+    units += unit;
   }
+  // utfcpp's checked calls throw on damage, and this one would read past half a pair at the end.
+  const auto end = pair_is_open ? units.end() - 1 : units.end();
+  std::string text;
+  utf8::unchecked::utf16to8(units.begin(), end, std::back_inserter(text));
+  if (pair_is_open) utf8::unchecked::append(units.back(), std::back_inserter(text));
   return text;
 }
 
-// The length of the valid sequence at the start of `bytes`, or 0.
-size_t SequenceLength(absl::string_view bytes) {
-  const auto lead = static_cast<uint8_t>(bytes[0]);
-  if (lead < 0x80) return 1;
-  if (lead < 0xc2 || lead > 0xf4) return 0;
-  const size_t length = 2 + static_cast<size_t>(lead >= 0xe0) + static_cast<size_t>(lead >= 0xf0);
-  if (bytes.size() < length) return 0;
-  uint32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((bytes[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (bytes[i] & 0x3f);
+// Levenshtein's distance, without regard to letter case.
+size_t EditDistance(absl::string_view word, absl::string_view other) {
+  // row[i] is the distance from the first i letters of `word` to what has been read of `other`.
+  std::vector<size_t> row(word.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : other) {
+    size_t diagonal = row[0];
+    ++row[0];
+    for (size_t i = 1; i < row.size(); ++i) {
+      const bool same = absl::ascii_tolower(c) == absl::ascii_tolower(word[i - 1]);
+      const size_t above = row[i];
+      row[i] = std::min({above + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)});
+      diagonal = above;
+    }
   }
-  const bool overlong = (length == 3 && code < 0x800) || (length == 4 && code < 0x10000);
-  return overlong || code > 0x10ffff || (code & ~0x7ffU) == 0xd800 ? 0 : length;
+  return row.back();
 }
 
 }  // namespace
@@ -78,10 +77,11 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 
 std::string ToValidUtf8(absl::string_view bytes) {
   std::string text(bytes);
-  for (size_t at = 0; at < bytes.size();) {
-    const size_t length = absl::ascii_isascii(bytes[at]) ? 1 : SequenceLength(bytes.substr(at));
-    if (length == 0) text[at] = '?';
-    at += std::max<size_t>(length, 1);
+  // utfcpp's replace_invalid would give one mark for a whole sequence, and not one for each byte.
+  auto invalid = utf8::find_invalid(text.begin(), text.end());
+  while (invalid != text.end()) {
+    *invalid = '?';
+    invalid = utf8::find_invalid(invalid + 1, text.end());
   }
   return text;
 }
@@ -91,8 +91,13 @@ std::string EscapeMarkup(absl::string_view text) {
   for (const char c : ToValidUtf8(text)) {
     const bool forbidden = static_cast<unsigned char>(c) < ' ' && c != '\n' && c != '\t';
     const bool special = absl::string_view("&<>\"'").find(c) != absl::string_view::npos;
-    escaped += special ? absl::StrCat("&#", int{c}, ";") : std::string(1, forbidden ? '?' : c);
+    if (special) {
+      absl::StrAppend(&escaped, "&#", int{c}, ";");
+    } else {
+      escaped += forbidden ? '?' : c;
+    }
   }
+  // XML also forbids U+FFFE and U+FFFF.
   return absl::StrReplaceAll(escaped, {{"\xef\xbf\xbe", "?"}, {"\xef\xbf\xbf", "?"}});
 }
 
@@ -100,7 +105,9 @@ std::optional<uint64_t> ParseSize(absl::string_view text) {
   const size_t unit_at = std::min(text.find_first_not_of("0123456789. "), text.size());
   const std::string lower = absl::AsciiStrToLower(text.substr(unit_at));
   absl::string_view unit = absl::StripSuffix(lower, "b");
-  const double step = unit.size() == 2 && absl::ConsumeSuffix(&unit, "i") ? 1024 : 1000;
+  const bool is_binary = unit.size() == 2 && unit.back() == 'i';
+  if (is_binary) unit.remove_suffix(1);
+  const double step = is_binary ? 1024 : 1000;
   const size_t letter = absl::string_view("kmgtpe").find(unit);
   double number = 0;
   if (unit.size() > 1 || letter == absl::string_view::npos ||
@@ -112,19 +119,10 @@ std::optional<uint64_t> ParseSize(absl::string_view text) {
 }
 
 std::string NearestWord(absl::string_view word, const std::vector<std::string>& candidates) {
+  // A comparison takes time in proportion to the product of the two lengths.
   constexpr size_t kComparedBytes = 256;
-  const auto distance = [word = word.substr(0, kComparedBytes)](absl::string_view other) {
-    std::vector<size_t> row(word.size() + 1);
-    std::iota(row.begin(), row.end(), 0);
-    for (const char c : other.substr(0, kComparedBytes)) {
-      size_t diagonal = row[0]++;
-      for (size_t i = 1; i < row.size(); ++i) {
-        const bool same = absl::ascii_tolower(c) == absl::ascii_tolower(word[i - 1]);
-        diagonal = std::exchange(row[i],
-                                 std::min({row[i] + 1, row[i - 1] + 1, diagonal + (same ? 0 : 1)}));
-      }
-    }
-    return row.back();
+  const auto distance = [&](absl::string_view other) {
+    return EditDistance(word.substr(0, kComparedBytes), other.substr(0, kComparedBytes));
   };
   return candidates.empty() ? "" : std::ranges::min(candidates, {}, distance);
 }
@@ -147,9 +145,13 @@ std::string PlainNames::For(absl::string_view text) {
   std::string stem = ToPlainName(text).substr(0, kLongest);
   if (stem.empty()) stem = "kernel";
   std::string name = stem;
+  // Counting on from the stem's last number keeps many equal names from taking quadratic time.
   int& number = last_number_.try_emplace(absl::AsciiStrToLower(stem), 1).first->second;
-  while (!taken_.insert(absl::AsciiStrToLower(name)).second)
-    name = absl::StrCat(stem, "_", ++number);
+  while (taken_.contains(absl::AsciiStrToLower(name))) {
+    ++number;
+    name = absl::StrCat(stem, "_", number);
+  }
+  taken_.insert(absl::AsciiStrToLower(name));
   return name;
 }
 

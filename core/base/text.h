@@ -41,7 +41,7 @@ class PlainNames {
 
  private:
   std::set<std::string> taken_;
-  // By a stem in lower case.
+  // The highest suffix that each stem has had, by the stem in lower case.
   std::map<std::string, int> last_number_;
 };
 

@@ -29,10 +29,12 @@ size_t FindTooDeepKey(absl::string_view toml) {
   size_t dots = 0;
   for (size_t at = 0; at < toml.size(); ++at) {
     const char c = toml[at];
+    // Dots in strings and comments separate nothing. A comment's line end is still looked at.
     if (c == '"' || c == '\'') at += StringLength(toml.substr(at)) - 1;
     if (c == '#') at = std::min(toml.find('\n', at), toml.size()) - 1;
     if (c == '=' || c == ',' || c == '\n') dots = 0;
-    if (c == '.' && ++dots == kMaxKeyParts) return 1 + std::ranges::count(toml.substr(0, at), '\n');
+    if (c == '.') ++dots;
+    if (dots == kMaxKeyParts) return 1 + std::ranges::count(toml.substr(0, at), '\n');
   }
   return 0;
 }

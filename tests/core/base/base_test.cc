@@ -39,6 +39,13 @@ TEST(Text, IsCleanedWithoutMovingLines) {
   EXPECT_THAT(ErrorOf(CleanText("f", {"a\nb\0c", 5})), HasSubstr("f:2: error"));
 }
 
+TEST(Text, DamagedUtf16KeepsItsMeaning) {
+  // Half a surrogate pair at the end, a second half alone, and a first half before a letter.
+  EXPECT_EQ(Unwrap(CleanText("f", "\xff\xfe\x3d\xd8")), "\xed\xa0\xbd");
+  EXPECT_EQ(Unwrap(CleanText("f", "\xff\xfe\x01\xde")), "\xed\xb8\x81");
+  EXPECT_EQ(Unwrap(CleanText("f", "\xff\xfe\x3d\xd8\x01\x02")), "😁");
+}
+
 TEST(Text, BecomesValidUtf8) {
   EXPECT_EQ(ToValidUtf8("é€😀"), "é€😀");
   EXPECT_EQ(ToValidUtf8("\xe9|\xc0\x80|\xed\xa0\x80|\xf0\x9f"), "?|??|???|??");

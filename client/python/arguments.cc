@@ -137,7 +137,9 @@ void Arguments::ReadInteger(nb::handle value) {
   const int64_t whole = PyLong_AsLongLongAndOverflow(value.ptr(), &overflow);
   uint64_t bits = whole;
   const bool is_negative = overflow == 0 && whole < 0;
-  const bool has_64_bits = overflow == 0 || nb::try_cast(value, bits);
+  // A number from 2**63 on overflows int64_t, and is read again as unsigned.
+  bool has_64_bits = overflow == 0;
+  if (!has_64_bits) has_64_bits = nb::try_cast(value, bits);
   const bool fits = is_negative ? whole >= rule().lowest : has_64_bits && bits <= rule().highest;
   if (!fits) {
     Refuse(nb::repr(value).c_str() + (" does not fit " + rule().description) + ", which holds " +
@@ -153,6 +155,7 @@ void Arguments::ReadInteger(nb::handle value) {
 bool Arguments::HasAcceptedDtype(nb::handle array) const {
   const PythonSide& side = PythonSide::Get();
   const nb::object dtype = array.attr(side.dtype);
+  // _arguments.py enters a dtype here once it has checked an array of it for this parameter.
   const PyObject* may_be_conjugated = PyDict_GetItem(rule().accepted_dtypes.ptr(), dtype.ptr());
   if (may_be_conjugated == nullptr) return false;
   return may_be_conjugated == Py_False || !IsTrue(array.attr(side.is_conj)());

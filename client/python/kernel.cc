@@ -18,8 +18,9 @@ void ReadShape(const char* what, nb::handle given, uint32_t* shape) {
   bool good = rank >= 1 && rank <= 3;
   for (size_t axis = 0; good && axis < 3; ++axis) {
     shape[axis] = 1;
-    if (axis < rank)
-      good = nb::try_cast(is_sequence ? nb::object(given[axis]) : nb::borrow(given), shape[axis]);
+    if (axis >= rank) continue;
+    const nb::object extent = is_sequence ? nb::object(given[axis]) : nb::borrow(given);
+    good = nb::try_cast(extent, shape[axis]);
   }
   if (!good)
     Raise("InputError", std::string(what) + " is a whole number from 0, or up to three, not " +
@@ -40,6 +41,14 @@ struct OtherOptions {
   bool strided = false;
 };
 
+[[noreturn]] void RefuseOption(std::string_view name, nb::handle value) {
+  const std::string message =
+      "launch() cannot take " + std::string(name) + "=" + nb::repr(value).c_str() +
+      "; it takes stream, strided, dynamic_shared_bytes, cluster, cooperative, programmatic "
+      "and without_wait";
+  throw nb::type_error(message.c_str());
+}
+
 OtherOptions ReadOptions(const nb::kwargs& options, cubinet_launch_config& config) {
   OtherOptions other;
   for (const auto [key, value] : options) {
@@ -53,13 +62,10 @@ OtherOptions ReadOptions(const nb::kwargs& options, cubinet_launch_config& confi
       other.strided = static_cast<bool>(nb::bool_(value));
     } else if (const uint32_t flag = FlagOf(name); flag != 0) {
       if (nb::bool_(value)) config.flags |= flag;
-    } else if (name != "dynamic_shared_bytes" ||
-               !nb::try_cast(value, config.dynamic_shared_bytes)) {
-      throw nb::type_error(
-          ("launch() cannot take " + std::string(name) + "=" + nb::repr(value).c_str() +
-           "; it takes stream, strided, dynamic_shared_bytes, cluster, cooperative, programmatic "
-           "and without_wait")
-              .c_str());
+    } else if (name == "dynamic_shared_bytes") {
+      if (!nb::try_cast(value, config.dynamic_shared_bytes)) RefuseOption(name, value);
+    } else {
+      RefuseOption(name, value);
     }
   }
   return other;

@@ -20,12 +20,15 @@ using Tags = std::map<std::string, std::string>;
 // The id, the tags, and why it does not suit.
 using Candidate = std::tuple<std::string, Tags, std::string>;
 
+// Checks the status only once the GIL is held again, since raising an error needs it.
 template <typename Call>
 void WithoutGil(Call call) {
-  Check([&] {
+  cubinet_status status = CUBINET_OK;
+  {
     const nb::gil_scoped_release released;
-    return call();
-  }());
+    status = call();
+  }
+  Check(status);
 }
 
 class Loader {
@@ -92,21 +95,15 @@ std::vector<std::string> ParameterTypes(const Kernel& kernel) {
 
 // The capsule is only looked at, and so still frees its tensor.
 nb::tuple ReadCapsule(nb::handle capsule) {
-  // The start of DLPack's DLManagedTensor, which is frozen.
-  struct Tensor {
-    char* data;
-    int32_t device_type, device_id, rank;
-    nb::dlpack::dtype type;
-    const int64_t *shape, *strides;
-    uint64_t byte_offset;
-  };
-  const auto* tensor = static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
+  // The capsule holds a DLManagedTensor, whose first member is the DLTensor.
+  const auto* tensor =
+      static_cast<const nb::dlpack::dltensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (tensor == nullptr) throw nb::python_error();
   const auto axes = [&](const int64_t* values) {
-    return std::vector(values, values + (values == nullptr ? 0 : tensor->rank));
+    return std::vector(values, values + (values == nullptr ? 0 : tensor->ndim));
   };
   return nb::make_tuple(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset,
-                        tensor->type.code, tensor->type.bits, tensor->type.lanes,
+                        tensor->dtype.code, tensor->dtype.bits, tensor->dtype.lanes,
                         axes(tensor->shape), axes(tensor->strides));
 }
 

@@ -87,10 +87,12 @@ def _leaves(values: Iterable[Any]) -> Iterator[Any]:
             yield from _leaves([value.value])
         elif isinstance(value, TensorMap):
             yield value.array
-        elif (fields := _field_types(value.__class__)) is not None:
-            yield from _leaves(getattr(value, name) for name in fields)
-        elif type(value) not in _PLAIN:
-            yield value
+        else:
+            fields = _field_types(value.__class__)
+            if fields is not None:
+                yield from _leaves(getattr(value, name) for name in fields)
+            elif type(value) not in _PLAIN:
+                yield value
 
 
 def _typed_number(value: Any, parameter: Parameter) -> int | float | None:
@@ -157,7 +159,8 @@ class Lowered:
         """Its bytes and their alignment, as a C struct would hold it."""
         if isinstance(value, Reinterpreted):
             return self.pack(value.value)
-        if (fields := _field_types(value.__class__)) is not None:
+        fields = _field_types(value.__class__)
+        if fields is not None:
             content, widest = b"", 1
             for name, kind in fields.items():
                 try:
@@ -172,7 +175,8 @@ class Lowered:
             raise InputError(f"None is no {declared.__name__}")
         if value is None:
             return bytes(8), 8
-        if not _is_numpy_scalar(type(value)) and (array := self._use_array(value)):
+        array = None if _is_numpy_scalar(type(value)) else self._use_array(value)
+        if array is not None:
             return self._address(array), 8
         if not (_is_numpy_scalar(kind) or (isinstance(kind, type) and issubclass(kind, _CTYPES))):
             if type(value) in _PLAIN and declared is not None:
@@ -221,6 +225,8 @@ class Lowered:
         parameter.check_alignment(array)
         framework = SORTS[type(value)]
         if framework in (_arrays.TORCH, _arrays.CUPY):
+            # This lets arguments.cc take the next array of this dtype by itself. The value says
+            # whether it must still ask if the tensor is conjugated.
             is_complex = array.dtype.startswith("complex")
             parameter.accepted_dtypes[value.dtype] = framework == _arrays.TORCH and is_complex
         return address
@@ -229,14 +235,17 @@ class Lowered:
         """A plain number, None or bytes, which arguments.cc then reads and checks."""
         if value is None or type(value) in _PLAIN:
             return value
-        if (number := _typed_number(value, parameter)) is not None:
+        number = _typed_number(value, parameter)
+        if number is not None:
             return number
         if _is_numpy_scalar(type(value)):
             parameter.check_dtype(value.dtype.name, value.dtype.itemsize)
         elif isinstance(value, int | float):
             return int(value) if isinstance(value, int) else float(value)
-        elif address := self._array_argument(value, parameter):
-            return address
+        else:
+            address = self._array_argument(value, parameter)
+            if address is not None:
+                return address
         return self._pack_argument(index, value, parameter)
 
 

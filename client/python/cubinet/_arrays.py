@@ -212,6 +212,7 @@ def read_array(value: Any, stream: int | None) -> Array | None:
         return _read_cupy(value)
     if hasattr(value, "__dlpack_device__"):
         return _read_dlpack(value, stream)
-    if interface := getattr(value, "__cuda_array_interface__", None):
+    interface = getattr(value, "__cuda_array_interface__", None)
+    if interface:
         return _read_interface(value, interface)
     return None

@@ -60,11 +60,10 @@ class Bundle:
 
     def discover(self, /, device: str | None = None, **tags: object) -> list[Candidate]:
         """The kernels with these tags for the current GPU, or one like "9.0"; the best first."""
-        digits = (
-            "0"
-            if device is None
-            else str(device).lower().removeprefix("sm_").replace(".", "").rstrip("af")
-        )
+        # The extension takes 0 for the current GPU.
+        digits = "0"
+        if device is not None:
+            digits = str(device).lower().removeprefix("sm_").replace(".", "").rstrip("af")
         if not digits.isdecimal() or len(digits) > 3:
             raise InputError(f"{device!r} is no compute capability; write one such as '9.0'")
         found = self._loader.discover(

@@ -36,8 +36,9 @@ class Artifact:
 
 
 def with_flag(name: str, values: StrPath | Iterable[StrPath] | None) -> list[str]:
-    many = [values] if isinstance(values, str | os.PathLike) else values or []
-    return [word for value in many for word in (name, os.fspath(value))]
+    if isinstance(values, str | os.PathLike):
+        values = [values]
+    return [word for value in values or [] for word in (name, os.fspath(value))]
 
 
 def words_of(flags: Iterable[str]) -> list[str]:

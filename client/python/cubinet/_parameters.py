@@ -59,7 +59,9 @@ class Parameter:
         pointee = _types.pointee_of(name)
         if pointee is not None and self.size == _POINTER_BYTES:
             self._set_pointer(_types.element_pointed_to(pointee))
-        elif (element := _types.element_of(name)) and element.size == self.size:
+            return
+        element = _types.element_of(name)
+        if element and element.size == self.size:
             self._set_value(element)
 
     def take_signature(self, word: str) -> None:

@@ -91,10 +91,12 @@ def element_of(name: str) -> Element | None:
     vector = re.fullmatch(r"(\w+?)([1-4])(?:_(16|32)a|_raw)?", name)
     if vector and vector[1] in _VECTOR_STEMS:
         return _vector(_VECTOR_STEMS[vector[1]], int(vector[2]), vector[3])
-    if packed := re.fullmatch(r"__nv_fp8x([24])_(e4m3|e5m2|e8m0)", name):
+    packed = re.fullmatch(r"__nv_fp8x([24])_(e4m3|e5m2|e8m0)", name)
+    if packed:
         return _vector(_OF_CPP[f"__nv_fp8_{packed[2]}"].dtypes[0], int(packed[1]))
     # Thrust, libcu++, CUTLASS, PyTorch and CuPy each have one, and align it in their own way.
-    if pair := re.fullmatch(r"(?:\w+::)*complex<(float|double)>", name):
+    pair = re.fullmatch(r"(?:\w+::)*complex<(float|double)>", name)
+    if pair:
         part = _OF_CPP[pair[1]]
         return Element((_COMPLEX[part.dtypes[0]],), 2 * part.size, part.alignment)
     return None
@@ -106,7 +108,8 @@ def _without_qualifiers(name: str) -> str:
 
 def pointee_of(name: str) -> str | None:
     """What a pointer, a reference or a pointer to rows points to; None for any other type."""
-    if rows := re.fullmatch(r"(.*) \([*&]\) (\[\d+\])+", name):
+    rows = re.fullmatch(r"(.*) \([*&]\) (\[\d+\])+", name)
+    if rows:
         return _without_qualifiers(rows[1])
     return _without_qualifiers(name[:-1]) if name.endswith(("*", "&")) else None
 

@@ -46,7 +46,8 @@ class ProgramCache(ProgramCacheResource):
         self._seen.add(entry)
         self._deleted.discard(entry)
         # The local cache has read an ObjectCode, which may only name a file.
-        if (content := self._local.get(key)) is not None:
+        content = self._local.get(key)
+        if content is not None:
             _entries.try_put(entry, content, self._namespace)
 
     def __delitem__(self, key: bytes | str) -> None:

@@ -122,7 +122,8 @@ def compile(
     name = "kernel_" + entry[-32:]
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
         path = Path(folder, "kernel.o")
-        if content := _entries.try_get(entry, namespace):
+        content = _entries.try_get(entry, namespace)
+        if content:
             path.write_bytes(content)
         else:
             cute.compile(function, *arguments, options=options).export_to_c(

@@ -44,7 +44,10 @@ class CacheManager(FileCacheManager):
 
     def get_group(self, filename: str) -> dict[str, str] | None:
         group: dict[str, str] | None = super().get_group(filename)
-        if group or not self._shared or not (content := _entries.try_get(self._entry(filename))):
+        if group or not self._shared:
+            return group
+        content = _entries.try_get(self._entry(filename))
+        if not content:
             return group
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
@@ -93,10 +96,13 @@ def _source(variant: Variant) -> Any:
     defaults = {p.name: p.default for p in function.params if p.is_constexpr and p.has_default}
     constants = defaults | dict(variant.constants)
     passed = _passed(variant)
-    if odd := set(function.arg_names) ^ {*passed, *constants} | (passed.keys() & constants):
+    missing_or_unknown = set(function.arg_names) ^ {*passed, *constants}
+    given_twice = passed.keys() & constants
+    wrong = missing_or_unknown | given_twice
+    if wrong:
         raise InputError(
             f"{variant.id}: each argument needs a type or a constant, and no other name does: "
-            + ", ".join(sorted(odd))
+            + ", ".join(sorted(wrong))
         )
     types, hints = {}, {}
     for index, name in enumerate(function.arg_names):
@@ -164,7 +170,8 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     except (AssertionError, KeyError) as error:
         raise InputError(f"{variant.id}: Triton refuses this type or option: {error}") from error
     facts = compiled.metadata
-    if unknown := variant.options.keys() - facts._fields:
+    unknown = variant.options.keys() - facts._fields
+    if unknown:
         raise InputError(f"{variant.id}: Triton has no option {min(unknown)}")
     _check_launch(variant, facts)
     uses_scratch = facts.global_scratch_size > 0

@@ -13,6 +13,8 @@ function(cubinet_joined_object name)
   list(TRANSFORM api REPLACE " (.+)\\(" "\\1")
   list(TRANSFORM api PREPEND "LINKER:--undefined=" OUTPUT_VARIABLE roots)
 
+  # With -r this "executable" is an object file, which holds what the API's functions reach. CMake
+  # wants a source for every target, so it gets an empty one.
   file(CONFIGURE OUTPUT nothing.cc CONTENT "")
   add_executable(${name}_linked ${CMAKE_CURRENT_BINARY_DIR}/nothing.cc)
   foreach(part IN LISTS ARG_PARTS)

@@ -11,10 +11,10 @@ namespace cubinet {
 namespace {
 
 constexpr uint32_t kPerUserIdleSeconds = 600;
-// A client waits for it to stop.
+// This is short because a client waits for a per-user server to stop.
 constexpr uint32_t kPerUserDrainSeconds = 5;
 constexpr uint64_t kMinStoreBytes = uint64_t{16} << 20;
-// A quarter of it must hold the largest message.
+// A quarter of --transfer-memory must hold the largest message.
 constexpr uint64_t kMinTransferBytes = uint64_t{384} << 20;
 
 }  // namespace
@@ -86,12 +86,14 @@ ServerOptions::ServerOptions(CommandLine& command)
 
 absl::Status ServerOptions::CheckExposure() const {
   const bool tls = !config_.tls_cert.empty();
-  if (tls == config_.tls_key.empty() || (!tls && !config_.tls_client_ca.empty()))
+  const bool has_key = !config_.tls_key.empty();
+  const bool has_client_ca = !config_.tls_client_ca.empty();
+  if (tls != has_key || (has_client_ca && !tls))
     return Rejected("--tls-cert and --tls-key go together, and --tls-client-ca needs both");
   absl::Status address = SocketAddress::Open(config_.listen).status();
   if (absl::IsInvalidArgument(address)) return address;
-  if (config_.allow_insecure || IsLocalAddress(config_.listen) ||
-      (tls && !config_.access_file.empty()))
+  const bool is_protected = tls && !config_.access_file.empty();
+  if (config_.allow_insecure || IsLocalAddress(config_.listen) || is_protected)
     return absl::OkStatus();
   return Rejected("other machines can reach ", config_.listen,
                   ": give --tls-cert, --tls-key and --access, or else --allow-insecure");

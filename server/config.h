@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "core/command_line/command_line.h"
 #include "cache/cache.h"
 #include "compiler/engine.h"
+#include "core/command_line/command_line.h"
 
 namespace cubinet {
 
@@ -30,7 +30,7 @@ struct ServerConfig {
   // 0 for never.
   uint32_t scrub_seconds = 86400;
   std::string backup_dir;
-  // Not empty: restore that, and do not serve.
+  // If this names a backup, the server restores it and exits.
   std::string restore;
   std::string tls_cert;
   std::string tls_key;
@@ -49,6 +49,7 @@ class ServerOptions {
   absl::StatusOr<ServerConfig> Finish() const;
 
  private:
+  // Refuses to serve other machines without TLS and an access file, unless told to.
   absl::Status CheckExposure() const;
 
   ServerConfig config_;

@@ -21,6 +21,7 @@ absl::string_view BytesOf(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
+// Returns the offset at which `bytes` start, which is aligned.
 uint64_t Append(std::string& file, absl::string_view bytes) {
   const uint64_t offset = (file.size() + kAlignment - 1) / kAlignment * kAlignment;
   file.resize(offset);
@@ -36,8 +37,9 @@ std::string ElfObjectOf(absl::string_view bytes, const std::string& symbol,
   std::string file(sizeof(Elf64_Ehdr), '\0');
   std::string names(1, '\0');
   const auto name = [&](const std::string& text) {
+    const auto offset = static_cast<uint32_t>(names.size());
     names += text + '\0';
-    return static_cast<uint32_t>(names.size() - text.size() - 1);
+    return offset;
   };
   std::array<Elf64_Shdr, kSectionCount> sections{};
   const auto add = [&](Section index, uint32_t name_at, uint32_t type, uint64_t flags,
@@ -57,6 +59,8 @@ std::string ElfObjectOf(absl::string_view bytes, const std::string& symbol,
   constexpr uint32_t kArmFeatures = 0xc0000000;
   constexpr uint32_t kX86Features = 0xc0000002;
   constexpr uint32_t kBothProtections = 3;
+  // A note is the sizes of its name and content, its type, and the name "GNU". The content here is
+  // one property: its type, its size, its value and padding.
   const std::array<uint32_t, 8> note = {
       4, 16, NT_GNU_PROPERTY_TYPE_0, kGnu, arm ? kArmFeatures : kX86Features, 4, kBothProtections,
       0};
@@ -67,8 +71,10 @@ std::string ElfObjectOf(absl::string_view bytes, const std::string& symbol,
       {name(symbol), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), STV_HIDDEN, kData, 0, bytes.size()}};
   add(kSymbols, name(".symtab"), SHT_SYMTAB, 0, BytesOf(symbols));
   sections[kSymbols].sh_link = kNames;
+  // This is the index of the first global symbol.
   sections[kSymbols].sh_info = 1;
   sections[kSymbols].sh_entsize = sizeof(Elf64_Sym);
+  // The table of names holds its own name too, so that is added before the table is written.
   const uint32_t last_name = name(".strtab");
   add(kNames, last_name, SHT_STRTAB, 0, names);
 
@@ -96,7 +102,9 @@ std::string ArchiveOf(absl::string_view object, const std::string& symbol) {
     const std::array<uint32_t, 2> numbers = {htobe32(1), htobe32(object_offset)};
     return "!<arch>\n" + member("/", absl::StrCat(BytesOf(numbers), symbol) + '\0');
   };
-  return start(start(0).size()) + member("bundle.o/", object);
+  // The table's size does not depend on the offset in it, so one with any offset gives that size.
+  const uint32_t table_end = start(0).size();
+  return start(table_end) + member("bundle.o/", object);
 }
 
 }  // namespace cubinet

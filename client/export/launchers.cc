@@ -6,9 +6,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "client/export/parameters.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "client/export/parameters.h"
 
 namespace cubinet {
 namespace {
@@ -82,12 +82,16 @@ absl::StatusOr<std::string> Launcher(const Entry& entry, const std::string& func
   for (const ExportedParameter& parameter : params) {
     const auto [type, kind] = TypeOf(parameter);
     const std::string argument = absl::StrCat("arg", values.size());
-    signature += type.empty() ? absl::Substitute(", const void* $0, uint32_t $0_size /* $1 */",
-                                                 argument, parameter.size)
-                              : absl::StrCat(", ", type, " ", argument);
-    values.push_back(type.empty() ? argument : "&" + argument);
-    types.push_back(absl::StrCat("{", type.empty() ? argument + "_size" : "sizeof " + argument,
-                                 ", 0, ", kind, "}"));
+    if (type.empty()) {
+      signature +=
+          absl::Substitute(", const void* $0, uint32_t $0_size /* $1 */", argument, parameter.size);
+      values.push_back(argument);
+      types.push_back(absl::StrCat("{", argument, "_size, 0, ", kind, "}"));
+    } else {
+      absl::StrAppend(&signature, ", ", type, " ", argument);
+      values.push_back("&" + argument);
+      types.push_back(absl::StrCat("{sizeof ", argument, ", 0, ", kind, "}"));
+    }
   }
   // C has no empty arrays.
   if (params.empty()) {
@@ -104,6 +108,7 @@ absl::StatusOr<std::string> Launcher(const Entry& entry, const std::string& func
 std::string StringLiteral(absl::string_view text) {
   std::string literal = "\"";
   for (const unsigned char c : text) {
+    // A '?' could start a trigraph. An octal escape ends after three digits; a hex one would not.
     const bool plain = absl::ascii_isprint(c) && c != '"' && c != '\\' && c != '?';
     literal += plain ? std::string(1, c) : absl::StrFormat("\\%03o", c);
   }
@@ -124,8 +129,8 @@ absl::StatusOr<std::string> LauncherHeader(const Bundle& bundle, const std::stri
     if (!is_new)
       return Rejected(first->second, " and ", entry.id, " would both be called ", first->first,
                       "; change an id");
-    const auto launcher = Launcher(entry, first->first, symbol);
-    launchers += launcher.value_or("");
+    const absl::StatusOr<std::string> launcher = Launcher(entry, first->first, symbol);
+    if (launcher.ok()) launchers += *launcher;
     return launcher.status();
   }));
   return absl::Substitute(kHeader, name, symbol, bundle.size(), launchers);

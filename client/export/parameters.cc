@@ -48,8 +48,9 @@ std::string WordForVector(absl::string_view name) {
   const uint32_t bytes = std::ranges::find(kTypes, element->second, &ElementType::name)->bits / 8;
   // A pair of floats may be a complex number, and the check knows one dtype for each parameter.
   const bool may_be_complex = name == "float2" || name == "double2";
-  return absl::StrCat("*", may_be_complex ? "" : element->second, ":",
-                      count == 3 ? bytes : std::min(count * bytes, 16U));
+  // CUDA aligns a vector of three like its element, and any other to its size, up to 16 bytes.
+  const uint32_t alignment = count == 3 ? bytes : std::min(count * bytes, 16U);
+  return absl::StrCat("*", may_be_complex ? "" : element->second, ":", alignment);
 }
 
 // One for each parameter, as in a tag `signature`; "*" is a pointer to anything, "" or "_"
@@ -101,6 +102,7 @@ Kind KindOf(const ElementType& type) {
   return type.bits >= 32 ? Kind::kFloat : Kind::kBytes;
 }
 
+// Applies one word of a signature, such as "*fp16:16", and refuses one that the code contradicts.
 absl::StatusOr<ExportedParameter> WithWord(const Parameter& parameter, absl::string_view word) {
   const std::pair<absl::string_view, absl::string_view> parts = absl::StrSplit(word, ':');
   absl::string_view name = parts.first == "_" ? "" : parts.first;
@@ -119,11 +121,9 @@ absl::StatusOr<ExportedParameter> WithWord(const Parameter& parameter, absl::str
   } else {
     fits = fits && name.empty();
   }
-  // Code does tell a float from the rest.
-  if (fits && (parameter.kind == Kind::kBytes ||
-               (parameter.kind == Kind::kFloat) == (made.kind == Kind::kFloat))) {
-    return made;
-  }
+  // The code may not tell a pointer from an integer, but it does tell a float from both.
+  const bool agrees_on_float = (parameter.kind == Kind::kFloat) == (made.kind == Kind::kFloat);
+  if (fits && (parameter.kind == Kind::kBytes || agrees_on_float)) return made;
   return Rejected("'", word, "' does not describe a parameter of ", parameter.size, " bytes (",
                   parameter.KindName(),
                   "); write as in *fp16,*bf16:16,i32,fp32, and _ for a struct");

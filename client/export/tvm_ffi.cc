@@ -2,11 +2,11 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/substitute.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
+#include "client/bundle/query.h"
 #include "client/export/launchers.h"
 #include "client/export/parameters.h"
-#include "client/bundle/query.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {
@@ -50,15 +50,15 @@ absl::StatusOr<std::string> TvmFfiSource(const Bundle& bundle, const std::string
       const absl::StatusOr<std::string> text = Describe(parameter);
       if (!text.ok()) return WithContext(text.status(), entry.id);
       described += *text;
-      untyped = untyped || (parameter.kind == Parameter::Kind::kPointer &&
-                            parameter.type == nullptr && parameter.multiple == 1);
+      const bool is_pointer = parameter.kind == Parameter::Kind::kPointer;
+      if (is_pointer && parameter.type == nullptr && parameter.multiple == 1) untyped = true;
     }
     if (untyped && !entry.tags.contains(kSignatureTag)) {
       absl::StrAppend(&warnings, "cubinet: warning: ", entry.id,
                       " will take tensors of any dtype and alignment; give it a tag such as "
                       "signature = \"i32,*fp32:16\"\n");
     }
-    // A signature says it for each tensor.
+    // A signature with alignments gives one for each tensor, and then the tag for all is ignored.
     const auto signature = entry.tags.find(kSignatureTag);
     const bool for_each =
         signature != entry.tags.end() && absl::StrContains(signature->second, ':');

@@ -10,7 +10,7 @@
 namespace cubinet {
 namespace {
 
-// By bytes.
+// Loads or stores, by their width in bytes.
 using Accesses = std::map<uint32_t, InstructionCounts>;
 
 constexpr double kWeightOfAbsence = 1000;
@@ -18,6 +18,7 @@ constexpr double kWeightOfAbsence = 1000;
 // the mean width down this far.
 constexpr double kDilution = 0.75;
 
+// Ranks a change by its ratio, in either direction. Adding 1 keeps a change from 0 finite.
 double Weight(double before, double after) {
   return (std::max(before, after) + 1) / (std::min(before, after) + 1) - 1;
 }
@@ -69,6 +70,7 @@ class Comparer {
     const InstructionCounts new_counts = assembled ? after_.sass : PtxCounts(after_.kernel);
     Profile old_profile = Profile::Of(old_counts);
     Profile new_profile = Profile::Of(new_counts);
+    // A kind of access that only the new code has is compared too.
     for (const auto& [kind, accesses] : new_profile.accesses)
       old_profile.accesses.try_emplace(kind);
     for (const auto& [kind, accesses] : old_profile.accesses)
@@ -114,10 +116,9 @@ class Comparer {
     const Accesses new_ptx = Profile::Of(PtxCounts(after_.kernel)).accesses[kind];
     if (assembled && narrowed && !old_ptx.empty() && !new_ptx.empty())
       absl::StrAppend(&text, "; ", Opcodes(old_ptx), " -> ", Opcodes(new_ptx));
-    changes_.push_back(
-        {kind, text + ")",
-         narrowed && 100 * (old_width - new_width) > limits_.narrowing_percent * old_width,
-         Weight(old_width, new_width)});
+    const bool regression =
+        narrowed && 100 * (old_width - new_width) > limits_.narrowing_percent * old_width;
+    changes_.push_back({kind, text + ")", regression, Weight(old_width, new_width)});
   }
 
   void CompareResources(const KernelInfo& before, const KernelInfo& after) {

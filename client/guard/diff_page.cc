@@ -4,9 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "core/base/text.h"
 #include "client/guard/edits.h"
 #include "client/guard/occupancy.h"
+#include "core/base/text.h"
 #include "core/formats/sass.h"
 
 namespace cubinet {
@@ -15,6 +15,7 @@ namespace {
 using Lines = std::vector<std::string>;
 
 constexpr size_t kBarsInAChart = 12;
+// Aligning takes time and memory for each pair of lines.
 constexpr size_t kMaxAlignedLines = 4000;
 constexpr size_t kContextLines = 3;
 
@@ -119,14 +120,22 @@ std::vector<Pair> Align(const std::array<Lines, 2>& code) {
   std::array<size_t, 2> line{};
   for (const Edit edit : EditsBetween(opcodes[0], opcodes[1])) {
     if (edit == Edit::kKeep) {
-      pairs.push_back({++line[0], ++line[1], true});
+      ++line[0];
+      ++line[1];
+      pairs.push_back({line[0], line[1], true});
       free.fill(pairs.size());
       continue;
     }
     const int side = edit == Edit::kAdd ? 1 : 0;
     if (free[side] == pairs.size()) pairs.push_back({});
-    Pair& pair = pairs[free[side]++];
-    (side == 0 ? pair.left : pair.right) = ++line[side];
+    ++line[side];
+    Pair& pair = pairs[free[side]];
+    if (side == 0) {
+      pair.left = line[side];
+    } else {
+      pair.right = line[side];
+    }
+    ++free[side];
   }
   return pairs;
 }
@@ -150,14 +159,16 @@ std::string SideBySide(const KernelDiff& diff, size_t rank, const std::array<Lin
       rank, rank <= 3 ? " open" : "", rank, Title(diff));
   size_t skipped = 0;
   const auto end_gap = [&] {
-    if (skipped != 0)
-      absl::StrAppend(&html, "<tr class=gap><td colspan=4>",
-                      "lines with the same opcodes: ", std::exchange(skipped, 0), "\n");
+    if (skipped == 0) return;
+    absl::StrAppend(&html, "<tr class=gap><td colspan=4>lines with the same opcodes: ", skipped,
+                    "\n");
+    skipped = 0;
   };
   for (size_t i = 0; i < pairs.size(); ++i) {
-    if (std::all_of(&pairs[i - std::min(i, kContextLines)],
-                    pairs.data() + std::min(pairs.size(), i + kContextLines + 1),
-                    [](const Pair& pair) { return pair.same; })) {
+    // A line is left out unless it or one near it differs.
+    const Pair* first = pairs.data() + (i - std::min(i, kContextLines));
+    const Pair* last = pairs.data() + std::min(pairs.size(), i + kContextLines + 1);
+    if (std::all_of(first, last, [](const Pair& pair) { return pair.same; })) {
       ++skipped;
       continue;
     }

@@ -15,17 +15,17 @@
 namespace cubinet {
 namespace {
 
+// An opcode, split at its dots: the mnemonic, and then the modifiers.
 using Parts = std::vector<std::string>;
 
 // 32 for "f32"; 0 for a word that is no type.
 uint32_t BitsOfType(absl::string_view word) {
   uint32_t bits = 0;
-  return word.size() > 1 && absl::StrContains("bsufBSUF", word[0]) &&
-                 absl::SimpleAtoi(word.substr(1), &bits)
-             ? bits
-             : 0;
+  if (word.size() < 2 || !absl::StrContains("bsufBSUF", word[0])) return 0;
+  return absl::SimpleAtoi(word.substr(1), &bits) ? bits : 0;
 }
 
+// Whether a part after the mnemonic begins with `start`.
 bool Has(const Parts& parts, absl::string_view start) {
   return std::any_of(parts.begin() + 1, parts.end(),
                      [&](const std::string& part) { return absl::StartsWith(part, start); });
@@ -60,6 +60,7 @@ uint32_t AccessBytes(const Parts& parts) {
 
 Parts Canonical(absl::string_view opcode, bool is_code) {
   Parts parts = absl::StrSplit(absl::AsciiStrToLower(opcode), '.');
+  // These only move bits, so "f32", "u32" and "b32" are taken for the same.
   if (std::set<std::string>{"ld", "ldu", "mov", "st"}.contains(parts[0]) &&
       BitsOfType(parts.back()) != 0)
     parts.back()[0] = 'b';

@@ -79,6 +79,8 @@ absl::Status Check(absl::string_view pattern, absl::string_view language,
   const std::vector<std::string> parts = absl::StrSplit(pattern, '.');
   CUBINET_RETURN_IF_ERROR(CheckWord(parts[0], absl::StrCat(language, " instruction"), mnemonics));
   const std::string stem = absl::AsciiStrToLower(parts[0].substr(0, parts[0].find('*')));
+  // Only the modifiers of loads and stores are listed. "ld*" and "st*" match other instructions
+  // too.
   const bool is_access =
       absl::StrContains(" ld st ldg stg lds sts ldl stl ldgsts ", " " + stem + " ") &&
       (stem.size() > 2 || stem.size() == parts[0].size());

@@ -6,10 +6,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
 #include "client/guard/known_opcodes.h"
 #include "client/guard/occupancy.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {

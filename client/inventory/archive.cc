@@ -60,13 +60,13 @@ absl::Status ReadUpTo(archive* reader, uint64_t size, std::string& content) {
 
 absl::Status ReadRest(archive* reader, uint64_t claimed_size, uint64_t archive_size,
                       std::string& content) {
-  if (claimed_size <= kMaxMemberBytes) {
-    content.reserve(std::min(claimed_size, archive_size * kLikelyRatio) + kStepBytes);
-    CUBINET_RETURN_IF_ERROR(ReadUpTo(reader, claimed_size + 1, content));
-    if (content.size() == claimed_size) return absl::OkStatus();
-    return Rejected("the archive is damaged: the member does not have the size that it claims");
-  }
-  return Rejected("it unpacks to more than ", kMaxMemberBytes >> 30, " GiB");
+  if (claimed_size > kMaxMemberBytes)
+    return Rejected("it unpacks to more than ", kMaxMemberBytes >> 30, " GiB");
+  content.reserve(std::min(claimed_size, archive_size * kLikelyRatio) + kStepBytes);
+  // Asking for one byte more shows a member that is longer than it claims.
+  CUBINET_RETURN_IF_ERROR(ReadUpTo(reader, claimed_size + 1, content));
+  if (content.size() == claimed_size) return absl::OkStatus();
+  return Rejected("the archive is damaged: the member does not have the size that it claims");
 }
 
 }  // namespace
@@ -87,9 +87,12 @@ absl::Status ForEachMember(absl::string_view bytes, const MemberFilter& wanted,
   archive* reader = owner.get();
   if (reader == nullptr) return absl::ResourceExhaustedError("out of memory");
   const bool is_ar = absl::StartsWith(bytes, kArMagic);
-  if (is_ar) archive_read_support_format_ar(reader);
-  // This reader goes by the list at a zip file's end, so it notices when that is missing.
-  if (!is_ar) archive_read_support_format_zip_seekable(reader);
+  if (is_ar) {
+    archive_read_support_format_ar(reader);
+  } else {
+    // This reader goes by the list at a zip file's end, so it notices when that is missing.
+    archive_read_support_format_zip_seekable(reader);
+  }
   if (archive_read_open_memory(reader, bytes.data(), bytes.size()) != ARCHIVE_OK) {
     return Damaged(reader);
   }

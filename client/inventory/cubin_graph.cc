@@ -4,9 +4,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "core/base/status.h"
 #include "client/inventory/symbol_graph.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 #include "core/formats/cubin.h"
 #include "core/formats/elf_file.h"
 #include "core/types/key_builder.h"
@@ -73,8 +73,9 @@ class CubinGraph {
     const ElfSection table = elf_.Find(".symtab");
     // Where a section's number does not fit a symbol's 16 bits.
     const absl::string_view large_numbers = elf_.Find(".symtab_shndx").data;
-    for (size_t i = 0; const auto symbol = ReadAt<Elf64_Sym>(table.data, i * sizeof(Elf64_Sym));
-         ++i) {
+    for (size_t i = 0;; ++i) {
+      const auto symbol = ReadAt<Elf64_Sym>(table.data, i * sizeof(Elf64_Sym));
+      if (!symbol) break;
       CUBINET_ASSIGN_OR_RETURN(const auto name, elf_.Name(table.header.sh_link, symbol->st_name));
       size_t section = symbol->st_shndx;
       if (section == SHN_XINDEX) {
@@ -116,10 +117,10 @@ class CubinGraph {
       if ((type != SHT_REL && type != SHT_RELA) || !IsLoaded(table.header.sh_info)) continue;
       CUBINET_RETURN_IF_ERROR(Spend(table.data.size()));
       const size_t size = type == SHT_REL ? sizeof(Elf64_Rel) : sizeof(Elf64_Rela);
-      for (size_t at = 0; const auto bytes = Slice(table.data, at, size); at += size) {
+      for (size_t at = 0; at + size <= table.data.size(); at += size) {
         // An Elf64_Rel is an Elf64_Rela without its last field.
         Elf64_Rela relocation{};
-        std::memcpy(&relocation, bytes->data(), size);
+        std::memcpy(&relocation, table.data.data() + at, size);
         if (ELF64_R_SYM(relocation.r_info) >= addresses_.size()) return elf_.Damaged("relocation");
         relocations_[table.header.sh_info].push_back(relocation);
       }
@@ -166,7 +167,9 @@ class CubinGraph {
   void ReadCalls() {
     using Call = std::array<uint32_t, 2>;
     const absl::string_view calls = elf_.Find(".nv.callgraph").data;
-    for (size_t at = sizeof(Call); const auto call = ReadAt<Call>(calls, at); at += sizeof(Call)) {
+    for (size_t at = sizeof(Call);; at += sizeof(Call)) {
+      const auto call = ReadAt<Call>(calls, at);
+      if (!call) break;
       const auto [caller, callee] = *call;
       if (caller >= addresses_.size() || callee >= addresses_.size()) break;
       graph_.nodes[addresses_[caller].node].uses.push_back(addresses_[callee].node);

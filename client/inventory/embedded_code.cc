@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "absl/strings/match.h"
-#include "core/base/status.h"
 #include "client/bundle/index.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 #include "core/formats/cubin.h"
 #include "core/formats/elf_file.h"
 #include "core/formats/fatbin.h"
@@ -34,7 +34,7 @@ std::optional<uint64_t> SizeOfCubinAt(absl::string_view bytes) {
   return std::max(sections->end(), segments->end()) - bytes.begin();
 }
 
-// Without its signatures.
+// The size does not include the bundle's signatures.
 std::optional<uint64_t> SizeOfBundleAt(absl::string_view bytes) {
   const auto header = ReadAt<BundleHeader>(bytes, 0);
   if (!header || header->format != kBundleFormat || header->root_size == 0 ||
@@ -46,13 +46,14 @@ std::optional<uint64_t> SizeOfBundleAt(absl::string_view bytes) {
   return size <= bytes.size() ? std::optional(size) : std::nullopt;
 }
 
-struct Signature {
+// A kind of code that is found by its first bytes.
+struct KnownMagic {
   absl::string_view magic;
   // Nothing if the magic is there by chance, or as a constant of a program that reads such files.
   std::optional<uint64_t> (*size_at)(absl::string_view);
 };
 
-constexpr auto kSignatures = std::to_array<Signature>({
+constexpr auto kMagics = std::to_array<KnownMagic>({
     {"\x50\xed\x55\xba", SizeOfFatbinAt},
     {ELFMAG, SizeOfCubinAt},
     {kBundleMagic, SizeOfBundleAt},
@@ -65,17 +66,17 @@ size_t Find(absl::string_view bytes, absl::string_view magic, size_t from) {
 
 void Scan(absl::string_view bytes, std::vector<EmbeddedCode>& found) {
   // Where each magic is next, so that no byte is searched twice for it.
-  std::array<size_t, kSignatures.size()> next{};
-  for (size_t i = 0; i < next.size(); ++i) next[i] = Find(bytes, kSignatures[i].magic, 0);
+  std::array<size_t, kMagics.size()> next{};
+  for (size_t i = 0; i < next.size(); ++i) next[i] = Find(bytes, kMagics[i].magic, 0);
   while (true) {
     const size_t first = std::ranges::min_element(next) - next.begin();
     const size_t at = next[first];
     if (at == bytes.size()) return;
-    const std::optional<uint64_t> size = kSignatures[first].size_at(bytes.substr(at));
+    const std::optional<uint64_t> size = kMagics[first].size_at(bytes.substr(at));
     if (size) found.push_back({bytes.substr(at, *size)});
     const size_t end = at + size.value_or(1);
     for (size_t i = 0; i < next.size(); ++i) {
-      if (next[i] < end) next[i] = Find(bytes, kSignatures[i].magic, end);
+      if (next[i] < end) next[i] = Find(bytes, kMagics[i].magic, end);
     }
   }
 }

@@ -3,9 +3,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "core/base/status.h"
 #include "client/inventory/private_names.h"
 #include "client/inventory/symbol_graph.h"
+#include "core/base/status.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "core/base/compression.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
 #include "client/inventory/archive.h"
 #include "client/inventory/embedded_code.h"
 #include "client/inventory/private_names.h"
+#include "core/base/compression.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/formats/cubin.h"
 #include "core/formats/fatbin.h"
 #include "core/formats/kernel_name.h"
@@ -69,7 +69,8 @@ class Collector {
     if (LooksLikeHostFile(bytes)) return AddHostFile(bytes, place);
     ++container_;
     if (Bundle::LooksLikeOne(bytes)) {
-      CUBINET_ASSIGN_OR_RETURN(KernelFile bundle, KernelFile::Own(std::string(bytes), "its bundle"));
+      CUBINET_ASSIGN_OR_RETURN(KernelFile bundle,
+                               KernelFile::Own(std::string(bytes), "its bundle"));
       return AddBundle(std::move(bundle), place);
     }
     FatbinEntry entry{.format = Format::kPtx};
@@ -81,16 +82,17 @@ class Collector {
     return AddModule(entry, place, entry.format == Format::kLtoIr ? "LTO-IR" : "a file");
   }
 
-  absl::Status AddBundle(KernelFile bundle, const Place& place) {
-    const auto kernel_file = std::make_shared<const KernelFile>(std::move(bundle));
+  absl::Status AddBundle(KernelFile file, const Place& place) {
+    // Each module reads its code from the bundle later, so they all keep it open.
+    const auto bundle = std::make_shared<const KernelFile>(std::move(file));
     std::map<std::pair<Digest, Target>, size_t> modules;
-    return kernel_file->ForEach([&](const Entry& entry) {
+    return bundle->ForEach([&](const Entry& entry) {
       for (const Variant& variant : entry.variants) {
         const KernelInfo& kernel = variant.kernel;
         if (!IsWanted(kernel.target)) continue;
         const auto [module, is_new] =
             modules.emplace(std::pair(variant.digest, kernel.target), inventory_.modules.size());
-        if (is_new) inventory_.modules.push_back(ModuleOf(kernel_file, entry, variant, place));
+        if (is_new) inventory_.modules.push_back(ModuleOf(bundle, entry, variant, place));
         Part& part =
             inventory_.parts.emplace_back(PartOf(Part::Kind::kKernel, module->second, kernel));
         if (entry.id != kernel.symbol && entry.id != KernelNameOf(kernel.symbol)) {
@@ -114,7 +116,7 @@ class Collector {
         absl::StrCat("the file unpacks to more than ", kMaxUnpackedBytes >> 30, " GiB"));
   }
 
-  Module ModuleOf(const std::shared_ptr<const KernelFile>& kernel_file, const Entry& entry,
+  Module ModuleOf(const std::shared_ptr<const KernelFile>& bundle, const Entry& entry,
                   const Variant& variant, const Place& place) const {
     return {.member = place.member,
             .container = container_,
@@ -123,8 +125,8 @@ class Collector {
             .cuda_version = entry.toolchain.version,
             .digest = variant.digest,
             .size = variant.size,
-            .read_code = [kernel_file, variant, read = settings_.read_code] {
-              return read(*kernel_file, variant);
+            .read_code = [bundle, variant, read = settings_.read_code] {
+              return read(*bundle, variant);
             }};
   }
 
@@ -182,6 +184,7 @@ class Collector {
     if (module.readable()) parts = ReadParts(entry.content, module);
     if (module.target && !IsWanted(*module.target)) return absl::OkStatus();
     if (parts.ok()) {
+      // All modules are held at once, and a library may have gigabytes of code.
       CUBINET_ASSIGN_OR_RETURN(std::string packed, compressor_.Compress(entry.content));
       packed.shrink_to_fit();
       module.read_code = [packed = std::move(packed), size = module.size] {
@@ -249,6 +252,7 @@ class Collector {
   uint64_t unpacked_ = 0;
 };
 
+// Adds what the compile that made this file knew of its kernels, and the code does not say.
 void AddKnown(const Artifact& artifact, Inventory& inventory) {
   std::map<std::pair<Target, std::string>, const KernelInfo*> known;
   for (const KernelInfo& kernel : artifact.kernels) known[{kernel.target, kernel.symbol}] = &kernel;

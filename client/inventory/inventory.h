@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
-#include "client/inventory/fingerprint.h"
 #include "client/bundle/kernel_file.h"
+#include "client/inventory/fingerprint.h"
 
 namespace cubinet {
 

@@ -24,7 +24,8 @@ enum Trait : uint8_t {
   kNeighbours = 64,
 };
 
-// What two parts must share to be paired, round by round.
+// What two parts must share to be paired, round by round. The strictest rounds come first, so that
+// a looser one sees only the parts that have no better counterpart.
 constexpr auto kRounds = std::to_array<int>({
     kSymbol | kFile | kRelocatable | kSource | kNeighbours | kCode,
     kSymbol | kFile | kRelocatable | kSource | kCode,
@@ -92,13 +93,13 @@ class Pairer {
   }
 
   void PairCopies(const std::string& target, const Sides& copies) {
-    Sides single = copies;
+    Sides unpaired = copies;
     for (const int traits : kRounds) {
-      if (single[0].empty() || single[1].empty()) break;
-      PairThoseThatShare(traits, target, single);
+      if (unpaired[0].empty() || unpaired[1].empty()) break;
+      PairThoseThatShare(traits, target, unpaired);
     }
-    for (const Part* part : single[1]) pairs_.push_back({{nullptr, part}, target});
-    if (single[0].empty()) return;
+    for (const Part* part : unpaired[1]) pairs_.push_back({{nullptr, part}, target});
+    if (unpaired[0].empty()) return;
     // A template is in each module that uses it, and relocatable code stays beside what was linked
     // from it. To lose one such copy is not to lose the kernel.
     std::set<std::string> remaining;
@@ -106,17 +107,18 @@ class Pairer {
       remaining.insert(KeyOf(1, *part, kSymbol | kFile));
       remaining.insert(KeyOf(1, *part, kSymbol | kFile | kSource | kCode));
     }
-    for (const Part* part : single[0]) {
-      const int traits = kSymbol | kFile | (ModuleOf(0, *part).relocatable ? 0 : kSource | kCode);
+    for (const Part* part : unpaired[0]) {
+      int traits = kSymbol | kFile;
+      if (!ModuleOf(0, *part).relocatable) traits |= kSource | kCode;
       pairs_.push_back({{part, nullptr}, target, remaining.contains(KeyOf(0, *part, traits))});
     }
   }
 
-  // Takes what it pairs out of `single`. Equals are paired in their order.
-  void PairThoseThatShare(int traits, const std::string& target, Sides& single) {
+  // Takes what it pairs out of `unpaired`. Equals are paired in their order.
+  void PairThoseThatShare(int traits, const std::string& target, Sides& unpaired) {
     std::map<std::string, std::deque<const Part**>> waiting;
-    for (const Part*& part : single[1]) waiting[KeyOf(1, *part, traits)].push_back(&part);
-    for (const Part*& part : single[0]) {
+    for (const Part*& part : unpaired[1]) waiting[KeyOf(1, *part, traits)].push_back(&part);
+    for (const Part*& part : unpaired[0]) {
       const auto equals = waiting.find(KeyOf(0, *part, traits));
       if (equals == waiting.end() || equals->second.empty()) continue;
       const Part*& counterpart = *equals->second.front();
@@ -125,7 +127,7 @@ class Pairer {
       part = nullptr;
       counterpart = nullptr;
     }
-    for (Parts& parts : single) std::erase(parts, nullptr);
+    for (Parts& parts : unpaired) std::erase(parts, nullptr);
   }
 
   std::string KeyOf(size_t side, const Part& part, int traits) const {

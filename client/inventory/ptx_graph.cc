@@ -2,7 +2,6 @@
 #include <string_view>
 #include <unordered_map>
 #include <unordered_set>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/inventory/symbol_graph.h"
@@ -63,7 +62,8 @@ Declaration TakeDeclaration(PtxTokens& tokens) {
       if (word == ";" && !(is_function && previous == ".pragma")) break;
     }
     if (tokens.Peek().empty()) break;
-    previous = std::exchange(word, TakeWord(tokens));
+    previous = word;
+    word = TakeWord(tokens);
   }
   if (first == ".section") return {};
   if (is_function && word == ";") declaration.kind = Node::Kind::kExternal;
@@ -110,7 +110,11 @@ class LocalNames {
       } else if (IsLabel(words, i) || (declaring && IsName(word))) {
         // "%r<5>" declares %r0 to %r4.
         const bool numbered = i + 1 < words.size() && words[i + 1] == "<";
-        (numbered ? prefixes_ : names_).insert(word);
+        if (numbered) {
+          prefixes_.insert(word);
+        } else {
+          names_.insert(word);
+        }
       }
     }
   }
@@ -137,6 +141,8 @@ bool IsMereWidth(Word word, Word opcode) {
   return IsAnyOf(opcode, {"st", "mov", ".param"}) && absl::StrContains("usf", word[1]);
 }
 
+// The content is a digest of the declaration with its names taken out, since another build numbers
+// them differently: a local name becomes its number, and a global one an entry in `uses`.
 Node NodeOf(const Declaration& declaration, const std::unordered_map<Word, size_t>& nodes) {
   Node node{declaration.kind, std::string(declaration.name)};
   node.offered =

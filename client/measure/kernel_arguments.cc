@@ -8,17 +8,18 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/runtime/status_codes.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "client/runtime/status_codes.h"
 
 namespace cubinet {
 namespace {
 
 // Of a larger array, only both ends are printed.
 constexpr size_t kMostPrinted = 1024;
+constexpr size_t kPrintedAtEachEnd = 8;
 // As the driver aligns an allocation.
 constexpr uint64_t kArrayAlignment = 256;
 
@@ -54,6 +55,7 @@ absl::StatusOr<Array> NewArray(absl::string_view text) {
 // The same for the same `seed`. Floats lie from -1 to 1. Integers stay under 120 apart from a
 // byte's top bit, so that bytes are also finite as 8-bit floats.
 absl::Status FillAtRandom(Array& array, size_t seed) {
+  // Encode works on text, so only this many numbers are encoded, and elements are drawn from them.
   constexpr size_t kChoices = 4096;
   // Unmixed, a seed of 2 would give twice the numbers of a seed of 1.
   std::seed_seq mixed{seed};
@@ -62,8 +64,9 @@ absl::Status FillAtRandom(Array& array, size_t seed) {
   std::string choices;
   for (size_t i = 0; i < kChoices; ++i) {
     const bool is_float = type.kind == 'f' || type.kind == 'V';
-    const double number = is_float ? std::uniform_real_distribution(-1.0)(random)
-                                   : random() % (type.kind == 'b' ? 2 : 120);
+    const unsigned integers = type.kind == 'b' ? 2 : 120;
+    const double number =
+        is_float ? std::uniform_real_distribution(-1.0)(random) : random() % integers;
     CUBINET_ASSIGN_OR_RETURN(std::string bytes, type.Encode(absl::StrCat(number)));
     if (type.size == 1 && type.kind != 'b' && i % 2 == 1) bytes[0] |= '\x80';
     choices += bytes;
@@ -71,6 +74,14 @@ absl::Status FillAtRandom(Array& array, size_t seed) {
   for (size_t at = 0; at < array.bytes.size(); at += type.size)
     choices.copy(&array.bytes[at], type.size, random() % kChoices * type.size);
   return absl::OkStatus();
+}
+
+bool NamesArray(const std::string& word) {
+  // A number is a number, even if a file has that name.
+  double number = 0;
+  if (absl::SimpleAtod(word, &number)) return false;
+  return LowerCaseExtension(word) == ".npy" || absl::StrContains(word, "out:") ||
+         absl::StrContains(word, "rand:") || IsFile(word);
 }
 
 void Print(const std::string& word, const Array& array) {
@@ -81,9 +92,9 @@ void Print(const std::string& word, const Array& array) {
   std::cerr << absl::StrCat(word, " (", array.type.Name(), ", ", absl::StrJoin(array.shape, "x"),
                             ")\n");
   for (size_t i = 0; i < count; ++i) {
-    if (constexpr size_t kEnd = 8; !whole && i == kEnd) {
+    if (!whole && i == kPrintedAtEachEnd) {
       std::cout << "... ";
-      i = count - kEnd;
+      i = count - kPrintedAtEachEnd;
     }
     std::cout << array.type.Decode(absl::string_view(array.bytes).substr(i * size))
               << ((i + 1) % row == 0 ? "\n" : " ");
@@ -106,12 +117,12 @@ void KernelArguments::Push(std::string bytes, cubinet_kind kind) {
 }
 
 absl::Status KernelArguments::Add(const std::string& word) {
-  const bool is_array = LowerCaseExtension(word) == ".npy" || absl::StrContains(word, "out:") ||
-                        absl::StrContains(word, "rand:") || IsFile(word);
-  absl::Status status = Rejected("the kernel takes only ", kernel_.param_count);
-  double number = 0;
-  if (NextParameter() != nullptr)
-    status = is_array && !absl::SimpleAtod(word, &number) ? AddArray(word) : AddNumber(word);
+  absl::Status status;
+  if (NextParameter() == nullptr) {
+    status = Rejected("the kernel takes only ", kernel_.param_count);
+  } else {
+    status = NamesArray(word) ? AddArray(word) : AddNumber(word);
+  }
   return status.ok() ? status : WithContext(status, absl::StrCat("argument '", word, "'"));
 }
 
@@ -161,9 +172,12 @@ ArrayWord ArrayWord::Parse(absl::string_view text) {
     word.is_memref = absl::ConsumePrefix(&text, "memref:");
     word.is_new = absl::ConsumePrefix(&text, "out:");
     word.is_output = word.is_new || absl::ConsumePrefix(&text, "inout:");
+    // The name of a file that exists may have an '=' in it.
     if (word.is_output && !IsFile(std::string(text))) {
-      std::tie(text, word.saved_as) =
-          std::pair<absl::string_view, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
+      const std::pair<absl::string_view, absl::string_view> parts =
+          absl::StrSplit(text, absl::MaxSplits('=', 1));
+      text = parts.first;
+      word.saved_as = std::string(parts.second);
     }
     word.is_random = absl::ConsumePrefix(&text, "rand:");
   }
@@ -196,8 +210,10 @@ absl::Status KernelArguments::AddArray(const std::string& word) {
     Push(BytesOf(uint64_t{0}), CUBINET_INTEGER);
     for (const uint64_t extent : array.shape) Push(BytesOf(extent), CUBINET_INTEGER);
     uint64_t stride = array.bytes.size() / array.type.size;
-    for (const uint64_t extent : array.shape)
-      Push(BytesOf(stride /= std::max<uint64_t>(extent, 1)), CUBINET_INTEGER);
+    for (const uint64_t extent : array.shape) {
+      stride /= std::max<uint64_t>(extent, 1);
+      Push(BytesOf(stride), CUBINET_INTEGER);
+    }
   }
 
   if (is_output) outputs_.push_back({word, path, std::move(array), *buffer});
@@ -218,6 +234,7 @@ absl::Status KernelArguments::MakeSets(size_t count) {
     CUBINET_RETURN_IF_ERROR(check(cubinet_memory_allocate(total, &sets)));
     array.sets.reset(sets, cubinet_memory_free);
     CUBINET_RETURN_IF_ERROR(check(cubinet_memory_copy(sets, array.buffer.get(), array.size)));
+    // Each copy doubles what is there, so that many small sets take few calls.
     for (uint64_t done = Padded(array.size); done < total; done *= 2)
       CUBINET_RETURN_IF_ERROR(check(cubinet_memory_copy(static_cast<char*>(sets) + done, sets,
                                                         std::min(done, total - done))));
@@ -255,9 +272,11 @@ absl::Status KernelArguments::Run(const runtime::Kernel& kernel,
 
   for (Output& output : outputs_) {
     CUBINET_RETURN_IF_ERROR(FromRuntime(output.buffer.CopyTo(output.array.bytes.data())));
-    if (output.path.empty()) Print(output.word, output.array);
-    if (!output.path.empty())
+    if (output.path.empty()) {
+      Print(output.word, output.array);
+    } else {
       CUBINET_RETURN_IF_ERROR(ReplaceFile(output.path, WriteNpy(output.array)));
+    }
   }
   return absl::OkStatus();
 }

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "cubinet/runtime.h"
 #include "core/formats/npy.h"
+#include "cubinet/runtime.h"
 
 namespace cubinet {
 

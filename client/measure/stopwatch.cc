@@ -7,6 +7,7 @@
 namespace cubinet {
 namespace {
 
+// As cuda.h and nvml.h have them.
 constexpr int kNotFound = 500;
 constexpr int kL2BytesAttribute = 38;
 constexpr int kSmClock = 1;
@@ -51,16 +52,16 @@ absl::StatusOr<Stopwatch> Stopwatch::Create() {
   return watch;
 }
 
-// The two libraries number GPUs in different orders.
+// CUDA and NVML number GPUs in different orders, so the GPU is looked up by its place on the bus.
 void Stopwatch::FindClocks() {
   std::array<char, 64> bus{};
   if (Cuda("cuDeviceGetPCIBusId", bus.data(), int{bus.size()}, gpu_.ordinal) != 0 ||
       Nvml("nvmlInit_v2") != 0)
     return;
-  if (Nvml("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &managed_device_) == 0) return;
+  if (Nvml("nvmlDeviceGetHandleByPciBusId_v2", bus.data(), &nvml_device_) == 0) return;
   // A container may hide the bus.
   if (unsigned count = 0; Nvml("nvmlDeviceGetCount_v2", &count) == 0 && count == 1)
-    Nvml("nvmlDeviceGetHandleByIndex_v2", 0U, &managed_device_);
+    Nvml("nvmlDeviceGetHandleByIndex_v2", 0U, &nvml_device_);
 }
 
 absl::StatusOr<void*> Stopwatch::Record(
@@ -85,9 +86,9 @@ absl::StatusOr<double> Stopwatch::Time(void* graph, Clocks& clocks) const {
   if (result == 0) result = driver.record_event(start_, stream_);
   if (result == 0) result = Cuda("cuGraphLaunch", graph, stream_);
   if (result == 0) result = driver.record_event(end_, stream_);
-  if (managed_device_ != nullptr) {
-    Nvml("nvmlDeviceGetClockInfo", managed_device_, kSmClock, &clocks.sm);
-    Nvml("nvmlDeviceGetClockInfo", managed_device_, kMemoryClock, &clocks.memory);
+  if (nvml_device_ != nullptr) {
+    Nvml("nvmlDeviceGetClockInfo", nvml_device_, kSmClock, &clocks.sm);
+    Nvml("nvmlDeviceGetClockInfo", nvml_device_, kMemoryClock, &clocks.memory);
   }
   float milliseconds = 0;
   if (result == 0) result = Cuda("cuEventSynchronize", end_);

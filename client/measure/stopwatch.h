@@ -37,7 +37,7 @@ class Stopwatch {
   void* stream_ = nullptr;
   void* start_ = nullptr;
   void* end_ = nullptr;
-  void* managed_device_ = nullptr;
+  void* nvml_device_ = nullptr;
 };
 
 }  // namespace cubinet

@@ -53,11 +53,13 @@ std::string TraceFile::Json(uint64_t dropped) const {
   uint32_t last_sm = UINT32_MAX;
   for (const auto& [place, thread] : threads_) {
     const auto [sm, block, warp] = place;
-    if (std::exchange(last_sm, sm) != sm)
-      describe("process_name", sm, thread, {{"name", absl::StrCat("SM ", sm)}});
+    if (sm != last_sm) describe("process_name", sm, thread, {{"name", absl::StrCat("SM ", sm)}});
+    last_sm = sm;
     describe("thread_name", sm, thread, {{"name", absl::StrCat("block ", block, ", warp ", warp)}});
-    describe("thread_sort_index", sm, thread, {{"sort_index", order++}});
+    describe("thread_sort_index", sm, thread, {{"sort_index", order}});
+    ++order;
   }
+  // JSON allows no comma after the last event.
   if (text.ends_with(",\n")) text.erase(text.size() - 2, 1);
   return text + "]}\n";
 }
@@ -67,12 +69,13 @@ std::string TraceFile::Summary() const {
       absl::StrFormat("%-24s %9s %11s %11s %11s %14s %12s\n", "name", "count", "least ns",
                       "median ns", "most ns", "median cycles", "total us");
   for (auto [key, totals] : totals_) {
+    const auto& [name, is_range] = key;
     const size_t count = totals.cycles.size();
     std::ranges::sort(totals.nanoseconds);
     std::ranges::sort(totals.cycles);
     const std::vector<double>& times = totals.nanoseconds;
-    absl::StrAppendFormat(&text, "%-24s %9d", absl::Utf8SafeCHexEscape(key.first), count);
-    if (key.second) {
+    absl::StrAppendFormat(&text, "%-24s %9d", absl::Utf8SafeCHexEscape(name), count);
+    if (is_range) {
       absl::StrAppendFormat(&text, " %11.0f %11.0f %11.0f %14d %12.1f", times[0], times[count / 2],
                             times.back(), totals.cycles[count / 2],
                             std::accumulate(times.begin(), times.end(), 0.0) / 1000);

@@ -27,6 +27,7 @@ class TraceFile {
   std::string events_;
   // By SM, block and warp.
   std::map<std::tuple<uint32_t, uint64_t, uint32_t>, size_t> threads_;
+  // By the name, and by whether the event is a range.
   std::map<std::pair<std::string, bool>, Totals> totals_;
 };
 

@@ -21,6 +21,7 @@ std::string CheckFlagValue(const std::string& text) {
   }
 }
 
+// Names the value in the help, and makes a positional argument required.
 CLI::Option* Describe(CLI::Option* option, const std::string& kind) {
   option->type_name(kind);
   if (option->get_positional()) option->required();
@@ -40,7 +41,8 @@ std::vector<std::string> WordsLike(const std::string& word, const CLI::App& comm
   return known;
 }
 
-// Gives CLI11 the values of a TOML file. Its own reader knows only a part of TOML.
+// Reads a TOML file with toml++, and gives CLI11 the values. This replaces CLI11's own reader,
+// which knows only a part of TOML. CLI11 takes errors as exceptions, and Run() catches them.
 class TomlOptions : public CLI::ConfigTOML {
  public:
   explicit TomlOptions(const CLI::App& command) : command_(command) {}
@@ -103,12 +105,13 @@ std::string OptionLike(const std::string& word, const CLI::App& command) {
       {"--expt-extended-lambda", "--nvcc-option"},
       {"--extended-lambda", "--nvcc-option"}};
   const auto ours = kOurs.find(word);
-  return ours != kOurs.end() && command.get_option_no_throw(ours->second) != nullptr
-             ? ours->second
-             : NearestWord(word, WordsLike(word, command));
+  if (ours != kOurs.end() && command.get_option_no_throw(ours->second) != nullptr)
+    return ours->second;
+  return NearestWord(word, WordsLike(word, command));
 }
 
-std::string Complaint(const CLI::App& program) {
+// The message for the first word that no command took.
+std::string UnknownWordMessage(const CLI::App& program) {
   const CLI::App* command = &program;
   std::string path = program.get_name();
   while (command->remaining().empty() && !command->get_subcommands().empty()) {
@@ -185,9 +188,10 @@ void CommandLine::Option(const std::string& names, const std::string& kind, uint
 void CommandLine::Option(const std::string& names, const std::string& kind,
                          std::vector<std::string>& values, const std::string& help) {
   const bool may_be_empty = names[0] == '[';
-  CLI::Option* option = Describe(
-      app_->add_option(may_be_empty ? names.substr(1, names.size() - 2) : names, values, help),
-      kind);
+  const std::string bare_names = may_be_empty ? names.substr(1, names.size() - 2) : names;
+  CLI::Option* option = Describe(app_->add_option(bare_names, values, help), kind);
+  // A named option takes one value each time, or it would swallow the positional arguments after
+  // it.
   option->allow_extra_args(option->get_positional());
   if (may_be_empty) option->required(false);
 }
@@ -230,6 +234,7 @@ void CommandLine::Section(const std::string& heading) { app_->option_defaults()-
 void CommandLine::Examples(const std::string& text) { app_->footer("Examples:" + text); }
 
 void CommandLine::Action(std::function<int()> action) {
+  // CLI11 calls this while it parses and cannot pass on an exit status, so Run() calls the action.
   app_->callback(
       [program = program_.get(), action = std::move(action)] { program->chosen = action; });
 }
@@ -243,7 +248,7 @@ int CommandLine::Run(int argc, char** argv) {
   try {
     app_->parse(argc, argv);
   } catch (const CLI::ExtrasError&) {
-    std::cerr << Complaint(*app_);
+    std::cerr << UnknownWordMessage(*app_);
     return kExitUsage;
   } catch (const CLI::ConfigError& error) {
     std::cerr << absl::StrCat(app_->get_name(), ": ", app_->get_config_ptr()->as<std::string>(),

@@ -1,4 +1,4 @@
-"""Replays the compile times in a server's log over fleets of several sizes. See docs/sizing.md."""
+"""Replays a server log's compile times over fleets of several sizes: docs/reference/sizing.md."""
 
 import argparse
 import bisect

@@ -228,7 +228,7 @@ def test_cmake_follows_a_bundles_headers(project, generator):
 def test_the_page_on_wheels(project, server):
     for key in project.folder.glob("release.*"):
         key.unlink()
-    page = (ROOT / "docs" / "wheels.md").read_text()
+    page = (ROOT / "docs" / "guides" / "wheels.md").read_text()
     *online, offline = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     project.launch("bash", "-ec", "".join(online))
     server.stop()

@@ -1,8 +1,9 @@
-// Where the address of a buffer goes.
+#include "compiler/mlir/analysis/aliases.h"
 
 #include <mlir/Interfaces/CallInterfaces.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
+#include <mlir/Interfaces/ViewLikeInterface.h>
 
 #include "compiler/mlir/analysis/ir_queries.h"
 
@@ -13,6 +14,7 @@ using Function = mlir::FunctionOpInterface;
 
 bool IsMemref(mlir::Value value) { return llvm::isa<mlir::BaseMemRefType>(value.getType()); }
 
+// Whether `use` is the value that an operation writes to memory, and not the place where it does.
 bool IsStoredValue(mlir::OpOperand& use) {
   mlir::Operation* user = use.getOwner();
   if (IsOneOf(user, {"llvm.atomicrmw", "llvm.cmpxchg"})) return use.getOperandNumber() != 0;
@@ -45,17 +47,29 @@ Function CalleeOf(mlir::Operation* op) {
 
 }  // namespace
 
+mlir::Value BufferOf(mlir::Value value) {
+  // This ends when a step finds no new value. Unreachable code may even form a cycle.
+  for (llvm::DenseSet<mlir::Value> seen; seen.insert(value).second;) {
+    mlir::Operation* op = value.getDefiningOp();
+    if (llvm::isa_and_nonnull<mlir::ViewLikeOpInterface>(op) ||
+        IsOneOf(op, {"arith.index_cast", "arith.index_castui", "llvm.inttoptr",
+                     "memref.extract_aligned_pointer_as_index", "memref.transpose"}))
+      value = op->getOperand(0);
+  }
+  return value;
+}
+
 std::optional<llvm::SetVector<mlir::Value>> AliasesOf(mlir::Value buffer) {
   mlir::Operation* home = buffer.getParentRegion()->getParentOfType<Function>();
   llvm::SetVector<mlir::Value> aliases(&buffer, &buffer + 1);
   llvm::SmallVector<mlir::Operation*> calls;
-  llvm::DenseSet<mlir::Operation*> returning;
+  llvm::DenseSet<mlir::Operation*> returning_functions;
   for (size_t i = 0; i < aliases.size(); ++i) {
     const mlir::Value alias = aliases[i];
     for (mlir::OpOperand& use : alias.getUses()) {
       mlir::Operation* user = use.getOwner();
       if (IsOneOf(user, {"func.return", "llvm.return"}) && user->getParentOp() != home) {
-        returning.insert(user->getParentOp());
+        returning_functions.insert(user->getParentOp());
       } else if (user->hasTrait<mlir::OpTrait::IsTerminator>() || IsStoredValue(use)) {
         return std::nullopt;
       } else if (Function callee = CalleeOf(user)) {
@@ -73,8 +87,9 @@ std::optional<llvm::SetVector<mlir::Value>> AliasesOf(mlir::Value buffer) {
         }
       }
     }
+    // A callee that returns an alias makes aliases of the results of the calls that passed one in.
     for (mlir::Operation* call : calls) {
-      if (returning.contains(CalleeOf(call))) aliases.insert_range(call->getResults());
+      if (returning_functions.contains(CalleeOf(call))) aliases.insert_range(call->getResults());
     }
   }
   return aliases;

@@ -1,3 +1,5 @@
+#include "compiler/mlir/analysis/alignment.h"
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -6,8 +8,8 @@
 #include <mlir/IR/Matchers.h>
 #include <mlir/Interfaces/LoopLikeInterface.h>
 
-#include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/analysis/attributes.h"
+#include "compiler/mlir/analysis/ir_queries.h"
 
 namespace cubinet {
 namespace {
@@ -17,9 +19,11 @@ using llvm::dyn_cast_or_null;
 
 // Deeper expressions count as unknown, which bounds the stack.
 constexpr int kMaxDepth = 200;
-// What the stock lowering declares.
+// The stock lowering declares the dynamic shared memory with this alignment.
 constexpr uint64_t kDynamicSharedAlignment = 16;
 
+// Keeps the largest power of two that divides `modulus`. Only such a modulus survives the wrapping
+// of integers.
 Congruence Reduced(uint64_t modulus, uint64_t remainder) {
   modulus = std::clamp<uint64_t>(modulus & -modulus, 1, Congruence::kMaxModulus);
   return {modulus, remainder % modulus};
@@ -30,12 +34,13 @@ Congruence operator*(Congruence a, Congruence b) {
                  a.remainder * b.remainder);
 }
 
+// What holds for a number that is one of the two.
 Congruence Either(Congruence a, Congruence b) {
   return Reduced(Reduced(std::min(a.modulus, b.modulus), a.remainder - b.remainder).Alignment(),
                  a.remainder);
 }
 
-// Kernels' arguments and workgroup attributions may state one.
+// The llvm.align of a function's argument or of a workgroup attribution, or else 1.
 uint64_t StatedAlignment(mlir::BlockArgument argument) {
   auto function = llvm::dyn_cast<mlir::FunctionOpInterface>(argument.getOwner()->getParentOp());
   if (!function || !argument.getOwner()->isEntryBlock()) return 1;
@@ -43,11 +48,9 @@ uint64_t StatedAlignment(mlir::BlockArgument argument) {
   if (index < function.getNumArguments())
     return NumberIn(function.getArgAttr(index, "llvm.align"), 1);
   auto kernel = llvm::cast<mlir::gpu::GPUFuncOp>(*function);
-  return IsShared(argument.getType())
-             ? NumberIn(kernel.getWorkgroupAttributionAttr(index - function.getNumArguments(),
-                                                           "llvm.align"),
-                        1)
-             : 1;
+  if (!IsShared(argument.getType())) return 1;
+  const unsigned attribution = index - function.getNumArguments();
+  return NumberIn(kernel.getWorkgroupAttributionAttr(attribution, "llvm.align"), 1);
 }
 
 uint64_t AlignmentOfGlobal(mlir::Operation* user, mlir::SymbolRefAttr name) {
@@ -60,7 +63,7 @@ Congruence OfIndex(AlignmentAnalysis& alignments, mlir::OpFoldResult index) {
   return constant ? Congruence::Exactly(*constant) : alignments.Of(llvm::cast<mlir::Value>(index));
 }
 
-// Of a dimension's stride, in elements.
+// What is known of a dimension's stride, in elements.
 Congruence StrideOf(AlignmentAnalysis& alignments, mlir::Value value, size_t axis) {
   llvm::SmallVector<int64_t> strides;
   int64_t offset = 0;
@@ -77,7 +80,8 @@ Congruence StrideOf(AlignmentAnalysis& alignments, mlir::Value value, size_t axi
   if (!type.getLayout().isIdentity()) return {};
   Congruence stride = Congruence::Exactly(1);
   for (const int64_t size : type.getShape().drop_front(axis + 1))
-    stride = stride * (mlir::ShapedType::isDynamic(size) ? Congruence() : Congruence::Exactly(size));
+    stride =
+        stride * (mlir::ShapedType::isDynamic(size) ? Congruence() : Congruence::Exactly(size));
   return stride;
 }
 
@@ -95,6 +99,15 @@ bool HasNoOffset(mlir::Value value) {
   return type && mlir::succeeded(type.getStridesAndOffset(strides, offset)) && offset == 0;
 }
 
+// A declaration must promise no more than the definition gives.
+bool RaiseAlignmentOfGlobal(mlir::Operation* global, uint64_t bytes) {
+  llvm::SmallVector<mlir::Operation*> all = NamesakesOf(global);
+  all.push_back(global);
+  if (!IsDynamicShared(global) && llvm::all_of(all, IsDeclaration)) return false;
+  for (mlir::Operation* each : all) RaiseNumber(each, "alignment", bytes);
+  return true;
+}
+
 }  // namespace
 
 Congruence operator+(Congruence a, Congruence b) {
@@ -104,22 +117,25 @@ Congruence operator+(Congruence a, Congruence b) {
 Congruence AlignmentAnalysis::Of(mlir::Value value) {
   if (const auto known = known_.find(value); known != known_.end()) return known->second;
   if (depth_ == kMaxDepth) return {};
-  // Unreachable code may use its own result.
+  // Unreachable code may use its own result, and this entry ends that recursion.
   known_[value] = {};
   ++depth_;
   const mlir::Type type = value.getType();
-  Congruence residue;
-  if (llvm::isa<mlir::BaseMemRefType>(type)) residue = OfMemref(value);
-  if (llvm::isa<mlir::LLVM::LLVMPointerType>(type)) residue = OfPointer(value);
-  if (type.isIntOrIndex()) residue = OfInteger(value);
+  Congruence congruence;
+  if (llvm::isa<mlir::BaseMemRefType>(type)) congruence = OfMemref(value);
+  if (llvm::isa<mlir::LLVM::LLVMPointerType>(type)) congruence = OfPointer(value);
+  if (type.isIntOrIndex()) congruence = OfInteger(value);
+  // A narrow integer wraps around, so nothing is known beyond its own bits.
   if (type.isInteger() && type.getIntOrFloatBitWidth() < 32)
-    residue = Reduced(std::min(residue.modulus, uint64_t{1} << type.getIntOrFloatBitWidth()),
-                      residue.remainder);
+    congruence = Reduced(std::min(congruence.modulus, uint64_t{1} << type.getIntOrFloatBitWidth()),
+                         congruence.remainder);
   --depth_;
-  return known_[value] = residue;
+  known_[value] = congruence;
+  return congruence;
 }
 
-Congruence AlignmentAnalysis::OfOffset(mlir::Value memref, llvm::ArrayRef<mlir::OpFoldResult> indices) {
+Congruence AlignmentAnalysis::OfOffset(mlir::Value memref,
+                                       llvm::ArrayRef<mlir::OpFoldResult> indices) {
   Congruence elements = Congruence::Exactly(0);
   for (const auto [axis, index] : llvm::enumerate(indices))
     elements = elements + OfIndex(*this, index) * StrideOf(*this, memref, axis);
@@ -135,6 +151,7 @@ Congruence AlignmentAnalysis::OfInteger(mlir::Value value) {
     if (!loop || loop.getSingleInductionVar() != value || !loop.getSingleLowerBound() ||
         !loop.getSingleStep())
       return {};
+    // A loop's counter is its lower bound plus an unknown number of steps.
     return OfIndex(*this, *loop.getSingleLowerBound()) +
            OfIndex(*this, *loop.getSingleStep()) * Congruence();
   }
@@ -143,8 +160,8 @@ Congruence AlignmentAnalysis::OfInteger(mlir::Value value) {
   // These three dialects name their operations alike.
   if (!llvm::is_contained({"arith", "index", "llvm"}, op->getName().getDialectNamespace()))
     return {};
-  const auto is = [name =
-                       op->getName().stripDialect()](std::initializer_list<llvm::StringRef> names) {
+  const llvm::StringRef name = op->getName().stripDialect();
+  const auto is = [&](std::initializer_list<llvm::StringRef> names) {
     return llvm::is_contained(names, name);
   };
   const auto operand = [&](unsigned index) { return Of(op->getOperand(index)); };
@@ -154,6 +171,7 @@ Congruence AlignmentAnalysis::OfInteger(mlir::Value value) {
   if (is({"addi", "add"})) return operand(0) + operand(1);
   if (is({"subi", "sub"})) return operand(0) + operand(1) * Congruence::Exactly(-1);
   if (is({"muli", "mul"})) return operand(0) * operand(1);
+  // A remainder is the dividend plus an unknown multiple of the divisor.
   if (is({"remsi", "remui", "rems", "remu", "srem", "urem"}))
     return operand(0) + operand(1) * Congruence();
   if (is({"andi", "and"})) return {std::max(operand(0).Alignment(), operand(1).Alignment())};
@@ -163,19 +181,21 @@ Congruence AlignmentAnalysis::OfInteger(mlir::Value value) {
   if (is({"select"})) return Either(operand(1), operand(2));
   if (!is({"shli", "shl"})) return {};
   const Congruence shift = operand(1);
-  return operand(0) * (shift.modulus >= 64 && shift.remainder < 32
-                           ? Congruence::Exactly(int64_t{1} << shift.remainder)
-                           : Congruence());
+  // A valid shift is under 64, so it is known exactly if it is known modulo 64.
+  const bool is_known = shift.modulus >= 64 && shift.remainder < 32;
+  const Congruence factor =
+      is_known ? Congruence::Exactly(int64_t{1} << shift.remainder) : Congruence();
+  return operand(0) * factor;
 }
 
 Congruence AlignmentAnalysis::OfMemref(mlir::Value value) {
   mlir::Type element = llvm::cast<mlir::BaseMemRefType>(value.getType()).getElementType();
   if (auto complex = llvm::dyn_cast<mlir::ComplexType>(element)) element = complex.getElementType();
   const auto aligned = [&](uint64_t bytes) {
-    return Reduced(std::max(bytes, element.isIntOrIndexOrFloat()
-                                       ? *BytesOf(element, value.getParentBlock()->getParentOp())
-                                       : 1),
-                   0);
+    // A memref of scalars is always aligned to their size.
+    if (element.isIntOrIndexOrFloat())
+      bytes = std::max(bytes, *BytesOf(element, value.getParentBlock()->getParentOp()));
+    return Reduced(bytes, 0);
   };
   mlir::Operation* op = value.getDefiningOp();
   if (op == nullptr)
@@ -232,6 +252,33 @@ Congruence AlignmentAnalysis::OfPointer(mlir::Value value) {
     type = array ? array.getElementType() : nullptr;
   }
   return address;
+}
+
+bool RaiseAlignment(mlir::Value buffer, uint64_t bytes) {
+  mlir::Operation* op = buffer.getDefiningOp();
+  if (op == nullptr) {
+    const auto argument = llvm::cast<mlir::BlockArgument>(buffer);
+    auto kernel = llvm::dyn_cast<mlir::gpu::GPUFuncOp>(argument.getOwner()->getParentOp());
+    if (!kernel || !llvm::is_contained(kernel.getWorkgroupAttributions(), argument)) return false;
+    const unsigned index = argument.getArgNumber() - kernel.getFirstWorkgroupAttributionIndex();
+    const uint64_t stated = NumberIn(kernel.getWorkgroupAttributionAttr(index, "llvm.align"), 0);
+    kernel.setWorkgroupAttributionAttr(
+        index, "llvm.align", mlir::Builder(kernel).getI64IntegerAttr(std::max(stated, bytes)));
+    return true;
+  }
+  if (llvm::isa<mlir::gpu::DynamicSharedMemoryOp>(op)) {
+    RaiseNumber(op->getParentOfType<mlir::gpu::GPUModuleOp>(), kSharedAlignmentAttribute, bytes);
+    return true;
+  }
+  if (IsOneOf(op, {"memref.get_global", "llvm.mlir.addressof"})) {
+    const char* attribute = IsOneOf(op, {"memref.get_global"}) ? "name" : "global_name";
+    op = mlir::SymbolTable::lookupNearestSymbolFrom(
+        op, op->getAttrOfType<mlir::SymbolRefAttr>(attribute));
+  }
+  if (IsOneOf(op, {"memref.global", "llvm.mlir.global"})) return RaiseAlignmentOfGlobal(op, bytes);
+  if (!IsOneOf(op, {"memref.alloc", "memref.alloca"})) return false;
+  RaiseNumber(op, "alignment", bytes);
+  return true;
 }
 
 }  // namespace cubinet

@@ -5,28 +5,11 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/TypeUtilities.h>
 #include <mlir/Interfaces/DataLayoutInterfaces.h>
-#include <mlir/Interfaces/ViewLikeInterface.h>
-
-#include "compiler/mlir/analysis/attributes.h"
 
 namespace cubinet {
 namespace {
 
 constexpr int kSharedAddressSpace = 3;
-
-// `known` may be null.
-mlir::IntegerAttr Larger(mlir::Attribute known, uint64_t number, mlir::Builder builder) {
-  return builder.getI64IntegerAttr(std::max(NumberIn(known, 0), number));
-}
-
-// A declaration must promise no more than the definition gives.
-bool RaiseAlignmentOfGlobal(mlir::Operation* global, uint64_t bytes) {
-  llvm::SmallVector<mlir::Operation*> all = NamesakesOf(global);
-  all.push_back(global);
-  if (!IsDynamicShared(global) && llvm::all_of(all, IsDeclaration)) return false;
-  for (mlir::Operation* each : all) RaiseNumber(each, "alignment", bytes);
-  return true;
-}
 
 }  // namespace
 
@@ -40,7 +23,8 @@ uint64_t NumberIn(mlir::Attribute attribute, uint64_t otherwise) {
 }
 
 void RaiseNumber(mlir::Operation* op, llvm::StringRef name, uint64_t number) {
-  op->setAttr(name, Larger(op->getAttr(name), number, mlir::Builder(op)));
+  const uint64_t larger = std::max(NumberIn(op->getAttr(name), 0), number);
+  op->setAttr(name, mlir::Builder(op).getI64IntegerAttr(larger));
 }
 
 bool IsKernel(mlir::Operation* op) {
@@ -110,6 +94,7 @@ std::optional<uint64_t> BytesOf(mlir::Type element, mlir::Operation* place) {
   if (!scalar.isIntOrIndexOrFloat()) return std::nullopt;
   const uint64_t row = vector && vector.getRank() > 0 ? vector.getShape().back() : 1;
   const uint64_t bits = scalar.isIndex() ? IndexBits(place) : scalar.getIntOrFloatBitWidth();
+  // A scalar, and each row of a vector, is padded to a power of two of bytes.
   return llvm::PowerOf2Ceil(llvm::divideCeil(row * bits, 8)) *
          (vector ? vector.getNumElements() / row : 1);
 }
@@ -119,8 +104,11 @@ std::optional<uint64_t> BytesOf(mlir::MemRefType type, mlir::ValueRange sizes,
   std::optional<uint64_t> bytes = BytesOf(type.getElementType(), place);
   auto dynamic = sizes.begin();
   for (const int64_t size : type.getShape()) {
-    const std::optional<int64_t> known =
-        mlir::ShapedType::isDynamic(size) ? mlir::getConstantIntValue(*dynamic++) : size;
+    std::optional<int64_t> known = size;
+    if (mlir::ShapedType::isDynamic(size)) {
+      known = mlir::getConstantIntValue(*dynamic);
+      ++dynamic;
+    }
     if (!known || !bytes) return std::nullopt;
     bytes = llvm::SaturatingMultiply<uint64_t>(*bytes, *known);
   }
@@ -168,45 +156,6 @@ llvm::SetVector<mlir::Operation*> Reachable(mlir::Operation* function) {
     });
   }
   return found;
-}
-
-mlir::Value BufferOf(mlir::Value value) {
-  for (llvm::DenseSet<mlir::Value> seen; seen.insert(value).second;) {
-    mlir::Operation* op = value.getDefiningOp();
-    if (llvm::isa_and_nonnull<mlir::ViewLikeOpInterface>(op) ||
-        IsOneOf(op, {"arith.index_cast", "arith.index_castui", "llvm.inttoptr",
-                     "memref.extract_aligned_pointer_as_index", "memref.transpose"}))
-      value = op->getOperand(0);
-  }
-  return value;
-}
-
-bool RaiseAlignment(mlir::Value buffer, uint64_t bytes) {
-  mlir::Operation* op = buffer.getDefiningOp();
-  if (op == nullptr) {
-    const auto argument = llvm::cast<mlir::BlockArgument>(buffer);
-    auto kernel = llvm::dyn_cast<mlir::gpu::GPUFuncOp>(argument.getOwner()->getParentOp());
-    if (!kernel || !llvm::is_contained(kernel.getWorkgroupAttributions(), argument)) return false;
-    const unsigned index = argument.getArgNumber() - kernel.getFirstWorkgroupAttributionIndex();
-    kernel.setWorkgroupAttributionAttr(
-        index, "llvm.align",
-        Larger(kernel.getWorkgroupAttributionAttr(index, "llvm.align"), bytes,
-               mlir::Builder(kernel)));
-    return true;
-  }
-  if (llvm::isa<mlir::gpu::DynamicSharedMemoryOp>(op)) {
-    RaiseNumber(op->getParentOfType<mlir::gpu::GPUModuleOp>(), kSharedAlignmentAttribute, bytes);
-    return true;
-  }
-  if (IsOneOf(op, {"memref.get_global", "llvm.mlir.addressof"})) {
-    op = mlir::SymbolTable::lookupNearestSymbolFrom(
-        op, op->getAttrOfType<mlir::SymbolRefAttr>(
-                IsOneOf(op, {"memref.get_global"}) ? "name" : "global_name"));
-  }
-  if (IsOneOf(op, {"memref.global", "llvm.mlir.global"})) return RaiseAlignmentOfGlobal(op, bytes);
-  if (!IsOneOf(op, {"memref.alloc", "memref.alloca"})) return false;
-  RaiseNumber(op, "alignment", bytes);
-  return true;
 }
 
 }  // namespace cubinet

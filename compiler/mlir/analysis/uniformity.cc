@@ -1,15 +1,18 @@
-// Which threads get to an operation, and how often.
+#include "compiler/mlir/analysis/uniformity.h"
 
 #include <mlir/Interfaces/FunctionInterfaces.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
 
-#include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/analysis/attributes.h"
+#include "compiler/mlir/analysis/ir_queries.h"
 
 namespace cubinet {
 namespace {
 
 using Function = mlir::FunctionOpInterface;
+
+// The first operands of an scf.for are its bounds and its step. The values that it carries follow.
+constexpr size_t kLoopControlOperands = 3;
 
 bool StartsAsOneOf(mlir::Operation* op, std::initializer_list<llvm::StringRef> starts) {
   return llvm::any_of(starts, [&](llvm::StringRef start) {
@@ -27,6 +30,8 @@ bool AddControl(mlir::Operation* start, llvm::SmallVector<mlir::Value>& pending)
   for (size_t i = 0; i < places.size(); ++i) {
     mlir::Operation* op = places[i];
     mlir::Operation* parent = op->getParentOp();
+    // Branches between blocks are not followed. A marking on `start` itself does not decide who
+    // gets there, but one on an operation around it does.
     if (!op->getBlock()->isEntryBlock() || (i != 0 && op->hasAttr(kElectAttribute))) return false;
     if (IsKernel(parent)) continue;
     if (llvm::isa<Function>(parent)) {
@@ -37,7 +42,7 @@ bool AddControl(mlir::Operation* start, llvm::SmallVector<mlir::Value>& pending)
     }
     const bool loops = IsOneOf(parent, {"scf.for"});
     if (!loops && !IsBranch(parent) && !RunsItsRegionOnce(parent)) return false;
-    llvm::append_range(pending, parent->getOperands().take_front(loops ? 3 : 1));
+    llvm::append_range(pending, parent->getOperands().take_front(loops ? kLoopControlOperands : 1));
     places.insert(parent);
   }
   return true;
@@ -47,7 +52,7 @@ bool AddInputsOfArgument(mlir::BlockArgument argument, llvm::SmallVector<mlir::V
   mlir::Operation* op = argument.getOwner()->getParentOp();
   const unsigned index = argument.getArgNumber();
   if (IsOneOf(op, {"scf.for"}) && index == 0) {
-    llvm::append_range(pending, op->getOperands().take_front(3));
+    llvm::append_range(pending, op->getOperands().take_front(kLoopControlOperands));
     return true;
   }
   auto function = llvm::dyn_cast<Function>(op);
@@ -78,18 +83,22 @@ bool AddInputs(mlir::Value value, llvm::SmallVector<mlir::Value>& pending) {
 }
 
 bool AreUniform(llvm::SmallVector<mlir::Value> pending) {
-  for (llvm::DenseSet<mlir::Value> seen; !pending.empty();) {
+  llvm::DenseSet<mlir::Value> seen;
+  while (!pending.empty()) {
     const mlir::Value value = pending.pop_back_val();
     if (seen.insert(value).second && !AddInputs(value, pending)) return false;
   }
   return true;
 }
 
-// Within one call of its function.
+// Whether `op` may run more than once within one call of its function. A parent of an unknown kind
+// counts as a loop.
 bool IsInLoop(mlir::Operation* op) {
-  for (; !op->getBlock()->isReachable(op->getBlock()); op = op->getParentOp()) {
-    if (llvm::isa<Function>(op->getParentOp())) return false;
-    if (!IsBranch(op->getParentOp()) && !RunsItsRegionOnce(op->getParentOp())) break;
+  while (!op->getBlock()->isReachable(op->getBlock())) {
+    mlir::Operation* parent = op->getParentOp();
+    if (llvm::isa<Function>(parent)) return false;
+    if (!IsBranch(parent) && !RunsItsRegionOnce(parent)) return true;
+    op = parent;
   }
   return true;
 }
@@ -106,7 +115,8 @@ bool RunsUniformly(mlir::Operation* op) {
 bool MayRunAgain(mlir::Operation* op) {
   // Two chains of calls that meet in one function may both run.
   llvm::DenseSet<mlir::Operation*> seen;
-  for (llvm::SmallVector<mlir::Operation*> pending = {op}; !pending.empty();) {
+  llvm::SmallVector<mlir::Operation*> pending = {op};
+  while (!pending.empty()) {
     mlir::Operation* place = pending.pop_back_val();
     if (IsInLoop(place)) return true;
     mlir::Operation* function = place->getParentOfType<Function>();

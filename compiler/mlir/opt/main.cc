@@ -14,12 +14,14 @@ int main(int argc, char** argv) {
   registry.addExtension(+[](mlir::MLIRContext* context, mlir::BuiltinDialect*) {
     context->loadAllAvailableDialects();
   });
-  cubinet::CodeSettings settings({});
+  // The passes must be registered before the command line is parsed. They keep a reference to these
+  // settings, which are filled in afterwards.
+  cubinet::CodeSettings settings;
   cubinet::RegisterPasses(settings);
   llvm::cl::list<std::string> words("settings", llvm::cl::CommaSeparated,
                                     llvm::cl::desc("As in target=sm_90a,merge-branch-smem"));
   const auto [input, output] =
       mlir::registerAndParseCLIOptions(argc, argv, "Runs Cubinet's passes", registry);
-  settings = cubinet::CodeSettings({words.begin(), words.end()});
+  settings = cubinet::CodeSettings::FromArguments({words.begin(), words.end()});
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, input, output, registry));
 }

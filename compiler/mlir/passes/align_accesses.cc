@@ -1,9 +1,14 @@
+// LLVM splits a vector load or store into pieces no larger than its alignment, which by default is
+// that of one element. These passes state the alignment that can be proved, so that accesses stay
+// wide, and tell the user where one is split all the same.
+
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/Dominance.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "compiler/mlir/analysis/alignment.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 
@@ -13,6 +18,7 @@ namespace {
 namespace memref = mlir::memref;
 namespace vector = mlir::vector;
 
+// No target moves more at once, so a larger alignment gains nothing.
 constexpr uint64_t kWidestBytes = 32;
 
 struct Access {
@@ -50,6 +56,8 @@ void RemarkOnSplit(const Access& access, uint64_t alignment, uint64_t of_memref)
 
 }  // namespace
 
+// MLIR's assumption holds only for the result of the operation, but inputs may still use its
+// operand.
 bool SpreadAssumptions(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   const mlir::DominanceInfo dominance(module);
   module.walk([&](memref::AssumeAlignmentOp assume) {
@@ -64,7 +72,7 @@ bool SpreadAssumptions(mlir::ModuleOp module, const CodeSettings& /*settings*/) 
 
 bool AlignAccesses(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   AlignmentAnalysis alignments;
-  // Unrolling repeats a location.
+  // Unrolling repeats a location, and one remark for it is enough.
   llvm::DenseSet<mlir::Location> remarked;
   module.walk([&](mlir::Operation* op) {
     if (llvm::isa<vector::MaskedLoadOp, vector::MaskedStoreOp>(op) &&

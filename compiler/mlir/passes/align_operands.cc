@@ -1,8 +1,14 @@
+// TMA, asynchronous copies, mbarriers and matrix instructions need more alignment than their
+// element types give. This pass collects those needs, raises the alignment of the buffers behind
+// them, and refuses an operand that is provably misaligned even then.
+
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/LLVMIR/LLVMTypes.h>
 #include <mlir/Dialect/NVGPU/IR/NVGPUDialect.h>
 #include <mlir/IR/BuiltinOps.h>
 
+#include "compiler/mlir/analysis/aliases.h"
+#include "compiler/mlir/analysis/alignment.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 
@@ -15,6 +21,7 @@ constexpr uint64_t kTensorAlignment = 128;
 constexpr uint64_t kFragmentAlignment = 32;
 constexpr uint64_t kRowAlignment = 16;
 
+// The alignment that an operation needs of one operand. `reason` names who needs it, in an error.
 struct Need {
   mlir::Operation* op;
   mlir::Value operand;
@@ -61,7 +68,9 @@ Need NeedOfSwizzle(mlir::Operation* op, mlir::Value operand, nvgpu::TensorMapDes
   using enum nvgpu::TensorMapSwizzleKind;
   const auto kind = map.getSwizzle();
   if (kind == SWIZZLE_NONE) return {op, operand, kTensorAlignment, "TMA"};
-  const uint64_t bytes = kind == SWIZZLE_32B ? 32 : kind == SWIZZLE_64B ? 64 : 128;
+  uint64_t bytes = 128;
+  if (kind == SWIZZLE_32B) bytes = 32;
+  if (kind == SWIZZLE_64B) bytes = 64;
   return {op, operand, 8 * bytes, "a " + std::to_string(bytes) + "-byte swizzle"};
 }
 
@@ -113,10 +122,12 @@ void AddNeeds(mlir::Operation* op, llvm::SmallVector<Need>& needs) {
   const bool stores = IsOneOf(op, {"gpu.subgroup_mma_store_matrix"});
   // Small fragments need less.
   if (stores || IsOneOf(op, {"gpu.subgroup_mma_load_matrix", "nvvm.wmma.load", "nvvm.wmma.store"}))
-    needs.push_back({op, op->getOperand(stores ? 1 : 0), kFragmentAlignment, "wmma", {}, false});
+    needs.push_back(
+        {op, op->getOperand(stores ? 1 : 0), kFragmentAlignment, "wmma", {}, /*strict=*/false});
 }
 
-// Of all shared buffers under `scope` and, unless `shared`, of all globals that it names.
+// Raises the alignment of all shared buffers under `scope` and, unless `shared`, of all globals
+// that it names.
 void RaiseAll(mlir::Operation* scope, bool shared, uint64_t alignment) {
   scope->walk([&](mlir::Block* block) {
     llvm::SmallVector<mlir::Value> values(block->getArguments());
@@ -167,7 +178,9 @@ bool AlignOperands(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   for (const Need& need : needs) Provide(need, module);
   AlignmentAnalysis alignments;
   bool good = true;
-  for (const Need& need : needs) good = Check(need, alignments) && good;
+  for (const Need& need : needs) {
+    if (!Check(need, alignments)) good = false;
+  }
   return good;
 }
 

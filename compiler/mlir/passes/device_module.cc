@@ -1,3 +1,6 @@
+// Drops the host code, which Cubinet does not compile. The gpu.modules that remain are later linked
+// into one LLVM module, so no two of them may define the same name.
+
 #include <llvm/ADT/StringSet.h>
 #include <mlir/Dialect/DLTI/DLTI.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
@@ -11,7 +14,7 @@ namespace {
 
 using mlir::gpu::GPUModuleOp;
 
-// A module that was around the device's may have set it.
+// The width of `index` may have come from a module around `device`, which has been dropped.
 void KeepIndexBits(GPUModuleOp device, unsigned bits) {
   if (IndexBits(device) == bits) return;
   mlir::Builder builder(device);
@@ -30,7 +33,8 @@ bool RenameClashes(GPUModuleOp device, llvm::StringSet<>& taken) {
     if (taken.insert(name).second) continue;
     std::string fresh = device.getName().str();
     if (!device.getName().starts_with(name)) fresh += "_" + name;
-    while (symbols.lookup(fresh) != nullptr || !taken.insert(fresh).second) fresh += "_";
+    while (symbols.lookup(fresh) != nullptr || taken.contains(fresh)) fresh += "_";
+    taken.insert(fresh);
     if (IsKernel(&op))
       op.emitRemark() << "another kernel is called " << name << "; this one is " << fresh;
     if (mlir::failed(symbols.rename(&op, fresh))) {

@@ -1,4 +1,5 @@
-// Works out how much dynamic shared memory each kernel needs.
+// Works out how much dynamic shared memory each kernel needs. The size is recorded in the code, so
+// that a launch needs no number.
 
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
@@ -6,6 +7,7 @@
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Interfaces/DataLayoutInterfaces.h>
 
+#include "compiler/mlir/analysis/attributes.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 

@@ -1,10 +1,16 @@
+// Some operations, such as bulk copies, are meant to be issued by one thread. The user marks them
+// with cubinet.elect, and this puts each under an nvvm.elect.sync, unless only an elected thread
+// gets there anyway.
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/Dominance.h>
 
+#include "compiler/mlir/analysis/attributes.h"
 #include "compiler/mlir/analysis/ir_queries.h"
+#include "compiler/mlir/analysis/uniformity.h"
 #include "compiler/mlir/passes/passes.h"
 
 namespace cubinet {
@@ -32,11 +38,11 @@ mlir::Value PredicateOf(mlir::Operation* op) {
     return branch.getElseRegion().empty() ? branch.getCondition() : mlir::Value();
   if (op->getNumOperands() == 0) return {};
   const mlir::Value last = op->getOperands().back();
-  if (IsOneOf(op, {"nvvm.inline_ptx"}))
-    return op->getAttrOfType<mlir::DenseI32ArrayAttr>("operandSegmentSizes").asArrayRef().back() !=
-                   0
-               ? last
-               : mlir::Value();
+  if (IsOneOf(op, {"nvvm.inline_ptx"})) {
+    // The predicate is its last group of operands, which may be empty.
+    const auto groups = op->getAttrOfType<mlir::DenseI32ArrayAttr>("operandSegmentSizes");
+    return groups.asArrayRef().back() != 0 ? last : mlir::Value();
+  }
   // These take no other i1.
   const bool may_have_one =
       IsOneOf(op, {"nvgpu.mbarrier.arrive.expect_tx", "nvgpu.mbarrier.init", "nvgpu.tma.async.load",
@@ -109,8 +115,9 @@ void Elect(mlir::Operation* op) {
 bool KeepElections(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   module.walk([](mlir::Operation* op) {
     if (op->getName().getDialectNamespace() != "affine" || op->getNumResults() != 0 ||
-        op->hasTrait<mlir::OpTrait::IsTerminator>() || !op->removeAttr(kElectAttribute))
+        op->hasTrait<mlir::OpTrait::IsTerminator>() || !op->hasAttr(kElectAttribute))
       return;
+    op->removeAttr(kElectAttribute);
     mlir::ImplicitLocOpBuilder b(op->getLoc(), op);
     auto always = mlir::scf::IfOp::create(b, arith::ConstantOp::create(b, b.getBoolAttr(true)),
                                           /*withElseRegion=*/false);
@@ -146,7 +153,7 @@ bool ElectThreads(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
       if (!marked && !ways.plain) nested.push_back(op);
     }
   });
-  // The only thread that gets there wins.
+  // Under another election only one thread gets there, so that thread wins.
   for (mlir::Operation* election : nested) {
     mlir::OpBuilder builder(election);
     election->replaceAllUsesWith(

@@ -2,6 +2,7 @@
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/BuiltinOps.h>
 
+#include "compiler/mlir/analysis/attributes.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 

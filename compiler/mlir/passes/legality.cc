@@ -1,8 +1,12 @@
+// Refuses what the target cannot run while operations still have their places in the source. The
+// errors of LLVM and ptxas would point into generated code.
+
 #include <absl/strings/str_replace.h>
 #include <llvm/ADT/StringExtras.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/IR/TypeUtilities.h>
 
+#include "compiler/mlir/analysis/attributes.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 
@@ -22,9 +26,8 @@ struct Targets {
     // Only CUDA 12 has sm_110 under its old name.
     const std::string names =
         absl::StrReplaceAll(only.str(), {{"sm_101a, ", ""}, {"sm_101f, ", ""}});
-    return since != 0           ? "sm_" + std::to_string(since) + " or newer"
-           : only.contains(',') ? "one of " + names
-                                : names;
+    if (since != 0) return "sm_" + std::to_string(since) + " or newer";
+    return only.contains(',') ? "one of " + names : names;
   }
 };
 
@@ -124,7 +127,9 @@ bool Mentions(mlir::Operation* op, llvm::StringRef word) {
 
 bool HasEmptyInteger(mlir::Operation* op) {
   bool found = false;
-  const auto look = [&](mlir::IntegerType type) { found = found || type.getWidth() == 0; };
+  const auto look = [&](mlir::IntegerType type) {
+    if (type.getWidth() == 0) found = true;
+  };
   op->getAttrDictionary().walk(look);
   for (mlir::Type type : op->getResultTypes()) type.walk(look);
   for (mlir::Region& region : op->getRegions()) {
@@ -213,8 +218,9 @@ mlir::LogicalResult Check(mlir::Operation* op, const Target& target) {
 
 bool CheckLegality(mlir::ModuleOp module, const CodeSettings& settings) {
   bool good = true;
-  module.walk(
-      [&](mlir::Operation* op) { good = mlir::succeeded(Check(op, settings.target)) && good; });
+  module.walk([&](mlir::Operation* op) {
+    if (mlir::failed(Check(op, settings.target))) good = false;
+  });
   return good;
 }
 

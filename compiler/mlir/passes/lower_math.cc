@@ -26,7 +26,7 @@ using enum arith::CmpIPredicate;
 // Gives an operation's results for one element of each operand.
 using Lowering = Values(Builder& b, mlir::Operation* op, mlir::ValueRange operands);
 
-Value Like(Builder& b, Value other, int64_t number) {
+Value ConstantOfSameType(Builder& b, Value other, int64_t number) {
   const unsigned bits = other.getType().getIntOrFloatBitWidth();
   const llvm::APInt value = llvm::APInt(64, number, /*isSigned=*/true).sextOrTrunc(bits);
   return arith::ConstantOp::create(b, b.getIntegerAttr(other.getType(), value));
@@ -48,8 +48,8 @@ Values FloatPower(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operands
 Values IntegerPower(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operands) {
   const Value base = operands[0];
   const Value exponent = operands[1];
-  const Value zero = Like(b, base, 0);
-  const Value one = Like(b, base, 1);
+  const Value zero = ConstantOfSameType(b, base, 0);
+  const Value one = ConstantOfSameType(b, base, 1);
   // The result so far, the current square, and the bits that are left.
   const Values start = {one, base, exponent};
   const auto goes_on = [&](mlir::OpBuilder& inner, mlir::Location place, mlir::ValueRange state) {
@@ -74,7 +74,7 @@ Values IntegerPower(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operan
 
   // A negative power is a fraction, which is cut to 0, unless the base is 1 or -1.
   const Value is_one = arith::CmpIOp::create(b, eq, base, one);
-  const Value is_minus_one = arith::CmpIOp::create(b, eq, base, Like(b, base, -1));
+  const Value is_minus_one = arith::CmpIOp::create(b, eq, base, ConstantOfSameType(b, base, -1));
   const Value is_unit = arith::OrIOp::create(b, is_one, is_minus_one);
   const Value whole =
       arith::OrIOp::create(b, is_unit, arith::CmpIOp::create(b, sge, exponent, zero));

@@ -1,3 +1,6 @@
+// The conversion to NVVM takes only the vector operations that LLVM has itself. This pass rewrites
+// the others into those, mostly with MLIR's own patterns.
+
 #include <mlir/Dialect/Arith/Transforms/Passes.h>
 #include <mlir/Dialect/GPU/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>

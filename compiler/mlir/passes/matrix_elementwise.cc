@@ -103,7 +103,9 @@ mlir::LogicalResult Lower(gpu::SubgroupMmaElementwiseOp op) {
 
 bool LowerMatrixElementwise(mlir::ModuleOp module, const CodeSettings& /*settings*/) {
   bool good = true;
-  module.walk([&](gpu::SubgroupMmaElementwiseOp op) { good = mlir::succeeded(Lower(op)) && good; });
+  module.walk([&](gpu::SubgroupMmaElementwiseOp op) {
+    if (mlir::failed(Lower(op))) good = false;
+  });
   return good;
 }
 

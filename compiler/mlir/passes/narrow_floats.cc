@@ -1,3 +1,7 @@
+// The stock pipeline cannot convert f32 to the floats of under 16 bits. This pass converts both
+// ways. From sm_89 it uses PTX's instructions, which take two values at once. Below that it
+// computes the same bits with integer code.
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -14,7 +18,7 @@ using mlir::Value;
 using Pair = std::array<Value, 2>;
 
 constexpr int kFirstWithFp8 = 89;
-// Of an f32.
+// These three describe an f32.
 constexpr int kMantissaBits = 23;
 constexpr int kBias = 127;
 constexpr uint32_t kInfinity = 0x7f800000;
@@ -52,6 +56,7 @@ class Conversion {
     llvm::SmallVector<Value> elements = op_->getOperands();
     if (vector) elements = mlir::vector::ToElementsOp::create(b_, elements[0]).getElements();
     for (size_t i = 0; i < elements.size(); i += 2) {
+      // An odd last element is paired with itself.
       const size_t next = std::min(i + 1, elements.size() - 1);
       Pair pair = {elements[i], elements[next]};
       if (IsNarrowFloat(from)) pair = Widen(*NarrowTypeOf(from), pair);
@@ -188,7 +193,7 @@ class Conversion {
   const bool in_hardware_;
 };
 
-// Null if we can do it.
+// Why the operation cannot be lowered, or null if it can.
 const char* Obstacle(mlir::Operation* op) {
   if (!llvm::isa<arith::TruncFOp, arith::ExtFOp>(op))
     return "floats of under 16 bits can only be moved and converted; widen them with arith.extf";
@@ -201,9 +206,9 @@ const char* Obstacle(mlir::Operation* op) {
   }
   auto truncation = llvm::dyn_cast<arith::TruncFOp>(op);
   const auto nearest = arith::RoundingMode::to_nearest_even;
-  return truncation && truncation.getRoundingmode().value_or(nearest) != nearest
-             ? "it can only round to_nearest_even"
-             : nullptr;
+  if (truncation && truncation.getRoundingmode().value_or(nearest) != nearest)
+    return "it can only round to_nearest_even";
+  return nullptr;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-// A kernel's parameters on the way into the stock lowering, and on the way out.
+// Decides how a kernel's parameters are passed. The stock lowering cannot be told that, so one pass
+// notes on the kernel what is wanted, and another applies the notes to the lowered function.
 
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
@@ -14,7 +15,7 @@ namespace {
 namespace gpu = mlir::gpu;
 namespace ll = mlir::LLVM;
 
-// Of a CUtensorMap.
+// The size and alignment of a CUtensorMap.
 constexpr int kMapBytes = 128;
 constexpr int kMapAlignment = 64;
 
@@ -60,11 +61,14 @@ void NoteParameters(gpu::GPUFuncOp kernel, bool bare_pointers) {
                                                              : unchanged);
       if (llvm::isa<mlir::UnrankedMemRefType>(type)) notes.push_back(unchanged);
     } else if (bare_pointers && CanBeBare(memref)) {
+      // Only the aligned pointer stays. It replaces the allocated one, and constants replace the
+      // rest.
       notes.append({builder.getUnitAttr(), unchanged, builder.getI64IntegerAttr(0)});
       const auto strides = memref.getStridesAndOffset().first;
       for (const int64_t number : llvm::concat<const int64_t>(memref.getShape(), strides))
         notes.push_back(builder.getI64IntegerAttr(number));
     } else {
+      // A memref becomes two pointers, an offset, and a size and a stride for each dimension.
       notes.append(3 + 2 * memref.getRank(), unchanged);
     }
   }

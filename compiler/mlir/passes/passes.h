@@ -1,19 +1,19 @@
 #pragma once
 
 #include "compiler/job/code_settings.h"
-#include "compiler/mlir/analysis/attributes.h"
 
 namespace mlir {
 class ModuleOp;
 }  // namespace mlir
 
-// Our own passes, in the order in which mlir_pipeline.cc runs them. One that returns false has
-// emitted a located error.
+// Our own passes, in the order in which pipeline.cc runs them. One that returns false has emitted a
+// located error. A "stock" pass or lowering is one that comes with MLIR.
 namespace cubinet {
 
 using OwnPass = bool(mlir::ModuleOp module, const CodeSettings& settings);
 
-// Sets the first two attributes from a launch's constant size and from views of the memory.
+// Sets kDynamicSharedAttribute and kOpenEndedAttribute on kernels, from a launch's constant size
+// and from views of the memory. It needs the host code that the next pass drops.
 OwnPass InferDynamicShared;
 // Leaves only gpu.modules, with distinct names for all that they define.
 OwnPass KeepDeviceModules;
@@ -36,9 +36,10 @@ OwnPass KeepElections;
 OwnPass AlignOperands;
 // Puts a barrier between two runs of a workgroup allocation, which get the same memory.
 OwnPass GuardSharedReuse;
-OwnPass ElectThreads;
 // Turns workgroup allocations into views of the dynamic shared memory.
 OwnPass PlanShared;
+// Has one elected thread of each warp run the operations that are marked with kElectAttribute.
+OwnPass ElectThreads;
 // Leaves gpu.subgroup_reduce only where all 32 lanes run it, and reduces over fewer elsewhere.
 OwnPass MaskWarpReductions;
 // Applies gpu.subgroup_mma_elementwise to each register of its fragments.
@@ -56,7 +57,7 @@ OwnPass UnrollPrivateBuffers;
 OwnPass AlignAccesses;
 // Marks the functions that do not ask for the C wrapper that the stock lowering gives them all.
 OwnPass NotePlainFunctions;
-// Takes it from those again.
+// Removes the C wrappers of the functions that NotePlainFunctions has marked.
 OwnPass DropCWrappers;
 // Gives lowered kernels the parameters that PrepareParameters has noted.
 OwnPass RestoreParameters;

@@ -1,9 +1,16 @@
+// The stock lowering turns a memref.alloc of workgroup memory into a call of malloc. This pass
+// gives each such allocation a place in the kernel's dynamic shared memory, which, unlike static
+// shared memory, may exceed 48 KiB on every target.
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/IR/BuiltinOps.h>
 
+#include "compiler/mlir/analysis/alignment.h"
+#include "compiler/mlir/analysis/attributes.h"
 #include "compiler/mlir/analysis/ir_queries.h"
+#include "compiler/mlir/analysis/uniformity.h"
 #include "compiler/mlir/passes/passes.h"
 #include "core/types/target_limits.h"
 
@@ -51,13 +58,14 @@ bool CheckAllocation(mlir::Operation* op) {
   return obstacle == nullptr;
 }
 
-// Each gpu.module has a plan of its own.
+// Each gpu.module has a plan of its own, so a function of another one would overwrite its caller's
+// buffers.
 bool CheckDeclaration(mlir::Operation* declaration) {
   bool shares = false;
   for (mlir::Operation* definition : NamesakesOf(declaration)) {
     for (mlir::Operation* function : Reachable(definition)) {
       function->walk([&](mlir::Operation* op) {
-        shares = shares || IsSharedAllocation(op) || llvm::isa<gpu::DynamicSharedMemoryOp>(op);
+        if (IsSharedAllocation(op) || llvm::isa<gpu::DynamicSharedMemoryOp>(op)) shares = true;
       });
     }
   }
@@ -81,7 +89,7 @@ class Plan {
         offset += SizeOf(&op);
       }
       const uint64_t start = offset;
-      const bool overlap = Overlaps(&op);
+      const bool overlap = DecideOverlap(&op);
       for (mlir::Region& inner : op.getRegions())
         offset = std::max(offset, Place(inner, overlap ? start : offset));
     }
@@ -94,8 +102,9 @@ class Plan {
                               "all threads of a block take the same one";
     for (mlir::Operation* branch : overlapping_) {
       // Slower threads may still be in another branch, of the round before.
-      if (mlir::OpBuilder builder(branch); MayRunAgain(branch))
-        gpu::BarrierOp::create(builder, branch->getLoc());
+      if (!MayRunAgain(branch)) continue;
+      mlir::OpBuilder builder(branch);
+      gpu::BarrierOp::create(builder, branch->getLoc());
     }
     for (const auto& [allocation, offset] : offsets) Replace(allocation, offset);
   }
@@ -103,7 +112,9 @@ class Plan {
   llvm::MapVector<mlir::Operation*, uint64_t> offsets;
 
  private:
-  bool Overlaps(mlir::Operation* op) {
+  // Whether the regions of `op` may share their memory, which they may if all threads of a block
+  // take the same one. The decision is kept for Apply().
+  bool DecideOverlap(mlir::Operation* op) {
     const auto allocates = [](mlir::Region& region) {
       return region
           .walk([](mlir::Operation* each) {
@@ -114,7 +125,11 @@ class Plan {
     };
     if (!merge_ || !IsBranch(op) || llvm::count_if(op->getRegions(), allocates) < 2) return false;
     const bool exclusive = IsUniform(op->getOperand(0)) && (!MayRunAgain(op) || RunsUniformly(op));
-    (exclusive ? overlapping_ : kept_apart_).push_back(op);
+    if (exclusive) {
+      overlapping_.push_back(op);
+    } else {
+      kept_apart_.push_back(op);
+    }
     return exclusive;
   }
 
@@ -185,9 +200,8 @@ bool PlanModule(gpu::GPUModuleOp device, const CodeSettings& settings) {
       return false;
     }
     const uint64_t end = plan.Place(kernel.getFunctionBody(), start);
-    if (!CheckFits(kernel, end, Plan(/*merge=*/true).Place(kernel.getFunctionBody(), start),
-                   allocations, settings))
-      return false;
+    const uint64_t end_if_merged = Plan(/*merge=*/true).Place(kernel.getFunctionBody(), start);
+    if (!CheckFits(kernel, end, end_if_merged, allocations, settings)) return false;
     kernel->setAttr(kDynamicSharedAttribute, mlir::Builder(kernel).getI64IntegerAttr(end));
   }
   plan.Apply();
@@ -199,14 +213,18 @@ bool PlanModule(gpu::GPUModuleOp device, const CodeSettings& settings) {
 bool PlanShared(mlir::ModuleOp module, const CodeSettings& settings) {
   bool good = true;
   module.walk([&](mlir::Operation* op) {
-    if (llvm::isa<memref::DeallocOp>(op) && IsShared(op->getOperand(0).getType()))
-      return op->erase();
-    if (IsSharedAllocation(op)) good = CheckAllocation(op) && good;
-    if (llvm::isa<Function>(op) && IsDeclaration(op)) good = CheckDeclaration(op) && good;
+    if (llvm::isa<memref::DeallocOp>(op) && IsShared(op->getOperand(0).getType())) {
+      op->erase();
+      return;
+    }
+    if (IsSharedAllocation(op) && !CheckAllocation(op)) good = false;
+    if (llvm::isa<Function>(op) && IsDeclaration(op) && !CheckDeclaration(op)) good = false;
   });
-  return good && llvm::all_of(module.getOps<gpu::GPUModuleOp>(), [&](gpu::GPUModuleOp device) {
-           return PlanModule(device, settings);
-         });
+  if (!good) return false;
+  for (gpu::GPUModuleOp device : module.getOps<gpu::GPUModuleOp>()) {
+    if (!PlanModule(device, settings)) return false;
+  }
+  return true;
 }
 
 }  // namespace cubinet

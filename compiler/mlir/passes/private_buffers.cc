@@ -1,3 +1,6 @@
+// Registers cannot be indexed at run time, so a thread's private buffer stays in memory unless
+// every index into it is a constant. Unrolling the loops that index it makes them so.
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
@@ -6,6 +9,8 @@
 #include <mlir/IR/IRMapping.h>
 #include <mlir/IR/Matchers.h>
 
+#include "compiler/mlir/analysis/aliases.h"
+#include "compiler/mlir/analysis/alignment.h"
 #include "compiler/mlir/analysis/ir_queries.h"
 #include "compiler/mlir/passes/passes.h"
 
@@ -16,8 +21,9 @@ namespace arith = mlir::arith;
 
 // A thread's registers hold no more.
 constexpr uint64_t kMaxBytes = 1024;
-// Of one unrolled loop.
+// These limit one unrolled loop.
 constexpr uint64_t kMaxOperations = 8192;
+constexpr uint64_t kMaxRounds = kMaxBytes;
 
 bool IsSmallAndPrivate(mlir::Value buffer) {
   auto type = llvm::dyn_cast<mlir::MemRefType>(buffer.getType());
@@ -44,7 +50,7 @@ bool IndexesPrivateBuffer(mlir::Value counter) {
   return false;
 }
 
-// As the loop compares it, with room for sums and differences.
+// The value of a constant as the loop compares it, with two more bits for sums and differences.
 std::optional<llvm::APInt> ConstantIn(mlir::scf::ForOp loop, mlir::Value value) {
   llvm::APInt number;
   if (!mlir::matchPattern(value, mlir::m_ConstantInt(&number))) return std::nullopt;
@@ -105,7 +111,7 @@ bool UnrollPrivateBuffers(mlir::ModuleOp module, const CodeSettings& settings) {
   if (settings.optimization < 2) return true;
   module.walk([](mlir::scf::ForOp loop) {
     const uint64_t rounds = RoundsOf(loop);
-    if (rounds <= 1 || rounds > kMaxBytes || !IndexesPrivateBuffer(loop.getInductionVar())) return;
+    if (rounds <= 1 || rounds > kMaxRounds || !IndexesPrivateBuffer(loop.getInductionVar())) return;
     uint64_t operations = 0;
     loop.walk([&](mlir::Operation*) { ++operations; });
     // A loop that stays is only slower.

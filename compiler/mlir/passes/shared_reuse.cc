@@ -4,7 +4,9 @@
 #include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/IR/BuiltinOps.h>
 
+#include "compiler/mlir/analysis/aliases.h"
 #include "compiler/mlir/analysis/ir_queries.h"
+#include "compiler/mlir/analysis/uniformity.h"
 #include "compiler/mlir/passes/passes.h"
 
 namespace cubinet {
@@ -30,7 +32,8 @@ bool HasBarrierAround(mlir::Block& block, llvm::ArrayRef<mlir::Operation*> users
   });
 }
 
-// Null if the runs are now kept apart.
+// Makes sure that a barrier separates two runs of the allocation. Gives the reason if that cannot
+// be done, and otherwise null.
 const char* Guard(mlir::Operation* allocation) {
   auto function = allocation->getParentOfType<Function>();
   const auto aliases = AliasesOf(allocation->getResult(0));

@@ -1,3 +1,6 @@
+// Gives MLIR kernels the tracing that cubinet/trace.cuh gives CUDA C++. The cubinet.trace
+// operations belong to no dialect, so MLIR does not verify them and this pass must.
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/BuiltinOps.h>
@@ -75,7 +78,8 @@ class Lowering {
     if (KindOf(op) == Kind::kBegin) {
       op->replaceAllUsesWith(ll::CallIntrinsicOp::create(
           b, b.getI64Type(), b.getStringAttr("llvm.nvvm.read.ptx.sreg.clock64"), {}));
-      return op->erase();
+      op->erase();
+      return;
     }
     const bool is_range = KindOf(op) == Kind::kEnd;
     const bool has_payload = !PayloadOf(op).empty();
@@ -152,7 +156,11 @@ bool LowerTrace(mlir::ModuleOp module, const CodeSettings& settings) {
             << kMaxTraceNameBytes << " bytes";
         return false;
       }
-      settings.trace ? lowering.Lower(op) : Remove(op);
+      if (settings.trace) {
+        lowering.Lower(op);
+      } else {
+        Remove(op);
+      }
     }
   }
   return true;

@@ -11,6 +11,7 @@
 #include <mlir/IR/TypeUtilities.h>
 
 #include "compiler/mlir/analysis/ir_queries.h"
+#include "compiler/mlir/analysis/uniformity.h"
 #include "compiler/mlir/passes/passes.h"
 
 namespace cubinet {
@@ -49,7 +50,8 @@ class Lanes {
   mlir::Value At(mlir::Operation* op) {
     if (const mlir::Value known = known_.lookup(op->getBlock())) return known;
     const mlir::Value lanes = Find(op);
-    return known_[op->getBlock()] = lanes;
+    known_[op->getBlock()] = lanes;
+    return lanes;
   }
 
  private:
@@ -203,6 +205,7 @@ bool Lower(gpu::SubgroupReduceOp op, Lanes& lanes, bool threads_exit) {
     op.erase();
     return true;
   }
+  // A full warp takes the stock shuffles, and only one that lacks lanes takes the longer path.
   auto whole =
       scf::IfOp::create(b, op.getType(), arith::CmpIOp::create(b, eq, members, Word(b, kAllLanes)),
                         /*withElseRegion=*/true);
@@ -221,11 +224,13 @@ bool MaskWarpReductions(mlir::ModuleOp module, const CodeSettings& /*settings*/)
   bool threads_exit = false;
   module.walk([&](mlir::Operation* op) {
     if (auto reduction = llvm::dyn_cast<gpu::SubgroupReduceOp>(op)) reductions.push_back(reduction);
-    threads_exit = threads_exit || IsOneOf(op, {"nvvm.exit"});
+    if (IsOneOf(op, {"nvvm.exit"})) threads_exit = true;
   });
   Lanes lanes;
   bool good = true;
-  for (const gpu::SubgroupReduceOp op : reductions) good = Lower(op, lanes, threads_exit) && good;
+  for (const gpu::SubgroupReduceOp op : reductions) {
+    if (!Lower(op, lanes, threads_exit)) good = false;
+  }
   return good;
 }
 

@@ -9,14 +9,14 @@
 #include <mlir/Pass/PassManager.h>
 #include <mlir/Target/LLVMIR/Export.h>
 
+#include "compiler/job/code_settings.h"
+#include "compiler/llvm_ir/rewrites.h"
+#include "compiler/mlir/analysis/attributes.h"
+#include "compiler/mlir/analysis/ir_queries.h"
+#include "compiler/mlir/passes/pipeline.h"
+#include "compiler/workers/llvm/stages.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "compiler/llvm_ir/rewrites.h"
-#include "compiler/mlir/passes/pipeline.h"
-#include "compiler/mlir/analysis/ir_queries.h"
-#include "compiler/mlir/passes/passes.h"
-#include "compiler/job/code_settings.h"
-#include "compiler/workers/llvm/stages.h"
 #include "core/formats/dynamic_shared.h"
 
 namespace cubinet {
@@ -101,7 +101,7 @@ mlir::MLIRContext& PrepareMlir() {
 }
 
 absl::StatusOr<JobResult> RunMlir(mlir::MLIRContext& context, const Job& job) {
-  const CodeSettings settings(job.arguments);
+  const CodeSettings settings = CodeSettings::FromArguments(job.arguments);
   const File& input = job.inputs[0];
   std::string source = *input.content;
   if (!mlir::isBytecode(llvm::MemoryBufferRef(source, input.path))) {
@@ -120,8 +120,8 @@ absl::StatusOr<JobResult> RunMlir(mlir::MLIRContext& context, const Job& job) {
   if (!module || !Lower(*module, settings)) return result;
 
   llvm::raw_string_ostream output(result.output);
-  result.accepted = settings.emit == "mlir" || Translate(*module, input.path, output);
-  if (settings.emit == "mlir") {
+  result.accepted = settings.emit == Format::kMlir || Translate(*module, input.path, output);
+  if (settings.emit == Format::kMlir) {
     module->print(output,
                   mlir::OpPrintingFlags().enableDebugInfo(settings.line_info || settings.debug));
   }

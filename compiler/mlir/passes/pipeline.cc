@@ -20,111 +20,111 @@
 namespace cubinet {
 namespace {
 
-struct NamedPass {
-  const char* name;
-  OwnPass* run;
+using PassFactory = std::unique_ptr<mlir::Pass>();
+
+// One of our passes, which has `name` and `run`, or one of MLIR's, which has `create`.
+struct Step {
+  const char* name = nullptr;
+  OwnPass* run = nullptr;
+  PassFactory* create = nullptr;
+  bool in_gpu_modules = false;
 };
 
-constexpr auto kOwnPasses = std::to_array<NamedPass>({
-    {"cubinet-infer-dynamic-shared", InferDynamicShared},
-    {"cubinet-keep-device-modules", KeepDeviceModules},
-    {"cubinet-lower-trace", LowerTrace},
-    {"cubinet-check-legality", CheckLegality},
-    {"cubinet-check-attributes", CheckAttributes},
-    {"cubinet-prepare-parameters", PrepareParameters},
-    {"cubinet-lower-narrow-floats", LowerNarrowFloats},
-    {"cubinet-spread-assumptions", SpreadAssumptions},
-    {"cubinet-keep-elections", KeepElections},
-    {"cubinet-align-operands", AlignOperands},
-    {"cubinet-guard-shared-reuse", GuardSharedReuse},
-    {"cubinet-elect-threads", ElectThreads},
-    {"cubinet-plan-shared", PlanShared},
-    {"cubinet-mask-warp-reductions", MaskWarpReductions},
-    {"cubinet-lower-matrix-elementwise", LowerMatrixElementwise},
-    {"cubinet-lower-math", LowerMath},
-    {"cubinet-lower-vectors", LowerVectors},
-    {"cubinet-split-padded-accesses", SplitPaddedAccesses},
-    {"cubinet-unroll-private-buffers", UnrollPrivateBuffers},
-    {"cubinet-align-accesses", AlignAccesses},
-    {"cubinet-note-plain-functions", NotePlainFunctions},
-    {"cubinet-drop-c-wrappers", DropCWrappers},
-    {"cubinet-restore-parameters", RestoreParameters},
-    {"cubinet-finish-lowering", FinishLowering},
+// `name` is also the pass's flag in cubinet-opt.
+constexpr Step Own(const char* name, OwnPass* run) { return {.name = name, .run = run}; }
+constexpr Step Stock(PassFactory* create) { return {.create = create}; }
+constexpr Step StockInGpuModules(PassFactory* create) {
+  return {.create = create, .in_gpu_modules = true};
+}
+
+std::unique_ptr<mlir::Pass> CreateUnrollingVectorToScfPass() {
+  return mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll());
+}
+
+constexpr auto kPipeline = std::to_array<Step>({
+    Stock(mlir::createGpuLaunchSinkIndexComputationsPass),
+    Stock(mlir::createGpuKernelOutliningPass),
+    Own("cubinet-infer-dynamic-shared", InferDynamicShared),
+    Own("cubinet-keep-device-modules", KeepDeviceModules),
+    Own("cubinet-lower-trace", LowerTrace),
+    Own("cubinet-check-legality", CheckLegality),
+    Own("cubinet-check-attributes", CheckAttributes),
+    Own("cubinet-prepare-parameters", PrepareParameters),
+    Stock(mlir::createConvertComplexToStandardPass),
+    // These three come before anything that folds constants or removes unused operations.
+    Own("cubinet-lower-narrow-floats", LowerNarrowFloats),
+    Own("cubinet-spread-assumptions", SpreadAssumptions),
+    Own("cubinet-keep-elections", KeepElections),
+    Stock(mlir::affine::createAffineExpandIndexOpsPass),
+    Stock(mlir::createLowerAffinePass),
+    Own("cubinet-align-operands", AlignOperands),
+    Own("cubinet-guard-shared-reuse", GuardSharedReuse),
+    Own("cubinet-plan-shared", PlanShared),
+    Own("cubinet-elect-threads", ElectThreads),
+    Own("cubinet-mask-warp-reductions", MaskWarpReductions),
+    Stock(mlir::createConvertNVGPUToNVVMPass),
+    Stock(CreateUnrollingVectorToScfPass),
+    Stock(mlir::createLowerAffinePass),
+    Own("cubinet-lower-matrix-elementwise", LowerMatrixElementwise),
+    Own("cubinet-lower-math", LowerMath),
+    Own("cubinet-lower-vectors", LowerVectors),
+    Own("cubinet-split-padded-accesses", SplitPaddedAccesses),
+    Own("cubinet-unroll-private-buffers", UnrollPrivateBuffers),
+    Own("cubinet-align-accesses", AlignAccesses),
+    Stock(mlir::memref::createExpandStridedMetadataPass),
+    Stock(mlir::createLowerAffinePass),
+    Stock(mlir::createSCFToControlFlowPass),
+    Own("cubinet-note-plain-functions", NotePlainFunctions),
+    StockInGpuModules(mlir::createConvertGpuOpsToNVVMOps),
+    Own("cubinet-drop-c-wrappers", DropCWrappers),
+    Stock(mlir::createConvertNVVMToLLVMPass),
+    Stock(mlir::createCanonicalizerPass),
+    Stock(mlir::createCSEPass),
+    Stock(mlir::createReconcileUnrealizedCastsPass),
+    Own("cubinet-restore-parameters", RestoreParameters),
+    Own("cubinet-finish-lowering", FinishLowering),
 });
 
+// Makes an MLIR pass of one of our functions.
 class Adapter : public mlir::PassWrapper<Adapter, mlir::OperationPass<mlir::ModuleOp>> {
  public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Adapter)
 
-  Adapter(OwnPass* run, const CodeSettings& settings) : run_(run), settings_(settings) {}
+  Adapter(const Step& step, const CodeSettings& settings) : step_(step), settings_(settings) {}
 
-  llvm::StringRef getArgument() const override {
-    return std::ranges::find(kOwnPasses, run_, &NamedPass::run)->name;
-  }
+  llvm::StringRef getArgument() const override { return step_.name; }
 
  protected:
   void runOnOperation() override {
-    if (!run_(getOperation(), settings_)) signalPassFailure();
+    if (!step_.run(getOperation(), settings_)) signalPassFailure();
   }
 
  private:
-  OwnPass* run_;
+  Step step_;
   const CodeSettings& settings_;
 };
 
 }  // namespace
 
 void AddPipeline(mlir::OpPassManager& passes, const CodeSettings& settings) {
-  const auto add = [&](OwnPass* run) { passes.addPass(std::make_unique<Adapter>(run, settings)); };
-  passes.addPass(mlir::createGpuLaunchSinkIndexComputationsPass());
-  passes.addPass(mlir::createGpuKernelOutliningPass());
-  add(InferDynamicShared);
-  add(KeepDeviceModules);
-  add(LowerTrace);
-  add(CheckLegality);
-  add(CheckAttributes);
-  add(PrepareParameters);
-  passes.addPass(mlir::createConvertComplexToStandardPass());
-  // These come before anything that folds constants or removes unused operations.
-  add(LowerNarrowFloats);
-  add(SpreadAssumptions);
-  add(KeepElections);
-  passes.addPass(mlir::affine::createAffineExpandIndexOpsPass());
-  passes.addPass(mlir::createLowerAffinePass());
-  add(AlignOperands);
-  add(GuardSharedReuse);
-  add(PlanShared);
-  add(ElectThreads);
-  add(MaskWarpReductions);
-  passes.addPass(mlir::createConvertNVGPUToNVVMPass());
-  passes.addPass(
-      mlir::createConvertVectorToSCFPass(mlir::VectorTransferToSCFOptions().enableFullUnroll()));
-  passes.addPass(mlir::createLowerAffinePass());
-  add(LowerMatrixElementwise);
-  add(LowerMath);
-  add(LowerVectors);
-  add(SplitPaddedAccesses);
-  add(UnrollPrivateBuffers);
-  add(AlignAccesses);
-  passes.addPass(mlir::memref::createExpandStridedMetadataPass());
-  passes.addPass(mlir::createLowerAffinePass());
-  passes.addPass(mlir::createSCFToControlFlowPass());
-  add(NotePlainFunctions);
-  passes.addNestedPass<mlir::gpu::GPUModuleOp>(mlir::createConvertGpuOpsToNVVMOps());
-  add(DropCWrappers);
-  passes.addPass(mlir::createConvertNVVMToLLVMPass());
-  passes.addPass(mlir::createCanonicalizerPass());
-  passes.addPass(mlir::createCSEPass());
-  passes.addPass(mlir::createReconcileUnrealizedCastsPass());
-  add(RestoreParameters);
-  add(FinishLowering);
+  for (const Step& step : kPipeline) {
+    if (step.run != nullptr) {
+      passes.addPass(std::make_unique<Adapter>(step, settings));
+    } else if (step.in_gpu_modules) {
+      passes.addNestedPass<mlir::gpu::GPUModuleOp>(step.create());
+    } else {
+      passes.addPass(step.create());
+    }
+  }
   if (settings.line_info || settings.debug)
     passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
 }
 
 void RegisterPasses(const CodeSettings& settings) {
-  for (const NamedPass& pass : kOwnPasses)
-    mlir::registerPass([&] { return std::make_unique<Adapter>(pass.run, settings); });
+  for (const Step& step : kPipeline) {
+    if (step.run == nullptr) continue;
+    mlir::registerPass([step, &settings] { return std::make_unique<Adapter>(step, settings); });
+  }
   const mlir::PassPipelineRegistration<> whole(
       "cubinet-pipeline", "What a compile runs",
       [&](mlir::OpPassManager& passes) { AddPipeline(passes, settings); });

@@ -1,18 +1,24 @@
+// Hides files with Landlock. glibc has no wrappers for its system calls.
+
 #include <fcntl.h>
 #include <linux/landlock.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/base/fd.h"
 #include "compiler/sandbox/mechanisms.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 namespace {
 
-// Every file right that this kernel's Landlock knows: versions 2, 3 and 5 each added one.
+// Every file right that this kernel's Landlock knows. A right that a ruleset leaves out stays
+// allowed, and one that the kernel does not know is an error. The rights are consecutive bits:
+// version 1 has 13, and versions 2, 3 and 5 each added one.
 uint64_t AllRights(int64_t version) {
   int count = 13;
-  for (const int added_in : {2, 3, 5}) count += version >= added_in ? 1 : 0;
+  for (const int added_in : {2, 3, 5}) {
+    if (version >= added_in) ++count;
+  }
   return (uint64_t{1} << count) - 1;
 }
 

@@ -9,11 +9,15 @@
 
 namespace cubinet {
 
+// Denies every access to files but reading and executing `visible`. Other files can still be seen
+// to exist, which FilterSystemCalls() has to hide.
 absl::Status RestrictWithLandlock(const std::vector<std::string>& visible);
 
-// New user, mount, network and IPC namespaces, with a read-only root that holds only `visible`.
+// Enters new user, mount, network and IPC namespaces, with a read-only root that holds only
+// `visible` and /proc/self/fd.
 absl::Status EnterEmptyNamespaces(const std::vector<std::string>& visible);
 
+// Installs the seccomp allow-list. A call that is not on it fails, and does not kill the process.
 absl::Status FilterSystemCalls();
 
 }  // namespace cubinet

@@ -1,3 +1,6 @@
+// Hides files where the kernel lacks Landlock, by changing to a root that holds only the visible
+// ones. The user namespace is what lets a process without privileges mount.
+
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -5,12 +8,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "compiler/sandbox/mechanisms.h"
 #include "core/base/fd.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {
 namespace {
@@ -25,12 +28,14 @@ absl::Status WriteSetting(const char* path, const std::string& value) {
 }
 
 absl::Status Unshare() {
+  // The ids are read first, since the new namespace has no mapping for them yet.
   const std::string user = absl::StrCat(geteuid(), " ", geteuid(), " 1");
   const std::string group = absl::StrCat(getegid(), " ", getegid(), " 1");
   if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC) != 0) {
     return SystemError("create namespaces");
   }
-  // gVisor has no such file, and needs none.
+  // Linux lets an unprivileged process write gid_map only after this. gVisor has no such file, and
+  // needs none.
   WriteSetting("/proc/self/setgroups", "deny").IgnoreError();
   CUBINET_RETURN_IF_ERROR(WriteSetting("/proc/self/uid_map", user));
   return WriteSetting("/proc/self/gid_map", group);
@@ -38,6 +43,7 @@ absl::Status Unshare() {
 
 absl::Status BindReadOnly(const std::string& source, const std::string& path) {
   const std::string target = kNewRoot + path;
+  // A bind mount needs a mount point of the same kind as its source.
   if (IsDirectory(source)) {
     CUBINET_RETURN_IF_ERROR(CreateDirectories(target));
   } else if (!IsFile(target)) {
@@ -49,10 +55,11 @@ absl::Status BindReadOnly(const std::string& source, const std::string& path) {
       statvfs(target.c_str(), &info) != 0) {
     return SystemError("mount " + path);
   }
-  // A user namespace may not clear what the outer mount has set.
+  // A bind mount becomes read-only in a second step. In a user namespace, that step may not clear
+  // the flags that the outer mount has set.
   const uint64_t kept = info.f_flag & (MS_NOSUID | MS_NODEV | MS_NOEXEC);
-  if (mount(nullptr, target.c_str(), nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, nullptr) !=
-      0) {
+  const uint64_t flags = MS_REMOUNT | MS_BIND | MS_RDONLY | kept;
+  if (mount(nullptr, target.c_str(), nullptr, flags, nullptr) != 0) {
     return SystemError("make read-only " + path);
   }
   return absl::OkStatus();
@@ -62,7 +69,7 @@ absl::Status BindReadOnly(const std::string& source, const std::string& path) {
 
 absl::Status EnterEmptyNamespaces(const std::vector<std::string>& visible) {
   CUBINET_RETURN_IF_ERROR(Unshare());
-  // Opened first, since some may lie below kNewRoot.
+  // The paths are opened first, since the next mount hides those that lie below kNewRoot.
   std::vector<Fd> sources;
   for (const std::string& path : visible) {
     sources.emplace_back(open(path.c_str(), O_PATH | O_CLOEXEC));
@@ -77,6 +84,8 @@ absl::Status EnterEmptyNamespaces(const std::vector<std::string>& visible) {
   }
   // Tools take their input and output under these names.
   CUBINET_RETURN_IF_ERROR(BindReadOnly("/proc/self/fd", "/proc/self/fd"));
+  // pivot_root(".", ".") stacks the old root on the new one, so it needs no folder of its own and
+  // umount2() can detach it.
   if (chdir(kNewRoot) != 0 || syscall(SYS_pivot_root, ".", ".") != 0 ||
       umount2(".", MNT_DETACH) != 0 || chdir("/") != 0 ||
       mount(nullptr, "/", nullptr, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV,

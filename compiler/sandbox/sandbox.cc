@@ -8,17 +8,20 @@
 #include <array>
 
 #include "absl/strings/match.h"
+#include "compiler/sandbox/mechanisms.h"
 #include "core/base/fd.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
-#include "compiler/sandbox/mechanisms.h"
 
 namespace cubinet {
 namespace {
 
+// These are in the order of SandboxMode.
 constexpr std::array<absl::string_view, 4> kModeNames = {"auto", "landlock", "namespaces",
                                                          "unconfined"};
 
+// A process has all capabilities in a user namespace that it has made, and a server that runs as
+// root has them anyway.
 absl::Status DropCapabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
@@ -26,6 +29,7 @@ absl::Status DropCapabilities() {
   return absl::OkStatus();
 }
 
+// Confinement cannot be undone, so a process that is thrown away finds out whether a mode works.
 absl::Status TryInChild(SandboxMode mode, const std::vector<std::string>& visible) {
   CUBINET_ASSIGN_OR_RETURN(const Fd reason, CreateMemoryFile());
   const pid_t child = fork();
@@ -72,10 +76,15 @@ absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
 
 absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible) {
   if (mode == SandboxMode::kUnconfined) return absl::OkStatus();
+  // The kernel asks for this before an unprivileged process may use Landlock or seccomp.
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return SystemError("give up new privileges");
-  CUBINET_RETURN_IF_ERROR(mode == SandboxMode::kNamespaces ? EnterEmptyNamespaces(visible)
-                                                           : RestrictWithLandlock(visible));
+  if (mode == SandboxMode::kNamespaces) {
+    CUBINET_RETURN_IF_ERROR(EnterEmptyNamespaces(visible));
+  } else {
+    CUBINET_RETURN_IF_ERROR(RestrictWithLandlock(visible));
+  }
   CUBINET_RETURN_IF_ERROR(DropCapabilities());
+  // The filter comes last, since it forbids the calls that the steps above make.
   return FilterSystemCalls();
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+// Confines the process of one job. Compilers run on sources that anyone may send, so one that
+// hostile source has taken over must be able to spoil only its own result.
+
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -8,14 +11,15 @@
 
 namespace cubinet {
 
-// How a job's view of the file system is narrowed. Both confined modes add the same seccomp filter.
+// How a job's view of the file system is narrowed. Landlock needs Linux 5.13 but no privilege or
+// namespace, so kAuto prefers it. Both confined modes add the same seccomp filter.
 enum class SandboxMode : uint8_t { kAuto, kLandlock, kNamespaces, kUnconfined };
 
 absl::string_view SandboxModeName(SandboxMode mode);
 absl::StatusOr<SandboxMode> ParseSandboxMode(absl::string_view name);
 
-// The mode that works here, found by trying it in a child. kAuto never gives kUnconfined.
-// The process must have one thread.
+// The mode that works on this system, or FailedPrecondition with the reason why each does not.
+// kAuto never gives kUnconfined. The process must have one thread.
 absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
                                           const std::vector<std::string>& visible);
 

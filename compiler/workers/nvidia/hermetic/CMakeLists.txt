@@ -17,7 +17,7 @@ set_source_files_properties(preloaded_libraries.cc PROPERTIES
   COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\";CUBINET_FILE_SHIM_FILE=\"${file_shim_file}\"")
 
 cubinet_library(hermetic OBJECT EXCEPT file_shim.cc fixed_mappings.cc PUBLIC cubinet::job)
-cubinet_embed(cubinet_hermetic WrittenHostHeaders nvrtc_headers)
+cubinet_embed(cubinet_hermetic WrittenNvrtcHeaders nvrtc_headers)
 cubinet_embed(cubinet_hermetic OwnHeaders own_headers)
 add_dependencies(cubinet_hermetic file_shim fixed_heap)
 target_compile_definitions(cubinet_hermetic PRIVATE CUBINET_PRELOADED=false)

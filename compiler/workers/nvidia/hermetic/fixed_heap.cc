@@ -1,3 +1,10 @@
+// The allocator that keeps ptxas's output the same from run to run; fixed_heap.h says why it must.
+//
+// Sizes are rounded up to a size class, and each class has a region of the address space to itself.
+// A block's address thus depends only on the earlier calls for its own class, so an allocation that
+// one C library makes and another does not moves few other blocks. The address also tells the
+// class, so blocks need no header.
+
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 
 #include <sys/mman.h>
@@ -11,6 +18,7 @@
 #include <cstring>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,performance-no-int-to-ptr)
+// These are the other names of glibc's allocator, which stay reachable when malloc is replaced.
 extern "C" void* __libc_malloc(size_t size);
 extern "C" void* __libc_calloc(size_t count, size_t size);
 extern "C" void* __libc_realloc(void* block, size_t size);
@@ -19,12 +27,12 @@ extern "C" void __libc_free(void* block);
 namespace cubinet {
 namespace {
 
-// Each size has addresses of its own, so what one C library allocates and another does not moves
-// little.
+// The first region starts here, far from where the kernel puts programs, libraries and stacks.
 constexpr uintptr_t kStart = uintptr_t{1} << 45;
 constexpr int kRegionBits = 36;
-constexpr size_t kSizeCount = 124;
-constexpr size_t kGrowth = size_t{1} << 18;
+// The blocks of the last class are as large as a region.
+constexpr size_t kClassCount = 124;
+constexpr size_t kGrowthStep = size_t{1} << 18;
 constexpr size_t kHugePage = size_t{1} << 21;
 // ptxas carves its objects from blocks of this size and more.
 constexpr size_t kPoolBlock = size_t{1} << 16;
@@ -32,72 +40,96 @@ constexpr size_t kPoolBlock = size_t{1} << 16;
 struct Region {
   size_t used;
   size_t mapped;
-  void* freed;
+  // Each free block holds the address of the next.
+  void* free_list;
 };
 
+// These need no constructor to run, since malloc may be called before any has.
 bool in_use = CUBINET_PRELOADED;
-std::array<Region, kSizeCount> regions;
+std::array<Region, kClassCount> regions;
 std::atomic_flag busy;
 
-struct Lock {
-  Lock() {
+struct SpinLock {
+  SpinLock() {
     while (busy.test_and_set(std::memory_order_acquire)) continue;
   }
-  ~Lock() { busy.clear(std::memory_order_release); }
+  ~SpinLock() { busy.clear(std::memory_order_release); }
 };
 
-// Multiples of 16 up to 128, then four steps to each doubling.
-size_t SizeOf(size_t index) {
-  return index < 4 ? 16 * (index + 1) : (5 + index % 4) << (index / 4 + 3);
+// The classes are the multiples of 16 up to 128, and then four steps to each doubling.
+size_t BlockSize(size_t size_class) {
+  if (size_class < 4) return 16 * (size_class + 1);
+  return (5 + size_class % 4) << (size_class / 4 + 3);
 }
 
-size_t IndexFor(size_t size) {
+// The smallest class whose blocks hold `size` bytes.
+size_t ClassForSize(size_t size) {
   const size_t last = std::max<size_t>(size, 1) - 1;
   if (last < 64) return last / 16;
   const int shift = std::bit_width(last) - 3;
   return 4 * (shift - 4) + (last >> shift);
 }
 
-// kSizeCount or more for a block of the C library.
-size_t IndexOf(const void* block) {
+// Gives kClassCount or more for null and for a block of glibc's. The subtraction wraps around for
+// addresses below kStart.
+size_t ClassOfBlock(const void* block) {
   return (reinterpret_cast<uintptr_t>(block) - kStart) >> kRegionBits;
 }
 
+void* OutOfMemory() {
+  errno = ENOMEM;
+  return nullptr;
+}
+
+char* StartOfRegion(size_t size_class) {
+  return reinterpret_cast<char*>(kStart + (size_class << kRegionBits));
+}
+
+// Maps a region up to at least the offset `end`. The caller holds the lock.
+bool GrowRegion(size_t size_class, size_t end) {
+  if (end >> kRegionBits != 0) return false;
+  Region& region = regions[size_class];
+  // With small pages, faults would be a fifth of ptxas's time. The largest blocks get small pages
+  // all the same, since they are often left half unused.
+  const size_t block_size = BlockSize(size_class);
+  const bool huge = block_size < kHugePage && (block_size >= kPoolBlock || end > kHugePage);
+  const size_t step = huge ? kHugePage : kGrowthStep;
+  const size_t more = (end + step - 1) / step * step - region.mapped;
+  char* next = StartOfRegion(size_class) + region.mapped;
+  const void* mapped = mmap(next, more, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+  if (mapped != next) return false;
+  if (huge) madvise(next, more, MADV_HUGEPAGE);
+  region.mapped += more;
+  return true;
+}
+
 void* Allocate(size_t size, bool zeroed) {
-  const size_t index = IndexFor(size);
-  if (index >= kSizeCount) return errno = ENOMEM, nullptr;
-  const Lock lock;
-  Region& region = regions[index];
-  if (void* block = region.freed) {
-    region.freed = *static_cast<void**>(block);
-    return zeroed ? std::memset(block, 0, size) : block;
+  const size_t size_class = ClassForSize(size);
+  if (size_class >= kClassCount) return OutOfMemory();
+  const SpinLock lock;
+  Region& region = regions[size_class];
+  if (void* block = region.free_list) {
+    region.free_list = *static_cast<void**>(block);
+    if (zeroed) std::memset(block, 0, size);
+    return block;
   }
-  char* start = reinterpret_cast<char*>(kStart + (index << kRegionBits));
-  const size_t end = region.used + SizeOf(index);
-  if (end > region.mapped) {
-    // Page faults would be a fifth of ptxas's time. The largest blocks are often left half unused.
-    const bool huge = SizeOf(index) < kHugePage && (SizeOf(index) >= kPoolBlock || end > kHugePage);
-    const size_t step = huge ? kHugePage : kGrowth;
-    const size_t more = (end + step - 1) / step * step - region.mapped;
-    char* next = start + region.mapped;
-    if (end >> kRegionBits != 0 ||
-        mmap(next, more, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE,
-             -1, 0) != next) {
-      return errno = ENOMEM, nullptr;
-    }
-    if (huge) madvise(next, more, MADV_HUGEPAGE);
-    region.mapped += more;
-  }
+  const size_t end = region.used + BlockSize(size_class);
+  if (end > region.mapped && !GrowRegion(size_class, end)) return OutOfMemory();
+  // This block was never used, so it still has the kernel's zeros.
+  char* block = StartOfRegion(size_class) + region.used;
   region.used = end;
-  return start + end - SizeOf(index);
+  return block;
 }
 
 void Release(void* block) {
-  const size_t index = IndexOf(block);
-  if (SizeOf(index) >= 4 * kGrowth) madvise(block, SizeOf(index), MADV_DONTNEED);
-  const Lock lock;
-  *static_cast<void**>(block) = regions[index].freed;
-  regions[index].freed = block;
+  const size_t size_class = ClassOfBlock(block);
+  // No other class can use this block, so a large one gives its pages back to the system.
+  if (BlockSize(size_class) >= 4 * kGrowthStep)
+    madvise(block, BlockSize(size_class), MADV_DONTNEED);
+  const SpinLock lock;
+  *static_cast<void**>(block) = regions[size_class].free_list;
+  regions[size_class].free_list = block;
 }
 
 }  // namespace
@@ -107,25 +139,30 @@ void UseFixedHeap() { in_use = true; }
 #pragma GCC visibility push(default)
 
 extern "C" void* malloc(size_t size) noexcept {
-  return in_use ? Allocate(size, false) : __libc_malloc(size);
+  return in_use ? Allocate(size, /*zeroed=*/false) : __libc_malloc(size);
 }
 
 extern "C" void* calloc(size_t nmemb, size_t size) noexcept {
   size_t total = 0;
-  return in_use && !__builtin_mul_overflow(nmemb, size, &total) ? Allocate(total, true)
-                                                                : __libc_calloc(nmemb, size);
+  const bool overflows = __builtin_mul_overflow(nmemb, size, &total);
+  if (!in_use || overflows) return __libc_calloc(nmemb, size);
+  return Allocate(total, /*zeroed=*/true);
 }
 
 extern "C" void free(void* ptr) noexcept {
-  IndexOf(ptr) < kSizeCount ? Release(ptr) : __libc_free(ptr);
+  if (ClassOfBlock(ptr) < kClassCount) {
+    Release(ptr);
+  } else {
+    __libc_free(ptr);
+  }
 }
 
 extern "C" void* realloc(void* ptr, size_t size) noexcept {
   if (ptr == nullptr) return malloc(size);
-  if (IndexOf(ptr) >= kSizeCount) return __libc_realloc(ptr, size);
-  const size_t room = SizeOf(IndexOf(ptr));
+  if (ClassOfBlock(ptr) >= kClassCount) return __libc_realloc(ptr, size);
+  const size_t room = BlockSize(ClassOfBlock(ptr));
   if (size <= room) return ptr;
-  void* larger = Allocate(size, false);
+  void* larger = Allocate(size, /*zeroed=*/false);
   if (larger == nullptr) return nullptr;
   std::memcpy(larger, ptr, room);
   Release(ptr);

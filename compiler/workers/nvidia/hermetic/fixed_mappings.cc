@@ -1,8 +1,10 @@
-// Part of the library that is preloaded into cc1plus and cicc.
+// Gives cicc its memory at the same addresses in every run. This file is part of the library that
+// is preloaded into cc1plus and cicc.
 //
 // cicc orders some of its work by the addresses of its own objects, so with a randomised heap one
-// input gives several outputs. It carries its own malloc, which fixed_heap.cc cannot replace. This
-// gives that malloc its memory at the same addresses in every run.
+// input gives several outputs. It carries its own malloc, jemalloc, which fixed_heap.cc cannot
+// replace. But jemalloc gets its memory from mmap(), which can be replaced. BecomeCicc() in
+// programs.cc also keeps jemalloc's choices from following the clock and the number of cores.
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -13,7 +15,7 @@
 
 namespace {
 
-// Far from where the kernel puts programs, libraries and stacks.
+// This is far from where the kernel puts programs, libraries and stacks.
 constexpr uintptr_t kStart = uintptr_t{1} << 45;
 // jemalloc maps a second time when a mapping is less aligned than it needs.
 constexpr size_t kAlignment = size_t{1} << 21;

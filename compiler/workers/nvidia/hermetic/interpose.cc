@@ -1,7 +1,14 @@
-// The worker exports these C library functions, so NVIDIA's libraries call them in place of
-// glibc's. That gives the compiler one clock, process id, working directory and set of files
-// everywhere, which no sandbox that works without privileges could. Safety does not rest on it: a
-// call that goes around these meets the sandbox.
+// Gives NVRTC the same clock, process id, working directory and files on every machine. Its output
+// depends on all four: it expands __TIME__, writes its process id into private symbols, and puts
+// the working directory and the headers' paths into line info. A cached result could otherwise
+// differ from a fresh compile. The sandbox cannot do this, since Landlock can hide a path but not
+// rename it.
+//
+// NVRTC is a library in this process. The worker exports the C library functions below (see
+// CMakeLists.txt), so the dynamic linker binds NVRTC's calls to them in place of glibc's.
+// file_shim.cc does the same for the tools that are programs.
+//
+// Safety does not rest on this file: a call that goes around it meets the sandbox.
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -24,11 +31,14 @@ using cubinet::VirtualFiles;
 #pragma GCC visibility push(default)
 extern "C" {
 
+// Neither -D nor SOURCE_DATE_EPOCH changes what NVRTC gives for __TIME__.
 time_t time(time_t* result) noexcept {
   if (result != nullptr) *result = 0;
   return 0;
 }
 
+// The worker's own calls come here too. So this, fopen() and stat() give the true answer unless a
+// compile is under way.
 pid_t getpid() noexcept {
   return VirtualFiles::Current() != nullptr ? 1 : static_cast<pid_t>(syscall(SYS_getpid));
 }
@@ -44,12 +54,14 @@ char* getcwd(char* buffer, size_t size) noexcept {
 
 FILE* fopen(const char* path, const char* mode) {
   if (VirtualFiles* files = VirtualFiles::Current()) return files->Open(path, mode);
-  return reinterpret_cast<decltype(&fopen)>(dlsym(RTLD_NEXT, "fopen"))(path, mode);
+  const auto libc_fopen = reinterpret_cast<decltype(&fopen)>(dlsym(RTLD_NEXT, "fopen"));
+  return libc_fopen(path, mode);
 }
 
 FILE* fopen64(const char* path, const char* mode) { return fopen(path, mode); }
 
-// The compiler maps a temporary file as its heap while it works with a precompiled header.
+// The compiler maps a temporary file as its heap while it works with a precompiled header. The
+// sandbox lets it create no file, so it gets one in memory.
 int mkstemp(char* /*name*/) { return memfd_create("scratch", 0); }
 
 int stat(const char* path, struct stat* info) noexcept {

@@ -1,3 +1,6 @@
+// Supplies NVRTC's substitutes for the host's headers. Only a few are files in nvrtc_headers/. The
+// others forward to libcu++, are empty, or are the C name of another, and are made here on demand.
+
 #include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
 
 #include "absl/strings/match.h"
@@ -30,23 +33,24 @@ constexpr absl::string_view kEmpty =
     "random set sstream stdexcept string thread unordered_map unordered_set vector "
     "stdbool.h sys/time.h sys/types.h unistd.h ";
 
-bool Lists(absl::string_view list, const std::string& name) {
+// Each name in `list` has a space on both sides, so that only whole names match.
+bool IsListed(absl::string_view list, const std::string& name) {
   return !absl::StrContains(name, ' ') && absl::StrContains(list, absl::StrCat(" ", name, " "));
 }
 
 }  // namespace
 
-std::optional<std::string> HostHeader(const std::string& name) {
+std::optional<std::string> SubstituteHeader(const std::string& name) {
   static const auto& written = *new auto(WrittenNvrtcHeaders());
   if (const auto found = written.find(name); found != written.end()) return found->second;
-  if (Lists(kEmpty, name)) return "\n";
-  if (Lists(kFromLibcudacxx, name)) {
+  if (IsListed(kEmpty, name)) return "\n";
+  if (IsListed(kFromLibcudacxx, name)) {
     return absl::StrCat("#pragma once\n#include <cstddef>\n#include <cstdint>\n#include <cuda/std/",
                         name, ">", kIntoStd);
   }
   // <stdint.h> is <cstdint>, and so on.
   const std::string cpp_name = absl::StrCat("c", absl::StripSuffix(name, ".h"));
-  if (absl::EndsWith(name, ".h") && (written.contains(cpp_name) || Lists(kEmpty, cpp_name))) {
+  if (absl::EndsWith(name, ".h") && (written.contains(cpp_name) || IsListed(kEmpty, cpp_name))) {
     return absl::StrCat("#include <", cpp_name, ">\n");
   }
   return std::nullopt;

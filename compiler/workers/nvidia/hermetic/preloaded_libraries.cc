@@ -1,3 +1,7 @@
+// Embeds the two shared libraries that are preloaded into NVIDIA's programs. programs.cc hands them
+// over as files in memory, so they need not be installed, found, or made visible in the sandbox,
+// and they always match the worker. CMakeLists.txt defines the two paths.
+
 #include "compiler/workers/nvidia/hermetic/file_table.h"
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 

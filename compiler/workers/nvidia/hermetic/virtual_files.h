@@ -1,5 +1,13 @@
 #pragma once
 
+// The file system that NVRTC sees, laid out as virtual_paths.h says.
+//
+// A request's files arrive in memory, and a toolchain may be installed anywhere. NVRTC opens
+// headers by path, though, and writes those paths into line info. Answering its calls here gives it
+// the same paths on every machine. It also shows which headers it read, by which the stage cache
+// matches a result, and where it looked in vain, by which the client finds a header that it did not
+// send.
+
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -13,11 +21,12 @@
 
 namespace cubinet {
 
-// Answers the C library's file calls (see interpose.cc) from construction on, and notes which of
-// the request's paths were asked for. One for each process.
+// Answers the C library's file calls (see interpose.cc) for as long as it lives. A process may have
+// only one at a time.
 class VirtualFiles {
  public:
-  // kPrecompiledPath stands for the descriptor `precompiled`.
+  // `toolchain` and `job` must outlive it. The file at kPrecompiledPath is the descriptor
+  // `precompiled`.
   VirtualFiles(const Toolchain& toolchain, const Job& job, int precompiled);
   ~VirtualFiles();
   VirtualFiles(const VirtualFiles&) = delete;
@@ -26,22 +35,27 @@ class VirtualFiles {
   // Null while there is none.
   static VirtualFiles* Current();
 
-  // Both fail with ENOENT.
+  // These act as fopen() and stat(). A path that names no virtual file fails with ENOENT.
   FILE* Open(const char* path, const char* mode);
   int Stat(const char* path, struct stat* info);
 
-  // The first file that could not be given to the compiler. That makes its verdict void.
+  // The first failure to give the compiler a file that exists. The compiler took that file for
+  // absent, so its verdict is void.
   const absl::Status& status() const { return status_; }
+  // The request's headers that were asked for, and the paths that were asked for but that the
+  // request lacks.
   std::vector<std::string> read() const { return {read_.begin(), read_.end()}; }
   std::vector<std::string> absent() const { return {absent_.begin(), absent_.end()}; }
+  // Whether the compiler opened the source as a file, although it was given the text.
   bool reopened_source() const { return reopened_source_; }
 
  private:
   struct Entry {
     std::string text;
-    ino_t number;
+    ino_t inode;
   };
 
+  // Gives null, and sets errno, if there is no such file.
   const Entry* Find(const char* asked);
   absl::StatusOr<std::string> Load(const std::string& path);
 
@@ -50,6 +64,7 @@ class VirtualFiles {
   bool precompiled_exists_;
   const std::string source_;
   std::map<std::string, const File*> request_files_;
+  // The streams that Open() returns read from these texts, so no entry is ever removed.
   std::map<std::string, Entry> loaded_;
   std::set<std::string> read_;
   std::set<std::string> absent_;

@@ -8,18 +8,19 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "core/base/status.h"
 #include "compiler/cuda/request_files.h"
+#include "core/base/status.h"
 #include "core/formats/cpp_tokens.h"
 #include "core/request/option_table.h"
 
 namespace cubinet {
 
-// The files of compiler/cuda/names/.
+// The files of compiler/cuda/names/, by name. The build defines this function.
 std::map<std::string, std::string> NameLists();
 
 namespace {
 
+// Why a request is outside the list, or nothing if it is inside.
 using Doubt = std::optional<std::string>;
 using Names = std::set<absl::string_view>;
 using Tokens = std::span<const CppToken>;
@@ -77,7 +78,9 @@ bool OpensDefinition(Tokens tokens) {
   int depth = 0;
   for (size_t at = 0; at + 1 < tokens.size(); ++at) {
     if (tokens[at].text == "(") ++depth;
-    if (tokens[at].text != ")" || --depth != 0) continue;
+    if (tokens[at].text != ")") continue;
+    --depth;
+    if (depth != 0) continue;
     const absl::string_view next = tokens[at + 1].text;
     return next == "{" || next == ":" || next == "-" || next == "->" || next == "const" ||
            next == "noexcept";
@@ -196,9 +199,9 @@ Doubt CheckSettings(const Request& request, const std::string& release) {
   const Names allowed = absl::StrSplit(kAllowedOptions, ' ');
   const Options defaults;
   Doubt doubt;
-  ForEachOption([&](absl::string_view field, absl::string_view flag, auto member, int) {
-    if (options.*member != defaults.*member && !allowed.contains(field))
-      doubt = absl::StrCat(flag, " is set");
+  ForEachOption([&](const OptionRow& row, auto member) {
+    if (options.*member != defaults.*member && !allowed.contains(row.field))
+      doubt = absl::StrCat(row.flag, " is set");
   });
   for (const auto* texts : {&options.defines, &options.undefines, &request.names}) {
     for (const std::string& text : *texts) {
@@ -238,8 +241,8 @@ absl::StatusOr<Doubt> FindOutsideAllowList(const Request& request, const JobCont
 }
 
 absl::StatusOr<bool> SuitsSubstituteHeaders(const Request& request, const JobContext& context) {
-  bool suits = request.options.nvcc.empty();
-  if (!suits) return false;
+  if (!request.options.nvcc.empty()) return false;
+  bool suits = true;
   CUBINET_RETURN_IF_ERROR(
       ForEachIncludedFile(request, context, [&](const File&, const std::string& code) {
         // Whoever asks for NVRTC's own macro has thought of what it lacks.

@@ -18,7 +18,8 @@ namespace {
 constexpr const char* kHostAndDevice = "__attribute__((host)) __attribute__((device)) ";
 constexpr const char* kRenamedTypePrefix = "__own_";
 
-// Their functions that are not constexpr, such as std::swap, do nothing that a GPU cannot.
+// The standard headers whose functions are rewritten too. Those that are not constexpr, such as
+// std::swap, do nothing that a GPU cannot.
 constexpr std::array kValueHeaders = {"/array",
                                       "/tuple",
                                       "/bits/move.h",
@@ -118,7 +119,9 @@ class Rewriter {
   size_t SkipAngles(size_t at) const {
     for (int depth = 0; at < tokens_.size() && !IsOneOf(Text(at), {";", "}"}); at = Skip(at)) {
       if (Text(at) == "<") ++depth;
-      if (Text(at) == ">" && --depth == 0) return at + 1;
+      if (Text(at) != ">") continue;
+      --depth;
+      if (depth == 0) return at + 1;
     }
     return at;
   }
@@ -137,6 +140,7 @@ class Rewriter {
   }
 
   bool IsExecutionSpace(size_t at) const {
+    // The preprocessor has turned __device__ into __attribute__((device)), and so on.
     return Text(at) == "__attribute__" && IsOneOf(Text(at + 3), {"host", "device", "global"});
   }
 
@@ -250,7 +254,8 @@ bool UnsilenceHostCalls(std::string& preprocessed) {
   for (absl::string_view line : absl::StrSplit(preprocessed, '\n')) {
     if (absl::StartsWith(line, "#pragma nv_exec_check_disable") ||
         absl::StartsWith(line, "#pragma hd_warning_disable")) {
-      found = in_silenced_file = true;
+      found = true;
+      in_silenced_file = true;
       line = "";
     } else if (in_silenced_file && absl::StartsWith(line, "# ")) {
       // A line marker's flags 3 and 4 make a system header, which is silent too. Its flags 1 and 2

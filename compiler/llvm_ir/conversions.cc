@@ -21,16 +21,17 @@ constexpr unsigned kFloatPrecision = 24;
 constexpr int kDoubleFractionBits = 52;
 constexpr int kDoubleBias = 1023;
 
-Value* Like(Value* other, int64_t number) {
+Value* ConstantOfSameType(Value* other, int64_t number) {
   return llvm::ConstantInt::getSigned(other->getType(), number);
 }
 
-// Stops at the largest that `type` has.
+// Two to the power of `exponent`, or the largest power of two that `type` has.
 Value* PowerOfTwo(Builder& b, Value* exponent, llvm::Type* type) {
   const int bias = llvm::APFloat::semanticsMaxExponent(type->getFltSemantics());
   exponent = b.CreateZExtOrTrunc(exponent, b.getIntNTy(type->getScalarSizeInBits()));
-  exponent = b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, exponent, Like(exponent, bias));
-  Value* biased = b.CreateAdd(exponent, Like(exponent, bias));
+  exponent =
+      b.CreateBinaryIntrinsic(llvm::Intrinsic::umin, exponent, ConstantOfSameType(exponent, bias));
+  Value* biased = b.CreateAdd(exponent, ConstantOfSameType(exponent, bias));
   return b.CreateBitCast(b.CreateShl(biased, type->getFPMantissaWidth() - 1), type);
 }
 
@@ -84,7 +85,8 @@ Value* Saturate(Builder& b, Value* number, Value* converted, bool is_signed) {
   Value* least = b.getInt(is_signed ? APInt::getSignedMinValue(width) : APInt::getZero(width));
   converted = b.CreateSelect(above, most, converted);
   converted = b.CreateSelect(below, least, converted);
-  return b.CreateSelect(b.CreateFCmpUNO(number, number), Like(converted, 0), converted);
+  return b.CreateSelect(b.CreateFCmpUNO(number, number), ConstantOfSameType(converted, 0),
+                        converted);
 }
 
 void ExpandToFloat(llvm::Instruction& instruction, const Target& target) {
@@ -101,7 +103,7 @@ void ExpandToFloat(llvm::Instruction& instruction, const Target& target) {
   });
 }
 
-// False if it is no such conversion.
+// False if the instruction is no conversion to an integer. If true, it may have been erased.
 bool ExpandToInteger(llvm::Instruction& instruction) {
   const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
   const llvm::Intrinsic::ID id = call != nullptr ? call->getIntrinsicID() : 0;

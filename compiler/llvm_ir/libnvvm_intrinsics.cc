@@ -109,7 +109,11 @@ Value* CallIntrinsic(Builder& b, const std::string& name, llvm::SmallVector<Valu
 bool Return(Builder& b, Value* value) {
   llvm::Type* type = b.getCurrentFunctionReturnType();
   if (value->getType() == type) {
-    type->isVoidTy() ? b.CreateRetVoid() : b.CreateRet(value);
+    if (type->isVoidTy()) {
+      b.CreateRetVoid();
+    } else {
+      b.CreateRet(value);
+    }
     return true;
   }
   auto* wanted = llvm::dyn_cast<llvm::StructType>(type);
@@ -197,7 +201,9 @@ void Translate(llvm::Function& declaration) {
                              "libnvvm." + name, declaration.getParent());
   function->addFnAttr(llvm::Attribute::AlwaysInline);
   function->setConvergent();
-  if (!(translation ? Define(*function, *translation) : DefineGridConstantQuery(*function))) {
+  const bool defined =
+      translation ? Define(*function, *translation) : DefineGridConstantQuery(*function);
+  if (!defined) {
     function->eraseFromParent();
     return;
   }
@@ -212,6 +218,7 @@ void Translate(llvm::Function& declaration) {
 }  // namespace
 
 void DefineLibnvvmIntrinsics(llvm::Module& module) {
+  // The list is copied, since Translate() adds functions to the module.
   for (llvm::Function* function : llvm::to_vector(llvm::make_pointer_range(module)))
     Translate(*function);
 }

@@ -15,7 +15,8 @@
 namespace cubinet {
 namespace {
 
-// A printed module starts with its name, and states its triple.
+// A printed module starts with its name and states its triple, so the text is cut at each name that
+// lies between two triples.
 std::vector<llvm::StringRef> SplitModules(llvm::StringRef text) {
   std::vector<llvm::StringRef> parts;
   while (true) {

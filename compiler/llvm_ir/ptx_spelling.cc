@@ -45,7 +45,7 @@ void WidenParameters(llvm::Function& kernel) {
   kernel.eraseFromParent();
 }
 
-// Memory has padded it to that size already.
+// The layout has padded the variable to the wider size already, so no address changes.
 void WidenVariable(llvm::GlobalVariable& variable) {
   llvm::Type* type = Widened(variable.getValueType());
   if (type == variable.getValueType()) return;
@@ -59,6 +59,8 @@ void WidenVariable(llvm::GlobalVariable& variable) {
       return;
     }
   }
+  // Only replaceInitializer() changes the variable's type, and it needs a value even for a
+  // declaration.
   variable.replaceInitializer(value != nullptr ? value : llvm::UndefValue::get(type));
   variable.setInitializer(value);
 }

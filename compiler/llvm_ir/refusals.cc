@@ -144,7 +144,8 @@ std::string ObstacleOfLaunchBounds(const llvm::Function& function) {
     uint64_t product = 1;
     for (const llvm::StringRef part : llvm::split(text, ',')) {
       uint64_t number = 0;
-      product = part.trim().getAsInteger(0, number) ? 0 : llvm::SaturatingMultiply(product, number);
+      const bool is_malformed = part.trim().getAsInteger(0, number);
+      product = is_malformed ? 0 : llvm::SaturatingMultiply(product, number);
     }
     if (product == 0 || product > INT32_MAX) {
       return absl::StrCat(name, " of '", function.getName().str(), "' is ", text.str(),
@@ -173,7 +174,9 @@ bool Fits(const llvm::CallBase& call, const llvm::Function& callee) {
          (call.use_empty() || same_size(call.getType(), callee.getReturnType()));
 }
 
-// Where each function is, and the first of each operation: in each function, and in the whole file.
+// Where each function is in the source, and the first of each operation: in each function, and in
+// the whole file. Optimisation has changed the module by the time something is refused, so this
+// parses the input again and matches by name.
 class Places {
  public:
   explicit Places(const File& input) {

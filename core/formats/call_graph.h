@@ -15,7 +15,8 @@ class CallGraph {
 
   std::set<Function> MarkedAndTheirCallers() const {
     std::set<Function> found = marked_;
-    for (std::vector<Function> pending(found.begin(), found.end()); !pending.empty();) {
+    std::vector<Function> pending(found.begin(), found.end());
+    while (!pending.empty()) {
       const auto callers = callers_.find(pending.back());
       pending.pop_back();
       if (callers == callers_.end()) continue;

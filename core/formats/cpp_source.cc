@@ -13,6 +13,7 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kNotFound = absl::string_view::npos;
+// C++ allows a raw string's delimiter no more characters.
 constexpr size_t kMaxRawDelimiter = 16;
 
 absl::string_view TrailingWord(absl::string_view text) {
@@ -73,10 +74,12 @@ std::optional<HeaderName> ParseHeaderName(absl::string_view text) {
 std::string StripComments(absl::string_view source) {
   std::string text;
   text.reserve(source.size());
+  // These line breaks were inside the current logical line, and are put back at its end.
   size_t owed_lines = 0;
   while (!source.empty()) {
     size_t size = 1;
-    if (const size_t comment = source[0] == '/' ? CommentLength(source) : 0; comment != 0) {
+    const size_t comment = source[0] == '/' ? CommentLength(source) : 0;
+    if (comment != 0) {
       size = comment;
       owed_lines += std::count(source.begin(), source.begin() + size, '\n');
       text += ' ';
@@ -84,7 +87,8 @@ std::string StripComments(absl::string_view source) {
       size = 2;
       ++owed_lines;
     } else if (source[0] == '\n') {
-      text.append(1 + std::exchange(owed_lines, 0), '\n');
+      text.append(1 + owed_lines, '\n');
+      owed_lines = 0;
     } else {
       if (source[0] == '"' || source[0] == '\'') {
         size = LiteralLength(text, source);
@@ -150,7 +154,11 @@ std::string IncludePrefix(absl::string_view source) {
                !absl::StartsWith(name, "el")) {
       break;
     }
-    if (depth == 0 && std::exchange(has_new_include, false)) end = line.end() - text.data();
+    // The prefix cannot end inside an #if.
+    if (depth == 0 && has_new_include) {
+      end = line.end() - text.data();
+      has_new_include = false;
+    }
   }
   return end == 0 ? "" : text.substr(0, end) + "\n";
 }

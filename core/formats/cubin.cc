@@ -1,3 +1,12 @@
+// A cubin is an ELF file. What a launch needs to know lies in sections of NVIDIA's own, whose
+// layout is not documented:
+//
+//   .nv.info          attributes of all functions, each with the number of its symbol
+//   .nv.info.NAME     the parameters and launch bounds of one kernel
+//   .nv.shared.NAME   its static shared memory, of which only the size matters
+//   .nv.callgraph     which function calls which
+//   .note.nv.tkinfo   the version and the command line of the tool that wrote the file
+
 #include "core/formats/cubin.h"
 
 #include <elf.h>
@@ -7,8 +16,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "core/base/status.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 #include "core/formats/call_graph.h"
 #include "core/formats/dynamic_shared.h"
 #include "core/formats/elf_file.h"
@@ -20,9 +29,12 @@
 namespace cubinet {
 namespace {
 
-// NVIDIA does not document these values; nvdisasm prints them with their names.
+// The format of an attribute record that is followed by a value of its own size.
 constexpr uint8_t kSizedValue = 4;
+// The bit of e_flags that marks an `a` target, such as sm_90a, before version 8 of the ABI.
 constexpr uint32_t kExactTargetFlagBeforeAbi8 = 0x800;
+
+// NVIDIA does not document these values; nvdisasm prints them with their names.
 enum Attribute : uint8_t {
   kMaxThreads = 0x05,
   kRequiredThreads = 0x10,
@@ -35,7 +47,8 @@ enum Attribute : uint8_t {
   kBlocksAreClusters = 0x5b,
 };
 
-// griddepcontrol.wait becomes ACQBULK. An instruction has 16 bytes, and starts with its opcode.
+// Whether a kernel waits for its predecessor is read from its code, where griddepcontrol.wait has
+// become ACQBULK. An instruction has 16 bytes, and starts with its opcode.
 constexpr uint16_t kWaitOpcode = 0x82e;
 constexpr uint16_t kOpcodeMask = 0xfff;
 constexpr size_t kInstructionBytes = 16;
@@ -72,8 +85,13 @@ absl::Status ReadKernelAttributes(absl::string_view data, KernelInfo& kernel) {
     const auto words = ReadAt<std::array<uint32_t, 3>>(value, 0);
     if (!words) return;
     const auto [x, y, z] = *words;
-    if (attribute == kParameter) parameters[y & 0xffff] = {y >> 16, z >> 18};
-    if (attribute == kLargeParameter) parameters[y & 0xffff] = {y >> 16, z & 0xffff};
+    if (attribute == kParameter || attribute == kLargeParameter) {
+      // The two forms differ in where the third word has the size.
+      const uint32_t ordinal = y & 0xffff;
+      const uint32_t offset = y >> 16;
+      const uint32_t size = attribute == kParameter ? z >> 18 : z & 0xffff;
+      parameters[ordinal] = {offset, size};
+    }
     if (attribute == kMaxThreads) kernel.max_threads = x * y * z;
     if (attribute == kRequiredThreads) kernel.required_block = words;
     if (attribute == kClusterShape) kernel.required_cluster = words;
@@ -86,18 +104,24 @@ absl::Status ReadKernelAttributes(absl::string_view data, KernelInfo& kernel) {
 }
 
 bool WaitsForPredecessor(absl::string_view code) {
-  for (size_t at = 0; const auto start = ReadAt<uint16_t>(code, at); at += kInstructionBytes) {
+  for (size_t at = 0;; at += kInstructionBytes) {
+    const auto start = ReadAt<uint16_t>(code, at);
+    if (!start) return false;
     if ((*start & kOpcodeMask) == kWaitOpcode) return true;
   }
-  return false;
 }
 
-// Pairs of symbol numbers. The direct calls follow (0, -1), and end at the next such marker.
+// The section holds pairs of symbol numbers. The direct calls follow the marker (0, -1) at its
+// start, and end at the next pair with a negative number.
 CallGraph<uint32_t> ReadCalls(absl::string_view data) {
   CallGraph<uint32_t> calls;
-  for (size_t at = 8; const auto pair = ReadAt<std::array<int32_t, 2>>(data, at); at += 8) {
-    if ((*pair)[1] < 0) break;
-    calls.AddCall((*pair)[0], (*pair)[1]);
+  using Pair = std::array<int32_t, 2>;
+  for (size_t at = sizeof(Pair);; at += sizeof(Pair)) {
+    const auto pair = ReadAt<Pair>(data, at);
+    if (!pair) break;
+    const auto [caller, callee] = *pair;
+    if (callee < 0) break;
+    calls.AddCall(caller, callee);
   }
   return calls;
 }
@@ -113,9 +137,11 @@ std::string WordAfter(absl::string_view text, absl::string_view marker) {
 }
 
 absl::StatusOr<Target> ReadTarget(const Elf64_Ehdr& header, absl::string_view tool_note) {
+  // Version 8 of the ABI moved the target's number from the first byte of e_flags to the second.
   const bool old_abi = header.e_ident[EI_ABIVERSION] < 8;
   const uint32_t number = (header.e_flags >> (old_abi ? 0 : 8)) & 0xff;
-  // The newer flags lack the suffix, but the note keeps the tool's command line.
+  // The newer flags are equal for sm_100, sm_100f and sm_100a, but the note keeps the tool's
+  // command line.
   auto noted = Target::Parse(WordAfter(tool_note, "-arch "));
   if (noted.ok() && std::cmp_equal(noted->number(), number)) return noted;
   const bool exact = old_abi && (header.e_flags & kExactTargetFlagBeforeAbi8) != 0;
@@ -142,6 +168,8 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
   std::map<uint32_t, KernelInfo> kernels;
   const ElfSection symbols = elf.Find(".symtab");
   CallGraph<uint32_t> calls = ReadCalls(elf.Find(".nv.callgraph").data);
+  // In a damaged file, many symbols can lead to the same bytes. These sums bound the work by the
+  // size of the file.
   uint64_t attribute_bytes = 0;
   uint64_t code_bytes = 0;
   DynamicSharedSizes dynamic_shared;
@@ -161,10 +189,11 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
     if (code_bytes > 2 * bytes.size()) return Damaged("code sections");
     if (info.target.number() >= 90 && WaitsForPredecessor(code)) calls.Mark(index);
     if ((symbol->st_other & kEntrySymbol) == 0) continue;
-    KernelInfo& kernel = kernels[index] = {.name = KernelNameOf(name),
-                                           .symbol = std::string(name),
-                                           .target = info.target,
-                                           .assembled = true};
+    KernelInfo& kernel = kernels[index];
+    kernel = {.name = KernelNameOf(name),
+              .symbol = std::string(name),
+              .target = info.target,
+              .assembled = true};
     const absl::string_view attributes = elf.Find(absl::StrCat(".nv.info.", name)).data;
     attribute_bytes += attributes.size();
     if (attribute_bytes > bytes.size()) return Damaged("kernel attributes");
@@ -194,6 +223,7 @@ absl::StatusOr<CubinInfo> ReadCubin(absl::string_view bytes) {
     kernel.waits_for_predecessor = waiting.contains(index);
     kernel.dynamic_shared_bytes = dynamic_shared[kernel.symbol];
     AddParameterTypes(kernel.symbol, kernel);
+    // Spills go to the stack, so a kernel without one has none.
     if (kernel.stack_bytes == 0) kernel.spill_bytes = 0;
     info.kernels.push_back(std::move(kernel));
   }

@@ -16,6 +16,7 @@ absl::StatusOr<std::vector<FatbinEntry>> EntriesOf(const std::string& content) {
     return std::vector<FatbinEntry>{{Format::kCubin, cubin.target, content}};
   }
   const auto ptx = ReadPtx(content);
+  // ReadPtx() takes any bytes, and would find PTX that is embedded in a host program or library.
   if (!ptx.ok() || absl::StartsWith(content, "\177ELF")) {
     return Rejected("not a cubin, a fatbin or PTX");
   }
@@ -45,6 +46,7 @@ absl::StatusOr<Artifact> DescribeCode(std::string content) {
     if (entry.format != Format::kPtx) continue;
     CUBINET_ASSIGN_OR_RETURN(PtxInfo ptx, ReadPtx(entry.content));
     artifact.targets.ptx.insert(*entry.target);
+    // A cubin for the same target has described these kernels already.
     if (!artifact.targets.cubins.contains(*entry.target))
       add(std::move(ptx.kernels), *entry.target);
   }

@@ -22,13 +22,14 @@ inline std::string DeclareDynamicShared(absl::string_view kernel, uint64_t bytes
 // Bytes by a kernel's symbol.
 using DynamicSharedSizes = std::map<absl::string_view, uint32_t>;
 
-// Ignores any other variable.
+// Adds the size that a variable's name states, and ignores any other variable. `sizes` then points
+// into that name.
 inline void NoteDynamicShared(absl::string_view variable, DynamicSharedSizes& sizes) {
   if (!absl::ConsumePrefix(&variable, kDynamicSharedPrefix)) return;
   const size_t end = variable.find('_');
-  if (uint32_t bytes = 0;
-      end != absl::string_view::npos && absl::SimpleAtoi(variable.substr(0, end), &bytes))
-    sizes[variable.substr(end + 1)] = bytes;
+  if (end == absl::string_view::npos) return;
+  uint32_t bytes = 0;
+  if (absl::SimpleAtoi(variable.substr(0, end), &bytes)) sizes[variable.substr(end + 1)] = bytes;
 }
 
 }  // namespace cubinet

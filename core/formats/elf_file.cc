@@ -1,11 +1,12 @@
 #include "core/formats/elf_file.h"
 
-#include "core/base/status.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
 
+// Names in a damaged string table can overlap, so that reading them all would take quadratic time.
 constexpr size_t kNameBytesPerFileByte = 4;
 
 }  // namespace
@@ -22,7 +23,7 @@ absl::StatusOr<ElfFile> ElfFile::Read(absl::string_view bytes, const char* kind)
   }
   const auto first = ReadAt<Elf64_Shdr>(bytes, header->e_shoff);
   if (!first) return elf.Damaged("section table");
-  // Numbers that do not fit 16 bits stand in the first section header.
+  // Numbers that do not fit the 16 bits of the file header stand in the first section header.
   const uint64_t count = header->e_shnum != 0 ? header->e_shnum : first->sh_size;
   const uint32_t names = header->e_shstrndx != SHN_XINDEX ? header->e_shstrndx : first->sh_link;
   for (uint64_t i = 0; i < count; ++i) {

@@ -1,3 +1,7 @@
+// A fatbin is a FileHeader followed by entries, each of which is an EntryHeader and its padded
+// content. The structs below mirror the bytes in the file, so their fields may not be reordered or
+// removed, even where nothing reads them.
+
 #include "core/formats/fatbin.h"
 
 #include <lz4.h>
@@ -5,9 +9,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/byte_reader.h"
 #include "core/base/compression.h"
 #include "core/base/status.h"
-#include "core/base/byte_reader.h"
 
 namespace cubinet {
 namespace {
@@ -15,7 +19,9 @@ namespace {
 constexpr uint32_t kMagic = 0xba55ed50;
 constexpr uint16_t kEntryVersion = 0x101;
 constexpr uint64_t kHeaderAlignment = 8;
+// LZ4 takes its sizes as ints, and this is the largest.
 constexpr uint64_t kMaxUnpackedBytes = (uint64_t{2} << 30) - 1;
+// LZ4 cannot compress by more, so a larger claim is refused before memory is allocated for it.
 constexpr uint64_t kMaxLz4Ratio = 256;
 
 struct FileHeader {
@@ -25,7 +31,8 @@ struct FileHeader {
   uint64_t body_size;
 };
 
-// The entry's name and options follow it. Their offsets count from its start.
+// The entry's name and options follow this header. Their offsets count from its start, and
+// `header_size` includes them.
 struct EntryHeader {
   uint16_t kind;
   uint16_t version;
@@ -34,6 +41,7 @@ struct EntryHeader {
   uint32_t compressed_size;
   uint32_t options_offset;
   uint32_t code_version;
+  // This is 90 for sm_90. The suffix is in the flags.
   uint32_t target;
   uint32_t name_offset;
   uint32_t name_size;
@@ -49,15 +57,16 @@ struct OptionsPlace {
   uint32_t size;
 };
 
-// nvcc's --concat compresses several entries as one group, whose options_offset points to this.
-// The headers of its members follow. In those,
-// `header_size` is where the member lies in the group's unpacked content.
+// nvcc's --concat compresses several entries as one group, whose options_offset points to this. The
+// headers of its members follow. In those, `header_size` is where the member lies in the group's
+// unpacked content.
 struct GroupHeader {
   uint32_t count;
   uint32_t size;
 };
 
 enum Kind : uint16_t { kPtxEntry = 1, kCubinEntry = 2, kLtoIrEntry = 8, kGroupEntry = 0x100 };
+// The first two say how an entry is compressed. The others mark `a` and `f` targets.
 enum Flag : uint32_t { kLz4 = 0x2000, kZstd = 0x8000, kExact = 0x100000, kFamily = 0x200000 };
 
 absl::Status Damaged(absl::string_view part) { return Rejected("damaged fatbin: bad ", part); }
@@ -117,6 +126,7 @@ FatbinEntry ReadEntry(const EntryHeader& header, absl::string_view head, absl::s
     content = std::string(stored);
   }
   entry.content = *std::move(content);
+  // The text ends at its first NUL, and the rest is padding.
   if (entry.format == Format::kPtx) entry.content.resize(StringAt(entry.content, 0).size());
   return entry;
 }
@@ -150,6 +160,7 @@ absl::Status VisitGroup(const EntryHeader& header, absl::string_view head, absl:
     const auto member = ReadAt<EntryHeader>(head, at);
     if (!member || member->version != kEntryVersion) return Damaged("concatenated entry");
     const auto code = Slice(*content, member->header_size, member->padded_size);
+    // Members may not overlap, or a small file could have its content copied any number of times.
     if (!code || member->header_size < content_taken) return Damaged("concatenated entry");
     content_taken = member->header_size + member->padded_size;
     CUBINET_RETURN_IF_ERROR(visit(ReadEntry(*member, head.substr(at), *code)));

@@ -20,14 +20,15 @@ absl::string_view FirstLine(absl::string_view text) { return text.substr(0, text
 
 absl::string_view LastLine(absl::string_view text) { return text.substr(text.rfind('\n') + 1); }
 
-// Others get warnings, or turn them off.
+// Whether a compiler surely ignores the comment. Odd bytes and a nested /* get warnings, and the
+// three words are lint's, which turn warnings off.
 bool IsOrdinary(absl::string_view comment) {
   const auto is_plain = [](char c) { return absl::ascii_isprint(c) || c == '\t' || c == '\n'; };
   return std::ranges::all_of(comment, is_plain) &&
          !HasAny(comment.substr(1), {"/*", "ARGSUSED", "NOTREACHED", "VARARGS"});
 }
 
-// Of the literal, or the lone quote, that starts `rest`. 0 if that is in doubt.
+// The length of the literal, or the lone quote, that starts `rest`. 0 if that is in doubt.
 size_t QuotedLength(absl::string_view before, absl::string_view rest) {
   const char quote = rest[0];
   const char prefix = before.empty() ? ' ' : before.back();
@@ -41,7 +42,7 @@ size_t QuotedLength(absl::string_view before, absl::string_view rest) {
   return HasAny(FirstLine(rest).substr(1), {"/", "\"", "\\"}) ? 0 : 1;
 }
 
-// Of the comment that starts `rest`. 0 if that is in doubt.
+// The length of the comment that starts `rest`. 0 if that is in doubt.
 size_t CommentLength(absl::string_view before, absl::string_view rest) {
   const absl::string_view line = LastLine(before);
   const size_t open = line.rfind('<');
@@ -64,17 +65,22 @@ std::string WithoutIdleComments(absl::string_view source) {
   std::string text;
   for (absl::string_view rest = source; !rest.empty();) {
     const bool is_comment = absl::StartsWith(rest, "//") || absl::StartsWith(rest, "/*");
-    const size_t size = is_comment ? CommentLength(text, rest)
-                        : rest[0] == '"' || rest[0] == '\''
-                            ? QuotedLength(text, rest)
-                            : std::min(rest.find_first_of("/\"'", 1), rest.size());
+    size_t size = 0;
+    if (is_comment) {
+      size = CommentLength(text, rest);
+    } else if (rest[0] == '"' || rest[0] == '\'') {
+      size = QuotedLength(text, rest);
+    } else {
+      size = std::min(rest.find_first_of("/\"'", 1), rest.size());
+    }
     if (size == 0) return std::string(source);
     const absl::string_view piece = rest.substr(0, size);
     rest.remove_prefix(size);
-    // Code after it on its line would move.
+    // A comment with code after it on its line stays, since that code would move.
     if (!is_comment || (!rest.empty() && rest[0] != '\n') || !IsOrdinary(piece)) {
       text.append(piece.data(), piece.size());
     } else if (const auto breaks = std::ranges::count(piece, '\n'); breaks != 0) {
+      // Its line breaks stay, so that later lines keep their numbers.
       text.append("/*").append(breaks, '\n').append("*/");
     } else {
       text.erase(text.find_last_not_of(" \t") + 1);

@@ -11,6 +11,7 @@ extern "C" int cplus_demangle_v3_callback(  // NOLINT(readability-identifier-nam
 namespace cubinet {
 namespace {
 
+// This is libiberty's DMGL_PARAMS.
 constexpr int kWithParameters = 1;
 constexpr size_t kMaxNameBytes = size_t{64} << 10;
 

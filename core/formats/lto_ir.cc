@@ -9,11 +9,12 @@ namespace cubinet {
 namespace {
 
 constexpr uint32_t kMagic = 0x7f4e43ed;
-// With the version of the note's form.
+// The number is the version of the note's form.
 constexpr absl::string_view kNoteStart = "cubinet-options/1 ";
 constexpr size_t kNoteAlignment = 8;
 
-// Tagged fields follow it, then data to which some of them point, then the code.
+// The start of NVIDIA's container for LTO-IR. Tagged fields follow it, then data to which some of
+// them point, then the code. Our note goes at the end of the data, so only `code_offset` changes.
 struct Header {
   uint32_t magic;
   std::array<uint32_t, 3> versions;

@@ -7,8 +7,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/base/status.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -71,6 +71,8 @@ absl::StatusOr<Array> Array::Zeros(NumberType type, std::vector<uint64_t> shape)
 absl::StatusOr<Array> ReadNpy(absl::string_view file) {
   if (!absl::ConsumePrefix(&file, kMagic) || file.size() < 6)
     return Rejected("not a .npy file; numpy.save writes one");
+  // Two bytes of version follow the magic, and then the header's size: two bytes in version 1, and
+  // four after that.
   const bool first_version = file[0] == 1;
   const size_t header_size =
       first_version ? *ReadAt<uint16_t>(file, 2) : *ReadAt<uint32_t>(file, 2);
@@ -84,15 +86,18 @@ absl::StatusOr<Array> ReadNpy(absl::string_view file) {
   CUBINET_ASSIGN_OR_RETURN(array.type, TypeOf(description));
   for (const absl::string_view text :
        absl::StrSplit(ValueOf(header, "shape", ")"), ',', absl::SkipWhitespace())) {
-    if (!absl::SimpleAtoi(text, &array.shape.emplace_back()))
-      return Rejected("its shape is damaged");
+    uint64_t extent = 0;
+    if (!absl::SimpleAtoi(text, &extent)) return Rejected("its shape is damaged");
+    array.shape.push_back(extent);
   }
   CUBINET_ASSIGN_OR_RETURN(const uint64_t bytes, BytesOf(array.type, array.shape));
   if (bytes != file.size())
     return Rejected("its shape needs ", bytes, " bytes, and it has ", file.size());
   array.bytes = std::string(file);
-  for (size_t at = 0; description[0] == '>' && at < bytes; at += array.type.size) {
-    std::reverse(&array.bytes[at], &array.bytes[at + array.type.size]);
+  const bool is_big_endian = description[0] == '>';
+  if (is_big_endian) {
+    for (size_t at = 0; at < bytes; at += array.type.size)
+      std::reverse(&array.bytes[at], &array.bytes[at + array.type.size]);
   }
   if (absl::StartsWith(ValueOf(header, "fortran_order", ",}"), "True"))
     array.bytes = FromFortranOrder(array);
@@ -106,7 +111,9 @@ std::string WriteNpy(const Array& array) {
       absl::StrCat("{'descr': '", array.type.size == 1 ? "|" : "<", std::string(1, array.type.kind),
                    array.type.size, "', 'fortran_order': False, 'shape': (",
                    absl::StrJoin(array.shape, ", "), array.shape.size() == 1 ? "," : "", "), }");
-  header.append(kAlignment - 1 - (kPreamble + header.size()) % kAlignment, ' ') += '\n';
+  // The format pads the header with spaces and a line break, so that the data is aligned.
+  header.append(kAlignment - 1 - (kPreamble + header.size()) % kAlignment, ' ');
+  header += '\n';
   const std::string version_and_size = {1, 0, static_cast<char>(header.size()),
                                         static_cast<char>(header.size() >> 8)};
   return absl::StrCat(kMagic, version_and_size, header, array.bytes);

@@ -32,7 +32,8 @@ constexpr auto kTypes = std::to_array<NumberType>({
     {'b', 1},
 });
 
-// A float of 16 bits.
+// Converts a float of 16 bits, for which C++20 has no type: bfloat16 for the kind 'V', and
+// otherwise IEEE's half.
 class NarrowFloat {
  public:
   explicit NarrowFloat(char kind)
@@ -47,7 +48,7 @@ class NarrowFloat {
     return (bits & kSign) != 0 ? -value : value;
   }
 
-  // To the nearest, and to even on a tie.
+  // Rounds to the nearest, and to even on a tie.
   uint64_t Encode(double value) const {
     const uint64_t sign = std::signbit(value) ? kSign : 0;
     if (!std::isfinite(value)) return sign | (std::isnan(value) ? kSign - 1 : Infinity());

@@ -28,7 +28,8 @@ absl::string_view WithoutFilePrefix(absl::string_view symbol) {
 absl::string_view ParameterList(absl::string_view function) {
   if (!absl::ConsumeSuffix(&function, ")")) return "";
   int depth = 1;
-  for (size_t at = function.size(); at-- > 0;) {
+  for (size_t end = function.size(); end > 0; --end) {
+    const size_t at = end - 1;
     if (function[at] == ')') ++depth;
     if (function[at] == '(') --depth;
     if (depth == 0) return function.substr(at + 1);

@@ -82,6 +82,7 @@ std::optional<PtxBody> TakeFunction(PtxTokens& tokens, KernelInfo& kernel) {
   while (!tokens.TakeIf("{")) {
     const absl::string_view token = tokens.Take();
     if (token.empty() || token == ";") return std::nullopt;
+    // A pragma's semicolon does not end the declaration.
     if (token == ".pragma") tokens.TakeIf(";");
     if (token == ".reqntid") kernel.required_block = tokens.TakeShape();
     if (token == ".reqnctapercluster") kernel.required_cluster = tokens.TakeShape();
@@ -112,12 +113,14 @@ DynamicSharedSizes DynamicSharedNotes(absl::string_view text) {
   return sizes;
 }
 
-// With the functions that it may call, each once.
+// Counts the instructions of a kernel and of each function that it may call, as in "add.s32=2
+// ret=1". A function counts once, however often it is called.
 std::string InstructionsOf(const std::string& kernel,
                            const std::map<std::string, PtxBody, std::less<>>& bodies) {
   std::map<absl::string_view, uint64_t> counts;
   std::set<absl::string_view> seen = {kernel};
-  for (std::vector<absl::string_view> pending = {kernel}; !pending.empty();) {
+  std::vector<absl::string_view> pending = {kernel};
+  while (!pending.empty()) {
     const auto body = bodies.find(pending.back());
     pending.pop_back();
     if (body == bodies.end()) continue;
@@ -190,6 +193,7 @@ std::string CudaReleaseOfPtx(int version) {
   if (version < 70 || version > 95 || version == 79 || version == 89) return "";
   // PTX 8.6 came with CUDA 12.7, which was never released on its own.
   if (version == 86 || version == 87) return "12.8";
+  // Otherwise the numbers rise together: PTX 7.0 came with CUDA 11.0, and PTX 9.0 with 13.0.
   return version == 88 ? "12.9" : PtxVersionName(version + 40);
 }
 

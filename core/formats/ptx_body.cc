@@ -27,6 +27,8 @@ absl::string_view WholeOpcode(Statement statement) {
   return {statement[0].data(), static_cast<size_t>(end - statement[0].data())};
 }
 
+// Finds the parameters that are pointers by following each from its ld.param, through mov, add and
+// cvta, to a use as an address. It reads the statements once, in the order of the text.
 class BodyReader {
  public:
   void Read(Statement statement) {

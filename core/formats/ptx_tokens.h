@@ -22,7 +22,8 @@ inline size_t CommentOrStringLength(absl::string_view text) {
   return absl::StartsWith(text, "/*") ? through("*/", 2) : 0;
 }
 
-// Words, directives and single punctuation marks. Empty at the end.
+// Splits PTX into words, directives and single punctuation marks, and skips comments and strings. A
+// token points into the text, and is empty at the end of it.
 class PtxTokens {
  public:
   explicit PtxTokens(absl::string_view text) : rest_(text) { Take(); }
@@ -49,7 +50,11 @@ class PtxTokens {
     return taken;
   }
 
-  bool TakeIf(absl::string_view token) { return next_ == token && !Take().empty(); }
+  bool TakeIf(absl::string_view token) {
+    if (next_.empty() || next_ != token) return false;
+    Take();
+    return true;
+  }
 
   // `taken` is the token that Take() gave last.
   void SkipLineOf(absl::string_view taken) {
@@ -58,11 +63,13 @@ class PtxTokens {
     }
   }
 
+  // Gives 0 if the token is no number.
   uint32_t TakeNumber() {
     const absl::string_view token = Take();
     uint32_t value = 0;
     const bool hex = absl::StartsWith(token, "0x");
-    return (hex ? absl::SimpleHexAtoi(token, &value) : absl::SimpleAtoi(token, &value)) ? value : 0;
+    const bool parsed = hex ? absl::SimpleHexAtoi(token, &value) : absl::SimpleAtoi(token, &value);
+    return parsed ? value : 0;
   }
 
   std::array<uint32_t, 3> TakeShape() {

@@ -14,12 +14,14 @@ std::map<std::string, std::vector<std::string>> ReadSass(absl::string_view text)
     line = absl::StripLeadingAsciiWhitespace(line);
     if (absl::ConsumePrefix(&line, ".section\t") || absl::ConsumePrefix(&line, ".section ")) {
       line = absl::StripLeadingAsciiWhitespace(line);
-      current = absl::ConsumePrefix(&line, ".text.")
-                    ? &functions[std::string(line.substr(0, line.find(',')))]
-                    : nullptr;
-    } else if (const size_t end = line.find("*/"); current != nullptr &&
-                                                   absl::StartsWith(line, "/*") &&
-                                                   end != absl::string_view::npos) {
+      current = nullptr;
+      if (absl::ConsumePrefix(&line, ".text."))
+        current = &functions[std::string(line.substr(0, line.find(',')))];
+      continue;
+    }
+    // An instruction's line starts with its address in a comment.
+    const size_t end = line.find("*/");
+    if (current != nullptr && absl::StartsWith(line, "/*") && end != absl::string_view::npos) {
       line.remove_prefix(end + 2);
       line = absl::StripAsciiWhitespace(line.substr(0, line.find(';')));
       if (!line.empty() && line[0] != '.' && OpcodeOf(line) != "NOP") current->emplace_back(line);

@@ -38,7 +38,9 @@ struct TreeWalk {
     ancestors.push_back(identity);
     for (const std::string& name : ListDirectory(path)) {
       if (name[0] == '.') continue;
-      if (budget-- == 0 || !Visit(JoinPath(path, name), JoinPath(relative, name))) return false;
+      if (budget == 0) return false;
+      --budget;
+      if (!Visit(JoinPath(path, name), JoinPath(relative, name))) return false;
     }
     ancestors.pop_back();
     return true;

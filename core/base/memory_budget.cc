@@ -5,27 +5,30 @@ namespace cubinet {
 MemoryBudget::Lease MemoryBudget::Grant(uint64_t bytes) {
   used_ += bytes;
   return {this, [bytes](MemoryBudget* budget) {
-            const std::scoped_lock lock(budget->mutex_);
+            const MutexLock lock(budget->mutex_);
             budget->used_ -= bytes;
-            budget->changed_.notify_all();
+            budget->changed_.SignalAll();
           }};
 }
 
 MemoryBudget::Lease MemoryBudget::TryLease(uint64_t bytes, uint64_t own) {
-  const std::scoped_lock lock(mutex_);
-  return Fits(bytes, own) ? Grant(bytes) : nullptr;
+  const MutexLock lock(mutex_);
+  if (!Fits(bytes, own)) return nullptr;
+  return Grant(bytes);
 }
 
 MemoryBudget::Lease MemoryBudget::AwaitLease(uint64_t bytes) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&, ticket = tickets_++] { return served_ == ticket && Fits(bytes, 0); });
+  const MutexLock lock(mutex_);
+  const uint64_t ticket = tickets_;
+  ++tickets_;
+  while (served_ != ticket || !Fits(bytes, 0)) changed_.Wait(mutex_);
   ++served_;
-  changed_.notify_all();
+  changed_.SignalAll();
   return Grant(bytes);
 }
 
 uint64_t MemoryBudget::used() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return used_;
 }
 

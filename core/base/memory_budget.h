@@ -1,9 +1,9 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
+
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -25,16 +25,18 @@ class MemoryBudget {
   uint64_t used() const;
 
  private:
-  bool Fits(uint64_t bytes, uint64_t own) const { return used_ == own || used_ + bytes <= limit_; }
-  Lease Grant(uint64_t bytes);
+  bool Fits(uint64_t bytes, uint64_t own) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return used_ == own || used_ + bytes <= limit_;
+  }
+  Lease Grant(uint64_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const uint64_t limit_;
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  uint64_t used_ = 0;
+  mutable Mutex mutex_;
+  CondVar changed_;
+  uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
   // Those who wait are served in order, so that a large one gets its turn.
-  uint64_t tickets_ = 0;
-  uint64_t served_ = 0;
+  uint64_t tickets_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t served_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace cubinet

@@ -13,6 +13,8 @@ class Ticker {
  public:
   Ticker(std::chrono::milliseconds period, std::function<void()> tick)
       : thread_([period, tick = std::move(tick)](const std::stop_token& stop) {
+          // The mutex guards nothing. Only condition_variable_any has a wait that a stop request
+          // ends at once, and it needs a standard lock.
           std::mutex mutex;
           std::unique_lock lock(mutex);
           std::condition_variable_any wake;

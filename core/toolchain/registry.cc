@@ -30,7 +30,7 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       const std::string folder = JoinPath(directory, name);
       const std::string stamp = FileStamp(Toolchain::RecordPath(folder));
       if (name[0] == '.' || stamp.empty()) continue;
-      const std::scoped_lock lock(mutex_);
+      const MutexLock lock(mutex_);
       Loaded& loaded = by_folder_[folder];
       if (loaded.stamp != stamp || absl::IsUnavailable(loaded.toolchain.status())) {
         loaded = {stamp, Toolchain::Load(folder)};
@@ -49,8 +49,8 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
         continue;
       }
       if (loaded.toolchain.ok()) {
-        if (listing.toolchains.emplace(name, *loaded.toolchain).second)
-          listing.catalog.toolchains.push_back(loaded.entry);
+        const bool is_first = listing.toolchains.emplace(name, *loaded.toolchain).second;
+        if (is_first) listing.catalog.toolchains.push_back(loaded.entry);
       } else {
         listing.broken.emplace(name, loaded.toolchain.status());
       }
@@ -84,14 +84,16 @@ std::shared_ptr<const ToolchainRegistry::Recent> ToolchainRegistry::RecentListin
   // Toolchains come and go by renaming their folders. A stamp's clock is coarse, hence the age.
   const auto now = std::chrono::steady_clock::now();
   const std::string stamps = FolderStamps();
-  std::unique_lock lock(mutex_);
-  std::shared_ptr<const Recent> recent = recent_;
-  lock.unlock();
-  if (recent == nullptr || recent->stamps != stamps || now - recent->time > kMaxListingAge) {
-    recent = std::make_shared<const Recent>(Recent{List(), stamps, now});
-    lock.lock();
-    recent_ = recent;
+  std::shared_ptr<const Recent> recent;
+  {
+    const MutexLock lock(mutex_);
+    recent = recent_;
   }
+  if (recent != nullptr && recent->stamps == stamps && now - recent->time <= kMaxListingAge)
+    return recent;
+  recent = std::make_shared<const Recent>(Recent{List(), stamps, now});
+  const MutexLock lock(mutex_);
+  recent_ = recent;
   return recent;
 }
 

@@ -3,13 +3,13 @@
 #include <chrono>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/toolchain/toolchain.h"
+#include "core/base/mutex.h"
 #include "core/request/catalog.h"
+#include "core/toolchain/toolchain.h"
 
 namespace cubinet {
 
@@ -59,9 +59,9 @@ class ToolchainRegistry {
 
   const std::vector<std::string> directories_;
   const std::string default_name_;
-  std::mutex mutex_;
-  std::map<std::string, Loaded> by_folder_;
-  std::shared_ptr<const Recent> recent_;
+  Mutex mutex_;
+  std::map<std::string, Loaded> by_folder_ ABSL_GUARDED_BY(mutex_);
+  std::shared_ptr<const Recent> recent_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -168,7 +168,7 @@ absl::Status Toolchain::Verify(Check check) const {
     if (check == Check::kProgramsIfTouched && absl::StartsWith(name, kHeaderFolder)) continue;
     const std::string stamp = FileStamp(file.path);
     if (check != Check::kAll && stamp == file.stamp) continue;
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (check != Check::kAll && !stamp.empty() && newer_stamps_[name] == stamp) continue;
     CUBINET_RETURN_IF_ERROR(CheckUnchanged(id(), file, DigestOfFile(file.path)));
     newer_stamps_[name] = stamp;

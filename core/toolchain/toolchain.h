@@ -2,13 +2,13 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cubinet/artifact.h"
+#include "core/base/mutex.h"
 #include "core/request/catalog.h"
+#include "cubinet/artifact.h"
 
 namespace cubinet {
 
@@ -102,9 +102,9 @@ class Toolchain {
   // The paths of all but the headers.
   std::vector<std::string> programs_;
   Digest header_list_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // Of files that were touched and found unchanged.
-  mutable std::map<std::string, std::string> newer_stamps_;
+  mutable std::map<std::string, std::string> newer_stamps_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <thread>
@@ -10,14 +8,16 @@
 
 #include "cache/store.h"
 #include "cache/verified_objects.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
-// The cache that a fleet shares. Any node may write any entry at any time, so there is no lock.
+// The cache that a fleet shares. Any node may write any entry at any time, so nodes share no lock.
 // While the bucket fails, reads find nothing at once, and writes wait as keys, up to a bound.
 // Thread-safe.
 //
-// Format 1 is cache/v1/records/XX/KEY and cache/v1/content/XX/DIGEST, as VerifiedObjects writes them.
+// Format 1 is cache/v1/records/XX/KEY and cache/v1/content/XX/DIGEST, as VerifiedObjects writes
+// them.
 class Bucket {
  public:
   // What is to be written is read from `store` when its turn comes.
@@ -30,7 +30,7 @@ class Bucket {
   void SendRecord(const Digest& key) { Send({true, key}); }
   void SendContent(const Digest& digest) { Send({false, digest}); }
   // Waits until all that was sent so far is there, or the bucket fails, or the time is up. True in
-  // the first case.
+  // the first case. Without `with_backlog` it does not wait for what an outage has left over.
   bool AwaitSent(std::chrono::seconds limit, bool with_backlog);
 
   // Empty while it works.
@@ -45,26 +45,32 @@ class Bucket {
   };
 
   void Send(const Item& item);
-  std::optional<std::string> Found(absl::StatusOr<std::string> answer);
-  void Note(const absl::Status& status);
+  std::optional<std::string> ValueOf(absl::StatusOr<std::string> answer);
+  void NoteHealth(const absl::Status& status);
+  void Enqueue(const Item& item) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool IsUploadedUpTo(uint64_t last, bool with_backlog) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::Status Upload(const Item& item);
-  void Work();
-  void Probe();
+  void RunUploader();
+  void RunProbe();
 
   VerifiedObjects& objects_;
   Store& store_;
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
-  absl::Status problem_;
-  bool closing_ = false;
-  // By the order of their sending.
-  uint64_t sent_ = 0;
-  // Those up to here were sent before the last outage ended, and let later ones pass.
-  uint64_t backlog_end_ = 0;
-  std::map<uint64_t, Item> waiting_;
-  std::set<uint64_t> unfinished_;
-  std::set<Digest> recent_content_;
-  std::chrono::steady_clock::time_point last_content_;
+  mutable Mutex mutex_;
+  CondVar changed_;
+  absl::Status problem_ ABSL_GUARDED_BY(mutex_);
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  // Items are numbered from 1 in the order of their sending. This is the last number given out.
+  uint64_t sent_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Items up to this number were sent before the last outage ended. Later ones are uploaded first,
+  // since calls are waiting for them.
+  uint64_t backlog_end_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<uint64_t, Item> waiting_ ABSL_GUARDED_BY(mutex_);
+  // The numbers of the items that wait or are being uploaded.
+  std::set<uint64_t> unfinished_ ABSL_GUARDED_BY(mutex_);
+  // Content that was sent a moment ago, and need not be sent again.
+  std::set<Digest> recent_content_ ABSL_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point last_content_ ABSL_GUARDED_BY(mutex_);
+  // These come last, so that they are joined before what they use is destroyed.
   std::vector<std::jthread> threads_;
 };
 

@@ -5,12 +5,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
+#include "cache/backup.h"
 #include "core/base/files.h"
 #include "core/base/in_order.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "cache/backup.h"
 
 namespace cubinet {
 namespace {
@@ -21,13 +21,13 @@ constexpr size_t kReadsAtOnce = 16;
 constexpr uint64_t kLargeContentBytes = uint64_t{2} << 20;
 constexpr std::chrono::seconds kShareLimit{5};
 
-absl::StatusOr<std::unique_ptr<VerifiedObjects>> VerifiedObjectsOf(const CacheSettings& settings,
-                                               MemoryBudget& reading) {
+absl::StatusOr<std::unique_ptr<VerifiedObjects>> OpenObjects(const CacheSettings& settings,
+                                                             MemoryBudget& reading) {
   if (settings.bucket.empty() != settings.bucket_key_file.empty())
     return Rejected("--bucket and --bucket-key-file go together");
   if (settings.bucket.empty())
-    return std::make_unique<VerifiedObjects>(FolderObjects(settings.data_dir), std::vector<std::string>{""},
-                                   reading);
+    return std::make_unique<VerifiedObjects>(FolderObjects(settings.data_dir),
+                                             std::vector<std::string>{""}, reading);
   CUBINET_ASSIGN_OR_RETURN(const std::string lines, ReadUserText(settings.bucket_key_file));
   std::vector<std::string> secrets = absl::StrSplit(lines, '\n', absl::SkipWhitespace());
   for (std::string& secret : secrets) absl::StripAsciiWhitespace(&secret);
@@ -45,22 +45,24 @@ absl::StatusOr<std::unique_ptr<VerifiedObjects>> VerifiedObjectsOf(const CacheSe
 
 absl::StatusOr<std::unique_ptr<Cache>> Cache::Open(const CacheSettings& settings) {
   std::unique_ptr<Cache> cache(new Cache(settings));
-  CUBINET_ASSIGN_OR_RETURN(cache->objects_, VerifiedObjectsOf(settings, cache->reading_));
+  CUBINET_ASSIGN_OR_RETURN(cache->objects_, OpenObjects(settings, cache->reading_));
   CUBINET_ASSIGN_OR_RETURN(cache->store_, Store::Open(settings.data_dir, settings.max_bytes));
   if (!settings.bucket.empty())
     cache->bucket_ = std::make_unique<Bucket>(*cache->objects_, *cache->store_);
+  // A crash during a backup leaves one behind.
   RemoveCheckpoint(settings.data_dir);
   Cache& self = *cache;
   cache->pins_ = std::make_unique<Pins>(
       *cache->objects_,
-      Pins::Surroundings{
+      Pins::CacheHooks{
           .find = [&self](const Digest& digest) { return self.GetContent(digest); },
           .keep = [&self](const Digest& digest,
                           absl::string_view content) { self.PutContent(digest, content); },
           .changed =
               [&self] {
-                self.store_->Reserve(self.pinned_bytes_ =
-                                         DiskUsage(JoinPath(self.data_dir_, "pins")));
+                const uint64_t bytes = DiskUsage(JoinPath(self.data_dir_, "pins"));
+                self.pinned_bytes_ = bytes;
+                self.store_->Reserve(bytes);
               }});
   return cache;
 }
@@ -94,8 +96,10 @@ std::optional<std::string> Cache::GetContent(const Digest& digest) {
   MemoryBudget::Lease lease = size > kLargeContentBytes ? reading_.AwaitLease(3 * size) : nullptr;
   std::optional<std::string> content = store_->GetContent(digest);
   if (content) return content;
+  // The bucket and the pins lease from the same budget, and waiting with a lease could deadlock.
   lease = nullptr;
   if (bucket_ != nullptr) content = bucket_->GetContent(digest);
+  // A fleet's pins lie in the bucket, so asking them during an outage would only wait.
   if (!content && !BucketFails()) content = pins_->GetContent(digest);
   if (content) store_->PutContent(digest, *content);
   return content;

@@ -14,10 +14,10 @@
 #include <cstdio>
 
 #include "absl/strings/numbers.h"
+#include "cache/blob_file.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "cache/blob_file.h"
 
 namespace cubinet {
 namespace {
@@ -112,12 +112,15 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   // If this fails for damage, opening does too.
   if (!rocksdb::DB::ListColumnFamilies(options, path, &names).ok() || names.empty())
     names = {rocksdb::kDefaultColumnFamilyName};
+  // RocksDB's default family cannot be dropped, so it holds nothing and is no generation.
   if (names.size() == 1) names.emplace_back("1");
   std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
   descriptors.reserve(names.size());
-  for (const std::string& name : names)
-    descriptors.emplace_back(name, FamilyOptions(generation_bytes))
-        .options.disable_auto_compactions = true;
+  for (const std::string& name : names) {
+    rocksdb::ColumnFamilyOptions family = FamilyOptions(generation_bytes);
+    family.disable_auto_compactions = true;
+    descriptors.emplace_back(name, family);
+  }
 
   std::unique_ptr<Database> database(new Database(generation_bytes));
   rocksdb::DB* db = nullptr;
@@ -126,7 +129,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
       read_only ? rocksdb::DB::OpenForReadOnly(options, path, descriptors, &handles, &db)
                 : rocksdb::DB::Open(options, path, descriptors, &handles, &db);
   database->db_.reset(db);
-  // It names column families that a damaged list lacked.
+  // RocksDB refuses to open only some of its families, so this means that the list was damaged.
   if (status.IsInvalidArgument()) return absl::DataLossError(status.ToString());
   if (!status.ok()) return FromRocksDb(status);
   Families families;
@@ -136,6 +139,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::string& path
   }
   if (families.empty()) return absl::DataLossError("it has no generation");
   std::ranges::sort(families, {}, &Family::generation);
+  const MutexLock lock(database->mutex_);
   database->families_ = std::make_shared<const Families>(std::move(families));
   return database;
 }
@@ -150,7 +154,8 @@ bool Database::HasGenerations(const std::string& path) {
          std::all_of(names.begin() + 1, names.end(), is_number);
 }
 
-// RocksDB's repair forgets the files of large values, and the next Open would delete them.
+// RocksDB's repair forgets the files of large values, and the next Open would delete them. So they
+// are moved aside, and FinishRepair() writes their values again.
 absl::Status Database::Repair(const std::string& path) {
   const std::string aside = JoinPath(path, kSetAside);
   CUBINET_RETURN_IF_ERROR(CreateDirectories(aside));
@@ -177,10 +182,10 @@ absl::Status Database::FinishRepair() {
       const auto family = std::ranges::find(*all, blob.family_id,
                                             [](const Family& it) { return it.handle->GetID(); });
       // Only a key that points to a lost file gets it. Any other was replaced or deleted since.
+      if (family == all->end()) return absl::OkStatus();
       std::string present;
-      if (family == all->end() ||
-          !absl::IsDataLoss(FromRocksDb(db_->Get({}, family->handle.get(), blob.key, &present))))
-        return absl::OkStatus();
+      const absl::Status read = FromRocksDb(db_->Get({}, family->handle.get(), blob.key, &present));
+      if (!absl::IsDataLoss(read)) return absl::OkStatus();
       return FromRocksDb(db_->Put({}, family->handle.get(), blob.key, blob.value));
     }));
     RemoveTree(JoinPath(aside, name));
@@ -199,18 +204,19 @@ void Database::AllowCompactions() {
 }
 
 std::shared_ptr<const Database::Families> Database::families() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return families_;
 }
 
 void Database::NoteDamage(Generation generation) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
+  // The read may have been of a generation that has been dropped since.
   if (std::ranges::count(*families_, generation, &Family::generation) != 0)
     damaged_.insert(generation);
 }
 
 std::set<Database::Generation> Database::damaged() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return damaged_;
 }
 
@@ -223,6 +229,7 @@ absl::StatusOr<Database::Found> Database::Get(absl::string_view key, Generation 
         db_->Get({}, family->handle.get(), {key.data(), key.size()}, &value);
     if (status.ok()) return Found{std::move(value), family == all->rbegin()};
     if (status.IsNotFound()) continue;
+    // An older generation may still have a good copy, so the search goes on.
     failure = FromRocksDb(status);
     if (absl::IsDataLoss(failure)) NoteDamage(family->generation);
   }
@@ -233,14 +240,16 @@ absl::Status Database::Write(const std::vector<Change>& changes) {
   const auto all = families();
   rocksdb::WriteBatch batch;
   for (const Change& change : changes) {
-    if (!change.value.empty())
+    if (change.value.empty()) {
+      for (const Family& family : *all)
+        CUBINET_RETURN_IF_ERROR(FromRocksDb(batch.Delete(family.handle.get(), change.key)));
+    } else {
       CUBINET_RETURN_IF_ERROR(
           FromRocksDb(batch.Put(all->back().handle.get(), change.key, change.value)));
-    for (size_t i = 0; change.value.empty() && i < all->size(); ++i) {
-      CUBINET_RETURN_IF_ERROR(FromRocksDb(batch.Delete((*all)[i].handle.get(), change.key)));
     }
   }
   rocksdb::WriteOptions options;
+  // A generation may have been dropped since the list was taken.
   options.ignore_missing_column_families = true;
   return FromRocksDb(db_->Write(options, &batch));
 }
@@ -257,8 +266,8 @@ uint64_t Database::NewestBytes() const {
   uint64_t total = 0;
   for (const char* name : {"rocksdb.total-sst-files-size", "rocksdb.total-blob-file-size",
                            "rocksdb.cur-size-all-mem-tables"}) {
-    if (uint64_t bytes = 0; db_->GetIntProperty(all->back().handle.get(), name, &bytes))
-      total += bytes;
+    uint64_t bytes = 0;
+    if (db_->GetIntProperty(all->back().handle.get(), name, &bytes)) total += bytes;
   }
   return total;
 }
@@ -269,12 +278,13 @@ absl::Status Database::StartGeneration() {
   CUBINET_RETURN_IF_ERROR(FromRocksDb(db_->CreateColumnFamily(
       FamilyOptions(generation_bytes_), std::to_string(last.generation + 1), &handle)));
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     Families more = *families_;
     more.push_back(Adopt(handle));
     families_ = std::make_shared<const Families>(std::move(more));
   }
-  // That lets the log go.
+  // RocksDB keeps its write-ahead log until all that is in it has been flushed, and this
+  // generation will get no more writes that would cause a flush.
   return FromRocksDb(db_->Flush({}, last.handle.get()));
 }
 
@@ -285,7 +295,7 @@ absl::Status Database::Drop(Generation generation) {
   CUBINET_RETURN_IF_ERROR(FromRocksDb(db_->DropColumnFamily(family->handle.get())));
   Families rest = *all;
   rest.erase(rest.begin() + (family - all->begin()));
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   families_ = std::make_shared<const Families>(std::move(rest));
   damaged_.erase(generation);
   return absl::OkStatus();
@@ -325,7 +335,8 @@ void Database::CheckTables() {
 absl::Status Database::CopyTo(const std::string& path) {
   rocksdb::Checkpoint* made = nullptr;
   CUBINET_RETURN_IF_ERROR(FromRocksDb(rocksdb::Checkpoint::Create(db_.get(), &made)));
-  return FromRocksDb(std::unique_ptr<rocksdb::Checkpoint>(made)->CreateCheckpoint(path));
+  const std::unique_ptr<rocksdb::Checkpoint> checkpoint(made);
+  return FromRocksDb(checkpoint->CreateCheckpoint(path));
 }
 
 }  // namespace cubinet

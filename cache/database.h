@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "core/base/mutex.h"
 
 namespace rocksdb {
 class ColumnFamilyHandle;
@@ -51,7 +51,8 @@ class Database {
 
   void AllowCompactions();
 
-  // From the newest generation after `after` that has it undamaged.
+  // Gives the value from the newest generation that has it undamaged. Only the generations that
+  // are newer than `after` are asked.
   absl::StatusOr<Found> Get(absl::string_view key, Generation after = 0);
   // All or nothing. Survives the end of this process, though not of the machine.
   absl::Status Write(const std::vector<Change>& changes);
@@ -60,14 +61,14 @@ class Database {
   std::vector<Generation> generations() const;
   uint64_t NewestBytes() const;
   absl::Status StartGeneration();
-  // Not the newest.
+  // `generation` must not be the newest.
   absl::Status Drop(Generation generation);
 
   // The keys of one generation that start with `prefix`, as far as they can be read.
   std::vector<std::string> Keys(Generation generation, const std::string& prefix);
   // Reads every table file, but not the large values, which only Get() verifies.
   void CheckTables();
-  // Those in which a read has met damage.
+  // The generations in which a read has met damage.
   std::set<Generation> damaged() const;
 
   // Makes a database in `path`, which must not exist, as this one is now.
@@ -88,9 +89,11 @@ class Database {
 
   const uint64_t generation_bytes_;
   std::unique_ptr<rocksdb::DB> db_;
-  mutable std::mutex mutex_;
-  std::shared_ptr<const Families> families_;
-  std::set<Generation> damaged_;
+  mutable Mutex mutex_;
+  // The list is replaced and never changed. A reader's copy of the pointer thus needs no lock, and
+  // keeps the handle of a generation alive even if that is dropped meanwhile.
+  std::shared_ptr<const Families> families_ ABSL_GUARDED_BY(mutex_);
+  std::set<Generation> damaged_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -26,6 +26,7 @@ absl::Status Lacking(const Digest& digest, const ReleaseName& name) {
       absl::StrCat("the server lacks ", digest.Hex(), " of the release ", name.Text()));
 }
 
+// Gives the first error. It goes on after one, unless the storage itself is unavailable.
 template <typename Work>
 absl::Status ForEachAtOnce(const std::vector<Digest>& digests, Work work) {
   absl::Status first;
@@ -40,13 +41,15 @@ absl::Status ForEachAtOnce(const std::vector<Digest>& digests, Work work) {
 
 }  // namespace
 
-Pins::Pins(VerifiedObjects& objects, Surroundings surroundings)
-    : objects_(objects), surroundings_(std::move(surroundings)) {
-  surroundings_.changed();
+Pins::Pins(VerifiedObjects& objects, CacheHooks hooks)
+    : objects_(objects), hooks_(std::move(hooks)) {
+  hooks_.changed();
 }
 
 absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) {
   absl::StatusOr<std::string> text = objects_.GetRecord(PathOf(kNameFolders[0], name));
+  // The first record is written first, so the copy may be older. It counts only where the first is
+  // absent or damaged.
   if (!text.ok() && !absl::IsUnavailable(text.status())) {
     absl::StatusOr<std::string> copy = objects_.GetRecord(PathOf(kNameFolders[1], name));
     if (!absl::IsNotFound(copy.status())) text = std::move(copy);
@@ -60,7 +63,8 @@ absl::StatusOr<Pins::Pin> Pins::Read(const ReleaseName& name) {
   pin.removed = words[0] == "removed";
   CUBINET_ASSIGN_OR_RETURN(pin.release.index, Digest::FromHex(words[1]));
   for (size_t i = 3; i < words.size(); ++i) {
-    CUBINET_ASSIGN_OR_RETURN(pin.content.emplace_back(), Digest::FromHex(words[i]));
+    CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(words[i]));
+    pin.content.push_back(digest);
   }
   return pin;
 }
@@ -93,7 +97,8 @@ absl::Status Pins::Write(const Pin& pin) {
                                   " ", pin.release.pinned_at, "\n");
   for (const Digest& digest : pin.content) absl::StrAppend(&text, digest.Hex(), "\n");
   for (const char* folder : kNameFolders) {
-    // So a power cut spoils one of the two at most.
+    // All that was written before reaches the disk first, so a power cut spoils one of the two
+    // records at most.
     CUBINET_RETURN_IF_ERROR(objects_.unverified().Sync());
     CUBINET_RETURN_IF_ERROR(objects_.PutRecord(PathOf(folder, pin.release.name), text));
   }
@@ -113,26 +118,28 @@ absl::Status Pins::WriteRemoval(const Release& release) {
 
 absl::Status Pins::Fill(const Pin& pin, bool verify) {
   return ForEachAtOnce(pin.content, [&](const Digest& digest) {
-    absl::Status there = verify ? objects_.GetContent(kContent, digest).status()
-                                : objects_.unverified().Has(VerifiedObjects::NameOf(kContent, digest));
+    absl::Status there = verify
+                             ? objects_.GetContent(kContent, digest).status()
+                             : objects_.unverified().Has(VerifiedObjects::NameOf(kContent, digest));
     if (there.ok() || absl::IsUnavailable(there)) return there;
-    const std::optional<std::string> content = surroundings_.find(digest);
+    const std::optional<std::string> content = hooks_.find(digest);
     if (content) return objects_.PutContent(kContent, digest, *content);
     return Lacking(digest, pin.release.name);
   });
 }
 
 absl::Status Pins::Add(const Release& release, std::vector<Digest> code, const IndexCheck& check) {
-  const std::scoped_lock lock(write_mutex_);
+  const MutexLock lock(write_mutex_);
   const absl::StatusOr<Pin> earlier = Read(release.name);
   if (!earlier.ok() && !absl::IsNotFound(earlier.status())) return earlier.status();
   Pin pin{{release.name, release.index, std::time(nullptr)}, false, std::move(code)};
   pin.content.push_back(release.index);
   if (!earlier.ok() || earlier->release.index != release.index) {
-    const std::optional<std::string> index = surroundings_.find(release.index);
+    const std::optional<std::string> index = hooks_.find(release.index);
     if (!index) return Lacking(release.index, release.name);
     const std::optional<std::string> before =
-        earlier.ok() ? surroundings_.find(earlier->release.index) : "";
+        earlier.ok() ? hooks_.find(earlier->release.index) : "";
+    // A name stands for one release for ever. Its index may only grow, as by another signature.
     if (!before || !index->starts_with(*before)) {
       return absl::AlreadyExistsError(absl::StrCat(
           release.name.Text(), earlier->removed ? " was" : " is",
@@ -148,27 +155,29 @@ absl::Status Pins::Add(const Release& release, std::vector<Digest> code, const I
   std::ranges::sort(pin.content);
   pin.content.erase(std::unique(pin.content.begin(), pin.content.end()), pin.content.end());
 
+  // The content goes first, so that no record names what is not there.
   absl::Status status = Fill(pin, /*verify=*/true);
   if (status.ok()) status = Write(pin);
+  // The release is incomplete and was not pinned, so what was copied for it is freed.
   if (absl::IsNotFound(status))
     DeleteUnused({pin.content.begin(), pin.content.end()}).IgnoreError();
   // Another node may just have removed a release with some of the same code.
   if (status.ok()) status = Fill(pin, /*verify=*/false);
-  surroundings_.changed();
-  const std::scoped_lock problems_lock(mutex_);
+  hooks_.changed();
+  const MutexLock problems_lock(mutex_);
   if (status.ok()) problems_.erase(release.name.Text());
   return status;
 }
 
 absl::Status Pins::Remove(const ReleaseName& name) {
-  const std::scoped_lock lock(write_mutex_);
+  const MutexLock lock(write_mutex_);
   const absl::StatusOr<Pin> pin = Read(name);
   if (absl::IsNotFound(pin.status()) || (pin.ok() && pin->removed))
     return absl::NotFoundError("no release " + name.Text() + " is pinned");
   CUBINET_RETURN_IF_ERROR(pin.status());
   CUBINET_RETURN_IF_ERROR(WriteRemoval(pin->release));
   {
-    const std::scoped_lock problems_lock(mutex_);
+    const MutexLock problems_lock(mutex_);
     problems_.erase(name.Text());
     known_.erase(name.Text());
   }
@@ -179,14 +188,14 @@ absl::Status Pins::Remove(const ReleaseName& name) {
 absl::Status Pins::DeleteUnused(std::set<Digest> unused) {
   std::map<std::string, std::string> damaged;
   CUBINET_ASSIGN_OR_RETURN(std::vector<Pin> others, ReadAll(damaged));
-  // Any of the content may be theirs.
+  // A release whose record cannot be read may need any of the content.
   if (!damaged.empty()) return absl::OkStatus();
   for (const Pin& other : others) {
     for (const Digest& digest : other.content) unused.erase(digest);
   }
   absl::Status status = ForEachAtOnce({unused.begin(), unused.end()}, [&](const Digest& digest) {
     if (const std::optional<std::string> content = GetContent(digest))
-      surroundings_.keep(digest, *content);
+      hooks_.keep(digest, *content);
     return objects_.unverified().Delete(VerifiedObjects::NameOf(kContent, digest));
   });
   // Another node may have pinned some of it meanwhile.
@@ -195,21 +204,22 @@ absl::Status Pins::DeleteUnused(std::set<Digest> unused) {
     std::erase_if(other.content, [&](const Digest& digest) { return !unused.contains(digest); });
     status.Update(Fill(other, /*verify=*/false));
   }
-  surroundings_.changed();
+  hooks_.changed();
   return status;
 }
 
 absl::StatusOr<std::vector<Release>> Pins::List(const std::optional<ReleaseName>& only) {
   if (only) {
     const absl::StatusOr<Pin> pin = Read(*only);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto known = known_.find(only->Text());
     if (absl::IsUnavailable(pin.status()) && known != known_.end())
       return std::vector{known->second};
     if (!pin.ok() && !absl::IsNotFound(pin.status())) return pin.status();
     known_.erase(only->Text());
     if (!pin.ok() || pin->removed) return std::vector<Release>();
-    return std::vector{known_.emplace(only->Text(), pin->release).first->second};
+    known_.emplace(only->Text(), pin->release);
+    return std::vector{pin->release};
   }
   std::map<std::string, std::string> damaged;
   CUBINET_ASSIGN_OR_RETURN(const std::vector<Pin> pins, ReadAll(damaged));
@@ -231,6 +241,7 @@ absl::Status Pins::MendRecords(const ReleaseName& name) {
   for (const char* folder : kNameFolders) {
     bool has_old_secret = false;
     const absl::Status status = objects_.GetRecord(PathOf(folder, name), &has_old_secret).status();
+    // A record under an earlier bucket key is rewritten, so that that key can be retired.
     due |= has_old_secret || absl::IsDataLoss(status) || absl::IsNotFound(status);
   }
   if (!due) return absl::OkStatus();
@@ -245,9 +256,10 @@ void Pins::Scrub(const std::function<bool()>& go_on) {
   if (!pins.ok()) return;
   for (const Pin& listed : *pins) {
     if (!go_on()) return;
-    const std::scoped_lock lock(write_mutex_);
+    const MutexLock lock(write_mutex_);
     const ReleaseName& name = listed.release.name;
     MendRecords(name).IgnoreError();
+    // The list was made without the lock, and the release may have been removed since.
     const absl::StatusOr<Pin> pin = Read(name);
     const absl::Status status = pin.ok() ? Fill(*pin, /*verify=*/true) : absl::OkStatus();
     if (absl::IsNotFound(status))
@@ -259,15 +271,15 @@ void Pins::Scrub(const std::function<bool()>& go_on) {
     for (const std::string& name : *names) {
       if (const auto digest = Digest::FromHex(BaseName(name)); digest.ok()) stored.insert(*digest);
     }
-    const std::scoped_lock lock(write_mutex_);
+    const MutexLock lock(write_mutex_);
     DeleteUnused(std::move(stored)).IgnoreError();
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   problems_ = std::move(problems);
 }
 
 std::vector<std::string> Pins::Problems() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::string> texts;
   texts.reserve(problems_.size());
   for (const auto& [name, text] : problems_) texts.push_back(text);
@@ -275,7 +287,7 @@ std::vector<std::string> Pins::Problems() const {
 }
 
 absl::Status Pins::WhileUnchanged(const std::function<absl::Status()>& work) {
-  const std::scoped_lock lock(write_mutex_);
+  const MutexLock lock(write_mutex_);
   return work();
 }
 

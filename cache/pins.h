@@ -2,13 +2,13 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include <set>
 #include "cache/verified_objects.h"
+#include "core/base/mutex.h"
 #include "core/types/release.h"
 
 namespace cubinet {
@@ -23,17 +23,19 @@ namespace cubinet {
 //   pins/v1/names/NAMESPACE/NAME, and the same in copies/, a record of these lines:
 //     "pinned" or "removed", the index's digest, and the seconds since 1970, with spaces between
 //     one digest of its content on each further line
+//
+// The record of a removed release stays, so that its name is never given to another.
 class Pins {
  public:
-  struct Surroundings {
-    // From the cache, and into it.
+  struct CacheHooks {
+    // These read content from the cache, and write content into it.
     std::function<std::optional<std::string>(const Digest&)> find;
     std::function<void(const Digest&, absl::string_view)> keep;
-    // Also called once at the start.
+    // Called when the size of the pins may have changed, and once at the start.
     std::function<void()> changed;
   };
 
-  Pins(VerifiedObjects& objects, Surroundings surroundings);
+  Pins(VerifiedObjects& objects, CacheHooks hooks);
 
   // Gets a new index, and how many of its bytes were pinned under that name before.
   using IndexCheck = std::function<absl::Status(const std::string& index, size_t pinned_bytes)>;
@@ -48,13 +50,14 @@ class Pins {
   void Scrub(const std::function<bool()>& go_on);
   std::vector<std::string> Problems() const;
 
+  // Runs `work`, during which this node adds, removes and mends no release.
   absl::Status WhileUnchanged(const std::function<absl::Status()>& work);
 
  private:
   struct Pin {
     Release release;
     bool removed = false;
-    // With the index.
+    // The digests of its code and of its index.
     std::vector<Digest> content;
   };
 
@@ -70,13 +73,15 @@ class Pins {
   absl::Status DeleteUnused(std::set<Digest> unused);
 
   VerifiedObjects& objects_;
-  const Surroundings surroundings_;
-  std::mutex write_mutex_;
-  mutable std::mutex mutex_;
-  // By release.
-  std::map<std::string, std::string> problems_;
-  // As last looked up, for while the bucket fails.
-  std::map<std::string, Release> known_;
+  const CacheHooks hooks_;
+  // Serialises this node's changes to the stored releases, and is taken before `mutex_`. It does
+  // not hold up the other nodes of a fleet, so each change checks afterwards what they did.
+  Mutex write_mutex_;
+  mutable Mutex mutex_;
+  // What the last scrub could not mend, by the name of the release.
+  std::map<std::string, std::string> problems_ ABSL_GUARDED_BY(mutex_);
+  // Each release as it was last looked up, to be served while the bucket fails.
+  std::map<std::string, Release> known_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -4,14 +4,14 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
+#include "cache/data_folder.h"
+#include "core/base/byte_reader.h"
 #include "core/base/compression.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "cache/data_folder.h"
-#include "core/base/byte_reader.h"
 #include "core/types/sealed.h"
 
 namespace cubinet {
@@ -20,14 +20,16 @@ namespace {
 constexpr int kFormatVersion = 1;
 constexpr uint64_t kGenerations = 20;
 constexpr uint64_t kMaxHeldBytes = uint64_t{256} << 20;
-// Past this, a use is only noted twice.
+// This bounds the memory of `used_`. Forgetting a use only means that its mark is written again.
 constexpr size_t kMaxRememberedUses = 2'000'000;
+// What a change is taken to cost besides its value.
+constexpr uint64_t kChangeOverheadBytes = 80;
 
 absl::Status WriteFormat(const std::string& directory) {
   const std::string path = JoinPath(directory, "FORMAT");
   const std::string format = absl::StrCat(kFormatName, kFormatVersion, "\n");
-  return ReadFile(path).value_or("") == format ? absl::OkStatus()
-                                               : ReplaceFile(path, format, {.durable = true});
+  if (ReadFile(path).value_or("") == format) return absl::OkStatus();
+  return ReplaceFile(path, format, {.durable = true});
 }
 
 }  // namespace
@@ -62,18 +64,23 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& directory,
   // On a full disk this fails; a folder without the file has format 1.
   WriteFormat(directory).IgnoreError();
   std::unique_ptr<Store> store(new Store(directory, *std::move(lock), max_bytes));
-  store->problem_ = store->Reopen();
-  if (!store->problem_.ok()) spdlog::error("the store cannot write: {}", store->Problem());
-  store->upkeep_ = std::thread(&Store::KeepUp, store.get());
+  // A disk that takes no writes is no reason not to serve. The upkeep thread keeps trying it.
+  const absl::Status opened = store->Reopen();
+  if (!opened.ok()) spdlog::error("the store cannot write: {}", opened.ToString());
+  {
+    const MutexLock problem_lock(store->mutex_);
+    store->problem_ = opened;
+  }
+  store->upkeep_ = std::thread(&Store::RunUpkeep, store.get());
   return store;
 }
 
 Store::~Store() {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
-  upkeep_changed_.notify_all();
+  upkeep_changed_.SignalAll();
   upkeep_.join();
 }
 
@@ -83,51 +90,64 @@ std::string Store::KeyOf(Kind kind, const Digest& digest) {
 
 uint64_t Store::SizeOf(const Changes& changes) {
   uint64_t size = 0;
-  for (const Database::Change& change : changes) size += 80 + change.value.size();
+  for (const Database::Change& change : changes) size += kChangeOverheadBytes + change.value.size();
   return size;
 }
 
-absl::StatusOr<std::string> Store::Read(Kind kind, const Digest& key, bool counts) {
+absl::StatusOr<std::string> Store::Read(Kind kind, const Digest& key, bool is_use) {
   const std::string name = KeyOf(kind, key);
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (const auto held = held_values_.find(name); held != held_values_.end()) {
       if (held->second->empty()) return absl::NotFoundError("");
       return *held->second;
     }
   }
-  std::shared_lock lock(database_mutex_);
-  if (database_ == nullptr) return absl::NotFoundError("");
-  CUBINET_ASSIGN_OR_RETURN(Database::Found found, database_->Get(name));
-  lock.unlock();
-  if (counts && !found.in_newest) NoteUse(key);
+  Database::Found found{};
+  {
+    const ReaderLock lock(database_mutex_);
+    if (database_ == nullptr) return absl::NotFoundError("");
+    CUBINET_ASSIGN_OR_RETURN(found, database_->Get(name));
+  }
+  // A mark counts only for the generations before its own, so it would do nothing for an entry of
+  // the newest.
+  if (is_use && !found.in_newest) NoteUse(key);
   return std::move(found.value);
 }
 
 void Store::NoteUse(const Digest& key) {
   Changes mark = {{KeyOf(kUsed, key), "1"}};
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (used_.size() > kMaxRememberedUses) used_.clear();
-    if (!problem_.ok() || !used_.insert(*ReadAt<uint64_t>(key.bytes(), 0)).second) return;
+    if (!problem_.ok()) return;
+    const bool is_first_use = used_.insert(*ReadAt<uint64_t>(key.bytes(), 0)).second;
+    if (!is_first_use) return;
     unchecked_bytes_ += SizeOf(mark);
   }
   Write(std::move(mark));
 }
 
 void Store::Write(Changes changes) {
-  const std::shared_lock database_lock(database_mutex_);
+  // This is held to the end, so that Recover() cannot finish between the check for a problem and
+  // the holding of the changes, which would then never be written.
+  const ReaderLock database_lock(database_mutex_);
   absl::Status status;
   if (Problem().empty()) {
     status = database_->Write(changes);
     if (status.ok()) return;
     spdlog::error("the store cannot write: {}", status.ToString());
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   problem_.Update(status);
+  HoldInMemory(std::move(changes));
+}
+
+void Store::HoldInMemory(Changes changes) {
   held_bytes_ += SizeOf(changes);
-  for (const Database::Change& change : held_.emplace_back(std::move(changes)))
-    held_values_[change.key] = &change.value;
+  held_.push_back(std::move(changes));
+  for (const Database::Change& change : held_.back()) held_values_[change.key] = &change.value;
+  // The newest write stays, however large, so that its caller can read it back.
   while (held_bytes_ > kMaxHeldBytes && held_.size() > 1) {
     for (const Database::Change& change : held_.front()) {
       const auto newest = held_values_.find(change.key);
@@ -140,34 +160,37 @@ void Store::Write(Changes changes) {
 
 void Store::Add(Changes changes) {
   {
-    std::unique_lock lock(mutex_);
-    upkeep_changed_.wait(lock, [&] { return unchecked_bytes_ < 2 * generation_bytes_; });
+    const MutexLock lock(mutex_);
+    // Writers that outran eviction would take the store far past its limit.
+    while (unchecked_bytes_ >= 2 * generation_bytes_) upkeep_changed_.Wait(mutex_);
     unchecked_bytes_ += SizeOf(changes);
   }
   Write(std::move(changes));
-  if (const std::scoped_lock lock(mutex_); unchecked_bytes_ >= generation_bytes_ / 2)
-    upkeep_changed_.notify_all();
+  const MutexLock lock(mutex_);
+  if (unchecked_bytes_ >= generation_bytes_ / 2) upkeep_changed_.SignalAll();
 }
 
 std::string Store::Problem() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return problem_.ok() ? "" : problem_.ToString();
 }
 
-std::optional<std::string> Store::ReadVerified(Kind kind, const Digest& key, bool counts) {
-  absl::StatusOr<std::string> value = Read(kind, key, counts);
-  const bool lost =
-      absl::IsNotFound(value.status()) && kind == kContent && Read(kSize, key, false).ok();
+std::optional<std::string> Store::ReadVerified(Kind kind, const Digest& key, bool is_use) {
+  absl::StatusOr<std::string> value = Read(kind, key, is_use);
+  // A size and its content are written together, so a size alone means that the content was lost.
+  const bool lost = absl::IsNotFound(value.status()) && kind == kContent &&
+                    Read(kSize, key, /*is_use=*/false).ok();
   // A disk that fails for a moment has damaged nothing.
   if (!value.ok() && !lost && !absl::IsDataLoss(value.status())) return std::nullopt;
   if (value.ok()) {
-    value =
-        Decompress(kind == kRecord ? Unseal(key, *value).value_or("") : absl::string_view(*value),
-                   kMaxFileBytes);
+    // A record is verified by its seal, and content by its digest.
+    absl::string_view frame = *value;
+    if (kind == kRecord) frame = Unseal(key, *value).value_or("");
+    value = Decompress(frame, kMaxFileBytes);
     if (value.ok() && (kind == kRecord || Digest::Of(*value) == key)) return *std::move(value);
   }
   // It may have been written between the two reads.
-  if (lost && Read(kContent, key, false).ok()) return std::nullopt;
+  if (lost && Read(kContent, key, /*is_use=*/false).ok()) return std::nullopt;
   ++damaged_entries_;
   spdlog::warn("dropping the damaged entry {}", key.Hex());
   Changes changes = {{KeyOf(kind, key), ""}};
@@ -177,7 +200,7 @@ std::optional<std::string> Store::ReadVerified(Kind kind, const Digest& key, boo
 }
 
 std::optional<std::string> Store::GetRecord(const Digest& key) {
-  return ReadVerified(kRecord, key, true);
+  return ReadVerified(kRecord, key, /*is_use=*/true);
 }
 
 void Store::PutRecord(const Digest& key, absl::string_view record) {
@@ -191,25 +214,27 @@ std::vector<Digest> Store::RecordKeys(const std::string& start) {
   const auto add = [&](const std::string& name) {
     if (name.starts_with(prefix)) keys.insert(ReadAt<Digest>(name, 1).value_or(Digest()));
   };
-  const std::shared_lock database_lock(database_mutex_);
+  const ReaderLock database_lock(database_mutex_);
   if (database_ != nullptr) {
     for (const Database::Generation generation : database_->generations())
       std::ranges::for_each(database_->Keys(generation, prefix), add);
   }
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [name, value] : held_values_) add(name);
   return {keys.begin(), keys.end()};
 }
 
 uint64_t Store::ContentSize(const Digest& digest) {
   uint64_t size = 0;
-  return absl::SimpleAtoi(Read(kSize, digest, false).value_or(""), &size) ? size : 0;
+  const std::string text = Read(kSize, digest, /*is_use=*/false).value_or("");
+  if (!absl::SimpleAtoi(text, &size)) return 0;
+  return size;
 }
 
-bool Store::HasContent(const Digest& digest) { return Read(kSize, digest, true).ok(); }
+bool Store::HasContent(const Digest& digest) { return Read(kSize, digest, /*is_use=*/true).ok(); }
 
 std::optional<std::string> Store::GetContent(const Digest& digest) {
-  return ReadVerified(kContent, digest, true);
+  return ReadVerified(kContent, digest, /*is_use=*/true);
 }
 
 void Store::PutContent(const Digest& digest, absl::string_view content) {
@@ -222,9 +247,20 @@ void Store::PutContent(const Digest& digest, absl::string_view content) {
   Add(std::move(changes));
 }
 
+// Content is listed by its size entry, which is small.
+std::vector<std::string> Store::SlicePrefixes() {
+  std::vector<std::string> prefixes;
+  for (const Kind kind : {kRecord, kSize}) {
+    for (int first_byte = 0; first_byte < 256; ++first_byte)
+      prefixes.push_back(std::string{kind, static_cast<char>(first_byte)});
+  }
+  return prefixes;
+}
+
 void Store::Scrub(const std::function<bool()>& go_on) {
+  // A scrub is slow, so it takes the lock for one step at a time and lets Reopen() in between.
   const auto with_database = [&](auto work) {
-    const std::shared_lock lock(database_mutex_);
+    const ReaderLock lock(database_mutex_);
     if (database_ != nullptr) work(*database_);
   };
   std::vector<Database::Generation> generations;
@@ -233,24 +269,23 @@ void Store::Scrub(const std::function<bool()>& go_on) {
     generations = database.generations();
   });
   for (const Database::Generation generation : generations) {
-    for (int slice = 0; slice < 512; ++slice) {
-      const Kind listed = slice < 256 ? kRecord : kSize;
+    for (const std::string& prefix : SlicePrefixes()) {
       std::vector<std::string> keys;
-      with_database([&](Database& database) {
-        keys = database.Keys(generation, {listed, static_cast<char>(slice)});
-      });
+      with_database([&](Database& database) { keys = database.Keys(generation, prefix); });
+      const Kind kind = prefix[0] == kRecord ? kRecord : kContent;
       for (const std::string& key : keys) {
-        ReadVerified(listed == kRecord ? kRecord : kContent,
-                     ReadAt<Digest>(key, 1).value_or(Digest()), false);
+        // Counting this as a use would keep every entry from eviction.
+        ReadVerified(kind, ReadAt<Digest>(key, 1).value_or(Digest()), /*is_use=*/false);
         if (!go_on()) return;
       }
     }
   }
+  // The reads have only noted which generations are damaged. The upkeep thread rewrites them.
   Settle();
 }
 
 absl::Status Store::CopyTo(const std::string& directory) {
-  const std::shared_lock lock(database_mutex_);
+  const ReaderLock lock(database_mutex_);
   if (const std::string problem = Problem(); !problem.empty())
     return absl::FailedPreconditionError("the store cannot write: " + problem);
   CUBINET_RETURN_IF_ERROR(CreateDirectories(directory));

@@ -1,19 +1,17 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <string>
 #include <thread>
 #include <unordered_set>
 
-#include "core/base/fd.h"
 #include "cache/database.h"
+#include "core/base/fd.h"
+#include "core/base/mutex.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {
@@ -24,9 +22,10 @@ namespace cubinet {
 // Writes cannot fail. While the disk refuses them they are held in memory, up to a bound, and
 // stored once it can. A thread of its own does that, and evicts and repairs.
 //
-// The size limit is spread over 20 generations. Past it the oldest is dropped, once what was used
-// since it was filled has been copied to the newest. A generation with damage goes the same way,
-// but all that can be read of it is kept.
+// The size limit is spread over 20 generations, and all writes go to the newest. Past the limit the
+// oldest is dropped, after the entries that were used since it was filled have been copied to the
+// newest. That approximates "least recently used", and a hit writes one small mark at most. A
+// generation with damage is dropped in the same way, but all that can be read of it is copied.
 //
 // On disk, format 1:
 //   FORMAT   the text "cubinet-store 1"
@@ -49,10 +48,10 @@ class Store {
 
   std::optional<std::string> GetRecord(const Digest& key);
   void PutRecord(const Digest& key, absl::string_view record);
-  // Those that begin with these bytes.
+  // The keys of the records, as far as they begin with these bytes.
   std::vector<Digest> RecordKeys(const std::string& start);
 
-  // Not verified: GetContent() may still find it damaged.
+  // Counts as a use, but verifies nothing: GetContent() may still find the content damaged.
   bool HasContent(const Digest& digest);
   // 0 if it is not there.
   uint64_t ContentSize(const Digest& digest);
@@ -86,21 +85,33 @@ class Store {
 
   static std::string KeyOf(Kind kind, const Digest& digest);
   static uint64_t SizeOf(const Changes& changes);
-  // With `counts`, that is a use of it.
-  absl::StatusOr<std::string> Read(Kind kind, const Digest& key, bool counts);
-  std::optional<std::string> ReadVerified(Kind kind, const Digest& key, bool counts);
+  // With `is_use`, the read protects the entry from the next eviction of its generation.
+  absl::StatusOr<std::string> Read(Kind kind, const Digest& key, bool is_use);
+  // Also deletes the entry if it is damaged.
+  std::optional<std::string> ReadVerified(Kind kind, const Digest& key, bool is_use);
   void NoteUse(const Digest& key);
+  // Writes to the database or, while that fails, to memory.
   void Write(Changes changes);
-  // Waits while eviction lags behind.
+  void HoldInMemory(Changes changes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The same as Write(), but waits while eviction lags behind.
   void Add(Changes changes);
+  // Prefixes that together cover every record and content, each a small part of a generation.
+  static std::vector<std::string> SlicePrefixes();
 
-  // store_upkeep.cc
+  // These are in store_upkeep.cc. Once Open() has returned, only the upkeep thread calls them.
   absl::Status Reopen();
-  void KeepUp();
+  void RunUpkeep();
+  bool UpkeepIsDue() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RunUpkeepRound();
   void Recover();
   absl::Status RepairAndEvict();
+  uint64_t MeasureDisk();
   absl::Status StartGeneration();
+  // Drops a generation, after copying its used entries or, with `keep_all`, all of them.
   absl::Status Retire(Database::Generation generation, bool keep_all);
+  absl::Status CopyToNewest(const std::string& key);
+  // Only the upkeep thread replaces the database, so it alone can read the pointer with no lock.
+  Database* UpkeepDatabase() ABSL_NO_THREAD_SAFETY_ANALYSIS { return database_.get(); }
 
   const std::string directory_;
   const Fd lock_;
@@ -112,24 +123,29 @@ class Store {
   std::atomic<uint64_t> disk_bytes_ = 0;
 
   // Held exclusively only to replace the database, which is null if it cannot even be read.
-  std::shared_mutex database_mutex_;
-  std::unique_ptr<Database> database_;
+  // Whoever needs both mutexes takes this one first.
+  SharedMutex database_mutex_;
+  std::unique_ptr<Database> database_ ABSL_GUARDED_BY(database_mutex_);
 
-  mutable std::mutex mutex_;
-  absl::Status problem_;
-  // Oldest first, and the newest value of each key.
-  std::deque<Changes> held_;
-  std::map<std::string, const std::string*> held_values_;
-  uint64_t held_bytes_ = 0;
+  mutable Mutex mutex_;
+  // While this is an error, writes are held in memory.
+  absl::Status problem_ ABSL_GUARDED_BY(mutex_);
+  // The writes that are held, oldest first.
+  std::deque<Changes> held_ ABSL_GUARDED_BY(mutex_);
+  // Points to the newest value of each key in `held_`. An empty value is a deletion.
+  std::map<std::string, const std::string*> held_values_ ABSL_GUARDED_BY(mutex_);
+  uint64_t held_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // The start of each digest whose use is noted in the newest generation.
-  std::unordered_set<uint64_t> used_;
+  std::unordered_set<uint64_t> used_ ABSL_GUARDED_BY(mutex_);
 
-  // Written since the start of the last round of upkeep that has ended.
-  uint64_t unchecked_bytes_ = 0;
-  uint64_t rounds_ = 0;
-  uint64_t rounds_wanted_ = 1;
+  // What has been written since the start of the last round of upkeep that has ended.
+  uint64_t unchecked_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // How many rounds have ended. Until `rounds_wanted_` have, the next starts without a pause.
+  uint64_t rounds_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t rounds_wanted_ ABSL_GUARDED_BY(mutex_) = 1;
+  // It is set under the mutex, so that no wake-up is lost. Long work polls it without.
   std::atomic<bool> closing_ = false;
-  std::condition_variable upkeep_changed_;
+  CondVar upkeep_changed_;
   std::thread upkeep_;
 };
 

@@ -1,14 +1,13 @@
-// The part of Store that its own thread runs. Only that thread replaces the database, so it reads
-// the pointer with no lock.
+// The part of Store that its own thread runs: recovery from failed writes, repair and eviction.
 
 #include <spdlog/spdlog.h>
 #include <sys/statvfs.h>
 
+#include "cache/data_folder.h"
+#include "cache/store.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "cache/data_folder.h"
-#include "cache/store.h"
 
 namespace cubinet {
 namespace {
@@ -33,40 +32,46 @@ absl::Status Store::Reopen() {
     CloseDataFolder(directory_);
     return Database::Open(path, generation_bytes_, read_only);
   };
-  const std::unique_lock lock(database_mutex_);
+  const WriterLock lock(database_mutex_);
   database_.reset();
-  absl::StatusOr<std::unique_ptr<Database>> opened = open(false);
+  absl::StatusOr<std::unique_ptr<Database>> opened = open(/*read_only=*/false);
   if (absl::IsDataLoss(opened.status())) {
     spdlog::error("repairing {}: {}", path, opened.status().ToString());
     ++damaged_entries_;
-    if (Database::Repair(path).ok()) opened = open(false);
+    if (Database::Repair(path).ok()) opened = open(/*read_only=*/false);
+    // RocksDB's repair moves the files that it has replaced there, and nothing reads them again.
     RemoveTree(JoinPath(path, "lost"));
   }
-  // A repair also fails for want of room, and that passes.
+  // A repair also fails on a full disk. It can succeed later, so the data is then kept.
   if (absl::IsDataLoss(opened.status()) && FreeBytes(directory_) >= kRoomToRepair) {
     spdlog::error("{} is beyond repair; starting with an empty cache", path);
     RemoveTree(path);
-    opened = open(false);
+    opened = open(/*read_only=*/false);
   }
   absl::Status status = opened.ok() ? (*opened)->FinishRepair() : opened.status();
-  if (!opened.ok()) opened = open(true);
+  // A database that cannot be written can still answer hits.
+  if (!opened.ok()) opened = open(/*read_only=*/true);
   if (opened.ok()) database_ = *std::move(opened);
   return status;
 }
 
 void Store::Recover() {
-  std::unique_lock lock(mutex_);
-  const absl::Status problem = problem_;
-  lock.unlock();
+  absl::Status problem;
+  {
+    const MutexLock lock(mutex_);
+    problem = problem_;
+  }
   if (problem.ok() || FreeBytes(directory_) < kRoomToReopen) return;
   absl::Status status = Reopen();
-  // What stopped the writes would stop them again.
-  if (status.ok() && absl::IsDataLoss(problem)) database_->CheckTables();
+  // The damage that stopped the writes would stop them again, so it is found and removed before
+  // compactions resume.
+  if (status.ok() && absl::IsDataLoss(problem)) UpkeepDatabase()->CheckTables();
   if (status.ok()) status = RepairAndEvict();
-  if (status.ok()) database_->AllowCompactions();
+  if (status.ok()) UpkeepDatabase()->AllowCompactions();
 
-  const std::unique_lock database_lock(database_mutex_);
-  lock.lock();
+  // This waits for each Write() that has seen the problem, so that `held_` is complete.
+  const WriterLock database_lock(database_mutex_);
+  const MutexLock lock(mutex_);
   for (const Changes& changes : held_) {
     if (status.ok()) status = database_->Write(changes);
   }
@@ -79,83 +84,120 @@ void Store::Recover() {
 }
 
 absl::Status Store::StartGeneration() {
-  CUBINET_RETURN_IF_ERROR(database_->StartGeneration());
-  const std::scoped_lock lock(mutex_);
+  CUBINET_RETURN_IF_ERROR(UpkeepDatabase()->StartGeneration());
+  // An entry that is still in use needs a mark in the new generation too.
+  const MutexLock lock(mutex_);
   used_.clear();
   return absl::OkStatus();
 }
 
+absl::Status Store::CopyToNewest(const std::string& key) {
+  Database& database = *UpkeepDatabase();
+  Changes copy = {{key, ""}};
+  // A size and its content move together, or not at all.
+  if (key[0] == kSize) copy.push_back({std::string(1, kContent) + key.substr(1), ""});
+  for (Database::Change& change : copy)
+    change.value = database.Get(change.key).value_or(Database::Found{}).value;
+  // What cannot be read is left to go with its generation.
+  if (copy.front().value.empty() || copy.back().value.empty()) return absl::OkStatus();
+  return database.Write(copy);
+}
+
 absl::Status Store::Retire(Database::Generation generation, bool keep_all) {
-  if (generation == database_->generations().back()) CUBINET_RETURN_IF_ERROR(StartGeneration());
-  // In slices, so that damage loses only one.
-  for (int slice = 0; slice < 512; ++slice) {
+  Database& database = *UpkeepDatabase();
+  // The copies need a newer generation to go to.
+  if (generation == database.generations().back()) CUBINET_RETURN_IF_ERROR(StartGeneration());
+  // A listing ends at the first damage, so listing in slices loses only the rest of one slice.
+  for (const std::string& prefix : SlicePrefixes()) {
+    // The generation is still whole, so the next process can start over.
     if (closing_) return absl::OkStatus();
-    for (std::string key :
-         database_->Keys(generation, {slice < 256 ? kRecord : kSize, static_cast<char>(slice)})) {
-      const bool used =
-          keep_all || database_->Get(std::string(1, kUsed) + key.substr(1), generation).ok();
-      if (!used || database_->Get(key, generation).ok()) continue;
-      Changes copy = {{key, ""}};
-      if (key[0] == kSize) copy.push_back({key.replace(0, 1, 1, kContent), ""});
-      for (Database::Change& change : copy)
-        change.value = database_->Get(change.key).value_or(Database::Found{}).value;
-      if (!copy.front().value.empty() && !copy.back().value.empty())
-        CUBINET_RETURN_IF_ERROR(database_->Write(copy));
+    for (const std::string& key : database.Keys(generation, prefix)) {
+      const std::string mark = std::string(1, kUsed) + key.substr(1);
+      const bool keep = keep_all || database.Get(mark, /*after=*/generation).ok();
+      if (!keep) continue;
+      const bool has_newer_copy = database.Get(key, /*after=*/generation).ok();
+      if (!has_newer_copy) CUBINET_RETURN_IF_ERROR(CopyToNewest(key));
     }
   }
-  CUBINET_RETURN_IF_ERROR(database_->Drop(generation));
-  return database_->NewestBytes() >= generation_bytes_ ? StartGeneration() : absl::OkStatus();
+  CUBINET_RETURN_IF_ERROR(database.Drop(generation));
+  // The copies may have filled the newest generation.
+  if (database.NewestBytes() >= generation_bytes_) return StartGeneration();
+  return absl::OkStatus();
+}
+
+uint64_t Store::MeasureDisk() {
+  const uint64_t bytes = DiskUsage(JoinPath(directory_, "db"));
+  disk_bytes_ = bytes;
+  return bytes;
 }
 
 absl::Status Store::RepairAndEvict() {
-  for (const Database::Generation generation : database_->damaged()) {
+  const Database& database = *UpkeepDatabase();
+  // A compaction that meets damage stops all writes, so a damaged file must go. Dropping its whole
+  // generation removes it without a compaction.
+  for (const Database::Generation generation : database.damaged()) {
     spdlog::warn("rewriting generation {}, which has damage", generation);
     ++damaged_entries_;
     CUBINET_RETURN_IF_ERROR(Retire(generation, /*keep_all=*/true));
   }
-  if (database_->NewestBytes() >= generation_bytes_) CUBINET_RETURN_IF_ERROR(StartGeneration());
+  if (database.NewestBytes() >= generation_bytes_) CUBINET_RETURN_IF_ERROR(StartGeneration());
 
-  const uint64_t room =
-      max_bytes_ - std::min<uint64_t>(reserved_bytes_, max_bytes_ / 4 * 3) - generation_bytes_;
-  const auto measure = [&] { return disk_bytes_ = DiskUsage(JoinPath(directory_, "db")); };
+  const uint64_t reserved = std::min<uint64_t>(reserved_bytes_, max_bytes_ / 4 * 3);
+  // The size of one generation is left free for what is written before the next round.
+  const uint64_t room = max_bytes_ - reserved - generation_bytes_;
+  uint64_t before = MeasureDisk();
   // The last two stay, however large: a result must outlive the call that fetches it.
-  for (uint64_t before = measure();
-       before > room && database_->generations().size() > 2 && !closing_;) {
-    CUBINET_RETURN_IF_ERROR(Retire(database_->generations().front(), /*keep_all=*/false));
-    const uint64_t after = measure();
+  while (before > room && database.generations().size() > 2 && !closing_) {
+    CUBINET_RETURN_IF_ERROR(Retire(database.generations().front(), /*keep_all=*/false));
+    const uint64_t after = MeasureDisk();
     evicted_bytes_ += before - std::min(before, after);
     before = after;
   }
   return absl::OkStatus();
 }
 
-void Store::KeepUp() {
-  if (Problem().empty()) database_->AllowCompactions();
-  std::unique_lock lock(mutex_);
+bool Store::UpkeepIsDue() const {
+  return rounds_ < rounds_wanted_ || unchecked_bytes_ >= generation_bytes_ / 2;
+}
+
+absl::Status Store::RunUpkeepRound() {
+  Recover();
+  if (!Problem().empty()) return absl::OkStatus();
+  absl::Status status = RepairAndEvict();
+  if (!status.ok()) spdlog::error("the store cannot write: {}", status.ToString());
+  return status;
+}
+
+void Store::RunUpkeep() {
+  if (Problem().empty()) UpkeepDatabase()->AllowCompactions();
+  const MutexLock lock(mutex_);
   while (true) {
-    upkeep_changed_.wait_for(lock, kRound, [&] {
-      return closing_ || rounds_ < rounds_wanted_ || unchecked_bytes_ >= generation_bytes_ / 2;
-    });
+    const auto deadline = std::chrono::steady_clock::now() + kRound;
+    while (!closing_ && !UpkeepIsDue()) {
+      if (!upkeep_changed_.WaitUntil(mutex_, deadline)) break;
+    }
     if (closing_) return;
+    // What is written during the round may be missed by it, and so stays unchecked.
     const uint64_t checked = unchecked_bytes_;
-    lock.unlock();
-    Recover();
-    const absl::Status status = Problem().empty() ? RepairAndEvict() : absl::OkStatus();
-    if (!status.ok()) spdlog::error("the store cannot write: {}", status.ToString());
-    lock.lock();
+    absl::Status status;
+    {
+      const MutexUnlock unlock(mutex_);
+      status = RunUpkeepRound();
+    }
     problem_.Update(status);
     unchecked_bytes_ -= checked;
     ++rounds_;
-    upkeep_changed_.notify_all();
+    upkeep_changed_.SignalAll();
   }
 }
 
 void Store::Settle() {
-  std::unique_lock lock(mutex_);
-  // The round that is under way may have started too early.
-  const uint64_t wanted = rounds_wanted_ = rounds_ + 2;
-  upkeep_changed_.notify_all();
-  upkeep_changed_.wait(lock, [&] { return rounds_ >= wanted; });
+  const MutexLock lock(mutex_);
+  // The round that is under way may have started too early, so one more must end.
+  const uint64_t wanted = rounds_ + 2;
+  rounds_wanted_ = wanted;
+  upkeep_changed_.SignalAll();
+  while (rounds_ < wanted) upkeep_changed_.Wait(mutex_);
 }
 
 }  // namespace cubinet

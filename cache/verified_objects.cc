@@ -13,13 +13,14 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kTagBytes = crypto_auth_hmacsha256_BYTES;
-// Up to this size an object is read without more ado.
+// Up to this size an object is read without waiting for memory.
 constexpr uint64_t kSmallBytes = uint64_t{4} << 20;
 
 const unsigned char* Bytes(absl::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
+// The tag covers the name, so that a valid record cannot be put in another's place.
 std::string Tag(const std::string& secret, const std::string& name, absl::string_view frame) {
   crypto_auth_hmacsha256_state state;
   crypto_auth_hmacsha256_init(&state, Bytes(secret), secret.size());
@@ -30,7 +31,7 @@ std::string Tag(const std::string& secret, const std::string& name, absl::string
   return tag;
 }
 
-// Without the memory that the frame claims to need.
+// Checks the digest piece by piece, without the memory that a forged frame may claim to need.
 bool HoldsContent(absl::string_view frame, const Digest& digest) {
   crypto_hash_sha256_state state;
   crypto_hash_sha256_init(&state);
@@ -45,7 +46,8 @@ bool HoldsContent(absl::string_view frame, const Digest& digest) {
 
 }  // namespace
 
-absl::StatusOr<std::string> VerifiedObjects::Read(const std::string& name, MemoryBudget::Lease& lease) {
+absl::StatusOr<std::string> VerifiedObjects::Read(const std::string& name,
+                                                  MemoryBudget::Lease& lease) {
   // Its size is known only once it has come, so each step allows for more, and fewer at once.
   for (const uint64_t limit : {kSmallBytes, 8 * kSmallBytes, kMaxFileBytes}) {
     lease = nullptr;
@@ -65,7 +67,8 @@ absl::Status VerifiedObjects::Damaged(const std::string& name) {
   return absl::DataLossError(message);
 }
 
-absl::StatusOr<std::string> VerifiedObjects::GetRecord(const std::string& name, bool* has_old_secret) {
+absl::StatusOr<std::string> VerifiedObjects::GetRecord(const std::string& name,
+                                                       bool* has_old_secret) {
   MemoryBudget::Lease lease;
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, Read(name, lease));
   if (bytes.size() < kTagBytes) return Damaged(name);
@@ -88,7 +91,8 @@ std::string VerifiedObjects::NameOf(absl::string_view folder, const Digest& dige
   return absl::StrCat(folder, "/", hex.substr(0, 2), "/", hex);
 }
 
-absl::StatusOr<std::string> VerifiedObjects::GetContent(absl::string_view folder, const Digest& digest) {
+absl::StatusOr<std::string> VerifiedObjects::GetContent(absl::string_view folder,
+                                                        const Digest& digest) {
   const std::string name = NameOf(folder, digest);
   MemoryBudget::Lease lease;
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Read(name, lease));
@@ -102,7 +106,7 @@ absl::StatusOr<std::string> VerifiedObjects::GetContent(absl::string_view folder
 }
 
 absl::Status VerifiedObjects::PutContent(absl::string_view folder, const Digest& digest,
-                               absl::string_view content) {
+                                         absl::string_view content) {
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(content));
   return objects_->Put(NameOf(folder, digest), frame);
 }

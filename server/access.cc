@@ -16,10 +16,16 @@ namespace {
 constexpr uint64_t kMaxAccessFileBytes = uint64_t{16} << 20;
 constexpr std::chrono::seconds kBurst{1};
 
+// The text by which an access file says whom the grant is for.
+std::string HolderText(const Grant& grant) {
+  if (grant.token) return grant.token->Hex();
+  if (grant.anyone) return "anyone = true";
+  return '"' + grant.certificate + '"';
+}
+
+// This is for a file that does not parse, so it searches the text outside comments.
 bool IsNamedIn(absl::string_view text, const Grant& grant) {
-  const std::string word = grant.token    ? grant.token->Hex()
-                           : grant.anyone ? "anyone = true"
-                                          : '"' + grant.certificate + '"';
+  const std::string word = HolderText(grant);
   const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
   return std::ranges::any_of(lines, [&](absl::string_view line) {
     return absl::StrContains(line.substr(0, line.find('#')), word);
@@ -30,6 +36,7 @@ bool IsNamedIn(absl::string_view text, const Grant& grant) {
 
 absl::StatusOr<std::unique_ptr<Access>> Access::Open(std::string path, uint32_t calls_per_second) {
   std::unique_ptr<Access> access(new Access(std::move(path), calls_per_second));
+  const MutexLock lock(access->mutex_);
   access->Refresh();
   if (!access->problem_.ok()) return Rejected(access->problem_.message());
   return access;
@@ -48,7 +55,7 @@ void Access::Refresh() {
     spdlog::error("{}", std::string(grants.status().message()));
   problem_ = grants.status();
   if (!grants.ok()) {
-    // A slip of the pen must neither lock everybody out nor undo a revocation.
+    // A mistake in the file must neither lock everybody out nor undo a revocation.
     std::erase_if(grants_,
                   [&](const Grant& grant) { return !IsNamedIn(text.value_or(""), grant); });
     return;
@@ -82,7 +89,7 @@ absl::StatusOr<Grant> Access::Identify(absl::string_view token,
 
 absl::StatusOr<Grant> Access::Admit(absl::string_view token,
                                     const std::vector<std::string>& certificate_names) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   CUBINET_ASSIGN_OR_RETURN(Grant grant, Identify(token, certificate_names));
   const Clock::time_point now = Clock::now();
   Clock::time_point& paid_until = paid_until_[grant.name];
@@ -96,7 +103,7 @@ absl::StatusOr<Grant> Access::Admit(absl::string_view token,
 }
 
 std::string Access::Problem() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Refresh();
   return std::string(problem_.message());
 }

@@ -3,18 +3,18 @@
 #include <chrono>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/access/grants.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
 // Says who a caller is, and holds each to a rate. Thread-safe.
 class Access {
  public:
-  // With no file, whoever the guard lets in is an admin. A change to the file holds from the next
+  // With no file, whoever CallGuard lets in is an admin. A change to the file holds from the next
   // call on.
   static absl::StatusOr<std::unique_ptr<Access>> Open(std::string path, uint32_t calls_per_second);
 
@@ -31,19 +31,19 @@ class Access {
   Access(std::string path, uint32_t calls_per_second)
       : path_(std::move(path)), calls_per_second_(calls_per_second) {}
 
-  // These need the lock.
-  void Refresh();
+  void Refresh() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<Grant> Identify(absl::string_view token,
-                                 const std::vector<std::string>& certificate_names);
+                                 const std::vector<std::string>& certificate_names)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const std::string path_;
   const uint32_t calls_per_second_;
-  std::mutex mutex_;
-  std::string stamp_;
-  absl::Status problem_;
-  std::vector<Grant> grants_;
+  Mutex mutex_;
+  std::string stamp_ ABSL_GUARDED_BY(mutex_);
+  absl::Status problem_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Grant> grants_ ABSL_GUARDED_BY(mutex_);
   // By name: when its calls so far would have ended, at the full rate.
-  std::map<std::string, Clock::time_point> paid_until_;
+  std::map<std::string, Clock::time_point> paid_until_ ABSL_GUARDED_BY(mutex_);
 };
 
 absl::Status CheckRole(const Grant& grant, Role needed);

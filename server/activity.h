@@ -1,7 +1,8 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
+
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -21,20 +22,21 @@ class Activity {
   };
 
   bool IdleFor(std::chrono::seconds time) const {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     return calls_ == 0 && std::chrono::steady_clock::now() - last_change_ >= time;
   }
 
  private:
   void Change(int by) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     calls_ += by;
     last_change_ = std::chrono::steady_clock::now();
   }
 
-  mutable std::mutex mutex_;
-  int calls_ = 0;
-  std::chrono::steady_clock::time_point last_change_ = std::chrono::steady_clock::now();
+  mutable Mutex mutex_;
+  int calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::chrono::steady_clock::time_point last_change_ ABSL_GUARDED_BY(mutex_) =
+      std::chrono::steady_clock::now();
 };
 
 }  // namespace cubinet

@@ -21,14 +21,15 @@ constexpr size_t kUncountedBytes = size_t{80} << 10;
 // Two bytes can stand for a field that takes this much once it is parsed.
 constexpr uint64_t kBytesPerField = 128;
 constexpr uint64_t kMaxFields = 1'100'000;
-// As it came, as it is parsed, and as a compile holds it.
+// A message is in memory as it came, as it is parsed, and as a compile holds it.
 constexpr uint64_t kCopies = 3;
 
 // Adds up the fields of a message without making them. False if it is malformed or has too many.
 bool CountFields(CodedInputStream& input, const Descriptor& type, uint64_t& count) {
   while (const uint32_t tag = input.ReadTag()) {
     const WireFormatLite::WireType kind = WireFormatLite::GetTagWireType(tag);
-    if (++count > kMaxFields || kind == WireFormatLite::WIRETYPE_START_GROUP) return false;
+    ++count;
+    if (count > kMaxFields || kind == WireFormatLite::WIRETYPE_START_GROUP) return false;
     const auto* field = type.FindFieldByNumber(WireFormatLite::GetTagFieldNumber(tag));
     if (field == nullptr || field->message_type() == nullptr ||
         kind != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
@@ -59,7 +60,8 @@ absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
   if (buffer.Length() > kUncountedBytes) {
     uint64_t fields = 0;
     grpc::ProtoBufferReader reader(&buffer);
-    if (CodedInputStream input(&reader); !CountFields(input, *message.GetDescriptor(), fields))
+    CodedInputStream input(&reader);
+    if (!CountFields(input, *message.GetDescriptor(), fields))
       return Rejected("the message is malformed, or has more than ", kMaxFields, " fields");
     CUBINET_ASSIGN_OR_RETURN(lease_,
                              transfers_.Lease(kCopies * buffer.Length() + fields * kBytesPerField));
@@ -77,8 +79,10 @@ absl::Status Call::ReadRequest(Message& message) {
 
 absl::StatusOr<bool> Call::ReadNext(Message& message) {
   grpc::ByteBuffer buffer;
-  if (!transfers_.Watch([&] { return stream_.Read(&buffer); }, [&] { context_.TryCancel(); }))
-    return context_.IsCancelled() ? absl::StatusOr<bool>(Gone()) : false;
+  const bool was_read =
+      transfers_.Watch([&] { return stream_.Read(&buffer); }, [&] { context_.TryCancel(); });
+  if (!was_read && context_.IsCancelled()) return Gone();
+  if (!was_read) return false;
   CUBINET_RETURN_IF_ERROR(Parse(buffer, message));
   return true;
 }

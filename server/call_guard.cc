@@ -8,9 +8,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "core/access/own_user_only.h"
 #include "core/base/status.h"
 #include "proto/grpc_status.h"
-#include "core/access/own_user_only.h"
 #include "proto/retry_after.h"
 #include "server/log.h"
 #include "server/peer_user.h"
@@ -22,9 +22,8 @@ constexpr size_t kMaxIdBytes = 64;
 
 absl::string_view Header(const grpc::ServerContext& context, const char* name) {
   const auto found = context.client_metadata().find(name);
-  return found == context.client_metadata().end()
-             ? ""
-             : absl::string_view(found->second.data(), found->second.size());
+  if (found == context.client_metadata().end()) return "";
+  return {found->second.data(), found->second.size()};
 }
 
 absl::string_view TokenOf(const grpc::ServerContext& context) {
@@ -44,6 +43,7 @@ std::vector<std::string> CertificateNames(const grpc::ServerContext& context) {
   return names;
 }
 
+// A caller's own id goes into the log, so only a bounded number of harmless characters is kept.
 std::string RequestId(const grpc::ServerContext& context) {
   thread_local std::mt19937_64 random(std::random_device{}());
   std::string id(Header(context, "x-request-id").substr(0, kMaxIdBytes));
@@ -58,6 +58,8 @@ void CallGuard::SetPort(int port) {
   port_.notify_all();
 }
 
+// Any user of the machine can reach a loopback port, and without an access file each would be an
+// admin. So the kernel is asked who owns the other end of the connection.
 absl::StatusOr<uid_t> CallGuard::OwnUserOrRoot(const std::string& peer) const {
   // The mode of a Unix socket has kept all others out.
   if (config_.listen.starts_with("unix:")) return geteuid();
@@ -65,8 +67,9 @@ absl::StatusOr<uid_t> CallGuard::OwnUserOrRoot(const std::string& peer) const {
   std::string host = config_.listen.substr(0, config_.listen.rfind(':'));
   if (absl::EqualsIgnoreCase(host, "localhost"))
     host = peer.starts_with("ipv6:") ? "[::1]" : "127.0.0.1";
-  const std::optional<uid_t> user =
-      UserOfPeer(peer, absl::StrCat(host[0] == '[' ? "ipv6:" : "ipv4:", host, ":", port_.load()));
+  const std::string own_address =
+      absl::StrCat(host[0] == '[' ? "ipv6:" : "ipv4:", host, ":", port_.load());
+  const std::optional<uid_t> user = UserOfPeer(peer, own_address);
   if (user && (*user == 0 || *user == geteuid())) return *user;
   return absl::PermissionDeniedError(absl::StrCat("without an access file ", kOwnUserOnly));
 }
@@ -83,7 +86,7 @@ absl::StatusOr<Grant> CallGuard::Admit(const grpc::ServerContext& context) {
 }
 
 grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed,
-                        const std::function<absl::Status(const Grant&)>& handler) {
+                             const std::function<absl::Status(const Grant&)>& handler) {
   const Activity::Call call(activity_);
   const absl::StatusOr<Grant> grant = Admit(context);
   const std::string id = RequestId(context);
@@ -96,9 +99,9 @@ grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed,
     context.AddTrailingMetadata("grpc-retry-pushback-ms", absl::StrCat(delay->count()));
     node_.compiles().Count("calls_busy");
   } else if (!status.ok() && !absl::IsNotFound(status) && !absl::IsCancelled(status)) {
-    node_.compiles().Count(absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status)
-                               ? "calls_denied"
-                               : "calls_failed");
+    // A miss and a caller who has left are ordinary, so neither is counted or logged here.
+    const bool denied = absl::IsUnauthenticated(status) || absl::IsPermissionDenied(status);
+    node_.compiles().Count(denied ? "calls_denied" : "calls_failed");
     spdlog::warn("a call from {} failed: {:.500}", context.peer(), status.ToString());
   }
   return ToGrpc(status);

@@ -20,9 +20,10 @@ class CallGuard {
   // Both must outlive this.
   CallGuard(Node& node, const ServerConfig& config) : node_(node), config_(config) {}
 
-  // A call that comes earlier waits for this.
+  // The port is known only once the server listens. A call that needs it before then waits.
   void SetPort(int port);
 
+  // Runs `handler` if the caller is admitted and has the role `needed`.
   grpc::Status Pass(grpc::ServerContext& context, Role needed,
                     const std::function<absl::Status(const Grant&)>& handler);
 

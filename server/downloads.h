@@ -3,10 +3,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "core/base/mutex.h"
 #include "cubinet/digest.h"
 #include "server/transfers.h"
 
@@ -24,9 +24,11 @@ class Downloads {
  private:
   struct Copy;
 
+  std::shared_ptr<Copy> CopyFor(const Digest& digest);
+
   Transfers& transfers_;
-  std::mutex mutex_;
-  std::map<Digest, std::weak_ptr<Copy>> copies_;
+  Mutex mutex_;
+  std::map<Digest, std::weak_ptr<Copy>> copies_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -1,13 +1,17 @@
+// The calls of service.proto. Before a handler runs, CallGuard has admitted the caller and checked
+// the role that the constructor lists. A handler then converts its message, calls CompileService or
+// the cache, and converts the answer back.
+
 #include "server/grpc_service.h"
 
 #include <spdlog/spdlog.h>
 
-#include "core/base/status.h"
 #include "client/bundle/reader.h"
+#include "core/base/status.h"
+#include "core/request/normalize.h"
 #include "cubinet/v1/service.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
-#include "core/request/normalize.h"
 #include "server/downloads.h"
 #include "server/entries.h"
 #include "server/guarded_service.h"
@@ -21,6 +25,7 @@ constexpr int kMaxAskedDigests = 200'000;
 constexpr int kMaxPinnedDigests = 1'000'000;
 constexpr int kEntriesInAMessage = 100;
 
+// Content that is small enough goes along with the result, which saves the client a Fetch.
 v1::Result ToResponse(Result result, const v1::CompileRequest& request) {
   v1::Result message = ToProto(result, /*with_content=*/false);
   if (!result.artifact.ok()) return message;
@@ -37,7 +42,8 @@ absl::StatusOr<std::vector<Digest>> DigestsOf(
   if (texts.size() > limit) return Rejected("a call may name ", limit, " digests at most");
   std::vector<Digest> digests;
   for (const std::string& hex : texts) {
-    CUBINET_ASSIGN_OR_RETURN(digests.emplace_back(), Digest::FromHex(hex));
+    CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(hex));
+    digests.push_back(digest);
   }
   return digests;
 }
@@ -65,6 +71,7 @@ class GrpcService final : public GuardedService {
         service_(node.compiles()),
         cache_(node.cache()),
         downloads_(node.transfers()) {
+    // A reader may ask for a compile, and gets it if it is cached. See CompileForReader().
     Add("Compile", Role::kRead, &GrpcService::Compile);
     Add("CompileWithProgress", Role::kRead, &GrpcService::CompileWithProgress);
     Add("Lookup", Role::kRead, &GrpcService::Lookup);
@@ -90,7 +97,8 @@ class GrpcService final : public GuardedService {
  private:
   absl::Status Compile(Call& call, const v1::CompileRequest& message,
                        v1::CompileResponse& response) {
-    return CompileInto(call, message, nullptr, *response.mutable_result());
+    CUBINET_ASSIGN_OR_RETURN(*response.mutable_result(), RunCompile(call, message, nullptr));
+    return absl::OkStatus();
   }
 
   absl::Status CompileWithProgress(Call& call, const v1::CompileRequest& message) {
@@ -101,27 +109,35 @@ class GrpcService final : public GuardedService {
       call.Write(event).IgnoreError();
     };
     v1::CompileEvent last;
-    CUBINET_RETURN_IF_ERROR(CompileInto(call, message, progress, *last.mutable_result()));
+    CUBINET_ASSIGN_OR_RETURN(*last.mutable_result(), RunCompile(call, message, progress));
     return call.WriteLast(last);
   }
 
-  absl::Status CompileInto(const Call& call, const v1::CompileRequest& message,
-                           ProgressCallback progress, v1::Result& response) {
-    if (const absl::Status refusal = CheckRole(call.grant(), Role::kCompile); !refusal.ok()) {
-      CUBINET_ASSIGN_OR_RETURN(response, FromCaches(message));
-      if (message.rebuild() || !response.has_artifact())
-        return WithContext(refusal, "a compiler would have to run");
-      return absl::OkStatus();
-    }
+  absl::StatusOr<v1::Result> RunCompile(const Call& call, const v1::CompileRequest& message,
+                                        ProgressCallback progress) {
+    const absl::Status may_compile = CheckRole(call.grant(), Role::kCompile);
+    if (!may_compile.ok()) return CompileForReader(message, may_compile);
+
     CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
     const grpc::ServerContext& context = call.context();
-    const Caller caller{
-        [&] { return context.IsCancelled(); }, std::move(progress), PriorityOf(message),
-        message.client().empty() ? context.peer() : message.client().substr(0, kMaxClientBytes)};
+    const Caller caller{.gone = [&] { return context.IsCancelled(); },
+                        .progress = std::move(progress),
+                        .priority = PriorityOf(message),
+                        .client = message.client().empty()
+                                      ? context.peer()
+                                      : message.client().substr(0, kMaxClientBytes)};
     CUBINET_ASSIGN_OR_RETURN(Result result,
                              service_.Compile(std::move(request), caller, message.rebuild()));
-    response = ToResponse(std::move(result), message);
-    return absl::OkStatus();
+    return ToResponse(std::move(result), message);
+  }
+
+  // A caller who may not start a compiler gets a hit, or else `refusal`.
+  absl::StatusOr<v1::Result> CompileForReader(const v1::CompileRequest& message,
+                                              const absl::Status& refusal) {
+    CUBINET_ASSIGN_OR_RETURN(v1::Result result, FromCaches(message));
+    if (message.rebuild() || !result.has_artifact())
+      return WithContext(refusal, "a compiler would have to run");
+    return result;
   }
 
   absl::StatusOr<v1::Result> FromCaches(const v1::CompileRequest& message) {
@@ -129,7 +145,8 @@ class GrpcService final : public GuardedService {
     CUBINET_ASSIGN_OR_RETURN(Result result, service_.Lookup(std::move(request)));
     if (!result.artifact.ok() || cache_.store().HasContent(result.artifact->digest))
       return ToResponse(std::move(result), message);
-    // It was made of the request alone, and is not stored. So it goes along, or is a miss.
+    // The artifact was made of the request alone and is not stored, so a Fetch would not find it.
+    // It goes along whatever limit the client has set, or else the answer is a miss.
     const Digest key = result.key;
     v1::Result whole = ToResponse(std::move(result), {});
     if (!whole.artifact().content().empty()) return whole;
@@ -174,23 +191,33 @@ class GrpcService final : public GuardedService {
       CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(message.digest()));
       std::string content;
       std::vector<MemoryBudget::Lease> leases;
+      // Only the first chunk of an input carries its digest.
       do {
+        // Taking the chunk out frees its memory, which ForgetMessage() stops counting.
         content += std::exchange(*message.mutable_chunk(), {});
         if (content.size() > kMaxInputBytes)
           return Rejected("an input is larger than ", kMaxInputBytes >> 20, " MiB");
         call.ForgetMessage();
-        // Storing it takes a compressed copy, and RocksDB another. A small input is not counted.
-        while ((leases.size() + 1) * Transfers::kLargeBytes < 3 * content.size()) {
-          const uint64_t own = leases.size() * Transfers::kLargeBytes;
-          CUBINET_ASSIGN_OR_RETURN(leases.emplace_back(),
-                                   node_.transfers().Lease(Transfers::kLargeBytes, own));
-        }
+        CUBINET_RETURN_IF_ERROR(LeaseForInput(content.size(), leases));
         CUBINET_ASSIGN_OR_RETURN(more, call.ReadNext(message));
       } while (more && message.digest().empty());
       CUBINET_RETURN_IF_ERROR(service_.StoreInput(digest, content));
     }
+    // In a fleet, the client's next call may reach another node.
     cache_.Share();
     return call.WriteLast(v1::UploadResponse());
+  }
+
+  // Adds to `leases` until they cover an input of `size` bytes three times over: storing it takes a
+  // compressed copy, and RocksDB another. A small input is not counted.
+  absl::Status LeaseForInput(size_t size, std::vector<MemoryBudget::Lease>& leases) {
+    while ((leases.size() + 1) * Transfers::kLargeBytes < 3 * size) {
+      const uint64_t own = leases.size() * Transfers::kLargeBytes;
+      CUBINET_ASSIGN_OR_RETURN(MemoryBudget::Lease lease,
+                               node_.transfers().Lease(Transfers::kLargeBytes, own));
+      leases.push_back(std::move(lease));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Fetch(Call& call, const v1::FetchRequest& message) {
@@ -279,8 +306,9 @@ class GrpcService final : public GuardedService {
     v1::ListEntriesResponse response;
     for (const EntryInfo& entry : entries) {
       *response.add_entries() = ToProto(entry);
-      if (response.entries_size() == kEntriesInAMessage)
-        CUBINET_RETURN_IF_ERROR(call.Write(std::exchange(response, {})));
+      if (response.entries_size() < kEntriesInAMessage) continue;
+      CUBINET_RETURN_IF_ERROR(call.Write(response));
+      response.Clear();
     }
     return call.Write(response);
   }
@@ -301,7 +329,8 @@ class GrpcService final : public GuardedService {
   }
 
   absl::Status Scrub(Call& call, const v1::ScrubRequest& /*message*/, v1::ScrubResponse& response) {
-    response.set_damaged_entries(node_.Scrub([&] { return !call.context().IsCancelled(); }));
+    const uint64_t damaged = node_.Scrub([&] { return !call.context().IsCancelled(); });
+    response.set_damaged_entries(damaged);
     return absl::OkStatus();
   }
 

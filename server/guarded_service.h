@@ -14,9 +14,9 @@
 
 namespace cubinet {
 
-// A gRPC service whose calls pass the guard before anything of them is read. gRPC would receive and
-// parse the message of a plain call first, so each is registered as a stream of raw messages, which
-// looks the same on the wire.
+// A gRPC service whose calls pass the CallGuard before anything of them is read. gRPC would receive
+// and parse the message of a plain call first, so each is registered as a stream of raw messages,
+// which looks the same on the wire.
 class GuardedService : public grpc::Service {
  protected:
   GuardedService(CallGuard& guard, Transfers& transfers) : guard_(guard), transfers_(transfers) {}

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "core/base/paths.h"
 #include "core/base/byte_reader.h"
+#include "core/base/paths.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {
@@ -25,8 +25,9 @@ std::array<Digest, 5> ListKeys(const Request& request) {
   const Digest same_file = key.Add("file", BaseName(source.path)).Finish();
   const Digest same_names = key.Add("name", request.names).Finish();
   const Digest same_macros = key.Add("macro", request.options.defines).Finish();
-  return {key.Add("target", request.targets.Names()).Finish(), same_macros, same_names, same_file,
-          KeyBuilder("history-list/1").Add("content", source.digest).Finish()};
+  const Digest same_targets = key.Add("target", request.targets.Names()).Finish();
+  const Digest same_content = KeyBuilder("history-list/1").Add("content", source.digest).Finish();
+  return {same_targets, same_macros, same_names, same_file, same_content};
 }
 
 StoredRequest AsOfNow(const Request& request, const JobContext& context) {
@@ -46,10 +47,10 @@ std::pair<size_t, size_t> Distance(const std::vector<Difference>& differences) {
   size_t variant = 0;
   for (const Difference& difference : differences) {
     const std::string& subject = difference.subject;
-    variant += subject == "names" || subject == "targets" || subject == "source name" ||
-                       absl::StartsWith(subject, "macro ")
-                   ? 1
-                   : 0;
+    if (subject == "names" || subject == "targets" || subject == "source name" ||
+        absl::StartsWith(subject, "macro ")) {
+      ++variant;
+    }
   }
   return {variant, differences.size()};
 }
@@ -62,7 +63,7 @@ void History::Remember(const Digest& key, const Request& request, const JobConte
       PackRequest(AsOfNow(request, context), [&](const Digest& digest, absl::string_view content) {
         if (!cache_.store().HasContent(digest)) cache_.PutContent(digest, content);
       }));
-  const std::scoped_lock lock(lists_mutex_);
+  const MutexLock lock(lists_mutex_);
   for (const Digest& list : ListKeys(request)) {
     const std::string keys = absl::StrCat(key.bytes(), cache_.store().GetRecord(list).value_or(""));
     cache_.PutRecord(list, keys.substr(0, kKeysInAList * Digest::kSize));
@@ -87,10 +88,11 @@ Explanation History::Explain(const Digest& key, const Request& request, const Jo
   std::set<Digest> seen = {key};
   for (const Digest& list : ListKeys(request)) {
     const std::string keys = cache_.GetRecord(list).value_or("");
-    for (size_t at = 0; const std::optional<Digest> other = ReadAt<Digest>(keys, at);
-         at += Digest::kSize) {
-      const std::optional<StoredRequest> earlier =
-          seen.insert(*other).second ? Find(*other) : std::nullopt;
+    for (size_t at = 0; at < keys.size(); at += Digest::kSize) {
+      const std::optional<Digest> other = ReadAt<Digest>(keys, at);
+      if (!other || seen.contains(*other)) continue;
+      seen.insert(*other);
+      const std::optional<StoredRequest> earlier = Find(*other);
       if (!earlier || earlier->time > asked.time) continue;
       std::vector<Difference> differences = DifferencesOf(*earlier, asked);
       if (best.nearest && Distance(differences) >= Distance(best.differences)) continue;

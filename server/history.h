@@ -1,10 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <optional>
 
 #include "cache/cache.h"
 #include "compiler/job/job.h"
+#include "core/base/mutex.h"
 #include "proto/explanation.h"
 
 namespace cubinet {
@@ -23,7 +23,8 @@ class History {
 
  private:
   Cache& cache_;
-  std::mutex lists_mutex_;
+  // Serialises the reading and rewriting of the lists of keys, so that no compile is lost from one.
+  Mutex lists_mutex_;
 };
 
 }  // namespace cubinet

@@ -48,7 +48,8 @@ std::string PageOf(ServerStats stats) {
                                                   : prometheus::MetricType::Gauge;
     prometheus::ClientMetric& metric = family.metric.emplace_back();
     metric.label = std::move(series.labels);
-    metric.counter.value = metric.gauge.value = static_cast<double>(value) * series.unit;
+    metric.gauge.value = static_cast<double>(value) * series.unit;
+    metric.counter.value = metric.gauge.value;
   }
   std::vector<prometheus::MetricFamily> families;
   families.reserve(by_name.size());

@@ -7,11 +7,11 @@
 
 #include <unistd.h>
 #include "absl/strings/numbers.h"
+#include "cache/backup.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "cache/backup.h"
 
 namespace cubinet {
 namespace {
@@ -111,7 +111,7 @@ absl::StatusOr<std::string> Node::Backup(std::string name) {
   if (name.empty()) name = NameOfNow();
   if (!ReleaseName::Of("", name).ok())
     return Rejected("'", name, "' is no name for a backup: write letters, digits and . _ + -");
-  const std::scoped_lock lock(backup_mutex_);
+  const MutexLock lock(backup_mutex_);
   std::string path = JoinPath(config_.backup_dir, name);
   CUBINET_RETURN_IF_ERROR(cache_->Backup(path));
   spdlog::info("made the backup {}", path);

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 
-#include "core/base/ticker.h"
 #include "cache/cache.h"
+#include "core/base/mutex.h"
+#include "core/base/ticker.h"
 #include "server/access.h"
 #include "server/compile_service.h"
 #include "server/config.h"
@@ -41,7 +41,8 @@ class Node {
   const std::unique_ptr<Cache> cache_;
   CompileService compiles_;
   Transfers transfers_;
-  std::mutex backup_mutex_;
+  // Serialises backups, which all use the same scratch folder in the data folder.
+  Mutex backup_mutex_;
   std::atomic<bool> closing_ = false;
   // By a clock that nobody sets. Across restarts, the file `scrubbed` in the data folder keeps it
   // as seconds since 1970.

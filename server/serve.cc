@@ -107,14 +107,16 @@ absl::Status Serve(const ServerConfig& config) {
   const timespec tick{.tv_sec = 0, .tv_nsec = 500'000'000};
   const std::chrono::seconds idle_limit(config.idle_exit_seconds);
   int received = 0;
-  do {
+  while (true) {
     server->GetHealthCheckService()->SetServingStatus(kStoreHealthName,
                                                       node->cache().store().Problem().empty());
     // The cache folder was deleted, and may be another server's by now: write nothing more there.
     if (config.per_user && (socket_stamp.empty() || FileStamp(address.path()) != socket_stamp))
       _exit(0);
-  } while ((received = sigtimedwait(&stop_signals, nullptr, &tick)) < 0 &&
-           (idle_limit.count() == 0 || !guard.activity().IdleFor(idle_limit)));
+    received = sigtimedwait(&stop_signals, nullptr, &tick);
+    if (received >= 0) break;
+    if (idle_limit.count() != 0 && guard.activity().IdleFor(idle_limit)) break;
+  }
 
   const bool hands_over = config.per_user && received == kHandOverSignal;
   const std::chrono::seconds limit =

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "compiler/stages/stage_runner.h"
+#include "core/base/mutex.h"
 #include "cubinet/artifact.h"
 
 namespace cubinet {
@@ -45,19 +44,28 @@ class SingleFlight {
   uint64_t waiting() const;
 
  private:
+  // One piece of work that is under way, and its callers.
   struct Flight;
 
-  void Fly(const Digest& key, const std::shared_ptr<Flight>& flight, Work work);
-  void Forget(const Digest& key, const std::shared_ptr<Flight>& flight);
+  bool HasRoom(Priority priority) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void RunWork(const Digest& key, const std::shared_ptr<Flight>& flight, Work work);
+  // Passes the flight's progress on until it is done. False if the caller has gone before that.
+  // The mutex is released meanwhile.
+  bool AwaitDone(Flight& flight, const Caller& caller) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Forget(const Digest& key, const std::shared_ptr<Flight>& flight)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const uint64_t limit_;
-  mutable std::mutex mutex_;
-  // A running mean of the time between the ends of two pieces.
-  std::chrono::milliseconds pace_{100};
-  std::chrono::steady_clock::time_point last_end_ = std::chrono::steady_clock::now();
-  std::map<Digest, std::shared_ptr<Flight>> flights_;
-  int threads_ = 0;
-  std::condition_variable thread_ended_;
+  mutable Mutex mutex_;
+  // A running mean of the time between the ends of two pieces. That is how soon a place in the
+  // queue comes free, and so how long a caller who is refused is told to wait.
+  std::chrono::milliseconds mean_gap_ ABSL_GUARDED_BY(mutex_){100};
+  std::chrono::steady_clock::time_point last_end_ ABSL_GUARDED_BY(mutex_) =
+      std::chrono::steady_clock::now();
+  std::map<Digest, std::shared_ptr<Flight>> flights_ ABSL_GUARDED_BY(mutex_);
+  // Work that all callers have left is no longer in `flights_`, but its thread may still run.
+  int threads_ ABSL_GUARDED_BY(mutex_) = 0;
+  CondVar thread_ended_;
 };
 
 }  // namespace cubinet

@@ -20,23 +20,26 @@ absl::StatusOr<MemoryBudget::Lease> Transfers::Lease(uint64_t bytes, uint64_t ow
   MemoryBudget::Lease lease =
       bytes < kLargeBytes ? small_.TryLease(bytes) : large_.TryLease(bytes, own);
   if (lease != nullptr) return lease;
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   last_refusal_ = Clock::now();
   return Busy("the server's --transfer-memory is in use", kRetryDelay);
 }
 
 bool Transfers::Watch(const std::function<bool()>& step, const std::function<void()>& cancel) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto watched = steps_.insert(steps_.end(), {Clock::now(), cancel});
-  lock.unlock();
-  const bool done = step();
-  lock.lock();
+  bool done = false;
+  {
+    const MutexUnlock unlock(mutex_);
+    done = step();
+  }
   steps_.erase(watched);
   return done;
 }
 
+// It cancels under the lock, which keeps Watch() from returning and so keeps `cancel` alive.
 void Transfers::CancelStalled() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Clock::time_point now = Clock::now();
   const auto limit = now - last_refusal_ < kStallWhileShort ? kStallWhileShort : kStall;
   for (const Step& step : steps_) {

@@ -3,10 +3,10 @@
 #include <chrono>
 #include <functional>
 #include <list>
-#include <mutex>
 
 #include "absl/status/statusor.h"
 #include "core/base/memory_budget.h"
+#include "core/base/mutex.h"
 #include "core/base/ticker.h"
 
 namespace cubinet {
@@ -40,9 +40,9 @@ class Transfers {
 
   MemoryBudget small_;
   MemoryBudget large_;
-  std::mutex mutex_;
-  std::list<Step> steps_;
-  Clock::time_point last_refusal_;
+  Mutex mutex_;
+  std::list<Step> steps_ ABSL_GUARDED_BY(mutex_);
+  Clock::time_point last_refusal_ ABSL_GUARDED_BY(mutex_);
   const Ticker watchdog_;
 };
 

@@ -32,7 +32,7 @@ std::string Progress::TimeLeft(Clock::time_point now) {
 }
 
 void Progress::Count(bool compiled, bool failed) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const Clock::time_point now = Clock::now();
   if (compiled && compiled_ == 0 && done_ > 0) samples_ = {{now, done_}};
   ++done_;
@@ -47,8 +47,9 @@ void Progress::Count(bool compiled, bool failed) {
 }
 
 void Progress::Clear() {
-  const std::scoped_lock lock(mutex_);
-  if (std::exchange(line_is_dirty_, false)) std::cerr << kClearLine;
+  const MutexLock lock(mutex_);
+  if (line_is_dirty_) std::cerr << kClearLine;
+  line_is_dirty_ = false;
 }
 
 }  // namespace cubinet

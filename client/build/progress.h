@@ -2,8 +2,9 @@
 
 #include <chrono>
 #include <deque>
-#include <mutex>
 #include <string>
+
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -24,18 +25,18 @@ class Progress {
  private:
   using Clock = std::chrono::steady_clock;
 
-  std::string TimeLeft(Clock::time_point now);
+  std::string TimeLeft(Clock::time_point now) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t total_;
   const bool on_terminal_;
-  std::mutex mutex_;
-  size_t done_ = 0;
-  size_t compiled_ = 0;
-  size_t failed_ = 0;
-  bool line_is_dirty_ = false;
-  Clock::time_point next_line_;
+  Mutex mutex_;
+  size_t done_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t compiled_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t failed_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool line_is_dirty_ ABSL_GUARDED_BY(mutex_) = false;
+  Clock::time_point next_line_ ABSL_GUARDED_BY(mutex_);
   // When earlier lines were shown, and how many were done then.
-  std::deque<std::pair<Clock::time_point, size_t>> samples_;
+  std::deque<std::pair<Clock::time_point, size_t>> samples_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

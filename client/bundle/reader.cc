@@ -9,11 +9,11 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "core/base/byte_reader.h"
 #include "core/base/compression.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/base/byte_reader.h"
 
 namespace cubinet {
 namespace {
@@ -190,7 +190,8 @@ absl::Status Bundle::CheckFitForRelease() const {
 
 absl::StatusOr<std::string> Bundle::Index() const {
   BundleHeader header = header_;
-  const uint64_t start = sizeof header + std::exchange(header.code_size, 0);
+  const uint64_t start = sizeof header + header.code_size;
+  header.code_size = 0;
   CUBINET_ASSIGN_OR_RETURN(const std::string rest, Read({start, size_ - start}));
   return absl::StrCat(absl::string_view(reinterpret_cast<const char*>(&header), sizeof header),
                       rest);

@@ -14,7 +14,8 @@ constexpr size_t kEntriesPerPage = 64;
 
 absl::Status BundleWriter::Store(Variant& variant) {
   const std::shared_ptr<const std::string> code = std::move(variant.code);
-  variant.frame = variant.base = {};
+  variant.frame = {};
+  variant.base = {};
   if (code == nullptr) return absl::OkStatus();
   if (code->size() > kMaxCodeBytes) {
     return Rejected("the code of ", variant.kernel.name, " is larger than ", kMaxCodeBytes >> 20,

@@ -56,12 +56,14 @@ void Trim(const std::string& root, uint64_t max_blocks) {
 
 void NoteCacheWrite(const std::string& cache_dir, uint64_t bytes, uint64_t max_bytes) {
   const std::string root = JoinPath(cache_dir, "client/v1");
-  const std::string outcome = JoinPath(root, "written");
-  const Fd file(open(outcome.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
+  // This file grows by one byte for each block that is written. So processes share a count without
+  // a lock, and the cache is listed only once for each tenth of its size.
+  const std::string counter = JoinPath(root, "written");
+  const Fd file(open(counter.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666));
   if (!file.valid() || !WriteAll(file.get(), std::string(BlocksOf(bytes), '.')).ok()) return;
   const uint64_t tenth = BlocksOf(max_bytes) / 10;
   // Of those who see it full, one can delete it.
-  if (lseek(file.get(), 0, SEEK_END) > static_cast<off_t>(tenth) && unlink(outcome.c_str()) == 0)
+  if (lseek(file.get(), 0, SEEK_END) > static_cast<off_t>(tenth) && unlink(counter.c_str()) == 0)
     Trim(root, 9 * tenth);
 }
 

@@ -7,16 +7,18 @@
 
 #include <cerrno>
 
+#include "client/bundle/code_cache.h"
+#include "client/disk_cache/client_cache.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
-#include "client/disk_cache/client_cache.h"
-#include "client/bundle/code_cache.h"
 
 namespace cubinet {
 namespace {
 
 constexpr std::chrono::milliseconds kHeartbeat{250};
-constexpr std::chrono::seconds kSilenceOfTheStopped{5};
+// A holder that is stopped keeps its lock. So a holder touches the file as it works, and others go
+// on without the lock once that has ceased for this long.
+constexpr std::chrono::seconds kMaxSilence{5};
 constexpr std::chrono::milliseconds kPoll{5};
 
 }  // namespace
@@ -26,7 +28,7 @@ DownloadTurn::DownloadTurn(const std::string& cache_dir, const Digest& what)
   using Clock = std::chrono::steady_clock;
   if (!ClientCache(cache_dir).Create().ok() || !CreateDirectories(ParentOf(path_)).ok()) return;
   std::string last_stamp;
-  for (auto last_beat = Clock::now(); Clock::now() - last_beat < kSilenceOfTheStopped;) {
+  for (auto last_beat = Clock::now(); Clock::now() - last_beat < kMaxSilence;) {
     Fd file(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
     if (!file.valid()) return;
     if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
+#include "core/base/mutex.h"
 #include "core/base/status.h"
 #include "core/formats/describe.h"
 #include "core/types/target_limits.h"
@@ -37,18 +37,23 @@ class RelaxedCapture {
   int mode_ = 2;
 };
 
+struct Libraries {
+  Mutex mutex;
+  std::map<Digest, void*> by_digest ABSL_GUARDED_BY(mutex);
+};
+
 // Loading each content once bounds what is never unloaded.
 int LoadOnce(const Driver& driver, const Variant& variant, void*& library) {
-  static auto& mutex = *new std::mutex;
-  static auto& libraries = *new std::map<Digest, void*>;
-  const std::scoped_lock lock(mutex);
-  if (const auto known = libraries.find(variant.digest); known != libraries.end()) {
+  static auto& libraries = *new Libraries;
+  const MutexLock lock(libraries.mutex);
+  if (const auto known = libraries.by_digest.find(variant.digest);
+      known != libraries.by_digest.end()) {
     library = known->second;
     return 0;
   }
   const int result = driver.load_library(&library, variant.code->c_str(), nullptr, nullptr, 0,
                                          nullptr, nullptr, 0);
-  if (result == 0) libraries[variant.digest] = library;
+  if (result == 0) libraries.by_digest[variant.digest] = library;
   return result;
 }
 

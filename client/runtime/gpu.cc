@@ -34,7 +34,9 @@ int EnsureContext(const Driver& driver, void* stream, int ordinal) {
   result = reinterpret_cast<uintptr_t>(stream) > kLastDefaultStream
                ? driver.stream_context(stream, &context)
                : driver.retain_primary_context(&context, ordinal);
-  return result != 0 ? result : driver.set_context(given_context = context);
+  if (result != 0) return result;
+  given_context = context;
+  return driver.set_context(context);
 }
 
 }  // namespace

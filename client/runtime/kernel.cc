@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/status.h"
 #include "client/runtime/launch_plan.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -77,7 +77,8 @@ const Kernel::Loaded* Kernel::Find(uint64_t context_id) const {
 [[gnu::cold]] absl::StatusOr<const Kernel::Loaded*> Kernel::Load(void* stream) {
   CUBINET_ASSIGN_OR_RETURN(const Gpu gpu, Gpu::Current(stream, first_ordinal_));
   if (const Loaded* loaded = Find(gpu.context_id)) return loaded;
-  const std::scoped_lock lock(load_mutex_);
+  const MutexLock lock(load_mutex_);
+  // Another thread may have loaded it while this one waited.
   if (const Loaded* loaded = Find(gpu.context_id)) return loaded;
 
   CUBINET_ASSIGN_OR_RETURN(FoundKernel found, loader_->Resolve(id_, gpu.device));

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <forward_list>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
 #include "client/runtime/function.h"
 #include "client/runtime/loader.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -47,9 +47,11 @@ class Kernel {
 
   const std::shared_ptr<Loader> loader_;
   const std::string id_;
-  std::mutex load_mutex_;
-  std::forward_list<Loaded> storage_;
-  // The same as a list that launches walk without a lock.
+  // It is held throughout a load, so that each context gets only one.
+  Mutex load_mutex_;
+  std::forward_list<Loaded> storage_ ABSL_GUARDED_BY(load_mutex_);
+  // The same items, linked by `next`. An item never changes once it is here, so launches walk the
+  // list without a lock.
   std::atomic<const Loaded*> newest_ = nullptr;
   std::atomic<int> first_ordinal_ = 0;
   std::atomic<bool> warned_ = false;

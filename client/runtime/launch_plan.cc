@@ -90,7 +90,10 @@ std::string LaunchPlan::Describe() const {
 }
 
 LaunchAttribute& LaunchPlan::Add(LaunchAttribute::Id id) {
-  return attributes_[launch_.attribute_count++] = {id, {}};
+  LaunchAttribute& attribute = attributes_[launch_.attribute_count];
+  ++launch_.attribute_count;
+  attribute = {id, {}};
+  return attribute;
 }
 
 absl::Status LaunchPlan::Require(absl::string_view what, int capability, int driver_cuda) const {
@@ -113,7 +116,8 @@ inline absl::Status LaunchPlan::PlanGrid() {
 
 inline absl::Status LaunchPlan::PlanBlock() {
   const KernelInfo& kernel = function_.kernel;
-  Shape& block = launch_.block = ShapeOf(config_.block);
+  launch_.block = ShapeOf(config_.block);
+  Shape& block = launch_.block;
   if (IsUnset(block)) {
     if (!kernel.required_block)
       return Refuse("block is not set, and the kernel requires no particular one");

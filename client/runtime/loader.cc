@@ -6,10 +6,10 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "core/base/environment.h"
-#include "core/base/status.h"
 #include "client/bundle/code_cache.h"
 #include "client/runtime/status_codes.h"
+#include "core/base/environment.h"
+#include "core/base/status.h"
 #include "core/types/host.h"
 
 namespace cubinet {
@@ -20,7 +20,7 @@ struct PendingFetch : cubinet_fetch {
 };
 
 // Of the reasons for one miss, that which says most about the remedy gives the status.
-int Weight(const absl::Status& reason) {
+int Rank(const absl::Status& reason) {
   if (absl::IsNotFound(reason)) return 0;
   return absl::IsFailedPrecondition(reason) ? 1 : 2;
 }
@@ -35,38 +35,43 @@ class Loader::Search {
 
   absl::StatusOr<FoundKernel> Run() {
     for (const auto& kernel_file : loader_.KernelFiles()) {
-      if (Look(*kernel_file)) return Found();
+      if (LookIn(*kernel_file)) return Found();
     }
-    if (chosen_ && Take(ReadCachedCode(loader_.cache_dir_, chosen_->digest),
-                        "the client cache in " + loader_.cache_dir_))
-      return Found();
+    // A bundle may list a variant without its code, or with damaged code. Its digest then finds
+    // the code elsewhere.
+    if (chosen_) {
+      const std::string place = "the client cache in " + loader_.cache_dir_;
+      if (TakeCode(ReadCachedCode(loader_.cache_dir_, chosen_->digest), place)) return Found();
+    }
     if (loader_.fetcher_.fetch == nullptr)
       return Miss("\n  no server was asked: the loader has no fetcher");
-    if (chosen_ && Take(Fetch(&*chosen_), "")) return Found();
-    return LookInFetchedBundle() ? Found() : Miss("");
+    if (chosen_ && TakeCode(Fetch(&*chosen_), "")) return Found();
+    if (LookInFetchedBundle()) return Found();
+    return Miss("");
   }
 
  private:
   // Each of these says whether the chosen variant has its code now.
-  bool Look(const KernelFile& kernel_file) {
+  bool LookIn(const KernelFile& kernel_file) {
     if (!kernel_file.left_out().empty())
-      Note(kernel_file.name(), absl::NotFoundError("it cannot be loaded from " + kernel_file.left_out()));
+      Fail(kernel_file.name(),
+           absl::NotFoundError("it cannot be loaded from " + kernel_file.left_out()));
     const absl::StatusOr<std::optional<Entry>> entry = kernel_file.Find(id_);
-    if (!entry.ok()) return Note("", entry.status());
+    if (!entry.ok()) return Fail("", entry.status());
     if (!*entry) {
       const std::string nearest = kernel_file.NearestId(id_);
-      return Note(kernel_file.name(),
+      return Fail(kernel_file.name(),
                   absl::NotFoundError(absl::StrCat(
                       "no such kernel", nearest.empty() ? "" : "; the nearest is ", nearest)));
     }
     const auto best = ChooseVariant(**entry, device_, loader_.options_.allow_ptx != 0);
-    if (!best.ok()) return Note(kernel_file.name(), best.status());
+    if (!best.ok()) return Fail(kernel_file.name(), best.status());
     if (!chosen_) {
       chosen_ = **best;
       tags_ = (*entry)->tags;
     }
     if (chosen_->digest != (*best)->digest)
-      return Note(kernel_file.name(), absl::NotFoundError("it has other code under that id"));
+      return Fail(kernel_file.name(), absl::NotFoundError("it has other code under that id"));
 
     static std::atomic<bool> warned = false;
     if (const std::string& host = (*entry)->host;
@@ -75,25 +80,26 @@ class Loader::Search {
                                 "; build it with --host ", kThisHost));
     }
     if (!chosen_->code) chosen_->code = loader_.CodeInMemory(chosen_->digest);
-    return chosen_->code || Take(kernel_file.ReadCode(**best), "");
+    if (chosen_->code) return true;
+    return TakeCode(kernel_file.ReadCode(**best), "");
   }
 
   bool LookInFetchedBundle() {
     // What came for another driver may do, and a child of fork() cannot ask the server.
-    if (const auto earlier = loader_.Fetched(id_, device_.capability); earlier && Look(*earlier))
+    if (const auto earlier = loader_.Fetched(id_, device_.capability); earlier && LookIn(*earlier))
       return true;
     absl::StatusOr<std::string> bytes = Fetch(nullptr);
-    if (!bytes.ok()) return Note("", bytes.status());
+    if (!bytes.ok()) return Fail("", bytes.status());
     absl::StatusOr<KernelFile> fetched = KernelFile::Own(*std::move(bytes), "what was fetched");
-    if (!fetched.ok()) return Note("", fetched.status());
+    if (!fetched.ok()) return Fail("", fetched.status());
     const auto kernel_file = std::make_shared<const KernelFile>(*std::move(fetched));
     {
-      const std::scoped_lock lock(loader_.mutex_);
+      const MutexLock lock(loader_.mutex_);
       if (const absl::Status trust = loader_.CheckTrusted(*kernel_file, ""); !trust.ok())
-        return Note("", trust);
+        return Fail("", trust);
       loader_.fetched_[{id_, device_.capability}] = kernel_file;
     }
-    return Look(*kernel_file);
+    return LookIn(*kernel_file);
   }
 
   absl::StatusOr<std::string> Fetch(const Variant* listed) const {
@@ -111,14 +117,15 @@ class Loader::Search {
     return answer;
   }
 
-  bool Take(absl::StatusOr<std::string> code, const std::string& place) {
-    if (!code.ok()) return Note(place, code.status());
+  bool TakeCode(absl::StatusOr<std::string> code, const std::string& place) {
+    if (!code.ok()) return Fail(place, code.status());
     chosen_->code = std::make_shared<const std::string>(*std::move(code));
     return true;
   }
 
-  // `place` is empty if the reason names it.
-  bool Note(const std::string& place, const absl::Status& reason) {
+  // Keeps the reason for the message of a miss, and gives false. `place` is empty if the reason
+  // names it.
+  bool Fail(const std::string& place, const absl::Status& reason) {
     if (!reason.message().empty())
       reasons_.push_back(place.empty() ? reason : WithContext(reason, place));
     return false;
@@ -134,13 +141,13 @@ class Loader::Search {
 
   absl::Status Miss(absl::string_view last_line) const {
     std::string message = absl::StrCat("no code for sm_", device_.capability, " was found. Tried:");
-    absl::Status weightiest = absl::NotFoundError("");
+    absl::Status best_reason = absl::NotFoundError("");
     if (reasons_.empty()) message += "\n  nothing: no bundle was added";
     for (const absl::Status& reason : reasons_) {
       absl::StrAppend(&message, "\n  ", reason.message());
-      if (Weight(reason) > Weight(weightiest)) weightiest = reason;
+      if (Rank(reason) > Rank(best_reason)) best_reason = reason;
     }
-    return {weightiest.code(), absl::StrCat(message, last_line)};
+    return {best_reason.code(), absl::StrCat(message, last_line)};
   }
 
   Loader& loader_;
@@ -178,7 +185,9 @@ absl::StatusOr<std::string> Loader::Ask(cubinet_fetch question) const {
 }
 
 absl::Status Loader::Trust(absl::string_view public_keys) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
+  // Checking begins before the keys are parsed, so that bad keys leave a loader that trusts nothing
+  // rather than everything.
   if (!trusted_) {
     trusted_.emplace();
     const bool late = !files_.empty() || !resolved_.empty();
@@ -195,13 +204,14 @@ absl::Status Loader::Trust(absl::string_view public_keys) {
 
 absl::Status Loader::CheckTrusted(const KernelFile& kernel_file, const std::string& release) const {
   if (!trusted_) return absl::OkStatus();
-  if (kernel_file.bundle() != nullptr) return kernel_file.bundle()->CheckSignedBy(*trusted_, release);
+  if (kernel_file.bundle() != nullptr)
+    return kernel_file.bundle()->CheckSignedBy(*trusted_, release);
   return absl::UnauthenticatedError(kernel_file.name() +
                                     ": it is no bundle, and only a bundle can be signed");
 }
 
 absl::Status Loader::Add(KernelFile kernel_file, const std::string& release) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   CUBINET_RETURN_IF_ERROR(CheckTrusted(kernel_file, release));
   files_.push_back(std::make_shared<const KernelFile>(std::move(kernel_file)));
   return absl::OkStatus();
@@ -219,46 +229,51 @@ absl::Status Loader::AddRelease(absl::string_view name) {
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));
     return Add(KernelFile(std::move(bundle)), text);
   };
-  const absl::Status status = add(0);
-  return can_ask && absl::IsUnauthenticated(status) && add(1).ok() ? absl::OkStatus() : status;
+  absl::Status status = add(/*refresh=*/0);
+  if (!can_ask || !absl::IsUnauthenticated(status)) return status;
+  // The index may have come from the client cache, and the release may have been signed since.
+  const absl::Status refreshed = add(/*refresh=*/1);
+  return refreshed.ok() ? refreshed : status;
 }
 
 std::vector<std::shared_ptr<const KernelFile>> Loader::KernelFiles() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return files_;
 }
 
 std::shared_ptr<const KernelFile> Loader::Fetched(const std::string& id, int capability) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto kernel_file = fetched_.find({id, capability});
   return kernel_file == fetched_.end() ? nullptr : kernel_file->second;
 }
 
 Loader::Code Loader::CodeInMemory(const Digest& digest) const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const auto code = code_.find(digest);
   return code == code_.end() ? nullptr : code->second;
 }
 
 absl::StatusOr<FoundKernel> Loader::Resolve(const std::string& id, const Device& device) {
-  std::unique_lock lock(mutex_);
-  if (const auto known = resolved_.find({id, device.capability, device.driver_cuda});
-      known != resolved_.end()) {
-    return known->second;
+  const std::tuple key(id, device.capability, device.driver_cuda);
+  while (true) {
+    bool was_checking = false;
+    {
+      const MutexLock lock(mutex_);
+      if (const auto known = resolved_.find(key); known != resolved_.end()) return known->second;
+      was_checking = trusted_.has_value();
+    }
+    // The search may ask a server, so it runs without the lock.
+    CUBINET_ASSIGN_OR_RETURN(FoundKernel found, Search(*this, id, device).Run());
+    const MutexLock lock(mutex_);
+    // If the first Trust() came in between, it has dropped the file in which this was found.
+    if (trusted_.has_value() != was_checking) continue;
+    // Another thread may have been faster. Its code and its answer then hold for all.
+    Variant& variant = found.variant;
+    code_.emplace(variant.digest, variant.code);
+    variant.code = code_[variant.digest];
+    const auto resolved = resolved_.emplace(key, std::move(found)).first;
+    return resolved->second;
   }
-  const bool was_checking = trusted_.has_value();
-  lock.unlock();
-  CUBINET_ASSIGN_OR_RETURN(FoundKernel found, Search(*this, id, device).Run());
-  lock.lock();
-  if (trusted_.has_value() != was_checking) {
-    // The first Trust came in between, and has dropped where this was found.
-    lock.unlock();
-    return Resolve(id, device);
-  }
-  Variant& variant = found.variant;
-  variant.code = code_.emplace(variant.digest, variant.code).first->second;
-  return resolved_.emplace(std::tuple(id, device.capability, device.driver_cuda), std::move(found))
-      .first->second;
 }
 
 absl::StatusOr<std::vector<Candidate>> Loader::Discover(const Tags& tags,
@@ -266,14 +281,14 @@ absl::StatusOr<std::vector<Candidate>> Loader::Discover(const Tags& tags,
   const Query query{tags, device, options_.allow_ptx != 0};
   std::vector<Candidate> candidates;
   // An id stands for the first of its entries that has code for the device, as in Resolve.
-  std::map<std::string, size_t> undecided;
+  std::map<std::string, size_t> index_by_id;
   std::set<std::string> decided;
   for (const auto& kernel_file : KernelFiles()) {
     CUBINET_RETURN_IF_ERROR(kernel_file->ForEach([&](const Entry& entry) {
       if (decided.contains(entry.id)) return absl::OkStatus();
-      const size_t index = undecided.emplace(entry.id, candidates.size()).first->second;
-      if (index == candidates.size()) candidates.emplace_back();
-      candidates[index] = Judge(entry, query);
+      const auto [place, is_new] = index_by_id.emplace(entry.id, candidates.size());
+      if (is_new) candidates.emplace_back();
+      candidates[place->second] = Judge(entry, query);
       if (ChooseVariant(entry, device, query.allow_ptx).ok()) decided.insert(entry.id);
       return absl::OkStatus();
     }));

@@ -3,13 +3,13 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/bundle/query.h"
 #include "client/bundle/kernel_file.h"
+#include "client/bundle/query.h"
+#include "core/base/mutex.h"
 #include "cubinet/runtime_c.h"
 
 namespace cubinet {
@@ -45,8 +45,10 @@ class Loader {
   using Code = std::shared_ptr<const std::string>;
 
   std::vector<std::shared_ptr<const KernelFile>> KernelFiles() const;
-  // Needs the lock, which must be held until the file is in its place.
-  absl::Status CheckTrusted(const KernelFile& kernel_file, const std::string& release) const;
+  // The lock must be held until the file is in its place, or the first Trust() could come in
+  // between and leave an unchecked file there.
+  absl::Status CheckTrusted(const KernelFile& kernel_file, const std::string& release) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::string> Ask(cubinet_fetch question) const;
   std::shared_ptr<const KernelFile> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;
@@ -56,14 +58,17 @@ class Loader {
   const cubinet_fetcher fetcher_;
   const std::string cache_dir_;
 
-  mutable std::mutex mutex_;
-  std::vector<std::shared_ptr<const KernelFile>> files_;
-  std::optional<std::vector<PublicKey>> trusted_;
+  mutable Mutex mutex_;
+  std::vector<std::shared_ptr<const KernelFile>> files_ ABSL_GUARDED_BY(mutex_);
+  // Signatures are checked once this has a value, even if it holds no key.
+  std::optional<std::vector<PublicKey>> trusted_ ABSL_GUARDED_BY(mutex_);
   // By id, capability and driver.
-  std::map<std::tuple<std::string, int, int>, FoundKernel> resolved_;
+  std::map<std::tuple<std::string, int, int>, FoundKernel> resolved_ ABSL_GUARDED_BY(mutex_);
   // By id and capability.
-  std::map<std::pair<std::string, int>, std::shared_ptr<const KernelFile>> fetched_;
-  std::map<Digest, Code> code_;
+  std::map<std::pair<std::string, int>, std::shared_ptr<const KernelFile>> fetched_
+      ABSL_GUARDED_BY(mutex_);
+  // All kernels with the same code share one copy of it.
+  std::map<Digest, Code> code_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

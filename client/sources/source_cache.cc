@@ -28,32 +28,38 @@ std::string TreeKey(const Task& task) {
 }
 
 absl::StatusOr<File> SourceCache::Read(const std::string& path) {
-  std::unique_lock lock(mutex_);
-  if (const auto known = files_.find(path); known != files_.end()) return known->second;
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    if (const auto known = files_.find(path); known != files_.end()) return known->second;
+  }
   absl::StatusOr<std::string> content = ReadFile(path, kMaxInputBytes);
   if (!content.ok()) return Rejected(content.status().message());
   File file = File::FromContent("", *std::move(content));
-  lock.lock();
-  if (digests_.emplace(path, file.digest).first->second != file.digest) return ChangedMeanwhile(path);
+  const MutexLock lock(mutex_);
+  // A file can be read twice, and one build must not mix two versions of it.
+  digests_.emplace(path, file.digest);
+  if (digests_[path] != file.digest) return ChangedMeanwhile(path);
   bytes_ += file.content->size();
   if (bytes_ > kMaxBytes) {
     files_.clear();
     scans_.clear();
     bytes_ = file.content->size();
   }
-  return files_.emplace(path, std::move(file)).first->second;
+  const auto kept = files_.emplace(path, std::move(file)).first;
+  return kept->second;
 }
 
 std::shared_ptr<const Includes> SourceCache::IncludesOf(const File& file) {
-  std::unique_lock lock(mutex_);
-  if (const auto known = scans_.find(file.digest); known != scans_.end()) return known->second;
-  lock.unlock();
+  {
+    const MutexLock lock(mutex_);
+    if (const auto known = scans_.find(file.digest); known != scans_.end()) return known->second;
+  }
   // A file that is no text is refused only if the compiler really reads it.
   auto scan =
       std::make_shared<const Includes>(ScanIncludes(CleanText("", *file.content).value_or("")));
-  lock.lock();
-  return scans_[file.digest] = std::move(scan);
+  const MutexLock lock(mutex_);
+  scans_[file.digest] = scan;
+  return scan;
 }
 
 absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task& task) {
@@ -64,25 +70,26 @@ absl::StatusOr<std::shared_ptr<const SourceTree>> SourceCache::TreeOf(const Task
 }
 
 void SourceCache::NoteAbsent(const std::string& path) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   absent_.insert(path);
 }
 
 std::set<std::string> SourceCache::paths() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   std::set<std::string> paths;
   for (const auto& [path, digest] : digests_) paths.insert(path);
   return paths;
 }
 
 std::set<std::string> SourceCache::absent_paths() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return absent_;
 }
 
 absl::Status SourceCache::CheckUnchanged() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const auto& [path, digest] : digests_) {
+    // A pipe cannot be read a second time.
     const bool is_pipe = !IsFile(path) && !FileStamp(path).empty();
     if (!is_pipe && !HasDigest(path, digest)) return ChangedMeanwhile(path);
   }

@@ -2,11 +2,11 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 
-#include "core/base/recent_values.h"
 #include "client/sources/source_tree.h"
+#include "core/base/mutex.h"
+#include "core/base/recent_values.h"
 
 namespace cubinet {
 
@@ -20,7 +20,8 @@ absl::Status ChangedMeanwhile(const std::string& path);
 // allows. It must not outlive one compile or one build. Thread-safe.
 class SourceCache {
  public:
-  // It has no path yet. A failure is a rejection.
+  // The file has no path yet. A failure is a rejection, as is content that differs from what an
+  // earlier call read.
   absl::StatusOr<File> Read(const std::string& path);
   std::shared_ptr<const Includes> IncludesOf(const File& file);
   absl::StatusOr<std::shared_ptr<const SourceTree>> TreeOf(const Task& task);
@@ -35,13 +36,13 @@ class SourceCache {
   absl::Status CheckUnchanged() const;
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // By path. Unlike the files, these are never forgotten.
-  std::map<std::string, Digest> digests_;
-  std::set<std::string> absent_;
-  std::map<std::string, File> files_;
-  std::map<Digest, std::shared_ptr<const Includes>> scans_;
-  uint64_t bytes_ = 0;
+  std::map<std::string, Digest> digests_ ABSL_GUARDED_BY(mutex_);
+  std::set<std::string> absent_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, File> files_ ABSL_GUARDED_BY(mutex_);
+  std::map<Digest, std::shared_ptr<const Includes>> scans_ ABSL_GUARDED_BY(mutex_);
+  uint64_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   // A manifest lists the variants of a source one after another.
   RecentValues<std::string, absl::StatusOr<std::shared_ptr<const SourceTree>>> trees_{32};
 };

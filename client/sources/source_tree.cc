@@ -6,14 +6,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/base/files.h"
-#include "core/base/paths.h"
-#include "core/base/status.h"
 #include "client/sources/header_names.h"
 #include "client/sources/linked_headers.h"
 #include "client/sources/source_cache.h"
-#include "core/types/host.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
 #include "core/request/normalize.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -31,7 +31,7 @@ int MostRepeatsOfAName(const std::string& path) {
 
 // With a link such as `ln -s . mylib`, each #include "mylib/a.h" leads one round further. Only the
 // compiler knows where include guards end that.
-bool GoesInCircles(const std::string& path) {
+bool FollowsLinkCycle(const std::string& path) {
   constexpr int kMaxRounds = 2;
   const int repeats = MostRepeatsOfAName(path);
   return repeats > kMaxRounds && MostRepeatsOfAName(RealPath(path).value_or(path)) < repeats;
@@ -81,7 +81,8 @@ absl::Status SourceTree::ReadSources(const Task& task) {
   std::set<std::string> names;
   for (const std::string& path : task.sources) {
     std::string name = BaseName(path);
-    if (!names.insert(name).second) name = absl::StrCat("@", request_.sources.size(), "/", name);
+    const bool is_unique = names.insert(name).second;
+    if (!is_unique) name = absl::StrCat("@", request_.sources.size(), "/", name);
     CUBINET_ASSIGN_OR_RETURN(File source, cache_->Read(path));
     source.path = name;
     source.format = task.format != Format::kUnspecified ? task.format : FormatOfPath(path);
@@ -102,10 +103,12 @@ absl::Status SourceTree::CollectHeaders(const Task& task) {
       cache_->NoteAbsent(given);
       continue;
     }
-    CUBINET_ASSIGN_OR_RETURN(include_dirs_.emplace_back(), RealPath(given));
-    anchors_.insert(include_dirs_.back());
+    CUBINET_ASSIGN_OR_RETURN(const std::string real, RealPath(given));
+    include_dirs_.push_back(real);
+    anchors_.insert(real);
   }
   defines_ = task.options.defines;
+  // A macro from the command line can name a header as well as one in a file can.
   for (const std::string& macro : defines_) {
     const std::string line = "#define X " + macro.substr(macro.find('=') + 1);
     for (HeaderName& value : ScanIncludes(line).macro_values) macro_values_.push_back(value);
@@ -116,7 +119,7 @@ absl::Status SourceTree::CollectHeaders(const Task& task) {
 }
 
 absl::Status SourceTree::ScanAll() {
-  for (; !unscanned_.empty(); unscanned_.pop_front()) {
+  while (!unscanned_.empty()) {
     const std::string path = unscanned_.front();
     const auto scan = cache_->IncludesOf(files_[path].file);
     const Includes& includes = *scan;
@@ -124,6 +127,7 @@ absl::Status SourceTree::ScanAll() {
     macro_values_.insert(macro_values_.end(), includes.macro_values.begin(),
                          includes.macro_values.end());
     for (const HeaderName& header : includes.headers) CUBINET_RETURN_IF_ERROR(Lookup(header, path));
+    unscanned_.pop_front();
   }
   return absl::OkStatus();
 }
@@ -131,6 +135,7 @@ absl::Status SourceTree::ScanAll() {
 absl::Status SourceTree::Lookup(const HeaderName& header, const std::string& includer) {
   // An absolute path would tie the key to this machine; the compiler reports it.
   if (header.name.empty() || header.name[0] == '/') return absl::OkStatus();
+  // Each has a lexical path, from which the name comes, and a disk path, which is read.
   std::vector<std::pair<std::string, std::string>> folders;
   if (header.quoted) folders.emplace_back(ParentOf(includer), ParentOf(files_[includer].disk_path));
   for (const std::string& folder : include_dirs_) folders.emplace_back(folder, folder);
@@ -142,13 +147,16 @@ absl::Status SourceTree::Lookup(const HeaderName& header, const std::string& inc
     if (is_new && IsFile(disk_path)) {
       tried->second = true;
       anchors_.insert(HighestFolder(folder, header.name));
-      if (GoesInCircles(disk_path)) {
-        put_off_.insert(path());
+      if (FollowsLinkCycle(disk_path)) {
+        deferred_.insert(path());
       } else {
         CUBINET_RETURN_IF_ERROR(Add(path(), disk_path));
       }
     }
-    if (!tried->second && misses_.emplace(path(), disk_path).second) cache_->NoteAbsent(disk_path);
+    if (!tried->second) {
+      const bool is_new_miss = misses_.emplace(path(), disk_path).second;
+      if (is_new_miss) cache_->NoteAbsent(disk_path);
+    }
     // Climbing out of the later folders too would tie the names to where those folders lie.
     if (tried->second && absl::StrContains(header.name, "../")) break;
   }
@@ -196,7 +204,8 @@ absl::Status SourceTree::AddEveryHeader() {
 
   // The compiler may not ask for a file above the tops, so those that macros hold are followed
   // here.
-  for (const HeaderName& value : std::exchange(macro_values_, {})) {
+  const std::vector<HeaderName> values = std::exchange(macro_values_, {});
+  for (const HeaderName& value : values) {
     if (!absl::StartsWith(value.name, "../")) continue;
     for (const std::string& includer : computed_includers_) {
       CUBINET_RETURN_IF_ERROR(Lookup(value, includer));
@@ -271,8 +280,10 @@ bool SourceTree::LacksAny(const std::vector<std::string>& paths) const {
   });
 }
 
+// The server chooses the paths that it asks for. Without this check it could have any file of the
+// client sent to it.
 bool SourceTree::CouldInclude(const std::string& path) const {
-  if (put_off_.contains(path)) return true;
+  if (deferred_.contains(path)) return true;
   const auto is_hidden = [](const std::string& name) {
     return absl::StrContains("/" + name, "/.");
   };

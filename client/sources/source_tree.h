@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "cubinet/client.h"
 #include "core/formats/cpp_source.h"
+#include "cubinet/client.h"
 
 namespace cubinet {
 
@@ -47,7 +47,7 @@ class SourceTree {
 
   // A tree of many files takes longer to read and scan than all the rest of a hit. So a later
   // process may recall it, without its content, if each file still has the same FileStamp.
-  // That these two are safe rests on LacksAny, as AddEveryHeader does.
+  // A header that the recalled tree lacks is caught as any other is, by LacksAny().
   void Remember(const Task& task, const ClientCache& cache) const;
   static std::optional<SourceTree> Recall(const Task& task, SourceCache& sources,
                                           const ClientCache& cache);
@@ -83,12 +83,14 @@ class SourceTree {
   std::map<std::string, std::string> aliases_;
   uint64_t total_bytes_ = 0;
   std::deque<std::string> unscanned_;
-  // Whether there is a file.
+  // For each disk path that was looked up, whether there is a file.
   std::map<std::string, bool> tried_;
   // Headers that the sources name, and that are left out until the compiler asks for them.
-  std::set<std::string> put_off_;
+  std::set<std::string> deferred_;
   std::vector<std::string> defines_;
+  // The files with an #include whose name comes from a macro.
   std::set<std::string> computed_includers_;
+  // The values of macros that look like the name of a header.
   std::vector<HeaderName> macro_values_;
   // Folders that the names must reach.
   std::set<std::string> anchors_;

@@ -9,13 +9,13 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "client/disk_cache/client_cache.h"
+#include "client/sources/source_cache.h"
+#include "client/sources/source_tree.h"
 #include "core/base/environment.h"
 #include "core/base/fd.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
-#include "client/disk_cache/client_cache.h"
-#include "client/sources/source_cache.h"
-#include "client/sources/source_tree.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {
@@ -26,6 +26,7 @@ constexpr size_t kLeastFiles = 64;
 // Stands for a stamp that cannot be trusted, or a disk path that equals the path.
 constexpr absl::string_view kNone = "-";
 
+// A stamp holds an inode number, which means nothing on another machine that shares the cache.
 Digest KeyOf(const Task& task, const File& source) {
   KeyBuilder key("tree/2");
   key.Add("host", HostName()).Add("task", TreeKey(task)).Add("source", source.digest);
@@ -35,7 +36,8 @@ Digest KeyOf(const Task& task, const File& source) {
   return key.Finish();
 }
 
-// FileStamp for absolute paths that come folder by folder.
+// FileStamp for absolute paths that come folder by folder. It keeps the last folder open, so that
+// the kernel need not walk the whole path for each file.
 class Stamper {
  public:
   std::string Of(const std::string& path) {
@@ -75,7 +77,8 @@ bool MakeWritesShow(const std::string& path) {
   }
 }
 
-// Taken before the content is read, so that no edit can slip in between.
+// The stamp is taken before the content is read again, so that no edit can slip in between. A file
+// with no trusted stamp is read and hashed by each Recall().
 std::string TrustedStamp(const std::string& path, const Digest& digest) {
   const std::string stamp = SettledStamp(path);
   const bool holds = !stamp.empty() && MakeWritesShow(path) && HasDigest(path, digest);
@@ -85,11 +88,14 @@ std::string TrustedStamp(const std::string& path, const Digest& digest) {
 }  // namespace
 
 void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
+  // With guards, the digests in the request are not those of the files on the disk.
   if (files_.size() < kLeastFiles || has_guards_) return;
   std::string text;
   const auto add = [&](std::initializer_list<absl::string_view> fields) {
-    for (const absl::string_view field : fields)
-      text.append(field.data(), field.size()).push_back('\0');
+    for (const absl::string_view field : fields) {
+      text.append(field.data(), field.size());
+      text.push_back('\0');
+    }
   };
   add({source_, request_.sources[0].path});
   for (const auto* list : {&tops_, &request_.include_dirs}) {
@@ -129,7 +135,11 @@ std::optional<SourceTree> SourceTree::Recall(const Task& task, SourceCache& sour
   const std::vector<absl::string_view> fields = absl::StrSplit(*text, '\0');
   size_t at = 0;
   Stamper stamper;
-  const auto next = [&] { return std::string(at < fields.size() ? fields[at++] : ""); };
+  const auto next = [&]() -> std::string {
+    if (at == fields.size()) return "";
+    ++at;
+    return std::string(fields[at - 1]);
+  };
   tree.source_ = next();
   source.path = next();
   tree.files_[tree.source_] = {};
@@ -142,13 +152,16 @@ std::optional<SourceTree> SourceTree::Recall(const Task& task, SourceCache& sour
     File& file = tree.request_.headers.emplace_back(File{.path = next()});
     file.digest = Digest::FromHex(next()).value_or(Digest());
     const std::string stamp = next();
-    if (stamp == kNone ? !HasDigest(disk_path, file.digest) : stamper.Of(disk_path) != stamp)
-      return std::nullopt;
+    const bool unchanged =
+        stamp == kNone ? HasDigest(disk_path, file.digest) : stamper.Of(disk_path) == stamp;
+    if (!unchanged) return std::nullopt;
     tree.files_.emplace_hint(tree.files_.end(), std::move(path), Found());
   }
   for (std::string alias = next(); !alias.empty(); alias = next()) {
-    if (FileStamp(alias) != FileStamp(next())) return std::nullopt;
+    const std::string original = next();
+    if (FileStamp(alias) != FileStamp(original)) return std::nullopt;
   }
+  // A file that has appeared where a look-up failed could shadow a header of the tree.
   for (std::string path = next(); !path.empty(); path = next()) {
     if (!stamper.Of(path).empty()) return std::nullopt;
   }

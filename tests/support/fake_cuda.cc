@@ -9,17 +9,20 @@
 #include <fstream>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/base/mutex.h"
 #include "core/formats/describe.h"
 #include "core/types/target_limits.h"
 
 namespace fake_cuda {
 namespace {
+
+using cubinet::Mutex;
+using cubinet::MutexLock;
 
 enum Result : uint16_t {
   kInvalidValue = 1,
@@ -68,14 +71,15 @@ struct Config {
 constexpr int kRelaxedCapture = 2;
 constexpr int kReservedSharedBytes = 1024;
 
-std::mutex mutex;
-std::list<Context> contexts;
-std::map<int, Context*> primary_contexts;
-std::list<cubinet::Artifact> libraries;
-std::list<Function> functions;
-std::list<Stream> streams;
+// It also serialises the log, and the loads, launches and events that are added to Seen().
+Mutex mutex;
+std::list<Context> contexts ABSL_GUARDED_BY(mutex);
+std::map<int, Context*> primary_contexts ABSL_GUARDED_BY(mutex);
+std::list<cubinet::Artifact> libraries ABSL_GUARDED_BY(mutex);
+std::list<Function> functions ABSL_GUARDED_BY(mutex);
+std::list<Stream> streams ABSL_GUARDED_BY(mutex);
 // Those that cuEventCreate made, by their handles.
-std::map<const void*, std::unique_ptr<Event>> events;
+std::map<const void*, std::unique_ptr<Event>> events ABSL_GUARDED_BY(mutex);
 std::atomic<bool> is_busy = false;
 thread_local Context* current = nullptr;
 thread_local int capture_mode = 0;
@@ -170,17 +174,20 @@ ENTRY cuCtxGetDevice(int* device) {
   return current != nullptr ? Give(device, current->device) : kInvalidContext;
 }
 ENTRY cuCtxGetStreamPriorityRange(int* least, int* greatest) {
-  return Give(least, 0) + Give(greatest, -5);
+  *least = 0;
+  *greatest = -5;
+  return 0;
 }
 
 ENTRY cuCtxCreate_v2(Context** context, unsigned /*flags*/, int device) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   if (Capability(device) == 0) return kInvalidDevice;
-  return Give(context, current = &contexts.emplace_back(Context{contexts.size() + 1, device}));
+  current = &contexts.emplace_back(Context{contexts.size() + 1, device});
+  return Give(context, current);
 }
 
 ENTRY cuDevicePrimaryCtxRetain(Context** context, int device) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   Context*& primary = primary_contexts[device];
   if (primary == nullptr) primary = &contexts.emplace_back(Context{contexts.size() + 1, device});
   return Give(context, primary);
@@ -189,7 +196,7 @@ ENTRY cuDevicePrimaryCtxRetain(Context** context, int device) {
 ENTRY cuCtxSynchronize() { return 0; }
 
 ENTRY cuStreamCreate(Stream** stream, unsigned /*flags*/) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   return Give(stream, &streams.emplace_back(Stream{current}));
 }
 ENTRY cuStreamGetCtx(Stream* stream, Context** context) { return Give(context, stream->context); }
@@ -205,25 +212,25 @@ ENTRY cuThreadExchangeStreamCaptureMode(int* mode) {
 
 ENTRY cuEventCreate(Event** event, unsigned /*flags*/) {
   if (current == nullptr) return kInvalidContext;
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   auto made = std::make_unique<Event>();
   *event = made.get();
   events[*event] = std::move(made);
   return 0;
 }
 ENTRY cuEventDestroy_v2(Event* event) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   return events.erase(event) == 1 ? 0 : kInvalidValue;
 }
 ENTRY cuEventRecord(Event* event, void* stream) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   if (events.contains(event)) event->stream = stream;
   Seen().recorded_events.push_back(event);
   return 0;
 }
 ENTRY cuEventQuery(Event* /*event*/) { return is_busy ? kNotReady : 0; }
 ENTRY cuStreamWaitEvent(Stream* stream, Event* event, unsigned /*flags*/) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   Log(absl::StrCat("wait ", reinterpret_cast<uintptr_t>(stream), " ",
                    reinterpret_cast<uintptr_t>(event->stream)));
   return 0;
@@ -240,7 +247,7 @@ ENTRY cuLibraryLoadData(cubinet::Artifact** library, const char* code) {
   if (Seen().capturing && capture_mode != kRelaxedCapture) return kCaptureUnsupported;
   const absl::StatusOr<cubinet::Artifact> artifact = cubinet::DescribeCode(CodeAt(code));
   if (!artifact.ok()) return kInvalidImage;
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   ++Seen().loads;
   Log("load " + artifact->digest.Hex());
   return Give(library, &libraries.emplace_back(*artifact));
@@ -257,7 +264,7 @@ ENTRY cuLibraryGetKernel(const cubinet::KernelInfo** kernel, cubinet::Artifact* 
 ENTRY cuLibraryGetGlobal() { return kNotFound; }
 
 ENTRY cuKernelGetFunction(Function** function, const cubinet::KernelInfo* kernel) {
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   return Give(function, &functions.emplace_back(Function{kernel, current, 48U << 10}));
 }
 
@@ -301,10 +308,11 @@ ENTRY cuLaunchKernelEx(const Config* config, Function* function, const char* con
   std::string line = absl::StrCat("launch ", kernel.symbol, " ", absl::StrJoin(launch.grid, ","),
                                   " ", absl::StrJoin(launch.block, ","), " ", launch.shared_bytes);
   for (const cubinet::Parameter& parameter : kernel.params) {
-    line +=
-        " " + absl::BytesToHexString(launch.arguments.emplace_back(*arguments++, parameter.size));
+    launch.arguments.emplace_back(*arguments, parameter.size);
+    ++arguments;
+    line += " " + absl::BytesToHexString(launch.arguments.back());
   }
-  const std::scoped_lock lock(mutex);
+  const MutexLock lock(mutex);
   Log(line);
   Seen().launches.push_back(std::move(launch));
   return 0;
@@ -314,7 +322,8 @@ ENTRY cuTensorMapEncodeTiled(void* /*map*/, uint32_t element, uint32_t rank, voi
                              const uint64_t* shape, const uint64_t* strides, const uint32_t* box,
                              const uint32_t* /*steps*/, int /*interleave*/, uint32_t swizzle) {
   if (current == nullptr) return kInvalidContext;
-  std::vector<uint64_t>& seen = Seen().tensor_map = {rank, element, swizzle};
+  std::vector<uint64_t>& seen = Seen().tensor_map;
+  seen = {rank, element, swizzle};
   for (uint32_t axis = 0; axis < rank; ++axis) {
     seen.insert(seen.end(), {shape[axis], axis == 0 ? 0 : strides[axis - 1], box[axis]});
   }

@@ -236,3 +236,27 @@ def test_cuda_core_programs_are_shared(server, new_cli):
     libraries = {"LD_LIBRARY_PATH": str(toolchain_file("lib/libnvrtc.so.13").parent)}
     runs = [new_cli(server).python(script, **libraries).split() for _ in range(2)]
     assert runs == [["compiled", "ELF"], ["ELF"]]
+
+
+def test_variables_and_packages_that_code_reads_are_in_the_key(cli):
+    cli.write("site-packages/tiles.py", "__version__ = '1'\ndef size(): return 1")
+    script = """
+        import os, tiles
+        from cubinet import _python_code
+        from cubinet._fingerprint import fingerprint
+
+        NAME = "STAGES"
+        def configured():
+            return os.environ.get("TILE"), os.getenv(NAME), tiles.size()
+
+        seen = [fingerprint(configured)]
+        for variable in ["TILE", "STAGES"]:
+            os.environ[variable] = "2"
+            seen.append(fingerprint(configured))
+        tiles.__version__ = "2"
+        _python_code.version_of.cache_clear()
+        seen.append(fingerprint(configured))
+        assert len(set(seen)) == 4
+        os.environ["RANK"] = "3"
+        assert fingerprint(configured) == seen[-1]"""
+    cli.python(script, path=[cli.folder / "site-packages"])

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import inspect
 import math
+import os
 import sys
 import threading
 import types
@@ -65,14 +66,24 @@ class _Walk:
         self._globals: deque[tuple[dict[str, Any], str]] = deque()
         self._modules: dict[str, types.ModuleType] = {}
         self._attributes: set[str] = set()
+        # Other people's packages that were met. Their code is not followed.
+        self._packages: set[str] = set()
+        # If the user's code reads the environment, any of these texts may name a variable.
+        self._texts: set[str] = set()
+        self._reads_environment = False
 
     def _is_own(self, module: object) -> bool:
         """Whether it is the user's code, whose globals are followed."""
         if is_library(module):
             return False
-        return package_of(module) == self._own_package or not _python_code.is_installed(module)
+        if package_of(module) == self._own_package or not _python_code.is_installed(module):
+            return True
+        self._packages.add(package_of(module))
+        return False
 
     def of(self, value: Any) -> object:
+        if type(value) is str:
+            self._texts.add(value)
         if type(value) in _ATOMS:
             return repr(value)
         if id(value) in self._containers:
@@ -110,6 +121,12 @@ class _Walk:
             if len(done) == count:
                 return
 
+    def surroundings(self) -> object:
+        """The versions of the packages, and the environment variables, that the walk has met."""
+        versions = [(name, _python_code.version_of(name)) for name in sorted(self._packages)]
+        named = self._texts & os.environ.keys() if self._reads_environment else set()
+        return versions, [(name, os.environ[name]) for name in sorted(named)]
+
     def _container(self, value: Any) -> object:
         if type(value) in (dict, types.MappingProxyType):
             # A cache of compiled kernels is no part of the next one.
@@ -126,6 +143,8 @@ class _Walk:
             return self.of(type(value)), value.name, self.of(value.value)
         if isinstance(value, _LOCKS):
             return "lock"
+        if value is os.environ:
+            return "environment"
         if inspect.ismodule(value):
             if self._is_own(value.__name__):
                 self._modules[value.__name__] = value
@@ -188,6 +207,10 @@ class _Walk:
             namespace = function.__globals__
             self._globals += [(namespace, name) for name in sorted(global_names & namespace.keys())]
             self._attributes |= attributes
+            self._texts |= _python_code.texts_in(code)
+            self._reads_environment |= not {"environ", "getenv"}.isdisjoint(
+                global_names | attributes
+            )
         cells = []
         for cell in function.__closure__ or ():
             try:
@@ -271,6 +294,7 @@ def fingerprint(value: Any, beside: Mapping[str, object] | None = None, package:
     """
     walk = _Walk(package)
     try:
-        return repr([walk.of(value), walk.leniently(beside), list(walk.globals_read())])
+        parts = [walk.of(value), walk.leniently(beside), list(walk.globals_read())]
+        return repr([*parts, walk.surroundings()])
     except RecursionError:
         raise InputError("the function's fields or closure are nested too deeply") from None

@@ -24,7 +24,7 @@ class Kernel:
         declares. The stream is by default the current one of the first PyTorch or CuPy array's
         framework; the kernel waits for the other arrays' streams. An array must have the dtype that
         its parameter points to, and be contiguous unless `strided` says that the kernel takes its
-        strides. docs/python.md says how arguments are passed.
+        strides. docs/reference/python.md says how arguments are passed.
         """
 
     @property

@@ -1,12 +1,13 @@
 """Where a Python function comes from, and which names it reads."""
 
 import dis
+import importlib.metadata
 import inspect
 import linecache
 import sys
 import types
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePath
 from typing import Any
 
@@ -26,6 +27,17 @@ def is_installed(module: object) -> bool:
     """Whether a package manager put it there."""
     file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
     return not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+
+
+@cache
+def version_of(package: str) -> str:
+    """Of an installed package that has been imported."""
+    stated = getattr(sys.modules.get(package), "__version__", None)
+    if stated is not None:
+        return str(stated)
+    # This reads the records of all installed packages, so it is the last resort.
+    distributions = importlib.metadata.packages_distributions().get(package, [])
+    return " ".join(importlib.metadata.version(name) for name in sorted(distributions))
 
 
 def home_of(value: Any) -> object:
@@ -80,6 +92,12 @@ def as_written(function: types.FunctionType) -> tuple[str, int, types.CodeType]:
         if each.co_name == code.co_name and _line_of_def(lines, each.co_firstlineno) == line:
             return text, line, each
     return text, line, code
+
+
+def texts_in(code: types.CodeType) -> set[str]:
+    """The strings that stand in it, or in a function inside it."""
+    constants = (constant for each in _with_inner_code(code) for constant in each.co_consts)
+    return {constant for constant in constants if isinstance(constant, str)}
 
 
 def names_read(code: types.CodeType) -> tuple[set[str], set[str]]:

@@ -111,9 +111,10 @@ def compile(
 
     The entry is found by the text of the function's module; its fields, class, closure and the
     globals that it reads, with the code of the functions among them; the arguments' types, layouts
-    and constants; the target, the options, the versions and the host's processor. `key` must say
-    all else that decides the code, such as the versions of other installed packages, or a file that
-    it reads. A callable whose state Python cannot see is refused.
+    and constants; the environment variables that it names; the target, the options, the host's
+    processor, and the versions of the DSL and of the packages that it uses. `key` must say all else
+    that decides the code, such as a file that it reads. A callable whose state Python cannot see is
+    refused.
     """
     if not key:
         raise InputError("`key` must not be empty; name the kernel's configuration in it")

@@ -93,6 +93,7 @@ def main() -> int:
         [*module, "ruff", "format", *([] if fix else ["--check"])],
         [*module, "ruff", "check", *(["--fix"] if fix else [])],
         [*module, "mypy"],
+        [sys.executable, "tools/layers.py"],
     ]
     passed = [subprocess.call(command, cwd=ROOT) == 0 for command in commands]
     if not fix:

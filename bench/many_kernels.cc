@@ -4,10 +4,10 @@
 #include <cstring>
 #include <iostream>
 
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
 #include "client/bundle/reader.h"
 #include "client/bundle/writer.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -5,11 +5,11 @@
 #include <filesystem>
 
 #include "absl/strings/str_split.h"
+#include "cache/data_folder.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "cache/data_folder.h"
 
 namespace cubinet {
 namespace {

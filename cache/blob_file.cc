@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "core/base/status.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

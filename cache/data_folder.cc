@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "cache/database.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/private_folder.h"
 #include "core/base/status.h"
-#include "cache/database.h"
 
 namespace cubinet {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <cerrno>
 
+#include "cache/object_store.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "cache/object_store.h"
 
 namespace cubinet {
 namespace {

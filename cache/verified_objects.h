@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/memory_budget.h"
 #include "cache/object_store.h"
+#include "core/base/memory_budget.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {
@@ -18,7 +18,8 @@ class VerifiedObjects {
  public:
   // It writes with the first secret, and reads with any. With an empty one it finds damage only.
   // Large objects take turns in `reading`, which must outlive this.
-  VerifiedObjects(std::unique_ptr<ObjectStore> objects, std::vector<std::string> secrets, MemoryBudget& reading)
+  VerifiedObjects(std::unique_ptr<ObjectStore> objects, std::vector<std::string> secrets,
+                  MemoryBudget& reading)
       : objects_(std::move(objects)), secrets_(std::move(secrets)), reading_(reading) {}
 
   absl::StatusOr<std::string> GetRecord(const std::string& name, bool* has_old_secret = nullptr);

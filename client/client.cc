@@ -1,9 +1,9 @@
 #include "cubinet/client.h"
 
+#include "client/bundle/writer.h"
+#include "client/session/tasks.h"
 #include "core/base/environment.h"
 #include "core/base/status.h"
-#include "client/session/session.h"
-#include "client/bundle/writer.h"
 #include "core/request/normalize.h"
 
 namespace cubinet {
@@ -24,11 +24,6 @@ ClientSettings ClientSettings::FromEnvironment() {
           .tls_key = credentials.tls_key};
 }
 
-ClientSettings Session::WithCacheDirectory(ClientSettings settings) {
-  if (settings.cache_dir.empty()) settings.cache_dir = DefaultCacheDirectory();
-  return settings;
-}
-
 Client::Client(ClientSettings settings)
     : session_(std::make_unique<Session>(std::move(settings))) {}
 
@@ -37,11 +32,11 @@ Client::~Client() = default;
 Result Client::Compile(const Request& request) {
   const Request checked = WithTrueDigests(request);
   Result result = session_->Compile(checked);
-  session_->Record({checked}, result);
+  session_->recorder().Add({checked}, result);
   return result;
 }
 
-Result Client::Compile(const Task& task) { return session_->Compile(task); }
+Result Client::Compile(const Task& task) { return CompileTask(*session_, task); }
 
 absl::StatusOr<std::string> ToBundle(const Result& result) {
   CUBINET_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf({result}));

@@ -1,8 +1,8 @@
 #include "cubinet/compiler.h"
 
-#include "core/base/environment.h"
-#include "compiler/engine.h"
 #include "compiler/driver/pipeline.h"
+#include "compiler/engine.h"
+#include "core/base/environment.h"
 #include "core/request/normalize.h"
 
 namespace cubinet {
@@ -18,7 +18,7 @@ Result Compiler::Compile(const Request& request) {
   if (!normalized.ok()) return {.artifact = normalized.status()};
   const absl::StatusOr<JobContext> context = engine_->ContextFor(*normalized);
   if (!context.ok()) return {.artifact = context.status()};
-  Result result = RunPipeline(*normalized, engine_->queue_counter, *context, nullptr).result;
+  Result result = RunPipeline(*normalized, engine_->runner(), *context, nullptr).result;
   result.key = KeyFor(*normalized, *context);
   return result;
 }

@@ -2,9 +2,25 @@
 
 #include "core/base/status.h"
 #include "core/request/normalize.h"
-#include "core/request/option_table.h"
 
 namespace cubinet {
+namespace {
+
+// No job may have more memory than all have together.
+JobLimits LimitsOf(const EngineSettings& settings) {
+  JobLimits limits = settings.limits;
+  limits.memory_bytes = std::min(limits.memory_bytes, settings.memory_bytes);
+  return limits;
+}
+
+}  // namespace
+
+Engine::Engine(const EngineSettings& settings)
+    : toolchains(settings.toolchain_dirs, settings.default_toolchain),
+      pool(settings.sandbox, LimitsOf(settings)),
+      precompiled_headers(pool, settings.precompiled_header_bytes),
+      scheduler(precompiled_headers, settings.jobs, settings.memory_bytes),
+      queue_counter_(scheduler, precompiled_headers) {}
 
 absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
   JobContext context{.order = ++requests_};
@@ -26,8 +42,8 @@ absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
 }
 
 Digest KeyFor(const Request& request, const JobContext& context) {
-  return RequestKey(request,
-                    {WholeToolchain(context).id().digest, context.llvm, AllStageRevisions()});
+  return RequestKey(request, {WholeToolchain(context).id().digest, context.llvm,
+                              RevisionsText(OwnRevisions(), StagesFor(request))});
 }
 
 }  // namespace cubinet

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "compiler/runners/job_memory.h"
+#include "compiler/runners/pool.h"
 #include "compiler/runners/precompiled_headers.h"
 #include "compiler/runners/scheduler.h"
-#include "core/toolchain/registry.h"
-#include "compiler/runners/pool.h"
 #include "core/request/request_key.h"
+#include "core/toolchain/registry.h"
 
 namespace cubinet {
 
@@ -28,14 +28,11 @@ struct EngineSettings {
 // The toolchains and the stack of job runners, as the server and the library both use them.
 class Engine {
  public:
-  explicit Engine(const EngineSettings& settings)
-      : toolchains(settings.toolchain_dirs, settings.default_toolchain),
-        pool(settings.sandbox,
-             {settings.limits.time, std::min(settings.limits.memory_bytes, settings.memory_bytes),
-              settings.limits.output_bytes, settings.limits.niceness}),
-        precompiled_headers(pool, settings.precompiled_header_bytes),
-        scheduler(precompiled_headers, settings.jobs, settings.memory_bytes),
-        queue_counter(scheduler, precompiled_headers) {}
+  explicit Engine(const EngineSettings& settings);
+
+  // Where a job enters the stack. It is counted, waits for its turn, may get a precompiled header,
+  // and runs in a worker.
+  JobRunner& runner() { return queue_counter_; }
 
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);
@@ -44,10 +41,9 @@ class Engine {
   WorkerPool pool;
   PrecompiledHeaders precompiled_headers;
   Scheduler scheduler;
-  // The top of the stack.
-  PrecompiledHeaders::QueueCounter queue_counter;
 
  private:
+  PrecompiledHeaders::QueueCounter queue_counter_;
   std::atomic<uint64_t> requests_ = 0;
 };
 

@@ -5,8 +5,8 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "cubinet/v1/types.pb.h"
 #include "core/request/option_table.h"
+#include "cubinet/v1/types.pb.h"
 
 namespace cubinet {
 namespace {
@@ -28,16 +28,15 @@ absl::StatusOr<Format> FromProto(v1::Format format) {
   return static_cast<Format>(format);
 }
 
-// In the order of ForEachOption.
-const std::vector<const FieldDescriptor*>& OptionFields() {
+const FieldDescriptor* FieldOf(const OptionRow& row) {
+  // Looking each up by its name would cost a hit several microseconds.
   static const auto& fields = *[] {
     auto* found = new std::vector<const FieldDescriptor*>;
-    ForEachOption([&](const char* name, absl::string_view, auto, int) {
-      found->push_back(v1::Options::descriptor()->FindFieldByName(name));
-    });
+    for (const OptionRow& each : OptionTable())
+      found->push_back(v1::Options::descriptor()->FindFieldByName(each.field));
     return found;
   }();
-  return fields;
+  return fields[&row - OptionTable().data()];
 }
 
 template <typename T>
@@ -112,6 +111,7 @@ void AddDiagnostics(const std::vector<Diagnostic>& diagnostics,
     message.set_column(diagnostic.column);
     message.set_message(ToValidUtf8(diagnostic.message));
     message.set_context(ToValidUtf8(diagnostic.context));
+    message.set_cause(static_cast<v1::Diagnostic::Cause>(diagnostic.cause));
   }
 }
 
@@ -119,7 +119,8 @@ std::vector<Diagnostic> FromProto(const RepeatedPtrField<v1::Diagnostic>& messag
   std::vector<Diagnostic> diagnostics;
   for (const v1::Diagnostic& message : messages) {
     diagnostics.push_back({static_cast<Diagnostic::Severity>(message.severity()), message.file(),
-                           message.line(), message.column(), message.message(), message.context()});
+                           message.line(), message.column(), message.message(), message.context(),
+                           static_cast<Diagnostic::Cause>(message.cause())});
   }
   return diagnostics;
 }
@@ -240,11 +241,9 @@ v1::Request ToProto(const Request& request) {
   message.set_emit(static_cast<v1::Format>(request.emit));
   message.set_toolchain(request.toolchain);
   message.set_link(request.link);
-  const Options defaults;
-  ForEachOption([&](const char* field, absl::string_view, auto member, int) {
-    if (request.options.*member == defaults.*member) return;
-    SetOption(*message.mutable_options(), v1::Options::descriptor()->FindFieldByName(field),
-              request.options.*member);
+  ForEachOption([&](const OptionRow& row, auto member) {
+    if (row.IsSetIn(request.options))
+      SetOption(*message.mutable_options(), FieldOf(row), request.options.*member);
   });
   return message;
 }
@@ -261,9 +260,8 @@ absl::StatusOr<Request> FromProto(const v1::Request& message) {
   CUBINET_ASSIGN_OR_RETURN(request.targets,
                            TargetList::Parse(absl::StrJoin(message.targets(), ",")));
   CUBINET_ASSIGN_OR_RETURN(request.emit, FromProto(message.emit()));
-  auto field = OptionFields().begin();
-  ForEachOption([&](const char*, absl::string_view, auto member, int) {
-    GetOption(message.options(), *field++, request.options.*member);
+  ForEachOption([&](const OptionRow& row, auto member) {
+    GetOption(message.options(), FieldOf(row), request.options.*member);
   });
   return request;
 }
@@ -283,6 +281,12 @@ v1::Result ToProto(const Result& result, bool with_content) {
   }
   AddDiagnostics(result.diagnostics, *message.mutable_diagnostics());
   AddStrings(result.absent_headers, *message.mutable_absent_headers());
+  for (const ToolLog& log : result.tool_logs) {
+    v1::ToolLog& added = *message.add_tool_logs();
+    added.set_stage(log.stage);
+    added.set_text(log.text);
+    added.set_refused(log.refused);
+  }
   return message;
 }
 
@@ -293,6 +297,8 @@ absl::StatusOr<Result> FromProto(const v1::Result& message) {
       .diagnostics = FromProto(message.diagnostics()),
       .absent_headers = {message.absent_headers().begin(), message.absent_headers().end()}};
   CUBINET_ASSIGN_OR_RETURN(result.key, Digest::FromHex(message.key()));
+  for (const v1::ToolLog& log : message.tool_logs())
+    result.tool_logs.push_back({log.stage(), log.text(), log.refused()});
   if (message.has_artifact()) {
     CUBINET_ASSIGN_OR_RETURN(result.artifact, FromProto(message.artifact()));
   } else if (message.has_rejection()) {

@@ -5,12 +5,12 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "cubinet/artifact.h"
-#include "cubinet/request.h"
 #include "core/request/catalog.h"
 #include "core/types/entry_name.h"
-#include "proto/explanation.h"
 #include "core/types/release.h"
+#include "cubinet/artifact.h"
+#include "cubinet/request.h"
+#include "proto/explanation.h"
 
 namespace cubinet {
 
@@ -22,7 +22,7 @@ class GetStatsResponse;
 class CompileRequest;
 class Entry;
 class EntryFilter;
-class OpaqueName;
+class EntryName;
 class ExplainResponse;
 class Release;
 class ReleaseName;
@@ -53,8 +53,8 @@ absl::StatusOr<Explanation> FromProto(const v1::ExplainResponse& message);
 
 v1::ReleaseName ToProto(const ReleaseName& name);
 absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message);
-v1::OpaqueName ToProto(const OpaqueName& name);
-absl::StatusOr<OpaqueName> FromProto(const v1::OpaqueName& message);
+v1::EntryName ToProto(const OpaqueName& name);
+absl::StatusOr<OpaqueName> FromProto(const v1::EntryName& message);
 v1::Entry ToProto(const EntryInfo& entry);
 absl::StatusOr<EntryInfo> FromProto(const v1::Entry& message);
 v1::EntryFilter ToProto(const EntryFilter& filter);

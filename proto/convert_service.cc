@@ -23,6 +23,7 @@ v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
   message.set_default_name(catalog.default_name);
   message.set_lifetime_seconds(catalog.lifetime_seconds);
   message.set_stage_revisions(catalog.stage_revisions);
+  message.mutable_revisions()->insert(catalog.revisions.begin(), catalog.revisions.end());
   if (catalog.llvm) message.set_llvm_digest(catalog.llvm->Hex());
   message.set_server_version(catalog.server_version);
   return message;
@@ -31,6 +32,7 @@ v1::ListToolchainsResponse ToProto(const Catalog& catalog) {
 absl::StatusOr<Catalog> FromProto(const v1::ListToolchainsResponse& message) {
   Catalog catalog{.default_name = message.default_name(),
                   .lifetime_seconds = message.lifetime_seconds(),
+                  .revisions = {message.revisions().begin(), message.revisions().end()},
                   .stage_revisions = message.stage_revisions(),
                   .server_version = message.server_version()};
   for (const auto& entry : message.entries()) {
@@ -116,14 +118,14 @@ absl::StatusOr<ReleaseName> FromProto(const v1::ReleaseName& message) {
   return ReleaseName::Of(message.namespace_(), message.name());
 }
 
-v1::OpaqueName ToProto(const OpaqueName& name) {
-  v1::OpaqueName message;
+v1::EntryName ToProto(const OpaqueName& name) {
+  v1::EntryName message;
   message.set_namespace_(name.space());
   message.set_key(name.key());
   return message;
 }
 
-absl::StatusOr<OpaqueName> FromProto(const v1::OpaqueName& message) {
+absl::StatusOr<OpaqueName> FromProto(const v1::EntryName& message) {
   return OpaqueName::Of(message.namespace_(), message.key());
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "compiler/job/job.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -17,9 +17,9 @@ class CodeDigests {
   Digest Of(const File& file, const JobContext& context);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   // By the file's own.
-  std::map<Digest, Digest> known_;
+  std::map<Digest, Digest> known_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -4,12 +4,12 @@
 
 #include <chrono>
 
-#include "core/base/status.h"
 #include "compiler/cuda/front_end.h"
 #include "compiler/driver/pipeline.h"
-#include "proto/convert.h"
-#include "core/types/key_builder.h"
+#include "core/base/status.h"
 #include "core/request/normalize.h"
+#include "core/types/key_builder.h"
+#include "proto/convert.h"
 #include "server/log.h"
 
 namespace cubinet {
@@ -29,7 +29,7 @@ absl::Status MissingInput(absl::string_view what) {
 CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache)
     : cache_(cache),
       engine_(settings),
-      stage_cache_(engine_.queue_counter, cache),
+      stage_cache_(engine_.runner(), cache),
       history_(cache),
       flights_(max_queue) {
   for (const char* counter :
@@ -38,9 +38,8 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
         "calls_denied", "calls_failed", "scrubs", "entry_puts", "entry_hits", "entry_misses"}) {
     counters_[counter] = 0;
   }
-  for (int stage = 0; stage <= static_cast<int>(Stage::kDisassemble); ++stage) {
-    for (const char* kind : {"_runs", "_microseconds"})
-      counters_[absl::StrCat(StageName(static_cast<Stage>(stage)), kind)] = 0;
+  for (const StageRow& row : kStageTable) {
+    for (const char* kind : {"_runs", "_microseconds"}) counters_[absl::StrCat(row.name, kind)] = 0;
   }
 }
 
@@ -54,44 +53,53 @@ absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& ca
   if (rebuild) context.cache_use = CacheUse::kNever;
 
   bool from_bucket = false;
-  std::optional<Result> result =
-      rebuild ? std::nullopt : FindResult(key, WholeToolchain(context), &from_bucket);
+  std::optional<Result> result = FindResult(key, context, &from_bucket);
   if (result) {
     Count(from_bucket ? "hits_from_bucket" : "hits_from_store");
   } else {
     CUBINET_RETURN_IF_ERROR(CheckInputs(request));
-    const Digest flight =
-        rebuild ? KeyBuilder("rebuild/1").Add("order", context.order).Finish() : key;
-    result =
-        flights_.Join(flight, caller,
-                      [=, this, request = std::move(request),
-                       fields = LogScope::Current()](const SingleFlight::Waiters& waiters) mutable {
-                        const LogScope scope(fields);
-                        // A flight for this key may have landed between the caller's look-up and
-                        // this one's start.
-                        std::optional<Result> landed =
-                            rebuild ? std::nullopt : FindResult(key, WholeToolchain(context));
-                        context.cancelled = waiters.gone;
-                        context.priority = waiters.priority;
-                        return landed ? *std::move(landed)
-                                      : CompileAndStore(key, request, context, waiters.progress);
-                      });
-    if (result->artifact.ok()) NameToolchain(WholeToolchain(context).id(), *result->artifact);
+    result = CompileOnce(key, std::move(request), context, caller);
     if (result->hit) Count("hits_from_flights");
   }
+  CUBINET_RETURN_IF_ERROR(CountOutcome(*result));
+  return *std::move(result);
+}
 
-  const absl::Status& status = result->artifact.status();
+Result CompileService::CompileOnce(const Digest& key, Request request, const JobContext& context,
+                                   const Caller& caller) {
+  // It runs on a thread of its own, and goes on for the other callers if this one leaves. So it has
+  // copies of all that it needs.
+  auto compile = [this, key, context = JobContext(context), request = std::move(request),
+                  fields = LogScope::Current()](const SingleFlight::Waiters& waiters) mutable {
+    const LogScope scope(fields);
+    // Another compile of this key may have ended since the caller looked.
+    if (std::optional<Result> stored = FindResult(key, context)) return *std::move(stored);
+    context.cancelled = waiters.gone;
+    context.priority = waiters.priority;
+    return CompileAndStore(key, request, context, waiters.progress);
+  };
+  // A rebuild must share nobody's compile, so it goes under a name that no other has.
+  const Digest name = context.cache_use == CacheUse::kNever
+                          ? KeyBuilder("rebuild/1").Add("order", context.order).Finish()
+                          : key;
+  Result result = flights_.Join(name, caller, std::move(compile));
+  if (result.artifact.ok()) NameToolchain(WholeToolchain(context).id(), *result.artifact);
+  return result;
+}
+
+absl::Status CompileService::CountOutcome(const Result& result) {
+  const absl::Status& status = result.artifact.status();
   if (status.ok()) {
-    Count(result->hit ? "hits" : "misses");
+    Count(result.hit ? "hits" : "misses");
   } else if (absl::IsInvalidArgument(status)) {
     Count("rejections");
-  } else if (!result->failed_stage.empty()) {
+  } else if (!result.failed_stage.empty()) {
     Count("faults");
   } else {
     return status;
   }
   Count("requests");
-  return *std::move(result);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<JobContext> CompileService::ContextFor(const Request& request) {
@@ -143,8 +151,9 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
   return result;
 }
 
-std::optional<Result> CompileService::FindResult(const Digest& key, const Toolchain& toolchain,
+std::optional<Result> CompileService::FindResult(const Digest& key, const JobContext& context,
                                                  bool* from_bucket) {
+  if (context.cache_use == CacheUse::kNever) return std::nullopt;
   const std::optional<std::string> record = cache_.GetRecord(key, from_bucket);
   if (!record) return std::nullopt;
   absl::StatusOr<Result> result = ParseResult(*record);
@@ -152,15 +161,14 @@ std::optional<Result> CompileService::FindResult(const Digest& key, const Toolch
   std::optional<std::string> content = cache_.GetContent(result->artifact->digest);
   if (!content) return std::nullopt;
   result->artifact->content = *std::move(content);
-  NameToolchain(toolchain.id(), *result->artifact);
+  NameToolchain(WholeToolchain(context).id(), *result->artifact);
   result->hit = true;
   return *std::move(result);
 }
 
 Result CompileService::FromCaches(const Request& request, JobContext& context) {
   const Digest key = KeyFor(request, context);
-  if (std::optional<Result> cached = FindResult(key, WholeToolchain(context)))
-    return *std::move(cached);
+  if (std::optional<Result> cached = FindResult(key, context)) return *std::move(cached);
   // It may differ from an earlier request only in what no stage reads.
   context.cache_use = CacheUse::kOnly;
   Result result = CompileAndStore(key, request, context, nullptr);
@@ -220,6 +228,7 @@ absl::StatusOr<std::string> CompileService::Fetch(const Digest& digest) {
 absl::StatusOr<Catalog> CompileService::ListToolchains(bool identify_llvm) {
   Catalog catalog = engine_.toolchains.List().catalog;
   catalog.lifetime_seconds = kCatalogLifetimeSeconds;
+  catalog.revisions = OwnRevisions();
   catalog.stage_revisions = AllStageRevisions();
   catalog.server_version = CUBINET_VERSION;
   if (identify_llvm) {
@@ -262,13 +271,13 @@ ServerStats CompileService::Stats() {
       {"workers_replaced", replaced.count}};
   for (const auto& [stage, time] : load.run_microseconds)
     stats.counters[absl::StrCat(StageName(stage), "_microseconds")] = time;
-  const std::scoped_lock lock(counters_mutex_);
+  const MutexLock lock(counters_mutex_);
   stats.counters.insert(counters_.begin(), counters_.end());
   return stats;
 }
 
 void CompileService::Count(const std::string& counter, uint64_t amount) {
-  const std::scoped_lock lock(counters_mutex_);
+  const MutexLock lock(counters_mutex_);
   counters_[counter] += amount;
 }
 

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "cache/cache.h"
 #include "compiler/engine.h"
-#include "server/single_flight.h"
+#include "core/base/mutex.h"
 #include "server/history.h"
+#include "server/single_flight.h"
 #include "server/stage_cache.h"
 
 namespace cubinet {
@@ -35,8 +35,14 @@ class CompileService {
   void WarmUp(bool with_llvm);
 
  private:
-  std::optional<Result> FindResult(const Digest& key, const Toolchain& toolchain,
+  std::optional<Result> FindResult(const Digest& key, const JobContext& context,
                                    bool* from_bucket = nullptr);
+  // Joins the compile of this key that is under way, or starts one.
+  Result CompileOnce(const Digest& key, Request request, const JobContext& context,
+                     const Caller& caller);
+  // Gives the result's error if it is a failure of the call, and not an outcome of the compile.
+  absl::Status CountOutcome(const Result& result);
+  // Runs the pipeline on the stages' cached results alone.
   Result FromCaches(const Request& request, JobContext& context);
   Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
                          const ProgressCallback& progress);
@@ -48,8 +54,8 @@ class CompileService {
   Engine engine_;
   StageCache stage_cache_;
   History history_;
-  std::mutex counters_mutex_;
-  std::map<std::string, uint64_t> counters_;
+  Mutex counters_mutex_;
+  std::map<std::string, uint64_t> counters_ ABSL_GUARDED_BY(counters_mutex_);
   // Last, since its threads use all of the above.
   SingleFlight flights_;
 };

@@ -4,8 +4,8 @@
 //
 // Format 2 is a record under OpaqueName::RecordKey, with a NUL between its fields: "2", the
 // content's digest in hexadecimal or nothing once it is removed, the seconds since 1970, the
-// writer, the namespace and the key. Format 1 is the digest alone, under OpaqueName::FirstFormatKey;
-// it counts while there is no record of format 2.
+// writer, the namespace and the key. Format 1 is the digest alone, under
+// OpaqueName::FirstFormatKey; it counts while there is no record of format 2.
 
 #include <string>
 #include <vector>

@@ -8,9 +8,9 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
+#include "core/access/pem.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
-#include "core/access/pem.h"
 #include "core/base/status.h"
 
 namespace cubinet {

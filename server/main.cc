@@ -1,8 +1,8 @@
 #include <absl/synchronization/mutex.h>
 #include <iostream>
 
-#include "core/command_line/command_line.h"
 #include "cache/backup.h"
+#include "core/command_line/command_line.h"
 #include "server/config.h"
 #include "server/serve.h"
 

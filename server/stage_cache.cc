@@ -16,9 +16,10 @@ constexpr size_t kMaxTraces = 8;
 Digest JobKey(absl::string_view kind, const Job& job, const JobContext& context,
               const StageCache::DigestOfFile& digest_of) {
   KeyBuilder key(kind);
-  key.Add("stage", StageName(job.stage)).Add("revision", StageRevision(job.stage));
-  key.Add("tools", RunsInLlvmWorker(job.stage) ? context.llvm : context.toolchain->id().digest);
+  key.Add("stage", StageName(job.stage)).Add("revision", RowOf(job.stage).revision);
+  key.Add("tools", RowOf(job.stage).in_llvm_worker ? context.llvm : context.toolchain->id().digest);
   key.Add("argument", job.arguments).Add("name", job.names);
+  for (const std::string& name : job.named_outputs) key.Add("output", name);
   for (const File& input : job.inputs) {
     key.Add("input", input.path)
         .Add("format", FormatName(input.format))
@@ -58,6 +59,26 @@ std::optional<std::string> ContentByHex(Cache& cache, absl::string_view hex) {
   return cache.GetContent(Digest::FromHex(hex).value_or(Digest()));
 }
 
+// A record holds the digest of each output in its place, so that equal outputs are stored once.
+std::vector<std::string*> OutputsOf(JobResult& result) {
+  std::vector<std::string*> outputs = {&result.output};
+  for (auto& [name, content] : result.named_outputs) outputs.push_back(&content);
+  return outputs;
+}
+
+// Empty if the record is damaged, or one of its outputs has been evicted.
+std::optional<JobResult> ReadResult(Cache& cache, const std::string& record) {
+  absl::StatusOr<JobResult> result = DecodeReport(record);
+  if (!result.ok()) return std::nullopt;
+  for (std::string* output : OutputsOf(*result)) {
+    std::optional<std::string> content = ContentByHex(cache, *output);
+    if (!content) return std::nullopt;
+    *output = *std::move(content);
+  }
+  result->accepted = true;
+  return *std::move(result);
+}
+
 }  // namespace
 
 std::optional<JobResult> StageCache::Find(const Digest& key, const Job& job,
@@ -67,27 +88,24 @@ std::optional<JobResult> StageCache::Find(const Digest& key, const Job& job,
     const auto record =
         trace ? cache_.GetRecord(ResultKey(key, job, *trace, digest_of)) : std::nullopt;
     if (!record) continue;
-    absl::StatusOr<JobResult> result = DecodeReport(*record);
-    auto output = result.ok() ? ContentByHex(cache_, result->output) : std::nullopt;
-    if (!output) continue;
-    result->accepted = true;
-    result->output = *std::move(output);
-    return *std::move(result);
+    if (std::optional<JobResult> result = ReadResult(cache_, *record)) return result;
   }
   return std::nullopt;
 }
 
 void StageCache::Remember(const Digest& key, const Job& job, const DigestOfFile& digest_of,
                           JobResult result) {
-  // The record holds the output's digest in place of the output.
-  const Digest output = Digest::Of(result.output);
-  cache_.PutContent(output, std::exchange(result.output, output.Hex()));
+  for (std::string* output : OutputsOf(result)) {
+    const Digest digest = Digest::Of(*output);
+    cache_.PutContent(digest, *output);
+    *output = digest.Hex();
+  }
   const std::string trace = TraceOf(result);
   const Digest trace_digest = Digest::Of(trace);
   cache_.PutContent(trace_digest, trace);
   cache_.PutRecord(ResultKey(key, job, trace, digest_of), EncodeReport(result));
 
-  const std::scoped_lock lock(traces_mutex_);
+  const MutexLock lock(traces_mutex_);
   std::vector<std::string> digests = TraceDigests(cache_.store().GetRecord(key));
   std::erase(digests, trace_digest.Hex());
   digests.insert(digests.begin(), trace_digest.Hex());
@@ -111,6 +129,8 @@ absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& cont
   if (context.cache_use == CacheUse::kOnly) return absl::NotFoundError("");
   absl::StatusOr<JobResult> result = next_.Run(job, context);
   if (!result.ok() || !result->accepted) return result;
+  // A diagnostic quotes its line, comment and all, so such a result is valid for the exact text
+  // only.
   const bool quiet = by_code && ParseToolLog(result->log, "").empty();
   Remember(quiet ? code_key : key, job, quiet ? of_code : exact, *result);
   return result;

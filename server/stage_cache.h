@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <functional>
-#include <mutex>
 
 #include "cache/cache.h"
 #include "compiler/job/job.h"
+#include "core/base/mutex.h"
 #include "server/code_digests.h"
 
 namespace cubinet {
@@ -33,7 +33,8 @@ class StageCache : public JobRunner {
   JobRunner& next_;
   Cache& cache_;
   CodeDigests code_digests_;
-  std::mutex traces_mutex_;
+  // Held while a list of traces in the store is read, changed and written back.
+  Mutex traces_mutex_;
   std::atomic<uint64_t> hits_ = 0;
 };
 

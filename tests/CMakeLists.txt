@@ -44,7 +44,9 @@ function(cubinet_test name)
 endfunction()
 
 cubinet_test(base_test SOURCES core/base/base_test.cc)
-cubinet_test(request_test SOURCES core/request/request_test.cc core/types/target_test.cc LINK cubinet::convert)
+cubinet_test(request_test SOURCES core/request/request_test.cc core/request/tables_test.cc
+  core/types/target_test.cc
+  LINK cubinet::convert)
 cubinet_test(formats_test SOURCES core/formats/code_readers_test.cc core/formats/cpp_source_test.cc
   core/formats/idle_comments_test.cc core/formats/parameter_types_test.cc
   LINK cubinet::compiler cubinet::formats)
@@ -52,8 +54,9 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_t
   compiler/diagnostics_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
-cubinet_test(server_test SOURCES server/compile_service_test.cc LINK cubinet::server)
-cubinet_test(client_test SOURCES client/guard_test.cc client/source_tree_test.cc fuzz/fuzz_texts_test.cc
+cubinet_test(server_test SOURCES server/compile_service_test.cc server/stage_cache_test.cc LINK cubinet::server)
+cubinet_test(client_test SOURCES client/guard_test.cc client/session_test.cc client/source_tree_test.cc
+  fuzz/fuzz_texts_test.cc
   LINK cubinet::client cubinet::fuzz_texts)
 cubinet_test(inventory_test SOURCES client/inventory_test.cc
   LINK cubinet::compiler cubinet::fuzz_inventory cubinet::inventory)

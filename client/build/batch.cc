@@ -3,12 +3,13 @@
 #include <iostream>
 #include <set>
 
+#include "client/build/disassembler.h"
+#include "client/build/progress.h"
+#include "client/manifest/compile_kernel.h"
+#include "client/manifest/manifest_entries.h"
 #include "core/base/in_order.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "client/build/disassembler.h"
-#include "client/build/progress.h"
-#include "client/manifest/manifest_entries.h"
 
 namespace cubinet {
 namespace {
@@ -40,7 +41,7 @@ class Batch {
       return end_.complete;
     });
     if (const absl::Status same =
-            end_.complete ? session_.CheckSourcesUnchanged() : absl::OkStatus();
+            end_.complete ? session_.Sources()->CheckUnchanged() : absl::OkStatus();
         !same.ok()) {
       Complain(same);
       end_.complete = false;
@@ -60,7 +61,8 @@ class Batch {
   }
 
   bool IsFailure(const absl::Status& status) const {
-    return !status.ok() && (!absl::IsNotFound(status) || settings_.reach >= Reach::kCompiler);
+    const bool stops_short = settings_.depth == LookupDepth::kServerCache;
+    return !status.ok() && !(stops_short && absl::IsNotFound(status));
   }
 
   absl::Status CheckRules(const ManifestKernel& kernel, const Result& result) {
@@ -77,7 +79,7 @@ class Batch {
             ? ""
             : absl::StrCat(settings_.reproducer_prefix, ".", PlainNames().For(kernel.id), "-",
                            Digest::Of(kernel.id).Hex().substr(0, 6), ".", target, ".repro");
-    TargetOutcome job{target, session_.Compile(kernel, target, settings_.reach, reproducer)};
+    TargetOutcome job{target, CompileKernel(session_, kernel, target, settings_.depth, reproducer)};
     job.status = job.result.artifact.status();
     if (job.status.ok() && settings_.check_rules && !kernel.rules.empty())
       job.status = CheckRules(kernel, job.result);
@@ -88,11 +90,12 @@ class Batch {
 
   void Finish(KernelOutcome& outcome) {
     const ManifestKernel& kernel = *outcome.kernel;
-    if (std::ranges::all_of(outcome.jobs, [](const TargetOutcome& job) { return job.status.ok(); })) {
+    if (std::ranges::all_of(outcome.jobs,
+                            [](const TargetOutcome& job) { return job.status.ok(); })) {
       std::vector<Result> results;
       results.reserve(outcome.jobs.size());
       for (const TargetOutcome& job : outcome.jobs) results.push_back(job.result);
-      const absl::StatusOr<Digest> source = session_.SourceDigest(kernel);
+      const absl::StatusOr<Digest> source = SourceDigestOf(session_, kernel);
       absl::StatusOr<std::vector<Entry>> entries =
           source.ok() ? EntriesOf(kernel, results, *source) : source.status();
       outcome.jobs[0].status = entries.status();

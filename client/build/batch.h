@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "client/manifest/manifest.h"
 #include "client/session/session.h"
 
 namespace cubinet {
@@ -12,7 +13,7 @@ namespace cubinet {
 struct BatchSettings {
   // Requests in flight.
   uint32_t jobs = std::max(16U, 2 * std::thread::hardware_concurrency());
-  Reach reach = Reach::kCompiler;
+  LookupDepth depth = LookupDepth::kCompiler;
   bool check_rules = true;
   bool keep_going = false;
   // Without it no reproducer is written.

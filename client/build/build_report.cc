@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
-#include "core/base/text.h"
 #include "core/base/counted.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "core/base/fd.h"
 #include "client/bundle/reader.h"
 #include "client/bundle/signature.h"
 #include "client/bundle/writer.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 

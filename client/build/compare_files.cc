@@ -5,12 +5,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
-#include "core/base/in_order.h"
-#include "core/base/status.h"
 #include "client/build/batch.h"
 #include "client/build/disassembler.h"
 #include "client/guard/constant_banks.h"
 #include "client/inventory/pairing.h"
+#include "core/base/in_order.h"
+#include "core/base/status.h"
 #include "core/formats/sass.h"
 
 namespace cubinet {

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/base/recent_values.h"
+#include "client/bundle/entry.h"
+#include "client/guard/rule.h"
 #include "client/session/session.h"
+#include "core/base/recent_values.h"
 
 namespace cubinet {
 

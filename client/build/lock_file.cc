@@ -2,9 +2,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
+#include "client/manifest/manifest_values.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
-#include "client/manifest/manifest_values.h"
 #include "core/toolchain/install.h"
 #include "core/types/key_builder.h"
 

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "cubinet/digest.h"
 #include "core/types/release.h"
+#include "cubinet/digest.h"
 
 namespace cubinet {
 
-// Where the client cache keeps what it has of one kind for a key. client/disk_cache/client_cache.h gives
-// the format.
+// Where the client cache keeps what it has of one kind for a key. client/disk_cache/client_cache.h
+// gives the format.
 std::string ClientCachePath(const std::string& cache_dir, absl::string_view kind,
                             const Digest& key);
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/base/status.h"
 #include "bundle_generated.h"
 #include "core/base/byte_reader.h"
+#include "core/base/status.h"
 #include "core/formats/parameter_types.h"
 
 namespace cubinet {

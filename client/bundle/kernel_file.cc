@@ -117,8 +117,8 @@ absl::StatusOr<KernelFile> KernelFile::Own(std::string bytes, std::string name) 
   if (left_out.empty()) return kernel_file;
   kernel_file.left_out_ = absl::StrJoin(left_out, ", ");
   if (!kernel_file.entries_.empty()) return kernel_file;
-  return Rejected(kernel_file.name_, ": it has no kernel as a cubin or PTX, only ", kernel_file.left_out_,
-                  ". `cubinet link` makes a cubin of LTO-IR");
+  return Rejected(kernel_file.name_, ": it has no kernel as a cubin or PTX, only ",
+                  kernel_file.left_out_, ". `cubinet link` makes a cubin of LTO-IR");
 }
 
 absl::StatusOr<std::optional<Entry>> KernelFile::Find(absl::string_view id) const {

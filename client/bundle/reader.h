@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "core/base/fd.h"
 #include "client/bundle/index.h"
 #include "client/bundle/signature.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 

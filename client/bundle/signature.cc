@@ -9,10 +9,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "core/base/byte_reader.h"
 #include "core/base/fd.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/base/byte_reader.h"
 
 namespace cubinet {
 namespace {

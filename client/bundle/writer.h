@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/base/compression.h"
 #include "client/bundle/index.h"
+#include "core/base/compression.h"
 
 namespace cubinet {
 

@@ -1,8 +1,8 @@
 #include "client/cli/device_arguments.h"
 
 #include "absl/strings/match.h"
-#include "core/base/status.h"
 #include "client/runtime/gpu.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 

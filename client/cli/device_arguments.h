@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "core/command_line/command_line.h"
 #include "client/bundle/choose.h"
+#include "core/command_line/command_line.h"
 
 namespace cubinet {
 

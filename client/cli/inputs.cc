@@ -1,17 +1,17 @@
 #include "client/cli/inputs.h"
 
-#include "core/base/files.h"
-#include "core/base/status.h"
+#include "client/bundle/writer.h"
 #include "client/inventory/archive.h"
 #include "client/manifest/fetcher.h"
-#include "client/bundle/writer.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
+#include "core/types/format_table.h"
 
 namespace cubinet {
 
 bool IsSourceOrManifest(const std::string& path, bool compile_ptx) {
   const Format format = FormatOfPath(path);
-  return IsManifestPath(path) || format == Format::kCuda || format == Format::kMlir ||
-         format == Format::kLlvm || (format == Format::kPtx && compile_ptx);
+  return IsManifestPath(path) || RowOf(format).is_source || (format == Format::kPtx && compile_ptx);
 }
 
 absl::StatusOr<Manifest> ManifestOf(const std::string& path, const TaskOptions& options,
@@ -48,7 +48,8 @@ Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSetti
   return {end, bytes.ok() ? KernelFile::Own(*std::move(bytes), manifest.path) : bytes.status()};
 }
 
-absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant, Session& session) {
+absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant,
+                                   Session& session) {
   absl::StatusOr<std::string> code = kernel_file.ReadCode(variant);
   if (absl::IsNotFound(code.status())) code = FetchCode(session, variant.digest, variant.key);
   return absl::IsDataLoss(code.status()) ? Rejected(code.status().message()) : std::move(code);
@@ -57,8 +58,9 @@ absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant&
 InventorySettings SettingsWith(Session& session) {
   return {
       .find_known = [&session](const Digest& file) { return session.cache().FindByContent(file); },
-      .read_code = [&session](const KernelFile& kernel_file,
-                              const Variant& variant) { return CodeOf(kernel_file, variant, session); }};
+      .read_code = [&session](
+                       const KernelFile& kernel_file,
+                       const Variant& variant) { return CodeOf(kernel_file, variant, session); }};
 }
 
 absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventorySettings& settings) {

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "client/build/batch.h"
+#include "client/bundle/kernel_file.h"
 #include "client/cli/task_options.h"
 #include "client/inventory/inventory.h"
-#include "client/bundle/kernel_file.h"
 
 namespace cubinet {
 
@@ -27,7 +27,8 @@ struct Built {
 Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSettings& settings);
 
 // From the file or, if that is only an index, from the client cache or the server.
-absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant, Session& session);
+absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant,
+                                   Session& session);
 
 // With these a plain file comes with all that the client cache knows of it, and an index with its
 // code. `session` must outlive the inventory.

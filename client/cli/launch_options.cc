@@ -1,13 +1,13 @@
 #include "client/cli/launch_options.h"
 
 #include "absl/strings/str_join.h"
+#include "client/build/bundle_file.h"
+#include "client/bundle/kernel_file.h"
+#include "client/disk_cache/client_cache.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
-#include "core/base/status.h"
-#include "client/build/bundle_file.h"
 #include "core/base/outputs.h"
-#include "client/disk_cache/client_cache.h"
-#include "client/bundle/kernel_file.h"
+#include "core/base/status.h"
 #include "cubinet/client.h"
 
 namespace cubinet {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/command_line/command_line.h"
 #include "client/measure/kernel_arguments.h"
+#include "core/command_line/command_line.h"
 
 namespace cubinet {
 

@@ -5,9 +5,9 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "core/command_line/command_line.h"
-#include "core/base/status.h"
 #include "client/cli/code_json.h"
+#include "core/base/status.h"
+#include "core/command_line/command_line.h"
 
 namespace cubinet {
 namespace {

@@ -6,19 +6,21 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "client/build/disassembler.h"
+#include "client/build/progress.h"
+#include "client/bundle/writer.h"
+#include "client/cli/report.h"
+#include "client/rpc/server_address.h"
+#include "client/session/tasks.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
+#include "core/base/outputs.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "client/build/disassembler.h"
-#include "core/base/outputs.h"
-#include "client/build/progress.h"
-#include "client/cli/report.h"
-#include "client/rpc/server_address.h"
-#include "client/bundle/writer.h"
-#include "core/types/host.h"
 #include "core/request/normalize.h"
+#include "core/types/format_table.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -68,20 +70,19 @@ void TaskArguments::AddOutputOptions(CommandLine& command) {
   command.Option("-o,--output", "FILE", output_, "Default: the input's name, here; - for stdout");
   command.Option(
       "--emit", "FORMAT", emit_,
-      "mlir, llvm, ptx, ltoir, cubin, fatbin or sass (by the output's extension, or else "
-      "a cubin for one target and a fatbin for more)");
+      ListOfNames(OutputFormats()) +
+          " (by the output's extension, or else a cubin for one target and a fatbin for more)");
   command.Option("--toolchain", "NAME", task.toolchain,
                  "A name or digest (CUBINET_TOOLCHAIN, or else the server's default)");
   AddRuleOption(command);
   command.NonEmptyOption("--bundle", "FILE", bundle_,
                          "Also write a bundle, which keeps all that is known of the kernels");
-  command.Flag("--compress", task.options.compress, "Compress a fatbin");
+  AddGroup(command, OptionGroup::kOutput);
   command.Flag("--json", json, "Print the result and each kernel's resources as JSON");
 }
 
 void TaskArguments::AddCompileOptions(CommandLine& command) {
   AddOutputOptions(command);
-  command.Flag("--relocatable,--rdc", task.options.relocatable, "Make code for `cubinet link`");
   AddCudaOptions(command);
   AddCodeOptions(command);
   server.AddTo(command);
@@ -147,7 +148,7 @@ int TaskArguments::Run() {
   // Never destroyed: closing the connection takes longer than ending the process does.
   static Session& session = *new Session(*std::move(settings));
   std::set<std::string> inputs;
-  Result result = session.Compile(task, Reach::kCompiler, {.files_read = &inputs});
+  Result result = CompileTask(session, task, {.files_read = &inputs});
   if (const absl::Status clash = CheckOutputs({output_, bundle_}, inputs); !clash.ok())
     return FailUsage(clash.message());
   if (result.artifact.ok() && !rules.empty()) {

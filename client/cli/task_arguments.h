@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "core/command_line/command_line.h"
 #include "client/cli/task_options.h"
+#include "core/command_line/command_line.h"
 #include "cubinet/client.h"
 
 namespace cubinet {

@@ -30,68 +30,65 @@ void TaskOptions::AddRuleOption(CommandLine& command) {
                  "Fail unless, e.g., 'registers <= 128', 'spills == 0' or 'sass:STG*.128 >= 1'");
 }
 
-void TaskOptions::AddHostOption(CommandLine& command) {
-  command.Option("--host", "TRIPLE", task.options.host,
-                 "Where it will be launched: x86_64-linux-gnu or aarch64-linux-gnu (this machine)");
+void TaskOptions::AddFlag(CommandLine& command, const OptionRow& row) {
+  const std::string names = absl::StrCat(row.flag, row.aliases.empty() ? "" : ",", row.aliases);
+  const auto add = [&]<typename Value>(Value Options::* member) {
+    Value& value = task.options.*member;
+    if constexpr (std::is_same_v<Value, bool> || std::is_same_v<Value, std::optional<bool>>) {
+      command.Flag(names, value, std::string(row.help));
+    } else {
+      command.Option(names, std::string(row.value_name), value, std::string(row.help));
+    }
+  };
+  std::visit(add, row.member);
 }
 
-void TaskOptions::AddCudaOptions(CommandLine& command) {
+void TaskOptions::AddGroup(CommandLine& command, OptionGroup group) {
+  for (const OptionRow& row : OptionTable()) {
+    const bool is_of_use = !task.link || row.AppliesTo(Format::kLtoIr);
+    if (row.group == group && is_of_use) AddFlag(command, row);
+  }
+}
+
+void TaskOptions::AddHostOption(CommandLine& command) { AddFlag(command, RowOf(&Options::host)); }
+
+void TaskOptions::AddMacroOptions(CommandLine& command) {
   Options& options = task.options;
-  command.Section("CUDA C++");
-  command.Option(
-      "--frontend", "NAME", options.frontend,
-      "auto (default) gives what nvcc gives, through NVRTC where it can; or nvcc, or nvrtc");
-  command.Option("--nvcc-option", "OPTION", options.nvcc,
-                 "For nvcc's front end, e.g. --nvcc-option=--expt-relaxed-constexpr");
-  command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
+  const auto add = [&](OptionMember member, const std::function<void(const std::string&)>& take) {
+    const OptionRow& row = RowOf(member);
+    command.OrderedOption(std::string(row.flag), std::string(row.value_name), take,
+                          std::string(row.help));
+  };
   // A request applies all -U after all -D, but here the later one wins.
-  const auto define = [&options](const std::string& macro) {
+  add(&Options::defines, [&options](const std::string& macro) {
     std::erase(options.undefines, MacroName(macro));
     options.defines.push_back(macro);
-  };
-  const auto undefine = [&options](const std::string& name) {
+  });
+  add(&Options::undefines, [&options](const std::string& name) {
     std::erase_if(options.defines,
                   [&](const std::string& macro) { return MacroName(macro) == name; });
     options.undefines.push_back(name);
-  };
-  command.OrderedOption("-D", "NAME[=VALUE]", define, "Define a macro");
-  command.OrderedOption("-U", "NAME", undefine, "Undefine a macro");
+  });
+}
+
+void TaskOptions::AddCudaOptions(CommandLine& command) {
+  command.Section("CUDA C++");
+  command.Option("-I", "DIR", task.include_dirs, "Look for headers here");
+  AddMacroOptions(command);
   command.Option("--name", "EXPRESSION", task.names,
                  "Instantiate a kernel, e.g. 'scale<float, 8>'");
-  command.Option("--std", "STANDARD", standard_, "c++11, c++14, c++17 or c++20 (c++17)");
-  command.Flag("--restrict", options.restrict_pointers, "Treat kernels' pointers as __restrict__");
-  command.Flag("--extra-device-vectorization", options.extra_vectorization, "Vectorise more");
-  command.Option("--diag-suppress", "N", options.suppressed_diagnostics,
-                 "Hide these warnings; a list takes commas");
-  command.Option("--diag-error", "N", options.error_diagnostics, "Make these warnings errors");
-  AddHostOption(command);
+  // It is a number, which may have "c++" before it.
+  const OptionRow& standard = RowOf(&Options::standard);
+  command.Option(std::string(standard.flag), std::string(standard.value_name), standard_,
+                 std::string(standard.help));
+  AddGroup(command, OptionGroup::kCuda);
 }
 
 void TaskOptions::AddCodeOptions(CommandLine& command) {
-  Options& options = task.options;
   command.Section("Code");
-  command.Option("-O", "LEVEL", options.optimization, "0 to 3 (3)");
-  command.Flag("--fast-math,--use_fast_math", options.fast_math,
-               "Fast intrinsics, --ftz, and inexact division and square root");
-  command.Flag("--ftz", options.flush_to_zero, "Flush denormals to zero");
-  command.Flag("--prec-div", options.precise_division, "=false for inexact division");
-  command.Flag("--prec-sqrt", options.precise_sqrt, "=false for an inexact square root");
-  command.Flag("--fmad", options.fused_multiply_add, "=false never to fuse a multiply and an add");
-  command.Option("--max-registers,--maxrregcount", "N", options.max_registers, "For each thread");
-  command.Option("--dynamic-shared", "BYTES", options.dynamic_shared_bytes,
-                 "The dynamic shared memory that a launch gets by default");
-  command.Flag("--lineinfo", options.line_info, "Line numbers for profilers");
-  command.Flag("-G,--debug", options.debug, "Debug info, and no optimisation");
-  command.Option("--ptxas-option,--ptxas-options", "OPTION", options.ptxas,
-                 "Tuning, e.g. --ptxas-option=--register-usage-level=10");
-  command.Flag("-w,--no-warnings", options.no_warnings, "Hide warnings");
-  command.Flag("--Werror", options.warnings_as_errors, "Make warnings errors");
-  if (task.link) return;
-  command.Flag("--trace", options.trace, "Keep the marks and ranges, for `cubinet trace`");
+  AddGroup(command, OptionGroup::kCode);
   command.Section("MLIR");
-  command.Flag("--merge-branch-smem", options.merge_branch_smem,
-               "Let branches that exclude each other share their workgroup memory");
-  command.Flag("--bare-pointers", options.bare_pointers, "Pass each memref as one pointer");
+  AddGroup(command, OptionGroup::kMlir);
 }
 
 absl::Status TaskOptions::Resolve() {

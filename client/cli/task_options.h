@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "core/command_line/command_line.h"
 #include "client/guard/rule.h"
+#include "core/command_line/command_line.h"
+#include "core/request/option_table.h"
 #include "cubinet/client.h"
 
 namespace cubinet {
@@ -21,6 +22,8 @@ class TaskOptions {
   // With --host.
   void AddCudaOptions(CommandLine& command);
   void AddCodeOptions(CommandLine& command);
+  // The flags of that group in the table of options. A link gets only those that apply to it.
+  void AddGroup(CommandLine& command, OptionGroup group);
 
   // Fills in `task` and `rules`. An error is wrong usage.
   absl::Status Resolve();
@@ -29,6 +32,9 @@ class TaskOptions {
   std::vector<Rule> rules;
 
  private:
+  void AddFlag(CommandLine& command, const OptionRow& row);
+  void AddMacroOptions(CommandLine& command);
+
   std::vector<std::string> targets_;
   std::vector<std::string> rule_texts_;
   std::string format_;

@@ -4,14 +4,14 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "client/bundle/code_cache.h"
+#include "client/disk_cache/cache_limit.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/private_folder.h"
 #include "core/base/replace_file.h"
-#include "client/disk_cache/cache_limit.h"
-#include "client/bundle/code_cache.h"
-#include "proto/convert.h"
 #include "core/types/sealed.h"
+#include "proto/convert.h"
 
 namespace cubinet {
 namespace {

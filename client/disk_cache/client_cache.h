@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "cubinet/artifact.h"
 #include "core/request/catalog.h"
 #include "core/types/release.h"
+#include "cubinet/artifact.h"
 
 namespace cubinet {
 

@@ -19,7 +19,7 @@ InstructionCounts PtxCounts(const KernelInfo& kernel);
 InstructionCounts SassCounts(const std::vector<std::string>& instructions);
 uint64_t TotalOf(const InstructionCounts& counts);
 
-// docs/guarding.md says what a pattern matches.
+// docs/reference/guarding.md says what a pattern matches.
 uint64_t CountMatching(const InstructionCounts& counts, absl::string_view pattern);
 
 // The same for PTX and for SASS.

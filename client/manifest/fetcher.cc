@@ -1,11 +1,12 @@
 #include "client/manifest/fetcher.h"
 
-#include "core/base/status.h"
-#include "client/disk_cache/download_turn.h"
-#include "client/manifest/manifest_entries.h"
-#include "client/bundle/writer.h"
 #include "client/bundle/code_cache.h"
+#include "client/bundle/writer.h"
+#include "client/disk_cache/download_turn.h"
+#include "client/manifest/compile_kernel.h"
+#include "client/manifest/manifest_entries.h"
 #include "client/runtime/status_codes.h"
+#include "core/base/status.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {
@@ -47,8 +48,7 @@ absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool 
       settings.cache_dir,
       settings.offline && settings.server.empty() ? kAnyServer : settings.server, name);
   if (index.ok() && (!refresh || settings.offline)) return index;
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found,
-                           session_.server().ListReleases(name));
+  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found, session_.server().ListReleases(name));
   if (found.empty())
     return absl::NotFoundError(
         session_.server().Name() +
@@ -59,16 +59,17 @@ absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool 
 }
 
 Result Fetcher::FetchResult(const ManifestKernel& kernel, const std::string& target, bool refresh) {
-  Result result = refresh ? Result() : session_.Compile(kernel, target, Reach::kClientCache);
+  Result result =
+      refresh ? Result() : CompileKernel(session_, kernel, target, LookupDepth::kClientCache);
   if (result.artifact.ok()) return result;
 
   const std::string& cache_dir = session_.settings().cache_dir;
   const DownloadTurn turn(cache_dir,
                           KeyBuilder("turn/1").Add("id", kernel.id).Add("target", target).Finish());
   // A look-up comes first even where compiling is allowed: its short deadline finds a dead server.
-  result = session_.Compile(kernel, target, Reach::kServerCache);
+  result = CompileKernel(session_, kernel, target, LookupDepth::kServerCache);
   if (absl::IsNotFound(result.artifact.status())) {
-    if (allow_compile_) return session_.Compile(kernel, target, Reach::kCompiler);
+    if (allow_compile_) return CompileKernel(session_, kernel, target, LookupDepth::kCompiler);
     result.artifact = absl::NotFoundError(session_.server().Name() +
                                           " does not have it, and compiling is not allowed");
   }

@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include "client/bundle/choose.h"
 #include "client/manifest/manifest.h"
 #include "client/session/session.h"
-#include "client/bundle/choose.h"
 #include "cubinet/fetcher.h"
 
 namespace cubinet {
@@ -18,7 +18,7 @@ absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, co
 class Fetcher {
  public:
   Fetcher(const FetcherSettings& settings, Manifest manifest)
-      : session_(settings.client, settings.pause),
+      : session_(settings.client, {.pause = settings.pause}),
         manifest_(std::move(manifest)),
         allow_compile_(settings.allow_compile) {}
 

@@ -2,12 +2,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "client/manifest/manifest_tables.h"
+#include "client/manifest/record.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "client/manifest/manifest_tables.h"
-#include "client/manifest/record.h"
 
 namespace cubinet {
 namespace {

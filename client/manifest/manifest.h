@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/guard/rule.h"
 #include "client/bundle/entry.h"
+#include "client/guard/rule.h"
 #include "cubinet/client.h"
 
 namespace cubinet {
@@ -42,7 +42,7 @@ struct ManifestOverrides {
   std::string host;
 };
 
-// docs/bundles.md gives the format.
+// docs/reference/bundles.md gives the format.
 struct Manifest {
   // The one that gives the entry `id`, or null.
   const ManifestKernel* Find(absl::string_view id) const;

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
-#include "core/types/host.h"
 #include "core/request/option_table.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {

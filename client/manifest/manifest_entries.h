@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "client/manifest/manifest.h"
 #include "client/bundle/choose.h"
+#include "client/manifest/manifest.h"
 
 namespace cubinet {
 

@@ -8,11 +8,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "core/base/paths.h"
-#include "core/base/text.h"
+#include "client/bundle/query.h"
 #include "client/manifest/manifest_json.h"
 #include "client/manifest/manifest_values.h"
-#include "client/bundle/query.h"
+#include "core/base/paths.h"
+#include "core/base/text.h"
 #include "core/request/option_table.h"
 
 namespace cubinet {
@@ -31,15 +31,16 @@ std::vector<std::string> WithSharedKeys(std::vector<std::string> keys) {
 
 std::vector<std::string> OptionKeys() {
   std::vector<std::string> keys;
-  ForEachOption([&](const char* field, absl::string_view, auto, int) { keys.emplace_back(field); });
-  // Macros have a key of their own, and a bundle is always compressed.
-  std::erase(keys, "defines");
-  std::erase(keys, "compress");
-  std::erase(keys, "verbatim");
+  for (const OptionRow& row : OptionTable()) {
+    if (row.in_manifests) keys.emplace_back(row.field);
+  }
   return keys;
 }
 
-bool Convert(const std::string& text, std::string& value) { return !(value = text).empty(); }
+bool Convert(const std::string& text, std::string& value) {
+  value = text;
+  return !text.empty();
+}
 bool Convert(const std::string& text, uint32_t& value) {
   return absl::SimpleAtoi(absl::StripPrefix(text, "c++"), &value);
 }
@@ -65,10 +66,10 @@ class KernelReader {
     if (kernel_.id.size() > kMaxIdBytes)
       return values_.Error(own, "the id is longer than ", kMaxIdBytes, " bytes");
     kernel_.task.sources = {JoinPath(folder_, kernel_.source)};
-    input_ = InputSetOf(FormatOfPath(kernel_.source));
+    input_ = FormatOfPath(kernel_.source);
     if (own.contains("name")) {
       CUBINET_ASSIGN_OR_RETURN(kernel_.name, Required(own, "name"));
-      if (input_ == kForCuda) kernel_.task.names = {kernel_.name};
+      if (input_ == Format::kCuda) kernel_.task.names = {kernel_.name};
     }
     CUBINET_RETURN_IF_ERROR(ReadSettings(top, /*is_default=*/true));
     CUBINET_RETURN_IF_ERROR(ReadSettings(own, /*is_default=*/false));
@@ -90,7 +91,7 @@ class KernelReader {
   absl::Status ReadSettings(const toml::table& table, bool is_default) {
     for (const auto& [key, node] : table) {
       const bool for_cuda_alone = key == "include" || key == "defines";
-      if (is_default && for_cuda_alone && input_ != kForCuda) continue;
+      if (is_default && for_cuda_alone && input_ != Format::kCuda) continue;
       CUBINET_RETURN_IF_ERROR(key == "options" ? ReadOptions(node, is_default)
                                                : ReadSetting(std::string(key.str()), node));
     }
@@ -136,15 +137,14 @@ class KernelReader {
 
   // Some flags look nothing like their keys, so the nearest key would mislead.
   absl::Status RefuseFlagNames(const toml::node& node) const {
-    absl::Status status;
     const toml::table* table = node.as_table();
-    ForEachOption([&](absl::string_view field, absl::string_view flag, auto, int) {
-      const std::string name(flag.substr(flag.find_first_not_of('-')));
-      if (table != nullptr && name != field && table->contains(name))
-        status.Update(values_.Error(*table->get(name), "options has no key '", name, "'; ", flag,
-                                    " is '", field, "' here"));
-    });
-    return status;
+    for (const OptionRow& row : OptionTable()) {
+      const std::string name(row.flag.substr(row.flag.find_first_not_of('-')));
+      if (table == nullptr || name == row.field || !table->contains(name)) continue;
+      return values_.Error(*table->get(name), "options has no key '", name, "'; ", row.flag,
+                           " is '", row.field, "' here");
+    }
+    return absl::OkStatus();
   }
 
   absl::Status ReadOptions(const toml::node& node, bool is_default) {
@@ -152,10 +152,12 @@ class KernelReader {
     CUBINET_RETURN_IF_ERROR(RefuseFlagNames(node));
     CUBINET_ASSIGN_OR_RETURN(const toml::table* table, values_.Table(node, "options", keys));
     absl::Status status;
-    ForEachOption([&](const char* field, absl::string_view, auto member, int inputs) {
+    ForEachOption([&](const OptionRow& row, auto member) {
+      const char* field = row.field;
       const toml::node* given = table->get(field);
-      if (given == nullptr || (is_default && (inputs & input_) == 0)) return;
-      auto& value = kernel_.task.options.*member = {};
+      if (given == nullptr || (is_default && !row.AppliesTo(input_))) return;
+      auto& value = kernel_.task.options.*member;
+      value = {};
       using Value = std::remove_reference_t<decltype(value)>;
       constexpr bool kIsList = !std::is_same_v<Value, std::string> && std::ranges::range<Value>;
       status.Update(kIsList ? absl::OkStatus() : values_.Text(*given, field).status());
@@ -171,7 +173,7 @@ class KernelReader {
 
   const ManifestValues values_;
   const std::string folder_;
-  InputSet input_ = kForCuda;
+  Format input_ = Format::kCuda;
   Variables macros_;
   ManifestKernel kernel_;
 };

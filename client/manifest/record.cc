@@ -1,28 +1,21 @@
 #include "client/manifest/record.h"
 
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/private_folder.h"
-#include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "core/types/host.h"
-#include "core/types/key_builder.h"
 #include "core/request/normalize.h"
-#include "core/request/request_key.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
 
-std::string FilePath(const std::string& folder, const Digest& digest) {
-  return JoinPath(folder, "files/" + digest.Hex());
-}
-
 absl::StatusOr<File> ReadRecorded(const std::string& folder, const Digest& digest,
                                   SourceCache& cache) {
-  absl::StatusOr<File> file = cache.Read(FilePath(folder, digest));
-  if (file.ok() && file->digest != digest) return Rejected(FilePath(folder, digest), " is damaged");
+  absl::StatusOr<File> file = cache.Read(RecordedFilePath(folder, digest));
+  if (file.ok() && file->digest != digest)
+    return Rejected(RecordedFilePath(folder, digest), " is damaged");
   return file;
 }
 
@@ -66,40 +59,6 @@ ManifestKernel KernelOf(const StoredRequest& stored, const std::string& folder,
 }
 
 }  // namespace
-
-absl::Status AddToRecord(const std::string& folder, StoredRequest stored) {
-  Request& request = stored.request;
-  CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  if (request.options.relocatable ||
-      !std::set{Format::kCubin, Format::kFatbin, Format::kPtx}.contains(request.emit))
-    return absl::OkStatus();
-  if (request.emit == Format::kPtx) request.targets = {.ptx = request.targets.All()};
-  request.emit = Format::kFatbin;
-  request.options.compress = false;
-
-  const TargetList targets = std::exchange(request.targets, {});
-  const Digest kernel = KeyBuilder("recorded/1")
-                            .Add("request", RequestKey(request, {}))
-                            .Add("toolchain", request.toolchain)
-                            .Add("id", stored.id)
-                            .Add("tags", absl::StrJoin(stored.tags, "\n", absl::PairFormatter("=")))
-                            .Finish();
-  request.targets = targets;
-  const std::string path =
-      absl::StrCat(folder, "/requests/", kernel.Hex(), "-",
-                   Digest::Of(absl::StrJoin(targets.Names(), ",")).Hex().substr(0, 16));
-  absl::Status status = CreateDirectories(JoinPath(folder, "files"));
-  status.Update(CreatePrivateFolder(folder, RecordParts()));
-  if (IsFile(path)) return absl::OkStatus();
-
-  stored.time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-  const std::string bytes =
-      PackRequest(std::move(stored), [&](const Digest& digest, absl::string_view content) {
-        if (!IsFile(FilePath(folder, digest)))
-          status.Update(ReplaceOwnFile(FilePath(folder, digest), content));
-      });
-  return status.ok() ? ReplaceOwnFile(path, bytes) : status;
-}
 
 absl::Status ReadRecord(const ManifestOverrides& overrides, Manifest& manifest) {
   CUBINET_ASSIGN_OR_RETURN(const std::string folder, RealPath(manifest.path));

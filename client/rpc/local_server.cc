@@ -118,10 +118,12 @@ absl::Status LocalServer::Start() const {
   if (const std::string config = UserServerConfigPath(); IsFile(config)) {
     command.arguments.insert(command.arguments.end(), {"--config", config});
   }
-  const absl::Status status = RunAndCapture(command).status();
+  absl::Status status = RunAndCapture(command).status();
+  // A client that only looks whether the data is in use holds its lock for a moment.
+  if (!status.ok() && !IsDataInUse()) status = RunAndCapture(command).status();
   if (status.ok()) return absl::OkStatus();
   // The data was free a moment ago, so another try will join or replace that server.
-  const bool lost_race = absl::StrContains(status.message(), "another cubinetd is using");
+  const bool lost_race = IsDataInUse();
   return {lost_race ? absl::StatusCode::kUnavailable : absl::StatusCode::kFailedPrecondition,
           absl::StrCat("cannot start the per-user server: ", status.message())};
 }

@@ -5,13 +5,12 @@
 #include <random>
 #include <thread>
 
-#include "absl/strings/match.h"
-#include "core/base/files.h"
-#include "core/base/status.h"
-#include "client/rpc/stub.h"
 #include "client/rpc/deadline.h"
 #include "client/rpc/local_server.h"
-#include "core/access/own_user_only.h"
+#include "client/rpc/stub.h"
+#include "client/rpc/transport_errors.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
 #include "proto/retry_after.h"
 
 namespace cubinet {
@@ -22,42 +21,6 @@ constexpr std::chrono::milliseconds kFirstBackOff{50};
 constexpr std::chrono::milliseconds kDelayWhenShed{500};
 // A build waits so long for a server that it has been using.
 constexpr std::chrono::seconds kRestartTime{15};
-
-// A server that is shut down cancels its calls, and a proxy resets those of a node that dies.
-bool IsBroken(const absl::Status& status) {
-  return absl::IsUnavailable(status) || absl::IsCancelled(status) ||
-         ((absl::IsInternal(status) || absl::IsUnknown(status)) &&
-          (absl::StrContains(status.message(), "RST_STREAM") ||
-           absl::StrContains(status.message(), "Stream removed")));
-}
-
-// gRPC resets calls when its buffers are full, and names no time to return.
-bool WasShed(const absl::Status& status) {
-  return absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "RST_STREAM");
-}
-
-std::string HintOn(const absl::Status& status, const ClientSettings& settings) {
-  const auto says = [&](const char* words) { return absl::StrContains(status.message(), words); };
-  if (settings.server.starts_with("unix:"))
-    return says("Permission denied") ? absl::StrCat("\nBy default ", kOwnUserOnly) : "";
-  if (says("handshake") || says("peer certificate"))
-    return "\nDoes it speak TLS, with a certificate for that name that the system or "
-           "CUBINET_TLS_CA trusts?";
-  if (settings.server.empty() || !says("failed to connect") || says("refused") ||
-      says("No such file"))
-    return "";
-  if (!absl::StartsWithIgnoreCase(settings.server, "https://")) return "\nDoes it need https://?";
-  return settings.tls_cert.empty() ? "\nDoes it need CUBINET_TLS_CERT and CUBINET_TLS_KEY?"
-                                   : "\nDoes it trust the signer of CUBINET_TLS_CERT?";
-}
-
-// gRPC knows a Unix socket only by the descriptor of its folder, which tells a user nothing.
-std::string WithoutSocketName(absl::string_view message) {
-  const size_t start = message.find("unix:/proc/");
-  const size_t end = message.find(": ", start);
-  if (end == absl::string_view::npos) return std::string(message);
-  return absl::StrCat(message.substr(0, start), message.substr(end + 2));
-}
 
 // Callers who were refused together must not return together.
 std::chrono::milliseconds Spread(std::chrono::milliseconds delay) {
@@ -89,7 +52,7 @@ std::string RetryingStub::Name() const {
 }
 
 absl::StatusOr<std::shared_ptr<Stub>> RetryingStub::Open() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   // gRPC would reconnect by itself, also to the server of another installation.
   if (!identity_path_.empty() && FileStamp(identity_path_) != identity_stamp_) stub_ = nullptr;
   if (stub_ == nullptr) {
@@ -144,7 +107,7 @@ absl::Status RetryingStub::StartPause(absl::Status failure) {
 }
 
 void RetryingStub::Drop(const Stub* stub) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (stub_.get() == stub) stub_ = nullptr;
 }
 
@@ -162,8 +125,7 @@ auto RetryingStub::WithRetries(Call call) -> decltype(call(std::declval<Stub&>()
   for (int failures = 0;;) {
     const auto left_before = Deadline::TimeLeft();
     const absl::StatusOr<std::shared_ptr<Stub>> stub = Open();
-    decltype(call(std::declval<Stub&>())) answer =
-        stub.ok() ? call(**stub) : stub.status();
+    decltype(call(std::declval<Stub&>())) answer = stub.ok() ? call(**stub) : stub.status();
     const absl::Status status = StatusOf(answer);
     if (const auto delay = WasShed(status) ? kDelayWhenShed : RetryAfter(status);
         delay && 2 * *delay < Deadline::TimeLeft()) {
@@ -172,7 +134,7 @@ auto RetryingStub::WithRetries(Call call) -> decltype(call(std::declval<Stub&>()
     }
     const bool broken = IsBroken(status);
     // The system accepts connections for a frozen server, which then says nothing.
-    const bool frozen = absl::StrContains(status.message(), "failed to connect") &&
+    const bool frozen = FailedToConnect(status) &&
                         left_before - Deadline::TimeLeft() > settings_.idle_timeout * 0.9;
     const bool late = absl::IsDeadlineExceeded(status) || frozen;
     // A new connection reads the token's file again.
@@ -187,10 +149,10 @@ auto RetryingStub::WithRetries(Call call) -> decltype(call(std::declval<Stub&>()
     if (late) return StartPause(absl::DeadlineExceededError(Name() + " did not answer in time"));
     const bool awaited = AwaitsReturn();
     const auto back_off = kFirstBackOff * (1 << std::min(failures, kAttempts - 1));
-    if ((++failures >= kAttempts && !awaited) || back_off >= Deadline::TimeLeft()) {
+    ++failures;
+    if ((failures >= kAttempts && !awaited) || back_off >= Deadline::TimeLeft()) {
       return StartPause(absl::UnavailableError(
-          absl::StrCat(Name(), " is unavailable: ", WithoutSocketName(status.message()),
-                       HintOn(status, settings_))));
+          absl::StrCat(Name(), " is unavailable: ", DescribeOutage(status, settings_))));
     }
     std::this_thread::sleep_for(back_off);
   }
@@ -204,11 +166,11 @@ absl::StatusOr<std::string> RetryingStub::Backup(const std::string& name) {
   return WithRetries([&](Stub& stub) { return stub.Backup(name); });
 }
 
-absl::StatusOr<Catalog> RetryingStub::ListToolchains(bool identify_llvm) {
+absl::StatusOr<Catalog> RetryingStub::ListToolchains(bool identify_llvm, const Digest* route) {
   // The answer is kept under the per-user server's present identity, which only opening checks.
-  if (const std::scoped_lock lock(mutex_); settings_.server.empty() && !IsChildOfGrpcUser())
+  if (const MutexLock lock(mutex_); settings_.server.empty() && !IsChildOfGrpcUser())
     stub_ = nullptr;
-  return WithRetries([&](Stub& stub) { return stub.ListToolchains(identify_llvm); });
+  return WithRetries([&](Stub& stub) { return stub.ListToolchains(identify_llvm, route); });
 }
 
 absl::StatusOr<ServerStats> RetryingStub::GetStats() {
@@ -254,7 +216,7 @@ absl::StatusOr<Result> RetryingStub::WithArtifact(const Digest& route, Call call
 }
 
 absl::StatusOr<Result> RetryingStub::Compile(const Request& request, const Digest& route,
-                                           bool rebuild) {
+                                             bool rebuild) {
   return WithArtifact(route, [&](Stub& stub) {
     absl::StatusOr<Result> result = stub.Compile(request, route, rebuild);
     // A long compile says nothing against the server, so this must start no pause.

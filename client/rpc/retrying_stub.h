@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "absl/status/statusor.h"
 #include "client/disk_cache/client_cache.h"
-#include "cubinet/client.h"
+#include "core/base/mutex.h"
 #include "core/request/catalog.h"
 #include "core/types/entry_name.h"
+#include "cubinet/client.h"
 #include "proto/explanation.h"
 
 namespace cubinet {
@@ -34,7 +34,7 @@ class RetryingStub {
   // Forgets an earlier failure, for a caller who asks for another try.
   void EndPause();
 
-  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm, const Digest* route = nullptr);
   absl::StatusOr<ServerStats> GetStats();
   absl::StatusOr<uint64_t> Scrub();
   absl::StatusOr<std::string> Backup(const std::string& name);
@@ -79,11 +79,11 @@ class RetryingStub {
   const std::chrono::seconds pause_;
   // The cache has it too, unless that cannot be written.
   std::atomic<Clock::time_point> last_failure_ = Clock::time_point();
-  std::mutex mutex_;
-  std::shared_ptr<Stub> stub_;
-  // Of the per-user server that the channel was opened to.
-  std::string identity_path_;
-  std::string identity_stamp_;
+  Mutex mutex_;
+  std::shared_ptr<Stub> stub_ ABSL_GUARDED_BY(mutex_);
+  // Of the per-user server that the stub was opened to.
+  std::string identity_path_ ABSL_GUARDED_BY(mutex_);
+  std::string identity_stamp_ ABSL_GUARDED_BY(mutex_);
   std::atomic<bool> has_answered_ = false;
   // The first failure since the last answer.
   std::atomic<Clock::time_point> silent_since_ = Clock::time_point();

@@ -6,12 +6,12 @@
 #include <atomic>
 #include <map>
 
+#include "client/rpc/deadline.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 #include "core/base/ticker.h"
-#include "client/rpc/deadline.h"
 #include "cubinet/v1/service.grpc.pb.h"
 #include "proto/convert.h"
 #include "proto/grpc_status.h"
@@ -134,12 +134,12 @@ Stub::Stub(ServerAddress address, const ClientSettings& settings)
 
 Stub::~Stub() = default;
 
-absl::StatusOr<Catalog> Stub::ListToolchains(bool identify_llvm) {
+absl::StatusOr<Catalog> Stub::ListToolchains(bool identify_llvm, const Digest* route) {
   v1::ListToolchainsRequest message;
   message.set_identify_llvm(identify_llvm);
   v1::ListToolchainsResponse response;
   CUBINET_RETURN_IF_ERROR(
-      FromGrpc(calls_->stub.ListToolchains(calls_->Short().get(), message, &response)));
+      FromGrpc(calls_->stub.ListToolchains(calls_->Short(route).get(), message, &response)));
   return FromProto(response);
 }
 

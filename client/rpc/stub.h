@@ -5,11 +5,11 @@
 
 #include "absl/status/statusor.h"
 #include "client/rpc/server_address.h"
-#include "cubinet/client.h"
 #include "core/request/catalog.h"
 #include "core/types/entry_name.h"
-#include "proto/explanation.h"
 #include "core/types/release.h"
+#include "cubinet/client.h"
+#include "proto/explanation.h"
 
 namespace cubinet {
 
@@ -21,7 +21,7 @@ class Stub {
   Stub(ServerAddress address, const ClientSettings& settings);
   ~Stub();
 
-  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm, const Digest* route = nullptr);
   absl::StatusOr<ServerStats> GetStats();
   absl::StatusOr<uint64_t> Scrub();
   absl::StatusOr<std::string> Backup(const std::string& name);

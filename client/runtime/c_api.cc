@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstring>
 
-#include "core/base/status.h"
 #include "client/runtime/kernel.h"
 #include "client/runtime/status_codes.h"
 #include "client/runtime/tensor_map.h"
 #include "client/runtime/trace.h"
+#include "core/base/status.h"
 #include "cubinet/runtime_c.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -139,8 +139,8 @@ cubinet_status cubinet_loader_add_bytes(cubinet_loader* loader, const void* byte
   return Guarded([&]() -> absl::Status {
     CUBINET_REQUIRE(loader);
     CUBINET_REQUIRE(bytes);
-    return AddKernelFile(*loader,
-                    KernelFile::Own({static_cast<const char*>(bytes), size}, "the added bytes"));
+    return AddKernelFile(
+        *loader, KernelFile::Own({static_cast<const char*>(bytes), size}, "the added bytes"));
   });
 }
 

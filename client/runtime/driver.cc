@@ -5,8 +5,8 @@
 
 #include <atomic>
 
-#include "core/base/status.h"
 #include "client/runtime/status_codes.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/base/status.h"
 #include "client/runtime/gpu.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -5,14 +5,14 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "client/bundle/code_cache.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "client/bundle/code_cache.h"
+#include "core/request/nvcc_options.h"
 #include "core/types/file_digest.h"
 #include "core/types/key_builder.h"
-#include "core/request/nvcc_options.h"
 
 namespace cubinet {
 namespace {

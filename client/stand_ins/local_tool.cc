@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include "absl/strings/str_cat.h"
+#include "client/disk_cache/client_cache.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/text.h"
-#include "client/disk_cache/client_cache.h"
 #include "core/toolchain/registry.h"
 #include "core/types/file_digest.h"
 

@@ -2,11 +2,14 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "client/stand_ins/command.h"
+#include "client/stand_ins/nvcc_targets.h"
+#include "client/stand_ins/words.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "client/stand_ins/command.h"
-#include "client/stand_ins/words.h"
+#include "core/request/normalize.h"
 #include "core/request/nvcc_options.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {
@@ -15,8 +18,37 @@ std::vector<std::string> Items(const std::string& list, const char* separators =
   return absl::StrSplit(list, absl::ByAnyChar(separators), absl::SkipEmpty());
 }
 
-// Each Take function says whether the next word was one of its options. Whatever has a meaning that
-// is in any doubt is left untaken, and so goes to the real nvcc.
+// Each of these reads an option's value. False if there is any doubt about what nvcc makes of it.
+bool Read(const std::string& text, std::string& value) {
+  value = text;
+  return true;
+}
+bool Read(const std::string& text, bool& value) {
+  value = text == "true";
+  return text == "true" || text == "false";
+}
+bool Read(const std::string& text, std::optional<bool>& value) {
+  return Read(text, value.emplace());
+}
+bool Read(const std::string& text, uint32_t& value) { return absl::SimpleAtoi(text, &value); }
+bool Read(const std::string& text, std::vector<uint32_t>& numbers) {
+  for (const std::string& item : Items(text, ", ")) {
+    if (!Read(item, numbers.emplace_back())) return false;
+  }
+  return true;
+}
+bool Read(const std::string& text, std::vector<std::string>& items) {
+  std::ranges::move(Items(text), std::back_inserter(items));
+  // Quotes and escapes pass through a shell inside nvcc.
+  return text.find_first_of("\\\"'`$") == std::string::npos;
+}
+
+// How the reading of one option ended. A command with an option that is doubtful, or that no reader
+// knows, goes to the real nvcc.
+enum class Taken : uint8_t { kNo, kYes, kDoubtful };
+
+Taken YesIf(bool is_understood) { return is_understood ? Taken::kYes : Taken::kDoubtful; }
+
 class NvccParser {
  public:
   explicit NvccParser(const std::vector<std::string>& words) : words_(words) {}
@@ -24,9 +56,7 @@ class NvccParser {
   absl::StatusOr<ToolCommand> Run() {
     while (!words_.done()) {
       const std::string word = words_.Peek();
-      const bool taken =
-          TakeFiles() || TakeTargets() || TakeLanguage() || TakeSwitch() || TakePassedOn();
-      if (!taken || !understood_) return Rejected("the option ", word);
+      if (TakeNext() != Taken::kYes) return Rejected("the option ", word);
     }
     if (modes_.size() != 1) return Rejected("other than one of -cubin, -ptx and -fatbin");
     if (task_.sources.size() != 1 || (!is_cuda_ && !task_.sources[0].ends_with(".cu")))
@@ -37,10 +67,11 @@ class NvccParser {
     }
     task_.format = Format::kCuda;
     task_.emit = *modes_.begin();
-    CUBINET_RETURN_IF_ERROR(FinishTargets());
+    CUBINET_ASSIGN_OR_RETURN(const TargetList targets, targets_.Resolve(task_.emit));
+    task_.targets = absl::StrJoin(targets.Names(), ",");
     CUBINET_RETURN_IF_ERROR(FinishPtxas());
     CUBINET_ASSIGN_OR_RETURN(options_.nvcc, NormalizeNvccOptions(options_.nvcc));
-    options_.frontend = "nvcc";
+    options_.frontend = kNvccFrontEnd;
     options_.verbatim = true;
     if (command_.output.empty())
       command_.output = absl::StrCat(StemOf(task_.sources[0]), FormatExtension(task_.emit));
@@ -48,128 +79,117 @@ class NvccParser {
   }
 
  private:
-  bool TakeFiles() {
+  Taken TakeNext() {
+    for (const auto take : {&NvccParser::TakeFiles, &NvccParser::TakeTargets,
+                            &NvccParser::TakeFromTable, &NvccParser::TakeSpelledOtherwise,
+                            &NvccParser::TakePassedOn, &NvccParser::TakeWithoutEffect}) {
+      if (const Taken taken = (this->*take)(); taken != Taken::kNo) return taken;
+    }
+    return Taken::kNo;
+  }
+
+  Taken TakeFiles() {
+    if (!words_.Peek().starts_with('-')) {
+      task_.sources.push_back(words_.Take());
+      return Taken::kYes;
+    }
     for (const Format mode : {Format::kCubin, Format::kPtx, Format::kFatbin}) {
-      if (words_.TakeFlag(
-              {absl::StrCat("-", FormatName(mode)), absl::StrCat("--", FormatName(mode))}))
-        return modes_.insert(mode), true;
+      const std::string name(FormatName(mode));
+      if (!words_.TakeFlag({"-" + name, "--" + name})) continue;
+      modes_.insert(mode);
+      return Taken::kYes;
     }
-    if (!words_.Peek().starts_with('-')) return task_.sources.push_back(words_.Take()), true;
-    if (words_.TakeValue({"--x", "-x"}, value_))
-      return is_cuda_ = understood_ = value_ == "cu", true;
-    return words_.TakeValue({"--output-file", "-o"}, command_.output) ||
-           words_.TakeValue({"--compiler-bindir", "-ccbin"}, command_.host_compiler) ||
-           TakeList({"--include-path", "-I"}, task_.include_dirs);
-  }
-
-  bool TakeTargets() {
-    if (words_.TakeValue({"--generate-code", "-gencode"}, value_)) {
-      const std::vector<std::string> parts = Items(value_, "=,[]\"");
-      understood_ = parts.size() >= 4 && parts[0] == "arch" && parts[2] == "code";
-      for (size_t i = 3; i < parts.size(); ++i) AddCode(parts[1], parts[i]);
-      return true;
+    if (const auto language = words_.TakeValue({"--x", "-x"})) {
+      is_cuda_ = *language == "cu";
+      return YesIf(is_cuda_);
     }
-    return TakeList({"--gpu-architecture", "-arch"}, architectures_) ||
-           TakeList({"--gpu-code", "-code"}, codes_);
+    if (const auto path = words_.TakeValue({"--output-file", "-o"}))
+      return YesIf(Read(*path, command_.output));
+    if (const auto path = words_.TakeValue({"--compiler-bindir", "-ccbin"}))
+      return YesIf(Read(*path, command_.host_compiler));
+    if (const auto folders = words_.TakeValue({"--include-path", "-I"}))
+      return YesIf(Read(*folders, task_.include_dirs));
+    return Taken::kNo;
   }
 
-  // Machine code for another target than its PTX was made for is not something that we make.
-  void AddCode(const std::string& architecture, const std::string& code) {
-    const absl::StatusOr<Target> target = Target::Parse(code);
-    understood_ = understood_ && target.ok() && target->PtxName() == architecture &&
-                  (code == architecture || code == target->Name());
-    if (understood_) (code == architecture ? targets_.ptx : targets_.cubins).insert(*target);
+  Taken TakeTargets() {
+    if (const auto pair = words_.TakeValue({"--generate-code", "-gencode"})) {
+      targets_.pairs.push_back(*pair);
+      return Taken::kYes;
+    }
+    if (const auto list = words_.TakeValue({"--gpu-architecture", "-arch"}))
+      return YesIf(Read(*list, targets_.architectures));
+    if (const auto list = words_.TakeValue({"--gpu-code", "-code"}))
+      return YesIf(Read(*list, targets_.codes));
+    return Taken::kNo;
   }
 
-  absl::Status FinishTargets() {
-    const absl::StatusOr<Target> target =
-        Target::Parse(architectures_.empty() ? "" : architectures_[0]);
-    if (architectures_.size() > 1 || (!target.ok() && !(architectures_.empty() && codes_.empty())))
-      understood_ = false;
-    if (target.ok()) {
-      for (const std::string& code : codes_.empty() ? architectures_ : codes_)
-        AddCode(codes_.empty() ? target->PtxName() : architectures_[0], code);
-      if (codes_.empty() && task_.emit == Format::kFatbin) {
-        // nvcc adds PTX, and for an sm_ target with a suffix also that without it.
-        targets_.ptx.insert(*target);
-        if (architectures_[0] == target->Name())
-          targets_.ptx.insert(*Target::Parse(absl::StrCat(target->number())));
+  Taken TakeFromTable() {
+    for (const OptionRow& row : OptionTable()) {
+      if (row.nvcc_names[0].empty()) continue;
+      const Words::Names names = {row.nvcc_names[0], row.nvcc_names[1]};
+      if (const auto* flag = std::get_if<bool Options::*>(&row.member)) {
+        if (!words_.TakeFlag(names)) continue;
+        options_.** flag = true;
+        return Taken::kYes;
       }
+      if (const auto text = words_.TakeValue(names))
+        return YesIf(
+            std::visit([&](auto member) { return Read(*text, options_.*member); }, row.member));
     }
-    const bool one = targets_.All().size() == 1;
-    if (task_.emit == Format::kCubin) understood_ = understood_ && one && targets_.ptx.empty();
-    if (task_.emit == Format::kPtx) understood_ = understood_ && one;
-    if (!understood_ || targets_.All().empty()) return Rejected("these targets");
-    task_.targets = absl::StrJoin(targets_.Names(), ",");
-    return absl::OkStatus();
+    return Taken::kNo;
   }
 
-  bool TakeLanguage() {
-    if (words_.TakeValue({"--std", "-std"}, value_)) {
-      understood_ =
-          value_.starts_with("c++") && absl::SimpleAtoi(value_.substr(3), &options_.standard);
+  // Options of ours whose values nvcc writes in another way.
+  Taken TakeSpelledOtherwise() {
+    if (const auto standard = words_.TakeValue({"--std", "-std"})) {
+      if (!standard->starts_with("c++") || !Read(standard->substr(3), options_.standard))
+        return Taken::kDoubtful;
       std::erase(options_.nvcc, kStrictStandard);
       if (options_.standard == 17) options_.nvcc.emplace_back(kStrictStandard);
-      return true;
+      return Taken::kYes;
     }
-    if (words_.TakeValue({"--Werror", "-Werror"}, value_))
-      return options_.warnings_as_errors = understood_ = value_ == "all-warnings", true;
-    if (words_.TakeValue({"--maxrregcount", "-maxrregcount"}, value_))
-      return understood_ =
-                 absl::SimpleAtoi(value_, &options_.max_registers) && options_.max_registers != 0,
-             true;
-    return TakeList({"--define-macro", "-D"}, options_.defines) ||
-           TakeList({"--undefine-macro", "-U"}, options_.undefines) ||
-           TakeNumbers({"--diag-suppress", "-diag-suppress"}, options_.suppressed_diagnostics) ||
-           TakeNumbers({"--diag-error", "-diag-error"}, options_.error_diagnostics);
+    if (const auto kinds = words_.TakeValue({"--Werror", "-Werror"})) {
+      options_.warnings_as_errors = true;
+      return YesIf(*kinds == "all-warnings");
+    }
+    // Our 0 means no limit, and nvcc's does not.
+    if (const auto count = words_.TakeValue({"--maxrregcount", "-maxrregcount"}))
+      return YesIf(Read(*count, options_.max_registers) && options_.max_registers != 0);
+    if (const auto choice = words_.TakeValue({"--relocatable-device-code", "-rdc"}))
+      return YesIf(Read(*choice, options_.relocatable));
+    return Taken::kNo;
   }
 
-  bool TakeSwitch() {
-    const auto flag = [&](Words::Names names, bool& value) {
-      return words_.TakeFlag(names) && (value = true);
-    };
-    const auto choice = [&](Words::Names names, auto& value) {
-      if (!words_.TakeValue(names, value_)) return false;
-      understood_ = value_ == "true" || value_ == "false";
-      value = value_ == "true";
-      return true;
-    };
-    return flag({"--use_fast_math", "-use_fast_math"}, options_.fast_math) ||
-           flag({"--generate-line-info", "-lineinfo"}, options_.line_info) ||
-           flag({"--device-debug", "-G"}, options_.debug) ||
-           flag({"--disable-warnings", "-w"}, options_.no_warnings) ||
-           flag({"--restrict", "-restrict"}, options_.restrict_pointers) ||
-           flag({"--extra-device-vectorization", "-extra-device-vectorization"},
-                options_.extra_vectorization) ||
-           choice({"--ftz", "-ftz"}, options_.flush_to_zero) ||
-           choice({"--prec-div", "-prec-div"}, options_.precise_division) ||
-           choice({"--prec-sqrt", "-prec-sqrt"}, options_.precise_sqrt) ||
-           choice({"--fmad", "-fmad"}, options_.fused_multiply_add) ||
-           choice({"--relocatable-device-code", "-rdc"}, options_.relocatable) ||
-           words_.TakeFlag({"-m64", "-Wno-deprecated-gpu-targets"}) ||
-           words_.TakeValue({"--threads", "-t"}, value_);
-  }
-
-  bool TakePassedOn() {
-    if (words_.TakeFlag({"--expt-relaxed-constexpr", "-expt-relaxed-constexpr"}))
-      return options_.nvcc.emplace_back(kRelaxedConstexpr), true;
-    if (words_.TakeFlag({"--extended-lambda", "-extended-lambda", "--expt-extended-lambda",
-                         "-expt-extended-lambda"}))
-      return options_.nvcc.emplace_back(kExtendedLambda), true;
-    // This level is the host compiler's alone.
-    if (words_.TakeValue({"--optimize", "-O"}, value_))
-      return options_.nvcc.push_back(absl::StrCat(kHostOption, "-O", value_)), true;
-    if (words_.TakeValue({"--compiler-options", "-Xcompiler"}, value_)) {
-      for (const std::string& option : Items(value_, ", "))
+  // What goes on to one of nvcc's tools.
+  Taken TakePassedOn() {
+    if (words_.TakeFlag({"--expt-relaxed-constexpr", "-expt-relaxed-constexpr"})) {
+      options_.nvcc.emplace_back(kRelaxedConstexpr);
+    } else if (words_.TakeFlag({"--extended-lambda", "-extended-lambda", "--expt-extended-lambda",
+                                "-expt-extended-lambda"})) {
+      options_.nvcc.emplace_back(kExtendedLambda);
+    } else if (const auto level = words_.TakeValue({"--optimize", "-O"})) {
+      // This level is the host compiler's alone.
+      options_.nvcc.push_back(absl::StrCat(kHostOption, "-O", *level));
+    } else if (const auto for_host = words_.TakeValue({"--compiler-options", "-Xcompiler"})) {
+      for (const std::string& option : Items(*for_host, ", "))
         options_.nvcc.push_back(absl::StrCat(kHostOption, option));
-      return true;
+    } else if (words_.TakeFlag({"--resource-usage", "-res-usage"})) {
+      ptxas_.emplace_back("-v");
+    } else if (const auto for_ptxas = words_.TakeValue({"--ptxas-options", "-Xptxas"})) {
+      std::ranges::move(Items(*for_ptxas, ", "), std::back_inserter(ptxas_));
+    } else {
+      return Taken::kNo;
     }
-    if (words_.TakeFlag({"--resource-usage", "-res-usage"})) return ptxas_.emplace_back("-v"), true;
-    if (!words_.TakeValue({"--ptxas-options", "-Xptxas"}, value_)) return false;
-    std::ranges::move(Items(value_, ", "), std::back_inserter(ptxas_));
-    return true;
+    return Taken::kYes;
   }
 
+  Taken TakeWithoutEffect() {
+    if (words_.TakeFlag({"-m64", "-Wno-deprecated-gpu-targets"})) return Taken::kYes;
+    return words_.TakeValue({"--threads", "-t"}) ? Taken::kYes : Taken::kNo;
+  }
+
+  // ptxas records its arguments in the cubin, so these are nvcc's own, in its order.
   absl::Status FinishPtxas() {
     const auto add = [&](bool wanted, const std::string& options) {
       if (wanted) std::ranges::move(Items(options), std::back_inserter(ptxas_));
@@ -191,32 +211,13 @@ class NvccParser {
     return absl::OkStatus();
   }
 
-  // Quotes and escapes pass through a shell inside nvcc.
-  bool TakeList(Words::Names names, std::vector<std::string>& items) {
-    if (!words_.TakeValue(names, value_)) return false;
-    understood_ = value_.find_first_of("\\\"'`$") == std::string::npos;
-    std::ranges::move(Items(value_), std::back_inserter(items));
-    return true;
-  }
-
-  bool TakeNumbers(Words::Names names, std::vector<uint32_t>& numbers) {
-    if (!words_.TakeValue(names, value_)) return false;
-    for (const std::string& item : Items(value_, ", "))
-      understood_ = absl::SimpleAtoi(item, &numbers.emplace_back()) && understood_;
-    return true;
-  }
-
   Words words_;
   ToolCommand command_;
   Task& task_ = command_.task;
   Options& options_ = task_.options;
-  std::string value_;
-  bool understood_ = true;
   bool is_cuda_ = false;
   std::set<Format> modes_;
-  TargetList targets_;
-  std::vector<std::string> architectures_;
-  std::vector<std::string> codes_;
+  NvccTargets targets_;
   std::vector<std::string> ptxas_;
 };
 

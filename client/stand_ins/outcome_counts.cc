@@ -36,7 +36,7 @@ std::vector<OutcomeCount> ReadOutcomeCounts(const std::string& cache_dir) {
     struct stat info{};
     stat(path.c_str(), &info);
     outcomes.push_back({"stand_in_" + name, static_cast<uint64_t>(info.st_size),
-                       ReadFile(path + ".last").value_or("")});
+                        ReadFile(path + ".last").value_or("")});
   }
   return outcomes;
 }

@@ -1,15 +1,15 @@
-#include "core/base/status.h"
 #include "client/stand_ins/command.h"
 #include "client/stand_ins/words.h"
+#include "core/base/status.h"
 #include "core/request/ptxas_options.h"
 
 namespace cubinet {
 namespace {
 
 std::string TakeOption(Words& words) {
-  std::string value;
-  if (!absl::StartsWith(words.Peek(), "-Ofc") && words.TakeValue({"-O"}, value))
-    return "-O=" + value;
+  if (!absl::StartsWith(words.Peek(), "-Ofc")) {
+    if (const auto level = words.TakeValue({"-O"})) return "-O=" + *level;
+  }
   if (words.TakeFlag({"-m64"})) return "-m=64";
   const std::string& name = words.Take();
   return PtxasOptionTakesValue(name) && !words.done() ? name + "=" + words.Take() : name;
@@ -21,7 +21,7 @@ absl::StatusOr<std::vector<std::string>> JoinPtxasOptions(const std::vector<std:
   std::vector<std::string> options;
   for (Words rest(words); !rest.done();) options.push_back(TakeOption(rest));
   for (const std::string& option : options) {
-    if (absl::StrContains(option, ',') || !NormalizePtxasOptions({option}, /*verbatim=*/true).ok())
+    if (absl::StrContains(option, ',') || !NormalizePtxasOptions({option}, /*as_given=*/true).ok())
       return Rejected("the option ", option);
   }
   return options;
@@ -33,10 +33,10 @@ absl::StatusOr<ToolCommand> ParsePtxasCommand(const std::vector<std::string>& wo
   std::vector<std::string> outputs;
   std::vector<std::string> options;
   for (Words rest(words); !rest.done();) {
-    if (std::string value; rest.TakeValue({"--gpu-name", "-arch"}, value)) {
-      targets.push_back(value);
-    } else if (rest.TakeValue({"--output-file", "-o"}, value)) {
-      outputs.push_back(value);
+    if (const auto target = rest.TakeValue({"--gpu-name", "-arch"})) {
+      targets.push_back(*target);
+    } else if (const auto output = rest.TakeValue({"--output-file", "-o"})) {
+      outputs.push_back(*output);
     } else if (!rest.Peek().starts_with('-')) {
       command.task.sources.push_back(rest.Take());
     } else {

@@ -7,19 +7,20 @@
 
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "core/base/environment.h"
-#include "core/base/files.h"
-#include "core/base/paths.h"
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
-#include "core/base/subprocess.h"
-#include "core/base/outputs.h"
+#include "client/session/session.h"
+#include "client/session/tasks.h"
+#include "client/sources/source_tree.h"
 #include "client/stand_ins/command.h"
 #include "client/stand_ins/local_headers.h"
 #include "client/stand_ins/local_tool.h"
 #include "client/stand_ins/outcome_counts.h"
-#include "client/session/session.h"
-#include "client/sources/source_tree.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/outputs.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
+#include "core/base/subprocess.h"
 #include "core/toolchain/host_compiler.h"
 
 namespace cubinet {
@@ -37,7 +38,7 @@ class StandIn {
     if (words_.size() == 1 && (words_[0] == "--version" || words_[0] == "-V")) return PrintBanner();
     absl::StatusOr<ToolCommand> command = Parse();
     if (!command.ok()) return RunLocal(Outcome::kOtherMode, command.status());
-    const absl::StatusOr<Catalog> catalog = session_.CurrentCatalog();
+    const absl::StatusOr<Catalog> catalog = session_.toolchains().Current();
     if (!catalog.ok()) return RunLocal(Outcome::kNoServer, catalog.status());
     const absl::Status chosen = ChooseToolchain(*catalog, *command);
     if (chosen.ok()) return Serve(*command);
@@ -62,7 +63,8 @@ class StandIn {
   }
 
   int PrintBanner() {
-    const auto catalog = MustMatch() ? Catalog() : session_.CurrentCatalog().value_or(Catalog());
+    const auto catalog =
+        MustMatch() ? Catalog() : session_.toolchains().Current().value_or(Catalog());
     const std::string name = catalog.Find(named()).value_or(ToolchainId()).name;
     for (const Catalog::Toolchain& entry : catalog.toolchains) {
       if (entry.id.name != name || !entry.tools.contains(tool_)) continue;
@@ -117,7 +119,7 @@ class StandIn {
   }
 
   Result Compile(const Task& task, std::set<std::string>& inputs) {
-    if (tool_ == "nvcc") return session_.Compile(task, Reach::kCompiler, {.files_read = &inputs});
+    if (tool_ == "nvcc") return CompileTask(session_, task, {.files_read = &inputs});
     inputs = {task.sources[0]};
     // Frameworks give their files random names, which must stay out of the key.
     absl::StatusOr<std::string> text =
@@ -133,13 +135,10 @@ class StandIn {
     std::set<std::string> inputs;
     const Result result = Compile(command.task, inputs);
     const absl::Status& status = result.artifact.status();
-    const std::vector<Diagnostic>& said =
-        status.ok() ? result.artifact->warnings : result.diagnostics;
-    const std::string refuser =
-        !status.ok() && said.size() > 1 && said.back().message == "refused it" ? said.back().file
-                                                                               : "";
+    const auto refusal = std::ranges::find_if(result.tool_logs, &ToolLog::refused);
+    const bool was_refused = refusal != result.tool_logs.end();
     // The real nvcc may find a header that we cannot see, and a crash is best seen first hand.
-    if (!status.ok() && (refuser.empty() || (tool_ == "nvcc" && !LocalTool().empty()))) {
+    if (!status.ok() && (!was_refused || (tool_ == "nvcc" && !LocalTool().empty()))) {
       const bool failed = absl::IsInvalidArgument(status) || !result.failed_stage.empty();
       return RunLocal(failed ? Outcome::kFailed : Outcome::kNoServer, status);
     }
@@ -153,16 +152,15 @@ class StandIn {
       if (written.ok()) written = ReplaceFile(command.output, result.artifact->content);
       if (!written.ok()) return RunLocal(Outcome::kFailed, written);
     }
-    for (const Diagnostic& log : said) {
-      if (log.severity != Diagnostic::Severity::kNote) continue;
-      std::cerr << (tool_ == "nvcc"
-                        ? log.message
-                        : absl::StrReplaceAll(log.message, {{"ptxas input.ptx",
-                                                             "ptxas " + command.task.sources[0]}}));
+    for (const ToolLog& log : result.tool_logs) {
+      // Compile() gave ptxas's input another name.
+      const std::string named = "ptxas " + command.task.sources[0];
+      std::cerr << (tool_ == "nvcc" ? log.text
+                                    : absl::StrReplaceAll(log.text, {{"ptxas input.ptx", named}}));
     }
     CountOutcome(cache_dir(), Outcome::kServed, "");
     if (status.ok()) return 0;
-    return refuser == "ptxas" ? kPtxasRefused : 1;
+    return refusal->stage == StageName(Stage::kPtxas) ? kPtxasRefused : 1;
   }
 
   std::string LocalTool() const {
@@ -200,7 +198,7 @@ class StandIn {
   const std::vector<std::string>& words_;
   const std::string replaced_;
   // Never destroyed: closing the connection takes longer than ending the process does.
-  Session& session_ = *new Session(ClientSettings::FromEnvironment(), kOutagePause);
+  Session& session_ = *new Session(ClientSettings::FromEnvironment(), {.pause = kOutagePause});
 };
 
 }  // namespace

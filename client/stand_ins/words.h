@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,27 +22,36 @@ class Words {
 
   bool done() const { return next_ == words_.size(); }
   const std::string& Peek() const { return words_[next_]; }
-  const std::string& Take() { return words_[next_++]; }
-
-  bool TakeFlag(Names names) {
-    for (const absl::string_view name : names) {
-      if (Peek() == name) return Take(), true;
-    }
-    return false;
+  const std::string& Take() {
+    ++next_;
+    return words_[next_ - 1];
   }
 
-  // Takes nothing if the value is missing.
-  bool TakeValue(Names names, std::string& value) {
+  // Takes the next word if it is one of these.
+  bool TakeFlag(Names names) {
+    if (std::ranges::count(names, Peek()) == 0) return false;
+    Take();
+    return true;
+  }
+
+  // Takes the next option if it is one of these, and gives its value. Takes nothing if the value is
+  // missing.
+  std::optional<std::string> TakeValue(Names names) {
     for (const absl::string_view name : names) {
       absl::string_view rest = Peek();
       if (!absl::ConsumePrefix(&rest, name)) continue;
-      if (rest.empty() && next_ + 1 < words_.size()) return Take(), value = Take(), true;
-      const bool attached =
-          name.size() == 2 && name != "-o" && name != "-x" && name != "-t" && !rest.empty();
-      if (absl::ConsumePrefix(&rest, "=") || attached)
-        return value = std::string(rest), Take(), true;
+      if (rest.empty() && next_ + 1 < words_.size()) {
+        Take();
+        return Take();
+      }
+      // Other options start as these three do, so what follows them may be no value.
+      const bool may_be_attached = name.size() == 2 && name != "-o" && name != "-x" && name != "-t";
+      if (absl::ConsumePrefix(&rest, "=") || (may_be_attached && !rest.empty())) {
+        Take();
+        return std::string(rest);
+      }
     }
-    return false;
+    return std::nullopt;
   }
 
  private:

@@ -1,19 +1,17 @@
 #include "compiler/cuda/front_end.h"
 
 #include <algorithm>
-#include <array>
 #include <functional>
 
-#include "absl/strings/match.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
 #include "compiler/cuda/allow_list.h"
 #include "compiler/cuda/nvcc_front_end.h"
 #include "compiler/cuda/nvrtc_front_end.h"
 #include "compiler/cuda/nvrtc_ptx.h"
+#include "compiler/stages/known_errors.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/formats/ptx.h"
-#include "core/request/nvcc_options.h"
-#include "core/request/option_table.h"
+#include "core/request/normalize.h"
 
 namespace cubinet {
 namespace {
@@ -37,25 +35,10 @@ struct Attempt {
   }
 };
 
-// Whether the first error is one that the host's headers, or the host's memory, bring about. NVRTC
-// has neither. Any other is the source's own, and NVRTC must not cover it up.
+// Any other error is the source's own, and NVRTC must not cover it up.
 bool ClashesWithTheHost(const Attempt& attempt) {
-  static constexpr std::array kSigns = {"has already been declared",
-                                        "has already been defined",
-                                        "declaration is incompatible with",
-                                        "invalid redeclaration of",
-                                        "is incompatible with previous",
-                                        "is incompatible with that of previous",
-                                        "cannot overload functions distinguished by return type",
-                                        "has \"C\" linkage",
-                                        "is ambiguous",
-                                        "more than one instance of",
-                                        "is undefined in device code",
-                                        "in a device function"};
   const Diagnostic* first = attempt.first_error();
-  return first != nullptr && std::ranges::any_of(kSigns, [&](const char* sign) {
-           return absl::StrContains(first->message, sign);
-         });
+  return first != nullptr && IsClashWithHost(*first);
 }
 
 // Whoever meant the file for nvcc has made a mistake, and must hear of it.
@@ -77,13 +60,14 @@ bool HasKernelWithoutTypes(const CudaCode& code) {
 
 class AutoFrontEnd {
  public:
-  AutoFrontEnd(const Request& request, const File& source, const Target& target, StageRunner& log)
-      : request_(request), source_(source), target_(target), log_(log) {}
+  AutoFrontEnd(const Request& request, const File& source, const Target& target,
+               StageRunner& runner)
+      : request_(request), source_(source), target_(target), runner_(runner) {}
 
   absl::StatusOr<CudaCode> Run(FrontEndChoice choice) {
-    const absl::Status nvcc_is_there = log_.context().with_host_compiler.status();
+    const absl::Status nvcc_is_there = runner_.context().with_host_compiler.status();
     if (choice.name == kNvrtcFrontEnd) {
-      Attempt quick = Try([&] { return CompileWithNvrtc(request_, source_, target_, log_); });
+      Attempt quick = Try([&] { return CompileWithNvrtc(request_, source_, target_, runner_); });
       std::optional<std::string> doubt =
           quick.code.ok() ? MakeLikeNvccs(quick.code->content) : "NVRTC refuses it";
       if (!doubt && nvcc_is_there.ok() && HasKernelWithoutTypes(*quick.code))
@@ -93,11 +77,12 @@ class AutoFrontEnd {
       choice = {kNvccFrontEnd, *doubt};
     }
     if (!nvcc_is_there.ok()) {
-      return log_.Reject(
+      return runner_.Reject(
           {.file = source_.path,
-           .message = absl::StrCat(kNeedsNvcc, ", because ", choice.reason, "; but ",
+           .message = absl::StrCat("it needs nvcc's front end, because ", choice.reason, "; but ",
                                    nvcc_is_there.message(),
-                                   ". If it was written for NVRTC, use --frontend nvrtc")});
+                                   ". If it was written for NVRTC, use --frontend nvrtc"),
+           .cause = Diagnostic::Cause::kNeedsNvcc});
     }
     return RunFromNvcc(choice);
   }
@@ -119,10 +104,10 @@ class AutoFrontEnd {
     if (!strict.refused()) return Take(std::move(strict), choice);
 
     CUBINET_ASSIGN_OR_RETURN(const bool may_substitute,
-                             SuitsSubstituteHeaders(request_, log_.context()));
+                             SuitsSubstituteHeaders(request_, runner_.context()));
     if (may_substitute && ClashesWithTheHost(lenient)) {
       Attempt last = Try([&] {
-        return CompileWithNvrtc(request_, source_, target_, log_, StandardHeaders::kSubstitutes);
+        return CompileWithNvrtc(request_, source_, target_, runner_, StandardHeaders::kSubstitutes);
       });
       last.diagnostics.push_back(NoteOnRefusal(*lenient.first_error()));
       if (!last.refused()) return Take(std::move(last), {kNvrtcFrontEnd, "only NVRTC takes it"});
@@ -132,17 +117,17 @@ class AutoFrontEnd {
   }
 
   Attempt TryNvcc(Dialect dialect) {
-    return Try([&] { return CompileWithNvcc(request_, source_, target_, log_, dialect); });
+    return Try([&] { return CompileWithNvcc(request_, source_, target_, runner_, dialect); });
   }
 
   Attempt Try(const std::function<absl::StatusOr<CudaCode>()>& compile) {
     Attempt attempt{.code = compile()};
-    attempt.diagnostics = std::exchange(log_.diagnostics, {});
+    attempt.diagnostics = std::exchange(runner_.diagnostics, {});
     return attempt;
   }
 
   absl::StatusOr<CudaCode> Take(Attempt attempt, const FrontEndChoice& choice) {
-    log_.diagnostics = std::move(attempt.diagnostics);
+    runner_.diagnostics = std::move(attempt.diagnostics);
     if (attempt.code.ok()) attempt.code->front_end = choice;
     return std::move(attempt.code);
   }
@@ -150,7 +135,7 @@ class AutoFrontEnd {
   const Request& request_;
   const File& source_;
   const Target& target_;
-  StageRunner& log_;
+  StageRunner& runner_;
 };
 
 }  // namespace
@@ -167,13 +152,13 @@ absl::StatusOr<FrontEndChoice> ChooseFrontEnd(const Request& request, const JobC
 
 absl::StatusOr<CudaCode> CompileCuda(const Request& request, const File& source,
                                      const Target& target, const FrontEndChoice& first,
-                                     StageRunner& log) {
+                                     StageRunner& runner) {
   CUBINET_RETURN_IF_ERROR(CleanText(source.path, *source.content).status());
   if (request.options.frontend.empty())
-    return AutoFrontEnd(request, source, target, log).Run(first);
+    return AutoFrontEnd(request, source, target, runner).Run(first);
   CUBINET_ASSIGN_OR_RETURN(CudaCode code, first.name == kNvccFrontEnd
-                                              ? CompileWithNvcc(request, source, target, log)
-                                              : CompileWithNvrtc(request, source, target, log));
+                                              ? CompileWithNvcc(request, source, target, runner)
+                                              : CompileWithNvrtc(request, source, target, runner));
   code.front_end = first;
   return code;
 }

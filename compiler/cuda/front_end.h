@@ -42,6 +42,6 @@ absl::StatusOr<FrontEndChoice> ChooseFrontEnd(const Request& request, const JobC
 // `source` has its content, and `first` is what ChooseFrontEnd gave.
 absl::StatusOr<CudaCode> CompileCuda(const Request& request, const File& source,
                                      const Target& target, const FrontEndChoice& first,
-                                     StageRunner& log);
+                                     StageRunner& runner);
 
 }  // namespace cubinet

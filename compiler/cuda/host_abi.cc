@@ -5,8 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
-#include "core/base/status.h"
 #include "compiler/cuda/request_files.h"
+#include "core/base/status.h"
 #include "core/types/host.h"
 
 namespace cubinet {

@@ -7,17 +7,17 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "compiler/cuda/nvrtc_dialect.h"
+#include "compiler/cuda/request_files.h"
+#include "compiler/stages/arguments.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "compiler/stages/arguments.h"
-#include "compiler/cuda/nvrtc_dialect.h"
-#include "compiler/cuda/request_files.h"
 #include "core/formats/kernel_name.h"
 #include "core/formats/ptx.h"
-#include "core/types/host.h"
 #include "core/request/nvcc_options.h"
-#include "core/request/option_table.h"
+#include "core/request/policy.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -75,24 +75,24 @@ Job PreprocessJob(const Request& request, const File& source, const Target& targ
   AddTargetMacros(request, target, arguments);
   AddReleaseMacros(release, arguments);
   arguments.AddIf(IsForLinking(request), "-D__CUDACC_RDC__");
-  arguments.AddIf(options.trace, "-DCUBINET_TRACE=1");
-  arguments.AddIf(options.debug, "-D__CUDACC_DEBUG__");
   arguments.AddIf(Has(options, kExtendedLambda), "-D__CUDACC_EXTENDED_LAMBDA__");
   arguments.AddIf(Has(options, kRelaxedConstexpr), "-D__CUDACC_RELAXED_CONSTEXPR__");
-  arguments.AddIf(options.no_warnings, "-w");
-  arguments.AddIf(options.warnings_as_errors, "-Werror");
+  arguments.AddFromTable(options, Stage::kPreprocess);
   for (absl::string_view option : options.nvcc) {
     if (absl::ConsumePrefix(&option, kHostOption)) arguments.Add(option);
   }
   for (const std::string& macro : options.defines) arguments.Add("-D", macro);
   for (const std::string& macro : options.undefines) arguments.Add("-U", macro);
-  // These would name a system root, or split the search path.
-  for (const std::string& folder : request.include_dirs)
-    arguments.Add("-I",
-                  folder.starts_with('=') || folder.starts_with('$') || folder == "-" ? "./" : "",
-                  folder);
+  for (const std::string& folder : request.include_dirs) {
+    // These would name a system root, or split the search path.
+    const bool is_special = folder.starts_with('=') || folder.starts_with('$') || folder == "-";
+    arguments.Add("-I", is_special ? "./" : "", folder);
+  }
 
-  Job job{.stage = Stage::kPreprocess, .arguments = arguments.Take(), .headers = request.headers};
+  Job job{.stage = Stage::kPreprocess,
+          .arguments = arguments.Take(),
+          .headers = request.headers,
+          .traits = {.include_dirs = request.include_dirs}};
   std::string path = source.path;
   std::string text = CleanText(source.path, *source.content).value_or(*source.content);
   // GCC warns of a #pragma once in its main file, so a header is included from one.
@@ -131,8 +131,7 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
     arguments.AddEach("--unsigned_chars --unsigned_wchar_t --arm_cross_compiler");
   arguments.AddIf(Has(options, kExtendedLambda), "--extended-lambda");
   arguments.AddIf(Has(options, kRelaxedConstexpr), "--relaxed_constexpr");
-  arguments.AddIf(options.warnings_as_errors, "--promote_warnings");
-  arguments.AddIf(options.no_warnings, "-w");
+  arguments.AddFromTable(options, Stage::kCicc);
   for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag_error=", number);
   for (const uint32_t number : options.suppressed_diagnostics)
     arguments.Add("--diag_suppress=", number);
@@ -144,16 +143,15 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
   arguments.Add("-prec_sqrt=", mode.precise_sqrt);
   arguments.Add("-fmad=", mode.fused_multiply_add);
   if (options.fast_math) arguments.AddEach("-fast-math --gen_div_approx_ftz");
-  arguments.AddIf(options.extra_vectorization, "-extra-device-vectorization");
-  arguments.AddIf(options.restrict_pointers, "-kernel-params-are-restrict");
   if (options.max_registers != 0)
     arguments.AddEach(absl::StrCat("-maxreg ", options.max_registers));
   if (options.debug) arguments.AddEach("--debug_mode -g -O0");
   arguments.AddIf(options.line_info && !options.debug, "-generate-line-info");
   arguments.AddIf(request.emit == Format::kLtoIr, "-lto");
-  return {Stage::kCicc,
-          arguments.Take(),
-          {File::FromContent("preprocessed.ii", std::move(preprocessed))}};
+  return {.stage = Stage::kCicc,
+          .arguments = arguments.Take(),
+          .inputs = {File::FromContent("preprocessed.ii", std::move(preprocessed))},
+          .named_outputs = {kStubsOutput}};
 }
 
 // The symbol of each of the request's names, from the variables in which PreprocessJob put their
@@ -173,14 +171,24 @@ std::vector<std::string> TakeNamedSymbols(const Request& request, uint32_t seed,
   return symbols;
 }
 
+// The stub of the kernel whose C++ symbol is _ZNAME is called __device_stub__ZNAME.
+std::set<std::string> SymbolsInStubs(absl::string_view stubs) {
+  constexpr absl::string_view kStart = "void __device_stub_";
+  std::set<std::string> symbols;
+  for (size_t at = stubs.find(kStart); at != absl::string_view::npos; at = stubs.find(kStart, at)) {
+    at += kStart.size();
+    symbols.emplace(stubs.substr(at, stubs.find('(', at) - at));
+  }
+  return symbols;
+}
+
 // cicc names each kernel's host stub after the kernel's C++ symbol, also where it is extern "C".
-std::map<std::string, std::string> SignaturesOf(const std::vector<std::string>& stubs,
-                                                const std::string& ptx) {
+std::map<std::string, std::string> SignaturesOf(const std::string& stubs, const std::string& ptx) {
   std::set<std::string> symbols;
   for (KernelInfo& kernel : ReadPtx(ptx).value_or(PtxInfo()).kernels)
     symbols.insert(std::move(kernel.symbol));
   std::map<std::string, std::string> signatures;
-  for (const std::string& stub : stubs) {
+  for (const std::string& stub : SymbolsInStubs(stubs)) {
     if (symbols.contains(stub)) continue;
     const std::string qualified = KernelNameOf(stub);
     const std::string name = qualified.substr(qualified.rfind(':') + 1);
@@ -192,17 +200,18 @@ std::map<std::string, std::string> SignaturesOf(const std::vector<std::string>& 
 }  // namespace
 
 absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& source,
-                                         const Target& target, StageRunner& log, Dialect dialect) {
+                                         const Target& target, StageRunner& runner,
+                                         Dialect dialect) {
   Request request = given;
   // To NVRTC a constexpr function is a device function too.
   if (dialect == Dialect::kNvrtcs) request.options.nvcc.emplace_back(kRelaxedConstexpr);
-  const JobContext& context = log.context();
+  const JobContext& context = runner.context();
 
   CUBINET_ASSIGN_OR_RETURN(const uint32_t name_seed, SeedOf(request, {}, context));
   const std::string& release = context.toolchain->id().version;
   CUBINET_ASSIGN_OR_RETURN(
       JobResult text,
-      log.Run(PreprocessJob(request, source, target, release, name_seed), source.path));
+      runner.Run(PreprocessJob(request, source, target, release, name_seed), source.path));
   if (dialect == Dialect::kNvrtcs) text.output = AllowNvrtcDialect(text.output);
   if (dialect != Dialect::kNvccs && UnsilenceHostCalls(text.output))
     request.options.suppressed_diagnostics.push_back(kPossibleHostCallWarning);
@@ -210,12 +219,12 @@ absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& sourc
   CUBINET_ASSIGN_OR_RETURN(const uint32_t seed, SeedOf(request, text.headers_read, context));
   CUBINET_ASSIGN_OR_RETURN(
       JobResult compiled,
-      log.Run(CiccJob(request, source, std::move(text.output), target, dialect, seed),
-              source.path));
+      runner.Run(CiccJob(request, source, std::move(text.output), target, dialect, seed),
+                 source.path));
   CudaCode code{.content = std::move(compiled.output)};
   if (request.emit == Format::kLtoIr) return code;
   code.symbols = TakeNamedSymbols(request, name_seed, code.content);
-  code.signatures = SignaturesOf(compiled.symbols, code.content);
+  code.signatures = SignaturesOf(compiled.named_outputs[kStubsOutput], code.content);
   return code;
 }
 

@@ -20,7 +20,7 @@ enum class Dialect : uint8_t {
 
 // Leaves the result's `front_end` empty.
 absl::StatusOr<CudaCode> CompileWithNvcc(const Request& given, const File& source,
-                                         const Target& target, StageRunner& log,
+                                         const Target& target, StageRunner& runner,
                                          Dialect dialect = Dialect::kNvccs);
 
 }  // namespace cubinet

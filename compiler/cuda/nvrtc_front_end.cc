@@ -6,16 +6,16 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
-#include "core/base/status.h"
-#include "compiler/stages/arguments.h"
 #include "compiler/cuda/host_abi.h"
 #include "compiler/cuda/nvrtc_ptx.h"
 #include "compiler/cuda/request_files.h"
 #include "compiler/job/virtual_paths.h"
+#include "compiler/stages/arguments.h"
+#include "core/base/status.h"
 #include "core/formats/cpp_tokens.h"
 #include "core/formats/ptx.h"
+#include "core/request/policy.h"
 #include "core/types/host.h"
-#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {
@@ -57,16 +57,8 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target,
   arguments.Add("--prec-div=", Word(mode.precise_division));
   arguments.Add("--prec-sqrt=", Word(mode.precise_sqrt));
   arguments.Add("--fmad=", Word(mode.fused_multiply_add));
-  arguments.AddIf(options.max_registers != 0, "--maxrregcount=", options.max_registers);
-  arguments.AddIf(options.debug, "-G");
   arguments.AddIf(options.line_info && !options.debug, "-lineinfo");
-  arguments.AddIf(options.trace, "--define-macro=CUBINET_TRACE=1");
-  arguments.AddIf(options.restrict_pointers, "--restrict");
-  arguments.AddIf(options.extra_vectorization, "--extra-device-vectorization");
-  arguments.AddIf(options.no_warnings, "--disable-warnings");
-  for (const uint32_t number : options.suppressed_diagnostics)
-    arguments.Add("--diag-suppress=", number);
-  for (const uint32_t number : options.error_diagnostics) arguments.Add("--diag-error=", number);
+  arguments.AddFromTable(options, Stage::kNvrtc);
   for (const std::string& macro : options.defines) {
     arguments.Add("--define-macro=", MacroDefinition(macro));
   }
@@ -76,7 +68,17 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target,
     arguments.Add("--include-path=", kSubstituteDirectory);
     arguments.Add("--pre-include=", kOwnDirectory, "/cubinet/exact_pow.h");
   }
-  return {Stage::kNvrtc, arguments.Take(), {source}, request.headers, request.names};
+  const auto names_source = [](const std::string& macro) {
+    return absl::StrContains(macro, "_FILE__");
+  };
+  return {.stage = Stage::kNvrtc,
+          .arguments = arguments.Take(),
+          .inputs = {source},
+          .headers = request.headers,
+          .names = request.names,
+          .traits = {.has_line_info = options.line_info || options.debug,
+                     .macros_name_source = std::ranges::any_of(options.defines, names_source),
+                     .emits_lto = request.emit == Format::kLtoIr}};
 }
 
 // The names that seem to be those of extern "C" kernels, so that the compile itself can be asked
@@ -110,16 +112,16 @@ std::string SignatureFromProbe(absl::string_view symbol) {
 
 class NvrtcCompile {
  public:
-  NvrtcCompile(const Request& request, const File& source, const Target& target, StageRunner& log,
-               StandardHeaders standard_headers)
+  NvrtcCompile(const Request& request, const File& source, const Target& target,
+               StageRunner& runner, StandardHeaders standard_headers)
       : request_(request),
         source_(source),
         target_(target),
-        log_(log),
+        runner_(runner),
         standard_headers_(standard_headers) {}
 
   absl::StatusOr<CudaCode> Run() {
-    const JobContext& context = log_.context();
+    const JobContext& context = runner_.context();
     CUBINET_ASSIGN_OR_RETURN(seed_, SeedOf(request_, {}, context));
     // A probe is a variable template, which must leave no trace in the code.
     const bool has_ptx = request_.emit != Format::kLtoIr;
@@ -145,7 +147,7 @@ class NvrtcCompile {
 
     CUBINET_ASSIGN_OR_RETURN(std::optional<Diagnostic> doubt,
                              FindHostMismatch(request_, result->headers_read, context));
-    if (doubt) CUBINET_RETURN_IF_ERROR(log_.Warn(*std::move(doubt)));
+    if (doubt) CUBINET_RETURN_IF_ERROR(runner_.Warn(*std::move(doubt)));
     return CudaCode{std::move(result->output), std::move(result->symbols), std::move(signatures_)};
   }
 
@@ -157,8 +159,8 @@ class NvrtcCompile {
       job.names.push_back(absl::StrCat("&__cubinet_type_of<decltype(::", name, ")>"));
     if (!probed.empty())
       job.arguments.push_back(absl::StrCat("--pre-include=", kOwnDirectory, "/cubinet/type_of.h"));
-    log_.diagnostics.clear();
-    CUBINET_ASSIGN_OR_RETURN(JobResult result, log_.Run(job, source_.path));
+    runner_.diagnostics.clear();
+    CUBINET_ASSIGN_OR_RETURN(JobResult result, runner_.Run(job, source_.path));
 
     const auto first_probe = result.symbols.begin() + std::ssize(request_.names);
     const std::vector<std::string> probes(first_probe, result.symbols.end());
@@ -179,9 +181,9 @@ class NvrtcCompile {
       }
     }
     if (missed.empty()) return absl::OkStatus();
-    std::vector<Diagnostic> said = std::move(log_.diagnostics);
+    std::vector<Diagnostic> said = std::move(runner_.diagnostics);
     const absl::Status status = Compile(missed).status();
-    log_.diagnostics = std::move(said);
+    runner_.diagnostics = std::move(said);
     // One in a namespace is not found under its plain name, and goes without types.
     return absl::IsInvalidArgument(status) ? absl::OkStatus() : status;
   }
@@ -189,7 +191,7 @@ class NvrtcCompile {
   const Request& request_;
   const File& source_;
   const Target& target_;
-  StageRunner& log_;
+  StageRunner& runner_;
   const StandardHeaders standard_headers_;
   uint32_t seed_ = 0;
   std::map<std::string, std::string> signatures_;
@@ -198,9 +200,9 @@ class NvrtcCompile {
 }  // namespace
 
 absl::StatusOr<CudaCode> CompileWithNvrtc(const Request& request, const File& source,
-                                          const Target& target, StageRunner& log,
+                                          const Target& target, StageRunner& runner,
                                           StandardHeaders standard_headers) {
-  return NvrtcCompile(request, source, target, log, standard_headers).Run();
+  return NvrtcCompile(request, source, target, runner, standard_headers).Run();
 }
 
 }  // namespace cubinet

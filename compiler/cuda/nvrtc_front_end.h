@@ -11,7 +11,7 @@ enum class StandardHeaders : uint8_t { kNone, kSubstitutes };
 
 // Leaves the result's `front_end` empty.
 absl::StatusOr<CudaCode> CompileWithNvrtc(
-    const Request& request, const File& source, const Target& target, StageRunner& log,
+    const Request& request, const File& source, const Target& target, StageRunner& runner,
     StandardHeaders standard_headers = StandardHeaders::kNone);
 
 }  // namespace cubinet

@@ -7,11 +7,11 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
-#include "core/base/status.h"
-#include "compiler/stages/stage_jobs.h"
 #include "compiler/driver/target_build.h"
 #include "compiler/stages/diagnostics.h"
-#include "core/request/option_table.h"
+#include "compiler/stages/stage_jobs.h"
+#include "core/base/status.h"
+#include "core/request/normalize.h"
 
 namespace cubinet {
 namespace {
@@ -44,38 +44,50 @@ class Pipeline {
   PipelineResult Run() {
     PipelineResult outcome{.result = {.artifact = MakeArtifact(), .hit = true}};
     Result& result = outcome.result;
-    const bool only_reads_code = !request_.link && request_.sources[0].format == Format::kCubin;
+    const bool only_reads_code = InputOf(request_) == Format::kCubin;
     std::set<std::string> absent;
-    std::set<std::string> seen;
-    for (StageRunner& log : logs_) {
-      // Targets mostly say the same. A line that one target repeats is still kept each time.
-      std::set<std::string> own;
-      for (Diagnostic& diagnostic : log.diagnostics) {
-        if (!request_.options.verbatim && seen.contains(*own.insert(diagnostic.ToString()).first))
-          continue;
-        result.diagnostics.push_back(std::move(diagnostic));
-      }
-      seen.merge(own);
-      absent.merge(log.absent_headers);
-      result.hit = result.hit && !log.ran;
-      outcome.targets_compiled += log.ran && &log != packing_ && !only_reads_code ? 1 : 0;
+    for (StageRunner& stages : stage_runners_) {
+      absent.merge(stages.absent_headers);
+      std::ranges::move(stages.tool_logs, std::back_inserter(result.tool_logs));
+      if (!stages.ran) continue;
+      result.hit = false;
+      if (&stages != packing_ && !only_reads_code) ++outcome.targets_compiled;
     }
-    for (const absl::string_view flag : OptionsWithoutEffect(request_)) {
-      if (!result.artifact.ok() || request_.options.no_warnings) break;
-      result.diagnostics.push_back(
-          {.severity = Diagnostic::Severity::kWarning,
-           .message = absl::StrCat(flag, " has no effect on this output")});
-    }
-    BoundDiagnostics(result.diagnostics);
-    if (result.artifact.ok()) result.artifact->warnings = std::exchange(result.diagnostics, {});
+    BoundToolLogs(result.tool_logs);
+    std::vector<Diagnostic>& said =
+        result.artifact.ok() ? result.artifact->warnings : result.diagnostics;
+    said = JoinDiagnostics(result.artifact.ok());
     result.absent_headers = {absent.begin(), absent.end()};
     result.failed_stage = failed_stage_;
     return outcome;
   }
 
  private:
-  StageRunner& NewLog(std::string target) {
-    return logs_.emplace_back(runner_, request_, context_, std::move(target), progress_);
+  StageRunner& NewStageRunner(std::string target) {
+    return stage_runners_.emplace_back(runner_, request_, context_, std::move(target), progress_);
+  }
+
+  std::vector<Diagnostic> JoinDiagnostics(bool succeeded) {
+    std::vector<Diagnostic> joined;
+    // Targets mostly say the same. A line that one target repeats is still kept each time.
+    std::set<std::string> of_earlier_targets;
+    for (StageRunner& stages : stage_runners_) {
+      std::set<std::string> of_this_target;
+      for (Diagnostic& diagnostic : stages.diagnostics) {
+        std::string text = diagnostic.ToString();
+        if (!of_earlier_targets.contains(text)) joined.push_back(std::move(diagnostic));
+        of_this_target.insert(std::move(text));
+      }
+      of_earlier_targets.merge(of_this_target);
+    }
+    if (succeeded && !request_.options.no_warnings) {
+      for (const absl::string_view flag : OptionsWithoutEffect(request_)) {
+        joined.push_back({.severity = Diagnostic::Severity::kWarning,
+                          .message = absl::StrCat(flag, " has no effect on this output")});
+      }
+    }
+    BoundDiagnostics(joined);
+    return joined;
   }
 
   // An #if can make targets need different front ends. nvcc's is then the one to name, since the
@@ -98,9 +110,10 @@ class Pipeline {
     std::vector<std::future<absl::StatusOr<TargetProduct>>> builds;
     builds.reserve(targets.size());
     for (const Target& target : targets) {
+      // This thread builds the first target itself.
       builds.push_back(std::async(builds.empty() ? std::launch::deferred : std::launch::async,
                                   BuildTarget, std::cref(request_), target, std::cref(front_end),
-                                  std::ref(NewLog(target.Name()))));
+                                  std::ref(NewStageRunner(target.Name()))));
     }
 
     Artifact artifact{
@@ -108,10 +121,12 @@ class Pipeline {
     if (request_.emit == Format::kPtx) artifact.targets = {.ptx = targets};
     std::vector<File> entries;
     auto build = builds.begin();
-    auto log = logs_.begin();
+    auto stages = stage_runners_.begin();
     for (const Target& target : targets) {
-      absl::StatusOr<TargetProduct> product = (build++)->get();
-      failed_stage_ = (log++)->failed_stage;
+      absl::StatusOr<TargetProduct> product = build->get();
+      failed_stage_ = stages->failed_stage;
+      ++build;
+      ++stages;
       // The other targets stop, and their futures wait for that as they are destroyed.
       failed_ = !product.ok();
       if (!product.ok()) return product.status();
@@ -130,7 +145,7 @@ class Pipeline {
       }
     }
     if (request_.emit == Format::kFatbin) {
-      packing_ = &NewLog("");
+      packing_ = &NewStageRunner("");
       auto packed = packing_->Run(FatbinJob(request_.options, std::move(entries)), "");
       failed_stage_ = packing_->failed_stage;
       if (!packed.ok()) return packed.status();
@@ -145,7 +160,8 @@ class Pipeline {
   JobContext context_;
   std::atomic<bool> failed_ = false;
   const ProgressCallback& progress_;
-  std::list<StageRunner> logs_;
+  // One for each target, in their order, and then one that packs the fatbin.
+  std::list<StageRunner> stage_runners_;
   StageRunner* packing_ = nullptr;
   std::string failed_stage_;
 };

@@ -3,37 +3,23 @@
 #include <map>
 
 #include "absl/strings/match.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
+#include "compiler/stages/diagnostics.h"
 #include "compiler/stages/lto_options.h"
 #include "compiler/stages/stage_jobs.h"
-#include "compiler/stages/diagnostics.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/formats/cpp_source.h"
 #include "core/formats/cubin.h"
 #include "core/formats/fatbin.h"
 #include "core/formats/kernel_name.h"
 #include "core/formats/parameter_types.h"
 #include "core/formats/ptx.h"
-#include "core/request/option_table.h"
+#include "core/request/policy.h"
+#include "core/types/format_table.h"
 #include "core/types/target_limits.h"
 
 namespace cubinet {
 namespace {
-
-absl::string_view WhyNoKernel(Format input) {
-  switch (input) {
-    case Format::kCuda:
-      return "Usually the kernel is a template that nothing instantiates: name an instance with "
-             "--name 'kernel<float, 8>', or with a manifest's `name`. Or it lacks __global__, or "
-             "an #if hides it";
-    case Format::kMlir:
-      return "Mark a gpu.func as `kernel`, or use gpu.launch";
-    case Format::kLlvm:
-      return "Give a function the ptx_kernel calling convention or a \"kernel\" annotation";
-    default:
-      return "A kernel is an .entry, which CUDA C++ writes as __global__";
-  }
-}
 
 // The driver supplies these when it loads the code.
 bool IsDriverFunction(absl::string_view name) {
@@ -68,65 +54,71 @@ void AddFromPtx(const KernelInfo& declared, KernelInfo& kernel) {
   }
 }
 
-// Each step takes the code one format further.
+// Follows the plan that the stage table gives. Each step takes the code one format further.
 class TargetBuild {
  public:
   TargetBuild(const Request& request, const Target& target, const FrontEndChoice& front_end,
-              StageRunner& log)
+              StageRunner& runner)
       : request_(request),
         options_(request.options),
-        toolchain_(*log.context().toolchain),
+        policy_(Policy::Of(request.options)),
+        toolchain_(*runner.context().toolchain),
         target_(target),
         front_end_(front_end),
-        log_(log),
+        runner_(runner),
         source_path_(request.sources[0].path) {}
 
   absl::StatusOr<TargetProduct> Run() {
-    using enum Format;
-    std::vector<File> sources = request_.sources;
-    for (File& source : sources) {
-      CUBINET_ASSIGN_OR_RETURN(source.content, ContentOf(source, log_.context()));
+    CUBINET_ASSIGN_OR_RETURN(File code, ReadSource());
+    for (const Step& step : PlanOf(InputOf(request_), Goal())) {
+      CUBINET_ASSIGN_OR_RETURN(code, Take(step, code));
+      CUBINET_RETURN_IF_ERROR(Describe(code));
     }
-    File code = sources[0];
-    const Format goal = Goal();
-    if (request_.link || code.format == kLtoIr) {
-      CUBINET_ASSIGN_OR_RETURN(code, Link(std::move(sources)));
-    } else if (code.format == kPtx && !options_.verbatim) {
-      CUBINET_ASSIGN_OR_RETURN(code, CleanPtx(code));
-    }
-    if (code.format == kCuda) {
-      CUBINET_ASSIGN_OR_RETURN(code, RunFrontEnd(code));
-    }
-    if (code.format == kMlir) {
-      CUBINET_ASSIGN_OR_RETURN(code, LowerMlir(code));
-    }
-    if (code.format == kLlvm && (goal != kLlvm || code.path == source_path_)) {
-      CUBINET_ASSIGN_OR_RETURN(code, CompileLlvm(code));
-    }
-    if (code.format == kPtx) {
-      CUBINET_RETURN_IF_ERROR(DescribePtx(code, goal));
-    }
-    if (code.format == kPtx && goal == kPtx && MustCheckPtx()) {
+    if (code.format == Format::kPtx && MustCheckPtx()) {
       const Job check = CheckPtxJob(options_, *code.content, target_);
-      CUBINET_RETURN_IF_ERROR(log_.Run(check, code.path).status());
-    }
-    if (code.format == kPtx && goal != kPtx) {
-      CUBINET_ASSIGN_OR_RETURN(code, Assemble(code));
-    }
-    if (code.format == kCubin) {
-      CUBINET_RETURN_IF_ERROR(DescribeCubin(code));
-    }
-    if (goal == kSass) {
-      CUBINET_ASSIGN_OR_RETURN(code, Step(DisassembleJob(options_, *code.content), code, kSass));
+      CUBINET_RETURN_IF_ERROR(runner_.Run(check, code.path).status());
     }
     product_.output = *code.content;
-    if (code.format == kLtoIr && !options_.verbatim) {
+    if (code.format == Format::kLtoIr && policy_.chooses_arguments) {
       CUBINET_ASSIGN_OR_RETURN(product_.output, WithLinkerOptions(*code.content, options_));
     }
     return std::move(product_);
   }
 
  private:
+  absl::StatusOr<File> ReadSource() {
+    File source = request_.sources[0];
+    // A link reads all its inputs itself.
+    if (request_.link) return source;
+    CUBINET_ASSIGN_OR_RETURN(source.content, ContentOf(source, runner_.context()));
+    if (source.format == Format::kPtx && policy_.cleans_ptx) {
+      CUBINET_ASSIGN_OR_RETURN(source, CleanPtx(source));
+    }
+    CUBINET_RETURN_IF_ERROR(Describe(source));
+    return source;
+  }
+
+  absl::StatusOr<File> Take(const Step& step, File code) {
+    if (RowOf(step.stage).input == Format::kCuda) return RunFrontEnd(code, step.output);
+    if (step.stage == Stage::kJitLink) return Link();
+    if (step.stage == Stage::kPtxas && declared_.empty()) {
+      // Given no kernel, ptxas writes this one to a temporary file, which the sandbox forbids. It
+      // leaves the kernel out of the cubin either way.
+      code =
+          File::FromContent(code.path, *code.content + "\n.entry __cuda_dummy_entry__ { ret; }\n");
+    }
+    CUBINET_ASSIGN_OR_RETURN(const Job job, JobFor(step, {request_, toolchain_, target_, code}));
+    return RunJob(job, code, step.output);
+  }
+
+  // Notes what the code shows of its kernels.
+  absl::Status Describe(const File& code) {
+    if (code.format == Format::kPtx) return DescribePtx(code);
+    if (code.format == Format::kCubin) return DescribeCubin(code);
+    return absl::OkStatus();
+  }
+
+  // A fatbin is packed later, from the products of all targets.
   Format Goal() const {
     if (request_.emit != Format::kFatbin) return request_.emit;
     return request_.targets.cubins.contains(target_) ? Format::kCubin : Format::kPtx;
@@ -136,44 +128,24 @@ class TargetBuild {
   // Nor does a fatbin of ours ship PTX that every driver would refuse.
   bool MustCheckPtx() const {
     const bool nvcc_would = request_.sources[0].format == Format::kCuda && target_.number() >= 90;
-    return nvcc_would || (request_.emit == Format::kFatbin && !options_.verbatim);
+    return nvcc_would || (request_.emit == Format::kFatbin && policy_.checks_code);
   }
 
-  absl::StatusOr<File> Step(const Job& job, const File& input, Format output) {
-    CUBINET_ASSIGN_OR_RETURN(JobResult result, log_.Run(job, input.path));
+  absl::StatusOr<File> RunJob(const Job& job, const File& input, Format output) {
+    CUBINET_ASSIGN_OR_RETURN(JobResult result, runner_.Run(job, input.path));
     spills_.merge(ParseSpills(result.log));
     return Generated(std::move(result.output), output);
   }
 
-  absl::StatusOr<File> RunFrontEnd(const File& source) {
+  absl::StatusOr<File> RunFrontEnd(const File& source, Format output) {
     CUBINET_ASSIGN_OR_RETURN(CudaCode code,
-                             CompileCuda(request_, source, target_, front_end_, log_));
+                             CompileCuda(request_, source, target_, front_end_, runner_));
     for (size_t i = 0; i < code.symbols.size(); ++i)
       names_[code.symbols[i]].push_back(request_.names[i]);
     signatures_ = std::move(code.signatures);
     product_.front_end = std::move(code.front_end);
     may_lack_kernels_ = request_.names.empty() && IsPartOfAProgram(source);
-    return Generated(std::move(code.content),
-                     request_.emit == Format::kLtoIr ? Format::kLtoIr : Format::kPtx);
-  }
-
-  absl::StatusOr<File> LowerMlir(const File& source) {
-    return Step(MlirJob(request_, source, target_, toolchain_.ptx_version()), source,
-                request_.emit == Format::kMlir ? Format::kMlir : Format::kLlvm);
-  }
-
-  absl::StatusOr<File> CompileLlvm(const File& source) {
-    CUBINET_ASSIGN_OR_RETURN(std::string bitcode, toolchain_.Read(kLibdeviceFile));
-    const File libdevice = File::FromContent("libdevice.bc", std::move(bitcode));
-    return Step(LlvmJob(request_, source, libdevice, target_, toolchain_.ptx_version()), source,
-                request_.emit == Format::kLlvm ? Format::kLlvm : Format::kPtx);
-  }
-
-  absl::StatusOr<File> Assemble(const File& ptx) {
-    // Given no kernel, ptxas writes this one to a temporary file, which the sandbox forbids. It
-    // leaves the kernel out of the cubin either way.
-    const char* filler = !declared_.empty() ? "" : "\n.entry __cuda_dummy_entry__ { ret; }\n";
-    return Step(PtxasJob(options_, *ptx.content + filler, target_), ptx, Format::kCubin);
+    return Generated(std::move(code.content), output);
   }
 
   absl::StatusOr<File> CleanPtx(const File& source) {
@@ -209,9 +181,10 @@ class TargetBuild {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<File> Link(std::vector<File> files) {
+  absl::StatusOr<File> Link() {
     std::vector<File> inputs;
-    for (File& input : files) {
+    for (File input : request_.sources) {
+      CUBINET_ASSIGN_OR_RETURN(input.content, ContentOf(input, runner_.context()));
       if (input.format == Format::kFatbin) {
         CUBINET_RETURN_IF_ERROR(AddEachFatbin(input, inputs));
         continue;
@@ -230,8 +203,8 @@ class TargetBuild {
     const absl::StatusOr<Options> options =
         LinksLtoIr(inputs, target_) ? WithOptionsOfLtoIr(options_, inputs, target_) : options_;
     if (!options.ok()) return Refuse(first, 0, options.status().message());
-    CUBINET_ASSIGN_OR_RETURN(
-        File linked, Step(JitLinkJob(*options, std::move(inputs), target_), first, Format::kCubin));
+    CUBINET_ASSIGN_OR_RETURN(File linked, RunJob(JitLinkJob(*options, std::move(inputs), target_),
+                                                 first, Format::kCubin));
     CUBINET_ASSIGN_OR_RETURN(const CubinInfo cubin, ReadCubin(*linked.content));
     for (const std::string& symbol : cubin.undefined_functions) {
       if (!IsDriverFunction(symbol)) return Refuse(first, 0, "no input defines ", Demangle(symbol));
@@ -239,9 +212,10 @@ class TargetBuild {
     return linked;
   }
 
-  absl::Status DescribePtx(const File& ptx, Format goal) {
+  absl::Status DescribePtx(const File& ptx) {
+    const Format goal = Goal();
     absl::StatusOr<PtxInfo> read = ReadPtx(*ptx.content);
-    if (!read.ok() && options_.verbatim) return absl::OkStatus();
+    if (!read.ok() && !policy_.checks_code) return absl::OkStatus();
     CUBINET_ASSIGN_OR_RETURN(PtxInfo info, std::move(read));
     const bool portable = info.target.suffix() == Target::Suffix::kNone;
     const bool handed_out = goal == Format::kPtx || request_.targets.ptx.contains(target_);
@@ -267,7 +241,7 @@ class TargetBuild {
 
   absl::Status SetKernels(std::vector<KernelInfo> kernels) {
     const Format input = request_.sources[0].format;
-    if (kernels.empty() && !options_.relocatable && !options_.verbatim &&
+    if (kernels.empty() && !options_.relocatable && policy_.checks_code &&
         (request_.link || input != Format::kCubin)) {
       CUBINET_RETURN_IF_ERROR(ReportNoKernel());
     }
@@ -292,11 +266,11 @@ class TargetBuild {
     Diagnostic diagnostic{
         .file = source_path_,
         .message = absl::StrCat(
-            "no kernel was found. ", WhyNoKernel(request_.sources[0].format),
+            "no kernel was found. ", RowOf(request_.sources[0].format).advice_on_no_kernel,
             request_.link ? "" : ". Code that is only to be linked needs --relocatable")};
-    if (!may_lack_kernels_) return log_.Reject(std::move(diagnostic));
+    if (!may_lack_kernels_) return runner_.Reject(std::move(diagnostic));
     diagnostic.severity = Diagnostic::Severity::kNote;
-    log_.diagnostics.push_back(std::move(diagnostic));
+    runner_.diagnostics.push_back(std::move(diagnostic));
     return absl::OkStatus();
   }
 
@@ -308,21 +282,22 @@ class TargetBuild {
     }
     if (stated != 0) kernel.dynamic_shared_bytes = stated;
     const absl::Status fits = CheckSharedMemoryFits(kernel, target_.number());
-    return fits.ok() || options_.verbatim ? absl::OkStatus()
-                                          : Refuse(request_.sources[0], 0, fits.message());
+    if (fits.ok() || !policy_.checks_code) return absl::OkStatus();
+    return Refuse(request_.sources[0], 0, fits.message());
   }
 
   template <typename... Pieces>
   absl::Status Refuse(const File& file, uint32_t line, const Pieces&... pieces) {
-    return log_.Reject({.file = file.path, .line = line, .message = absl::StrCat(pieces...)});
+    return runner_.Reject({.file = file.path, .line = line, .message = absl::StrCat(pieces...)});
   }
 
   const Request& request_;
   const Options& options_;
+  const Policy policy_;
   const Toolchain& toolchain_;
   const Target target_;
   const FrontEndChoice& front_end_;
-  StageRunner& log_;
+  StageRunner& runner_;
   const std::string source_path_;
   bool may_lack_kernels_ = false;
   // By symbol.
@@ -336,8 +311,8 @@ class TargetBuild {
 }  // namespace
 
 absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
-                                          const FrontEndChoice& front_end, StageRunner& log) {
-  return TargetBuild(request, target, front_end, log).Run();
+                                          const FrontEndChoice& front_end, StageRunner& runner) {
+  return TargetBuild(request, target, front_end, runner).Run();
 }
 
 }  // namespace cubinet

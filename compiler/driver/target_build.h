@@ -21,6 +21,6 @@ struct TargetProduct {
 // Takes a normalized request from its input as far as it asks, for one target. `front_end` is
 // what ChooseFrontEnd gives for CUDA C++.
 absl::StatusOr<TargetProduct> BuildTarget(const Request& request, const Target& target,
-                                          const FrontEndChoice& front_end, StageRunner& log);
+                                          const FrontEndChoice& front_end, StageRunner& runner);
 
 }  // namespace cubinet

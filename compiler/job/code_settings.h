@@ -2,18 +2,22 @@
 
 #include <string>
 #include <vector>
+
+#include "cubinet/format.h"
 #include "cubinet/target.h"
 
 namespace cubinet {
 
-// A job's arguments, as stage_jobs.cc writes them.
+// What the LLVM worker's two stages are told. It travels as a job's arguments, which is also how
+// lit tests give it to cubinet-opt.
 struct CodeSettings {
-  explicit CodeSettings(const std::vector<std::string>& arguments);
+  static CodeSettings FromArguments(const std::vector<std::string>& arguments);
+  std::vector<std::string> ToArguments() const;
 
   Target target;
-  std::string emit;
   // The newest that the toolchain's ptxas takes.
   int ptx_version = 0;
+  Format emit = Format::kUnspecified;
   int optimization = 3;
   bool fast_math = false;
   bool flush_to_zero = false;

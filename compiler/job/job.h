@@ -2,42 +2,18 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "core/base/fd.h"
+#include "core/request/stage_table.h"
 #include "core/toolchain/toolchain.h"
 #include "cubinet/request.h"
 
 namespace cubinet {
-
-enum class Stage : uint8_t {
-  kNvrtc,
-  kPreprocess,
-  kCicc,
-  kMlir,
-  kLlvm,
-  kPtxas,
-  kJitLink,
-  kFatbin,
-  kDisassemble
-};
-
-// "nvrtc", "cc1plus", "cicc", "mlir", "llvm", "ptxas", "nvjitlink", "nvfatbin", "nvdisasm".
-absl::string_view StageName(Stage stage);
-
-// Part of every key. Raise a stage's revision whenever our own code changes what it gives for the
-// same job; tests/e2e/test_golden.py fails until then.
-int StageRevision(Stage stage);
-std::string AllStageRevisions();
-
-inline bool RunsInLlvmWorker(Stage stage) { return stage == Stage::kMlir || stage == Stage::kLlvm; }
-
-inline bool NeedsHostCompiler(Stage stage) {
-  return stage == Stage::kPreprocess || stage == Stage::kCicc;
-}
 
 // NVRTC's memory after it has read a source's includes. It holds addresses, so it is valid only in
 // forks of the worker in which it was made.
@@ -47,30 +23,50 @@ struct PrecompiledHeader {
   uint64_t worker_generation = 0;
 };
 
-// One run of one tool. With the toolchain, the fields above `only_checks` decide its result.
+// Among the named outputs of cicc: the host's C source that launches each kernel.
+inline constexpr const char* kStubsOutput = "stubs";
+
+// What a job's arguments imply, for the code that must know without reading them.
+struct JobTraits {
+  // The code will say where each line came from.
+  bool has_line_info = false;
+  // A macro of the arguments uses __FILE__ or __BASE_FILE__.
+  bool macros_name_source = false;
+  // A front end gives LTO-IR, not PTX.
+  bool emits_lto = false;
+  // A fatbin's arguments are for the program that nvcc runs, not for the nvFatbin library.
+  bool via_fatbinary = false;
+  // The tool writes no output, and only says whether it takes the input.
+  bool only_checks = false;
+  // The request's folders that the preprocessor searches.
+  std::vector<std::string> include_dirs;
+};
+
+// One run of one tool. With the toolchain, the fields above `traits` decide its result.
 struct Job {
   Stage stage = Stage::kNvrtc;
   std::vector<std::string> arguments;
   std::vector<File> inputs;
   std::vector<File> headers;
+  // C++ expressions whose symbols NVRTC is to give.
   std::vector<std::string> names;
+  // The files that the tool is to write beside its main output.
+  std::vector<std::string> named_outputs;
 
-  // The tool writes no output, and only says whether it takes the input.
-  bool only_checks = false;
+  JobTraits traits;
   // Asks NVRTC for a precompiled header of the input, in place of code.
   bool precompile = false;
   std::shared_ptr<const PrecompiledHeader> precompiled;
 };
-
-// Whether an NVRTC job's code will say where each line came from.
-bool HasLineInfo(const Job& job);
 
 struct JobResult {
   // False if the tool refused its input.
   bool accepted = false;
   std::string output;
   std::string log;
-  // NVRTC's: the symbol of each of the job's names. cicc's: the C++ symbol of each kernel.
+  // One for each of the job's named outputs; empty where the tool wrote nothing.
+  std::map<std::string, std::string> named_outputs;
+  // The symbol of each of the job's names.
   std::vector<std::string> symbols;
   // Paths in the request that the tool looked up, with and without finding a file.
   std::vector<std::string> headers_read;

@@ -14,11 +14,11 @@ namespace cubinet {
 // The request's files lie below the working directory.
 inline constexpr const char* kWorkingDirectory = "/cubinet/src";
 inline constexpr const char* kToolchainDirectory = "/cubinet/cuda";
-// own_headers/, for both front ends, and host_headers/, for NVRTC where a job asks for them.
+// own_headers/, for both front ends, and nvrtc_headers/, for NVRTC where a job asks for them.
 inline constexpr const char* kOwnDirectory = "/cubinet/cuda/own";
 inline constexpr const char* kSubstituteDirectory = "/cubinet/host";
-// Where cicc writes the host's stubs of the kernels.
-inline constexpr const char* kStubPath = "/cubinet/stub.c";
+// Where a program writes each of its named outputs.
+inline constexpr const char* kOutputDirectory = "/cubinet/out";
 inline constexpr const char* kPrecompiledPath = "/cubinet/headers.pch";
 
 inline std::string Resolve(absl::string_view path) {

@@ -5,13 +5,15 @@
 
 namespace cubinet {
 
+WorkerPool::Slot& WorkerPool::SlotFor(const Toolchain* toolchain) {
+  const MutexLock lock(mutex_);
+  return slots_[toolchain == nullptr ? "" : toolchain->folder()];
+}
+
 absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const Toolchain* toolchain) {
   const bool llvm = toolchain == nullptr;
-  std::unique_lock all(mutex_);
-  Slot& slot = slots_[llvm ? "" : toolchain->folder()];
-  all.unlock();
-
-  const std::scoped_lock lock(slot.mutex);
+  Slot& slot = SlotFor(toolchain);
+  const MutexLock lock(slot.mutex);
   // Writing to a library changes it under a process that has it loaded, even if it is restored.
   const std::string stamps =
       llvm ? "" : absl::StrCat(toolchain->id().digest.Hex(), toolchain->ProgramStamps());
@@ -27,8 +29,10 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const Toolc
   const bool was_given_up = slot.worker && slot.worker->was_given_up();
   CUBINET_ASSIGN_OR_RETURN(slot.worker, WorkerProcess::Start(std::move(arguments)));
   slot.program_stamps = stamps;
-  all.lock();
-  if (was_given_up) replacements_ = {replacements_.count + 1, std::chrono::steady_clock::now()};
+  if (was_given_up) {
+    const MutexLock counting(mutex_);
+    replacements_ = {replacements_.count + 1, std::chrono::steady_clock::now()};
+  }
   return slot.worker;
 }
 
@@ -43,13 +47,14 @@ absl::StatusOr<Digest> WorkerPool::IdentifyLlvm() {
 }
 
 WorkerPool::Replacements WorkerPool::replacements() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   return replacements_;
 }
 
 absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& context) {
   for (bool is_repeat = false;; is_repeat = true) {
-    const Toolchain* toolchain = RunsInLlvmWorker(job.stage) ? nullptr : context.toolchain.get();
+    const Toolchain* toolchain =
+        RowOf(job.stage).in_llvm_worker ? nullptr : context.toolchain.get();
     const std::string stamps = toolchain != nullptr ? toolchain->ProgramStamps() : "";
     CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(toolchain));
     absl::StatusOr<JobResult> result = RunOnce(*worker, stamps, job, context);
@@ -59,7 +64,7 @@ absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& cont
 
 absl::StatusOr<JobResult> WorkerPool::RunOnce(WorkerProcess& worker, const std::string& stamps,
                                               const Job& job, const JobContext& context) {
-  if (RunsInLlvmWorker(job.stage)) {
+  if (RowOf(job.stage).in_llvm_worker) {
     if (worker.greeting().libraries != context.llvm) {
       return absl::UnavailableError("LLVM was replaced during this request; try again");
     }

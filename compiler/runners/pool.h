@@ -2,12 +2,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "compiler/job/job.h"
-#include "compiler/sandbox/sandbox.h"
 #include "compiler/runners/supervise.h"
+#include "compiler/sandbox/sandbox.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -33,13 +33,15 @@ class WorkerPool : public JobRunner {
   Replacements replacements() const;
 
  private:
+  // A slot has its own mutex, so that one worker's slow start does not hold up the others' jobs.
   struct Slot {
-    std::mutex mutex;
-    std::shared_ptr<WorkerProcess> worker;
-    std::string program_stamps;
+    Mutex mutex;
+    std::shared_ptr<WorkerProcess> worker ABSL_GUARDED_BY(mutex);
+    std::string program_stamps ABSL_GUARDED_BY(mutex);
   };
 
-  // Null for the LLVM worker.
+  // Null stands for the LLVM worker.
+  Slot& SlotFor(const Toolchain* toolchain);
   absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const Toolchain* toolchain);
   // `stamps` are those of the toolchain's programs, from before the worker was asked for.
   absl::StatusOr<JobResult> RunOnce(WorkerProcess& worker, const std::string& stamps,
@@ -47,9 +49,9 @@ class WorkerPool : public JobRunner {
 
   const SandboxMode sandbox_;
   const JobLimits limits_;
-  mutable std::mutex mutex_;
-  std::map<std::string, Slot> slots_;
-  Replacements replacements_;
+  mutable Mutex mutex_;
+  std::map<std::string, Slot> slots_ ABSL_GUARDED_BY(mutex_);
+  Replacements replacements_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

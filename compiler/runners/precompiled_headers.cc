@@ -5,10 +5,10 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "compiler/stages/diagnostics.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "compiler/stages/diagnostics.h"
 #include "core/formats/cpp_source.h"
 #include "core/types/key_builder.h"
 
@@ -24,10 +24,9 @@ constexpr size_t kMaxEntries = 1024;
 Digest KeyOf(const Job& job, const std::string& prefix, const JobContext& context) {
   KeyBuilder key("precompiled-header/1");
   key.Add("toolchain", context.toolchain->id().digest).Add("argument", job.arguments);
-  // Only line info can carry the source's name out of the precompiled part.
-  const auto has_name = [](const std::string& text) { return absl::StrContains(text, "_FILE__"); };
-  const bool named =
-      HasLineInfo(job) || has_name(prefix) || std::ranges::any_of(job.arguments, has_name);
+  // Only line info and __FILE__ can carry the source's name out of the precompiled part.
+  const bool named = job.traits.has_line_info || job.traits.macros_name_source ||
+                     absl::StrContains(prefix, "_FILE__");
   const std::string& path = job.inputs[0].path;
   key.Add("place", named ? path : ParentOf(path)).Add("prefix", prefix);
   for (const File& header : job.headers)
@@ -50,17 +49,20 @@ std::string PrecompiledHeaders::PrefixOf(const Job& job, const JobContext& conte
 }
 
 absl::StatusOr<JobResult> PrecompiledHeaders::QueueCounter::Run(const Job& job,
-                                                           const JobContext& context) {
+                                                                const JobContext& context) {
   const std::string prefix = headers_.PrefixOf(job, context);
   if (prefix.empty()) return queue_.Run(job, context);
   const Digest key = KeyOf(job, prefix, context);
-  std::unique_lock lock(headers_.mutex_);
-  ++headers_.coming_[key];
-  lock.unlock();
+  headers_.CountComing(key, +1);
   absl::StatusOr<JobResult> result = queue_.Run(job, context);
-  lock.lock();
-  if (--headers_.coming_[key] == 0) headers_.coming_.erase(key);
+  headers_.CountComing(key, -1);
   return result;
+}
+
+void PrecompiledHeaders::CountComing(const Digest& key, int change) {
+  const MutexLock lock(mutex_);
+  coming_[key] += change;
+  if (coming_[key] == 0) coming_.erase(key);
 }
 
 absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobContext& context) {
@@ -72,7 +74,7 @@ absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobConte
     Job fast = job;
     fast.precompiled = built->precompiled;
     absl::StatusOr<JobResult> result = next_.Run(fast, context);
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     if (result.ok() && result->accepted && result->used_precompiled) {
       ++used_;
       Merge(built->headers_read, result->headers_read);
@@ -86,7 +88,7 @@ absl::StatusOr<JobResult> PrecompiledHeaders::Run(const Job& job, const JobConte
   const auto start = std::chrono::steady_clock::now();
   absl::StatusOr<JobResult> result = next_.Run(job, context);
   if (result.ok() && result->accepted && std::chrono::steady_clock::now() - start > kSlowJob) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     entries_[key].slow = true;
   }
   return result;
@@ -96,11 +98,12 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
                                                                  const std::string& prefix,
                                                                  const JobContext& context) {
   {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     Evict();
     Entry& entry = entries_[key];
     entry.last_use = ++clock_;
-    const bool due = ++entry.sightings >= kSightingsBeforeBuild && entry.slow;
+    ++entry.sightings;
+    const bool due = entry.sightings >= kSightingsBeforeBuild && entry.slow;
     const bool many = coming_.contains(key) && coming_[key] >= kComingBeforeBuild && !entry.quick;
     if (entry.claimed || !(due || many)) return entry.built;
     entry.claimed = true;
@@ -114,7 +117,7 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
   absl::StatusOr<JobResult> result = next_.Run(build, context);
   const bool slow = std::chrono::steady_clock::now() - start > 2 * kSlowJob;
 
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Entry& entry = entries_[key];
   entry.claimed = !context.cancelled() || result.ok();
   if (!result.ok() || !result->accepted || !ParseToolLog(result->log, "").empty() ||
@@ -128,7 +131,8 @@ std::shared_ptr<const JobResult> PrecompiledHeaders::FindOrBuild(const Digest& k
   }
   ++built_;
   entry.last_use = ++clock_;
-  const auto built = entry.built = std::make_shared<const JobResult>(*std::move(result));
+  const auto built = std::make_shared<const JobResult>(*std::move(result));
+  entry.built = built;
   Evict();
   return built;
 }
@@ -148,7 +152,7 @@ void PrecompiledHeaders::Evict() {
 }
 
 PrecompiledHeaders::Counts PrecompiledHeaders::counts() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Counts counts{.built = built_, .used = used_};
   for (const auto& [key, entry] : entries_) {
     if (entry.built) counts.bytes += entry.built->precompiled->size;

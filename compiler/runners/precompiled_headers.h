@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "compiler/job/job.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -30,7 +30,8 @@ class PrecompiledHeaders : public JobRunner {
   // Goes before a queue that leads here, to tell which jobs are coming.
   class QueueCounter : public JobRunner {
    public:
-    QueueCounter(JobRunner& queue, PrecompiledHeaders& headers) : queue_(queue), headers_(headers) {}
+    QueueCounter(JobRunner& queue, PrecompiledHeaders& headers)
+        : queue_(queue), headers_(headers) {}
     absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
 
    private:
@@ -58,17 +59,18 @@ class PrecompiledHeaders : public JobRunner {
   std::shared_ptr<const JobResult> FindOrBuild(const Digest& key, const Job& job,
                                                const std::string& prefix,
                                                const JobContext& context);
-  void Evict();
+  void CountComing(const Digest& key, int change);
+  void Evict() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   JobRunner& next_;
   const uint64_t budget_;
-  mutable std::mutex mutex_;
-  std::map<Digest, Entry> entries_;
+  mutable Mutex mutex_;
+  std::map<Digest, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   // Jobs that wait or run.
-  std::map<Digest, int> coming_;
-  uint64_t clock_ = 0;
-  uint64_t built_ = 0;
-  uint64_t used_ = 0;
+  std::map<Digest, int> coming_ ABSL_GUARDED_BY(mutex_);
+  uint64_t clock_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t built_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t used_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace cubinet

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -35,7 +34,7 @@ struct Scheduler::Ticket {
   uint64_t peak = 0;
   bool admitted = false;
   std::atomic<bool> stopped = false;
-  std::condition_variable turn;
+  CondVar turn;
   std::chrono::steady_clock::time_point last_step = std::chrono::steady_clock::now();
 
   uint64_t MicrosecondsOfStep() {
@@ -48,13 +47,21 @@ Scheduler::Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes)
     : next_(next), slots_(slots != 0 ? slots : UsableCores()), budget_(memory_bytes) {}
 
 Scheduler::Ticket& Scheduler::Next() const {
-  return **std::ranges::min_element(waiting_, {}, [&](const Ticket* ticket) {
+  // The least rank goes first: by urgency, then by whose turn it is, then by the request's age.
+  using Rank = std::tuple<int, uint64_t, uint64_t>;
+  Ticket* next = nullptr;
+  Rank least;
+  for (Ticket* ticket : waiting_) {
     const JobContext& context = ticket->context;
     const int urgency = overtakes_ < kMaxOvertakes ? static_cast<int>(context.priority()) : 0;
     const auto last = last_admission_.find(context.client);
-    return std::tuple(-urgency, last != last_admission_.end() ? last->second : ticket->arrival,
-                      context.order);
-  });
+    const uint64_t waits_since = last != last_admission_.end() ? last->second : ticket->arrival;
+    const Rank rank{-urgency, waits_since, context.order};
+    if (next != nullptr && rank >= least) continue;
+    next = ticket;
+    least = rank;
+  }
+  return *next;
 }
 
 void Scheduler::Admit() {
@@ -74,23 +81,24 @@ void Scheduler::Admit() {
     overtakes_ = overtakes && overtakes_ < kMaxOvertakes ? overtakes_ + 1 : 0;
     last_admission_[ticket.context.client] = ++clock_;
     if (last_admission_.size() > 2 * kRememberedClients) {
-      std::erase_if(last_admission_, [&](const auto& client) {
-        return client.second + kRememberedClients < clock_;
+      std::erase_if(last_admission_, [now = clock_](const auto& client) {
+        return client.second + kRememberedClients < now;
       });
     }
     ticket.admitted = true;
-    ticket.turn.notify_one();
+    ticket.turn.Signal();
   }
 }
 
 bool Scheduler::Enter(Ticket& ticket) {
-  std::unique_lock lock(mutex_);
-  ticket.admitted = ticket.stopped = false;
+  const MutexLock lock(mutex_);
+  ticket.admitted = false;
+  ticket.stopped = false;
   ticket.resident = 0;
   ticket.arrival = ++clock_;
   waiting_.push_back(&ticket);
   Admit();
-  while (!ticket.admitted && !ticket.context.cancelled()) ticket.turn.wait_for(lock, kCancelCheck);
+  while (!ticket.admitted && !ticket.context.cancelled()) ticket.turn.WaitFor(mutex_, kCancelCheck);
   totals_.queue_microseconds += ticket.MicrosecondsOfStep();
   if (ticket.admitted) return true;
   waiting_.remove(&ticket);
@@ -99,7 +107,7 @@ bool Scheduler::Enter(Ticket& ticket) {
 }
 
 void Scheduler::Leave(Ticket& ticket, bool finished) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   running_.remove(&ticket);
   totals_.run_microseconds[ticket.job.stage] += ticket.MicrosecondsOfStep();
   // One that was cut short would have grown further.
@@ -109,7 +117,7 @@ void Scheduler::Leave(Ticket& ticket, bool finished) {
 }
 
 void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   ticket.resident = bytes;
   ticket.peak = std::max(ticket.peak, bytes);
   uint64_t total = 0;
@@ -144,7 +152,7 @@ absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& conte
 }
 
 Scheduler::Load Scheduler::load() const {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   Load load = totals_;
   load.running = running_.size();
   load.queued = waiting_.size();

@@ -2,10 +2,10 @@
 
 #include <list>
 #include <map>
-#include <mutex>
 
 #include "compiler/job/job.h"
 #include "compiler/runners/job_memory.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -37,28 +37,28 @@ class Scheduler : public JobRunner {
  private:
   struct Ticket;
 
+  // Waits for the job's turn. False if it was cancelled meanwhile.
   bool Enter(Ticket& ticket);
   void Leave(Ticket& ticket, bool finished);
   void OnMemory(Ticket& ticket, uint64_t bytes);
-  // These two need the lock.
-  void Admit();
-  Ticket& Next() const;
+  void Admit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Ticket& Next() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   JobRunner& next_;
   const uint32_t slots_;
   const uint64_t budget_;
 
-  mutable std::mutex mutex_;
-  MemoryEstimates estimates_;
-  std::list<Ticket*> waiting_;
+  mutable Mutex mutex_;
+  MemoryEstimates estimates_ ABSL_GUARDED_BY(mutex_);
+  std::list<Ticket*> waiting_ ABSL_GUARDED_BY(mutex_);
   // Oldest first.
-  std::list<Ticket*> running_;
+  std::list<Ticket*> running_ ABSL_GUARDED_BY(mutex_);
   // Counts arrivals and admissions.
-  uint64_t clock_ = 0;
-  std::map<std::string, uint64_t> last_admission_;
+  uint64_t clock_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::map<std::string, uint64_t> last_admission_ ABSL_GUARDED_BY(mutex_);
   // Admissions in a row that passed a less urgent job.
-  int overtakes_ = 0;
-  Load totals_;
+  int overtakes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Load totals_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -11,9 +11,9 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "compiler/stages/known_errors.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
 
@@ -65,9 +65,11 @@ absl::StatusOr<int> Watch(WorkerProcess& worker, const JobProcess& process, cons
   std::array watched = {pollfd{process.status.get(), POLLIN, 0},
                         pollfd{job.precompile ? -1 : process.channel.get(), POLLIN, 0}};
   while (poll(watched.data(), watched.size(), kWatchMilliseconds) <= 0 || watched[0].revents == 0) {
-    if (std::exchange(watched[1].revents, 0) != 0) {
+    if (watched[1].revents != 0) {
+      // A job that says "done" has succeeded, and its process need not be waited for. One that
+      // became another program just closes the channel.
       if (char done = 0; read(watched[1].fd, &done, 1) == 1) return 0;
-      watched[1].fd = -1;
+      watched[1] = {.fd = -1};
     }
     if (context.cancelled()) return absl::CancelledError("nobody waits for this compile");
     if (std::chrono::steady_clock::now() > deadline) {
@@ -92,25 +94,6 @@ absl::StatusOr<int> Watch(WorkerProcess& worker, const JobProcess& process, cons
   return status;
 }
 
-// NVIDIA's tools report their own failures with the status that they use for bad input.
-bool BlamesItself(absl::string_view log) {
-  const auto lines = absl::StrSplit(log, '\n');
-  return std::any_of(lines.begin(), lines.end(), [](absl::string_view line) {
-    // Indented lines quote the source.
-    if (line.empty() || line[0] == ' ' || absl::StrContains(line, "#error")) return false;
-    const std::string lower = absl::AsciiStrToLower(line);
-    if (!absl::StrContains(lower, "fatal") && !absl::StrContains(lower, "catastrophic")) {
-      return absl::StrContains(lower, ": internal error") ||
-             absl::StartsWith(lower, "internal compiler error");
-    }
-    return std::ranges::any_of(
-        std::array{"out of memory", "memory allocation failure", "internal error",
-                   "internal compiler error", "could not be opened", "could not open output",
-                   "too many open files"},
-        [&](const char* sign) { return absl::StrContains(lower, sign); });
-  });
-}
-
 absl::Status CheckEnding(int status, const Job& job, absl::string_view log,
                          const JobLimits& limits) {
   log = absl::StripAsciiWhitespace(log);
@@ -123,11 +106,9 @@ absl::Status CheckEnding(int status, const Job& job, absl::string_view log,
                  strsignal(signal), ")", tail);
   }
   const int code = WEXITSTATUS(status);
-  if (code == 0 ||
-      ((code == kExitRefused || code == 255 || (job.stage == Stage::kCicc && code == 2)) &&
-       !BlamesItself(log))) {
-    return absl::OkStatus();
-  }
+  const bool is_refusal =
+      code == kExitRefused || code == 255 || code == RowOf(job.stage).refusal_status;
+  if (code == 0 || (is_refusal && !ToolBlamesItself(log))) return absl::OkStatus();
   return Fault(job, "failed with status ", code, tail);
 }
 
@@ -140,11 +121,12 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
       EncodeJob(job, context,
                 {limits.memory_bytes + kAddressSpaceSlack,
                  job.precompile || job.precompiled ? kMaxPrecompiledBytes : limits.output_bytes}));
-  std::array<Fd, kPrecompiledFile> files;
+  std::vector<Fd> files(kFirstNamedOutput + job.named_outputs.size());
   std::vector<int> sent;
-  for (Fd& file : files) {
-    CUBINET_ASSIGN_OR_RETURN(file, CreateMemoryFile(sent.empty() ? absl::string_view(order) : ""));
-    sent.push_back(file.get());
+  for (size_t i = 0; i < files.size(); ++i) {
+    CUBINET_ASSIGN_OR_RETURN(files[i],
+                             CreateMemoryFile(i == kOrderFile ? absl::string_view(order) : ""));
+    sent.push_back(files[i].get());
   }
   if (job.precompiled && job.precompiled->worker_generation == worker.generation()) {
     sent.push_back(job.precompiled->file.get());
@@ -167,6 +149,10 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
   result.accepted = status == 0;
   result.ran = true;
 
+  for (size_t i = 0; i < job.named_outputs.size(); ++i) {
+    CUBINET_ASSIGN_OR_RETURN(result.named_outputs[job.named_outputs[i]],
+                             ReadFromStart(files[kFirstNamedOutput + i].get()));
+  }
   Fd& output = files[kOutputFile];
   if (result.accepted && job.precompile) {
     // Later jobs share it, so none of them may change it.
@@ -176,7 +162,7 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
     const auto size = static_cast<uint64_t>(lseek(output.get(), 0, SEEK_END));
     result.precompiled = std::make_shared<PrecompiledHeader>(
         PrecompiledHeader{std::move(output), size, worker.generation()});
-  } else if (result.accepted && result.output.empty() && !job.only_checks) {
+  } else if (result.accepted && result.output.empty() && !job.traits.only_checks) {
     CUBINET_ASSIGN_OR_RETURN(result.output, ReadFromStart(output.get()));
     if (result.output.empty()) return Fault(job, "reported success and wrote nothing");
   }

@@ -97,15 +97,17 @@ absl::StatusOr<JobProcess> WorkerProcess::OrderFork() {
 }
 
 void WorkerProcess::PrepareSpare() {
-  const std::scoped_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   if (spare_) return;
   if (absl::StatusOr<JobProcess> ordered = OrderFork(); ordered.ok()) spare_ = *std::move(ordered);
 }
 
 absl::StatusOr<JobProcess> WorkerProcess::TakeJobProcess() {
-  std::unique_lock lock(mutex_);
-  std::optional<JobProcess> spare = std::exchange(spare_, std::nullopt);
-  lock.unlock();
+  std::optional<JobProcess> spare;
+  {
+    const MutexLock lock(mutex_);
+    spare.swap(spare_);
+  }
   if (spare) {
     if (auto process = AwaitFork(*std::move(spare)); process.ok()) return process;
   }

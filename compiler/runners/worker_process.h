@@ -5,14 +5,14 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/base/fd.h"
 #include "compiler/workers/wire.h"
+#include "core/base/fd.h"
+#include "core/base/mutex.h"
 
 namespace cubinet {
 
@@ -55,8 +55,8 @@ class WorkerProcess {
   const uint64_t generation_;
   Greeting greeting_;
   std::atomic<bool> given_up_ = false;
-  std::mutex mutex_;
-  std::optional<JobProcess> spare_;
+  Mutex mutex_;
+  std::optional<JobProcess> spare_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Whether `fd` has something to read, or was closed, within the time.

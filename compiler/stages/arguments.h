@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 
@@ -22,6 +23,10 @@ class Arguments {
   // Words of our own, with spaces between.
   void AddEach(absl::string_view words) {
     for (const absl::string_view word : absl::StrSplit(words, ' ')) Add(word);
+  }
+  // What the table of options has for that stage's tool.
+  void AddFromTable(const Options& options, Stage stage) {
+    for (const std::string& argument : ToolArgumentsOf(options, stage)) Add(argument);
   }
 
   std::vector<std::string> Take() { return std::move(list_); }

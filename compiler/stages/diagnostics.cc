@@ -21,6 +21,8 @@ using Severity = Diagnostic::Severity;
 constexpr size_t kNotFound = absl::string_view::npos;
 constexpr size_t kMaxTextBytes = size_t{16} << 10;
 constexpr size_t kMaxTotalBytes = size_t{512} << 10;
+// Half of what a gRPC message holds by default.
+constexpr size_t kMaxLogBytes = size_t{2} << 20;
 constexpr size_t kBytesPerDiagnostic = 64;
 
 constexpr auto kSeverityWords = std::to_array<std::pair<absl::string_view, Severity>>({
@@ -195,6 +197,14 @@ void BoundDiagnostics(std::vector<Diagnostic>& diagnostics) {
                     .message = absl::StrCat(dropped, " more diagnostics are not shown")});
   }
   diagnostics = std::move(kept);
+}
+
+void BoundToolLogs(std::vector<ToolLog>& logs) {
+  size_t room = kMaxLogBytes;
+  for (ToolLog& log : logs) {
+    if (log.text.size() > room) log.text = log.text.substr(0, room) + "[...]\n";
+    room -= std::min(room, log.text.size());
+  }
 }
 
 }  // namespace cubinet

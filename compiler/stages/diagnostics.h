@@ -20,5 +20,7 @@ std::map<std::string, uint32_t> ParseSpills(absl::string_view log);
 // Cuts a list down to a size that a person and a gRPC message can take. Errors are kept before
 // warnings, and a last note counts what was left out.
 void BoundDiagnostics(std::vector<Diagnostic>& diagnostics);
+// The same for whole logs, whose ends are cut off.
+void BoundToolLogs(std::vector<ToolLog>& logs);
 
 }  // namespace cubinet

@@ -13,6 +13,7 @@
 #include "core/formats/fatbin.h"
 #include "core/formats/lto_ir.h"
 #include "core/request/option_table.h"
+#include "core/request/policy.h"
 
 namespace cubinet {
 namespace {

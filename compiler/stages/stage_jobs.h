@@ -1,7 +1,7 @@
 #pragma once
 
 // Turns a normalized request's typed options into each tool's arguments. No text from a user
-// becomes an argument in any other place but the front ends in cuda/.
+// becomes an argument in any other place but the front ends in compiler/cuda/.
 
 #include <string>
 #include <vector>
@@ -10,18 +10,21 @@
 
 namespace cubinet {
 
-// Stops at the LLVM dialect if the request emits MLIR, otherwise at LLVM IR.
-Job MlirJob(const Request& request, const File& source, const Target& target, int ptx_version);
+// What one step of a plan works on.
+struct StepInput {
+  const Request& request;
+  const Toolchain& toolchain;
+  Target target;
+  // With its content.
+  File code;
+};
 
-// Stops at LLVM IR if the request emits that, otherwise at PTX.
-Job LlvmJob(const Request& request, const File& source, const File& libdevice, const Target& target,
-            int ptx_version);
+// The job for a step that takes one file and runs one tool, as all do but a front end and a link.
+absl::StatusOr<Job> JobFor(const Step& step, const StepInput& input);
 
-Job PtxasJob(const Options& options, std::string ptx, const Target& target);
 // ptxas only reads it, as for a virtual architecture.
 Job CheckPtxJob(const Options& options, std::string ptx, const Target& target);
 Job JitLinkJob(const Options& options, std::vector<File> inputs, const Target& target);
-Job DisassembleJob(const Options& options, std::string cubin);
 
 // Each entry's path is its target's Name() or PtxName().
 Job FatbinJob(const Options& options, std::vector<File> entries);

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "core/base/status.h"
 #include "compiler/stages/diagnostics.h"
+#include "compiler/stages/known_errors.h"
+#include "core/base/status.h"
+#include "core/request/policy.h"
 
 namespace cubinet {
 namespace {
 
 using Severity = Diagnostic::Severity;
 
+// ptxas reads its input from a descriptor, whose number means nothing to a user.
 std::string WithInputNamed(std::string log) {
   constexpr absl::string_view kInput = "ptxas /proc/self/fd/";
   for (size_t at = 0; (at = log.find(kInput.data(), at)) != std::string::npos;)
@@ -20,39 +21,10 @@ std::string WithInputNamed(std::string log) {
   return log;
 }
 
-void AddAdvice(Diagnostic& diagnostic, Stage stage) {
-  const std::string& message = diagnostic.message;
-  absl::string_view advice;
-  if (absl::StartsWith(message, "cannot open source file \"/")) {
-    advice = "a compile sees no file by its absolute path: give its folder with -I";
-  } else if (absl::StartsWith(message, "cannot open source file")) {
-    advice =
-        "NVRTC sees only the toolchain, the source's folder and the folders given with -I; for "
-        "the host's standard headers, leave out --frontend nvrtc";
-  } else if (absl::EndsWith(message, ": No such file or directory")) {
-    advice = absl::StartsWith(message, "/")
-                 ? "a compile sees no file by its absolute path: give its folder with -I"
-                 : "a compile sees only the standard headers, the toolchain, the source's folder "
-                   "and the folders given with -I";
-  } else if (stage == Stage::kNvrtc && (absl::StrContains(message, "not allowed in JIT mode") ||
-                                        absl::StartsWith(message, "identifier \"cuda") ||
-                                        absl::StrContains(diagnostic.context, "<<<"))) {
-    advice = "NVRTC takes no host code; nvcc's front end does";
-  } else if (absl::StrContains(message, "Unresolved extern")) {
-    advice = "define it in this source, or compile with --relocatable and then `cubinet link`";
-  } else if (absl::StartsWith(message, "extended character ") ||
-             (message == "unrecognized token" &&
-              !std::ranges::all_of(diagnostic.context, absl::ascii_isascii))) {
-    advice = "this line has a character outside ASCII, such as a no-break space or a curly quote";
-  }
-  if (advice.empty()) return;
-  absl::StrAppend(&diagnostic.context, diagnostic.context.empty() ? "" : "\n", "  (", advice, ")");
-}
-
 }  // namespace
 
 StageRunner::StageRunner(JobRunner& runner, const Request& request, JobContext context,
-                   std::string target, ProgressCallback progress)
+                         std::string target, ProgressCallback progress)
     : runner_(runner),
       request_(request),
       context_(std::move(context)),
@@ -61,8 +33,11 @@ StageRunner::StageRunner(JobRunner& runner, const Request& request, JobContext c
 
 absl::StatusOr<JobResult> StageRunner::Run(const Job& job, absl::string_view input_name) {
   const absl::string_view stage = StageName(job.stage);
+  // Otherwise a later revision of this stage would leave a stale result under the same key.
+  if (!StagesFor(request_).Has(job.stage))
+    return absl::InternalError(absl::StrCat("the request's key does not cover ", stage));
   JobContext context = context_;
-  if (NeedsHostCompiler(job.stage)) {
+  if (RowOf(job.stage).needs_host_compiler) {
     CUBINET_ASSIGN_OR_RETURN(context.toolchain, context.with_host_compiler);
   }
   context.on_start = [&] {
@@ -78,36 +53,44 @@ absl::StatusOr<JobResult> StageRunner::Run(const Job& job, absl::string_view inp
   }
 
   absent_headers.insert(result->headers_absent.begin(), result->headers_absent.end());
-  if (request_.options.verbatim) {
-    if (!result->log.empty())
-      diagnostics.push_back({.severity = Severity::kNote,
-                             .file = std::string(stage),
-                             .message = WithInputNamed(result->log)});
-    return result->accepted ? result
-                            : Reject({.file = std::string(stage), .message = "refused it"});
-  }
-  bool accepted = result->accepted;
-  bool explained = false;
-  for (Diagnostic& diagnostic : ParseToolLog(result->log, input_name)) {
+  CUBINET_RETURN_IF_ERROR(Policy::Of(request_.options).parses_logs
+                              ? TakeDiagnostics(job.stage, *result, input_name)
+                              : TakeWholeLog(job.stage, *result));
+  return result;
+}
+
+absl::Status StageRunner::TakeWholeLog(Stage stage, const JobResult& result) {
+  const std::string name(StageName(stage));
+  if (!result.log.empty())
+    tool_logs.push_back({name, WithInputNamed(result.log), !result.accepted});
+  return result.accepted ? absl::OkStatus() : Rejection(name + " refused it");
+}
+
+absl::Status StageRunner::TakeDiagnostics(Stage stage, const JobResult& result,
+                                          absl::string_view input_name) {
+  bool accepted = result.accepted;
+  bool has_error = false;
+  for (Diagnostic& diagnostic : ParseToolLog(result.log, input_name)) {
     if (diagnostic.severity == Severity::kWarning && request_.options.warnings_as_errors) {
       diagnostic.severity = Severity::kError;
       diagnostic.message += " [--Werror]";
       accepted = false;
     }
-    explained = explained || diagnostic.severity == Severity::kError;
+    has_error = has_error || diagnostic.severity == Severity::kError;
     if (diagnostic.severity != Severity::kError && request_.options.no_warnings && accepted)
       continue;
-    AddAdvice(diagnostic, job.stage);
+    ExplainKnownError(diagnostic, stage);
     diagnostics.push_back(std::move(diagnostic));
   }
-  if (accepted) return result;
-  if (explained) return Rejection();
-  return Reject({.file = std::string(input_name), .message = absl::StrCat(stage, " refused it")});
+  if (accepted) return absl::OkStatus();
+  if (has_error) return Rejection(FirstError());
+  return Reject(
+      {.file = std::string(input_name), .message = absl::StrCat(StageName(stage), " refused it")});
 }
 
 absl::Status StageRunner::Reject(Diagnostic error) {
   diagnostics.push_back(std::move(error));
-  return Rejection();
+  return Rejection(FirstError());
 }
 
 absl::Status StageRunner::Warn(Diagnostic warning) {
@@ -120,10 +103,13 @@ absl::Status StageRunner::Warn(Diagnostic warning) {
   return absl::OkStatus();
 }
 
-absl::Status StageRunner::Rejection() const {
-  const auto first = std::ranges::find(diagnostics, Severity::kError, &Diagnostic::severity);
+std::string StageRunner::FirstError() const {
+  return std::ranges::find(diagnostics, Severity::kError, &Diagnostic::severity)->ToString();
+}
+
+absl::Status StageRunner::Rejection(absl::string_view reason) const {
   return Rejected(request_.link ? "cannot link" : "cannot compile " + request_.sources[0].path,
-                  target_.empty() ? "" : " for ", target_, "\n", first->ToString());
+                  target_.empty() ? "" : " for ", target_, "\n", reason);
 }
 
 }  // namespace cubinet

@@ -18,7 +18,7 @@ using ProgressCallback = std::function<void(absl::string_view stage, absl::strin
 class StageRunner {
  public:
   StageRunner(JobRunner& runner, const Request& request, JobContext context, std::string target,
-           ProgressCallback progress);
+              ProgressCallback progress);
 
   // Rejected if the tool refuses the input, or warns where warnings are errors.
   absl::StatusOr<JobResult> Run(const Job& job, absl::string_view input_name);
@@ -32,13 +32,20 @@ class StageRunner {
   const JobContext& context() const { return context_; }
 
   std::vector<Diagnostic> diagnostics;
+  // In place of diagnostics, where the request's Policy says so.
+  std::vector<ToolLog> tool_logs;
   std::set<std::string> absent_headers;
   std::string failed_stage;
   // Whether any tool was started.
   bool ran = false;
 
  private:
-  absl::Status Rejection() const;
+  // Each is Rejected if the job's input is.
+  absl::Status TakeWholeLog(Stage stage, const JobResult& result);
+  absl::Status TakeDiagnostics(Stage stage, const JobResult& result, absl::string_view input_name);
+  // There must be one.
+  std::string FirstError() const;
+  absl::Status Rejection(absl::string_view reason) const;
 
   JobRunner& runner_;
   const Request& request_;

@@ -12,9 +12,9 @@
 #include <map>
 #include <new>
 
-#include "core/base/status.h"
 #include "compiler/sandbox/sandbox.h"
 #include "compiler/workers/wire.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -32,11 +32,17 @@ absl::StatusOr<JobResult> RunJob(const Worker& worker, std::vector<Fd>& files) {
   auto& [job, limits] = order;
   SetLimit(RLIMIT_AS, limits.address_space_bytes);
   SetLimit(RLIMIT_FSIZE, limits.output_bytes);
-  if (files.size() > kPrecompiledFile) {
-    job.precompiled = std::make_shared<PrecompiledHeader>(
-        PrecompiledHeader{.file = std::move(files[kPrecompiledFile])});
+  JobFiles written{files[kOutputFile].get(), files[kReportFile].get()};
+  size_t next = kFirstNamedOutput;
+  for (const std::string& name : job.named_outputs) {
+    written.named_outputs[name] = files.at(next).get();
+    ++next;
   }
-  return worker.run(job, files[kOutputFile].get(), files[kReportFile].get());
+  if (next < files.size()) {
+    job.precompiled =
+        std::make_shared<PrecompiledHeader>(PrecompiledHeader{.file = std::move(files[next])});
+  }
+  return worker.run(job, written);
 }
 
 int JobProcess(const Worker& worker, SandboxMode mode, int channel) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -9,17 +10,24 @@
 
 namespace cubinet {
 
+// The descriptors of the files in memory that a job writes.
+struct JobFiles {
+  // For the main output, unless the job returns that.
+  int output = -1;
+  // A job that becomes another program may add fields to the JobReport in this one.
+  int report = -1;
+  std::map<std::string, int> named_outputs;
+};
+
 // What a worker program has made ready, once, for all its jobs.
 struct Worker {
   // The files and folders that a job may read.
   std::vector<std::string> visible;
   // Of the libraries that decide its output, where those are not the toolchain's.
   Digest libraries;
-  // Runs in a confined process of its own. It may write to the descriptor `output` instead of
-  // returning the output, and may end by becoming another program, which may add fields to the
-  // JobReport in `report`. Its stdout and stderr join the log. A Rejected status is a refusal of
-  // the input.
-  std::function<absl::StatusOr<JobResult>(const Job& job, int output, int report)> run;
+  // Runs in a confined process of its own, and may end by becoming another program. Its stdout and
+  // stderr join the log. A Rejected status is a refusal of the input.
+  std::function<absl::StatusOr<JobResult>(const Job& job, const JobFiles& files)> run;
 };
 
 // The main loop of a worker program: forks a process for each job until the pool goes away.

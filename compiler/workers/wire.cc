@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <cstring>
 
-#include "core/base/status.h"
 #include "compiler/workers/worker.pb.h"
+#include "core/base/status.h"
 #include "core/request/normalize.h"
 
 namespace cubinet {
 namespace {
 
-constexpr size_t kMaxFiles = 8;
+constexpr size_t kMaxFiles = 16;
 constexpr size_t kMaxMessageBytes = 8192;
 
 struct alignas(cmsghdr) FileSpace {
@@ -61,6 +61,7 @@ absl::StatusOr<std::pair<Fd, Fd>> CreateSocketPair() {
 }
 
 absl::Status SendMessage(int socket, absl::string_view bytes, const std::vector<int>& files) {
+  if (files.size() > kMaxFiles) return absl::InternalError("a job has too many outputs");
   iovec data{const_cast<char*>(bytes.data()), bytes.size()};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   FileSpace space;
@@ -131,6 +132,11 @@ absl::StatusOr<std::string> EncodeJob(const Job& job, const JobContext& context,
   uint64_t total = 0;
   CUBINET_RETURN_IF_ERROR(AddFiles(job.inputs, context, *message.mutable_inputs(), total));
   CUBINET_RETURN_IF_ERROR(AddFiles(job.headers, context, *message.mutable_headers(), total));
+  message.mutable_named_outputs()->Add(job.named_outputs.begin(), job.named_outputs.end());
+  message.set_emits_lto(job.traits.emits_lto);
+  message.set_via_fatbinary(job.traits.via_fatbinary);
+  message.mutable_include_dirs()->Add(job.traits.include_dirs.begin(),
+                                      job.traits.include_dirs.end());
   message.set_precompile(job.precompile);
   message.set_address_space_limit(limits.address_space_bytes);
   message.set_output_limit(limits.output_bytes);
@@ -140,12 +146,17 @@ absl::StatusOr<std::string> EncodeJob(const Job& job, const JobContext& context,
 absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes) {
   worker::JobOrder message;
   if (!message.ParseFromString(bytes)) return Garbled();
-  Job job{.stage = static_cast<Stage>(message.stage()),
-          .arguments = {message.arguments().begin(), message.arguments().end()},
-          .inputs = TakeFiles(*message.mutable_inputs()),
-          .headers = TakeFiles(*message.mutable_headers()),
-          .names = {message.names().begin(), message.names().end()},
-          .precompile = message.precompile()};
+  Job job{
+      .stage = static_cast<Stage>(message.stage()),
+      .arguments = {message.arguments().begin(), message.arguments().end()},
+      .inputs = TakeFiles(*message.mutable_inputs()),
+      .headers = TakeFiles(*message.mutable_headers()),
+      .names = {message.names().begin(), message.names().end()},
+      .named_outputs = {message.named_outputs().begin(), message.named_outputs().end()},
+      .traits = {.emits_lto = message.emits_lto(),
+                 .via_fatbinary = message.via_fatbinary(),
+                 .include_dirs = {message.include_dirs().begin(), message.include_dirs().end()}},
+      .precompile = message.precompile()};
   return std::pair{std::move(job),
                    ProcessLimits{message.address_space_limit(), message.output_limit()}};
 }
@@ -158,6 +169,7 @@ std::string EncodeReport(const JobResult& result) {
   message.set_used_precompiled(result.used_precompiled);
   message.set_log(result.log);
   message.set_output(result.output);
+  message.mutable_named_outputs()->insert(result.named_outputs.begin(), result.named_outputs.end());
   return message.SerializeAsString();
 }
 
@@ -167,6 +179,7 @@ absl::StatusOr<JobResult> DecodeReport(const std::string& bytes) {
   return JobResult{
       .output = std::move(*message.mutable_output()),
       .log = std::move(*message.mutable_log()),
+      .named_outputs = {message.named_outputs().begin(), message.named_outputs().end()},
       .symbols = {message.symbols().begin(), message.symbols().end()},
       .headers_read = {message.headers_read().begin(), message.headers_read().end()},
       .headers_absent = {message.headers_absent().begin(), message.headers_absent().end()},

@@ -10,15 +10,16 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "core/base/fd.h"
 #include "compiler/job/job.h"
+#include "core/base/fd.h"
 
 namespace cubinet {
 
 inline constexpr int kControlFd = 3;
 
-// The files in memory that make up a job message. Only NVRTC may get the last.
-enum JobFile : uint8_t { kOrderFile, kLogFile, kOutputFile, kReportFile, kPrecompiledFile };
+// The files in memory that make up a job message. After one for each named output, NVRTC may get
+// its precompiled header.
+enum JobFile : uint8_t { kOrderFile, kLogFile, kOutputFile, kReportFile, kFirstNamedOutput };
 
 // A job process exits with 0, or like NVIDIA's tools with 1 or 255 if it refuses its input.
 inline constexpr int kExitRefused = 1;

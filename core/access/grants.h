@@ -30,7 +30,7 @@ struct Grant {
   bool anyone = false;
 };
 
-// An access file, of format 1. docs/security.md describes it.
+// An access file, of format 1. docs/reference/security.md describes it.
 absl::StatusOr<std::vector<Grant>> ParseGrants(const std::string& path, absl::string_view bytes);
 
 // `text`, which may be empty, with a token's grant at its end.

@@ -3,9 +3,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
-#include "core/types/host.h"
 #include "core/request/normalize.h"
-#include "core/request/option_table.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 
@@ -61,13 +60,15 @@ absl::StatusOr<ToolchainId> Catalog::FindFor(const Request& request) const {
   return companion.ok() || UsesNvcc(request.options) ? companion : Find(request.toolchain);
 }
 
+Digest Catalog::KeyOf(const Request& request, const Digest& toolchain) const {
+  const std::string stages =
+      revisions.empty() ? stage_revisions : RevisionsText(revisions, StagesFor(request));
+  return RequestKey(request, {toolchain, llvm.value_or(Digest()), stages});
+}
+
 void NameToolchain(const ToolchainId& found, Artifact& artifact) {
   const bool is_that_one = artifact.toolchain.digest == found.digest;
   artifact.toolchain.name = is_that_one ? found.name : NameWithoutHost(found.name);
-}
-
-bool IsUnknownToolchain(const absl::Status& status) {
-  return absl::IsFailedPrecondition(status) && absl::StrContains(status.message(), "no toolchain");
 }
 
 }  // namespace cubinet

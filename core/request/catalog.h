@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/request/request_key.h"
+#include "core/request/stage_table.h"
 #include "cubinet/artifact.h"
 #include "cubinet/request.h"
 
@@ -56,17 +58,19 @@ struct Catalog {
   // The one that has all which a normalized request may need: the companion, if nvcc's front end
   // may run and there is one.
   absl::StatusOr<ToolchainId> FindFor(const Request& request) const;
+  // The key that the server will give a normalized request.
+  Digest KeyOf(const Request& request, const Digest& toolchain) const;
 
   std::vector<Toolchain> toolchains;
   std::string default_name;
   uint32_t lifetime_seconds = 0;
+  Revisions revisions;
+  // The same as one text. A catalog that Cubinet 0.1.0 left in a client cache has only this, and
+  // the results beside it have all of it in their keys.
   std::string stage_revisions;
   std::optional<Digest> llvm;
   std::string server_version;
 };
-
-// Whether Catalog::Find gave this for a digest that it lacks, here or on a server.
-bool IsUnknownToolchain(const absl::Status& status);
 
 struct ServerStats {
   std::map<std::string, uint64_t> counters;

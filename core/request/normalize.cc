@@ -11,10 +11,12 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/types/host.h"
 #include "core/request/nvcc_options.h"
 #include "core/request/option_table.h"
+#include "core/request/policy.h"
 #include "core/request/ptxas_options.h"
+#include "core/types/format_table.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -68,10 +70,8 @@ absl::Status NormalizeFiles(Request& request) {
   for (File& source : request.sources) {
     if (source.format == Format::kUnspecified) source.format = FormatOfPath(source.path);
     if (source.format == Format::kUnspecified) {
-      return Rejected(
-          "cannot tell what '", source.path,
-          "' holds: name it .cu, .cuh, .ptx, .ll, .bc, .llir, .mlir, .mlirbc, .ltoir or "
-          ".cubin, or give the format (-x)");
+      return Rejected("cannot tell what '", source.path, "' holds: name it ",
+                      ListOfExtensions(InputFormats()), ", or give the format (-x)");
     }
   }
   std::vector<std::string> directories;
@@ -83,23 +83,27 @@ absl::Status NormalizeFiles(Request& request) {
   return absl::OkStatus();
 }
 
-std::vector<Format> OutputsOf(Format input) {
-  using enum Format;
-  switch (input) {
-    case kCuda:
-      return {kPtx, kLtoIr, kCubin, kFatbin, kSass};
-    case kMlir:
-      return {kMlir, kLlvm, kPtx, kCubin, kFatbin, kSass};
-    case kLlvm:
-      return {kLlvm, kPtx, kCubin, kFatbin, kSass};
-    case kPtx:
-      return {kPtx, kCubin, kFatbin, kSass};
-    case kLtoIr:
-    case kCubin:
-      return {kCubin, kFatbin, kSass};
-    default:
-      return {};
+absl::Status CheckCanBeLinked(const File& source) {
+  if (RowOf(source.format).can_be_linked) return absl::OkStatus();
+  return Rejected("'", source.path, "' is ", FormatName(source.format), ", and linking takes ",
+                  ListOfNames(LinkableFormats()),
+                  ": compile it first, with --relocatable or --emit ltoir");
+}
+
+absl::Status CheckCanGive(const Request& request) {
+  const Format input = InputOf(request);
+  const std::vector<Format> outputs = OutputsOf(input);
+  if (outputs.empty()) return Rejected(FormatName(input), " cannot be compiled any further");
+  if (std::ranges::count(outputs, request.emit) == 0) {
+    return Rejected(request.link ? "linking" : absl::StrCat(FormatName(input), " input"),
+                    " cannot give ", FormatName(request.emit), ", only ", ListOfNames(outputs));
   }
+  const std::set<Target>& wanted_as_ptx = request.targets.ptx;
+  if (!wanted_as_ptx.empty() && std::ranges::count(outputs, Format::kPtx) == 0) {
+    return Rejected("PTX for ", wanted_as_ptx.begin()->PtxName(),
+                    " cannot be made from this input");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status NormalizeOutput(Request& request) {
@@ -116,26 +120,9 @@ absl::Status NormalizeOutput(Request& request) {
   }
 
   for (const File& source : request.sources) {
-    if (request.link && !std::set{kPtx, kLtoIr, kCubin, kFatbin}.contains(source.format)) {
-      return Rejected("'", source.path, "' is ", FormatName(source.format),
-                      ", and linking takes ltoir, ptx, cubin or fatbin: compile it first, with "
-                      "--relocatable or --emit ltoir");
-    }
+    if (request.link) CUBINET_RETURN_IF_ERROR(CheckCanBeLinked(source));
   }
-  const Format input = request.link ? kLtoIr : request.sources[0].format;
-  const std::vector<Format> outputs = OutputsOf(input);
-  if (outputs.empty()) return Rejected(FormatName(input), " cannot be compiled any further");
-  if (std::ranges::count(outputs, request.emit) == 0) {
-    return Rejected(request.link ? "linking" : absl::StrCat(FormatName(input), " input"),
-                    " cannot give ", FormatName(request.emit), ", only ",
-                    absl::StrJoin(outputs, ", ", [](std::string* text, Format format) {
-                      absl::StrAppend(text, FormatName(format));
-                    }));
-  }
-  if ((input == kLtoIr || input == kCubin) && !targets.ptx.empty()) {
-    return Rejected("PTX for ", targets.ptx.begin()->PtxName(), " cannot be made from this input");
-  }
-  return absl::OkStatus();
+  return CheckCanGive(request);
 }
 
 absl::Status CheckMacros(const std::vector<std::string>& macros) {
@@ -180,6 +167,7 @@ absl::Status NormalizeOptions(Options& options) {
   if (options.no_warnings && options.warnings_as_errors) {
     return Rejected("warnings cannot be both hidden (--no-warnings) and errors (--Werror)");
   }
+  // Requests that mean the same must have one key, so a value that is the default is unset.
   if (options.flush_to_zero == options.fast_math) options.flush_to_zero.reset();
   if (options.precise_division == !options.fast_math) options.precise_division.reset();
   if (options.precise_sqrt == !options.fast_math) options.precise_sqrt.reset();
@@ -188,33 +176,30 @@ absl::Status NormalizeOptions(Options& options) {
   SortUnique(options.undefines);
   SortUnique(options.suppressed_diagnostics);
   SortUnique(options.error_diagnostics);
-  CUBINET_ASSIGN_OR_RETURN(options.ptxas, NormalizePtxasOptions(options.ptxas, options.verbatim));
+  const bool as_given = !Policy::Of(options).chooses_arguments;
+  CUBINET_ASSIGN_OR_RETURN(options.ptxas, NormalizePtxasOptions(options.ptxas, as_given));
   return NormalizeFrontend(options);
-}
-
-InputSet InputSetOf(const Request& request) {
-  return request.link ? kForLink : cubinet::InputSetOf(request.sources[0].format);
 }
 
 absl::Status NormalizeHost(Request& request) {
   std::string& host = request.options.host;
   if (host.empty()) return absl::OkStatus();
   CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host));
-  if (host == kX86Host || InputSetOf(request) != kForCuda) host.clear();
+  if (host == kX86Host || InputOf(request) != Format::kCuda) host.clear();
   return absl::OkStatus();
 }
 
 absl::Status CheckAllApplies(const Request& request) {
-  const InputSet input = InputSetOf(request);
+  const Format input = InputOf(request);
   std::vector<absl::string_view> misplaced;
-  const Options defaults;
-  ForEachOption([&](absl::string_view, absl::string_view flag, auto member, int inputs) {
-    if ((inputs & input) == 0 && request.options.*member != defaults.*member) {
-      misplaced.push_back(flag);
-    }
-  });
-  if (input != kForCuda && !request.names.empty()) misplaced.emplace_back("--name");
-  if (input != kForCuda && (!request.include_dirs.empty() || !request.headers.empty())) {
+  for (const OptionRow& row : OptionTable()) {
+    if (!row.AppliesTo(input) && row.IsSetIn(request.options)) misplaced.push_back(row.flag);
+  }
+  // No tool of NVIDIA's takes LLVM IR or MLIR, so there is none to stand in for.
+  const OptionRow& verbatim = RowOf(&Options::verbatim);
+  if (UsesLlvm(request) && verbatim.IsSetIn(request.options)) misplaced.push_back(verbatim.flag);
+  if (input != Format::kCuda && !request.names.empty()) misplaced.emplace_back("--name");
+  if (input != Format::kCuda && (!request.include_dirs.empty() || !request.headers.empty())) {
     misplaced.emplace_back("-I");
   }
   if (!misplaced.empty()) {
@@ -259,9 +244,9 @@ Request WithTrueDigests(Request request) {
 }
 
 bool MayUseNvcc(const Request& request) {
-  return InputSetOf(request) == kForCuda && request.options.frontend != kNvrtcFrontEnd;
+  return InputOf(request) == Format::kCuda && request.options.frontend != kNvrtcFrontEnd;
 }
 
-bool UsesLlvm(const Request& request) { return (InputSetOf(request) & kForIr) != 0; }
+bool UsesLlvm(const Request& request) { return StagesFor(InputOf(request)).Has(Stage::kLlvm); }
 
 }  // namespace cubinet

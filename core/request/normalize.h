@@ -24,6 +24,12 @@ bool UsesLlvm(const Request& request);
 // For a request from a program, which may have changed a file's content and not its digest.
 Request WithTrueDigests(Request request);
 
+// The values of Options::frontend in a normalized request, beside the empty one for "auto".
+inline constexpr const char* kNvccFrontEnd = "nvcc";
+inline constexpr const char* kNvrtcFrontEnd = "nvrtc";
+
+inline bool UsesNvcc(const Options& options) { return options.frontend == kNvccFrontEnd; }
+
 // Whether a normalized request is CUDA C++ that may go through nvcc's front end.
 bool MayUseNvcc(const Request& request);
 

@@ -18,9 +18,6 @@ inline constexpr const char* kSharedTemplateStubs = "--static-global-template-st
 // Starts an option of the host compiler, whose preprocessor is all that runs.
 inline constexpr absl::string_view kHostOption = "-Xcompiler=";
 
-// Starts the diagnostic of a source that was not compiled for want of nvcc or a host compiler.
-inline constexpr absl::string_view kNeedsNvcc = "it needs nvcc's front end";
-
 // Checks the options of the nvcc front end against the allow-list, and returns them in one
 // spelling. The host compiler's keep their order.
 absl::StatusOr<std::vector<std::string>> NormalizeNvccOptions(

@@ -1,110 +1,85 @@
 #pragma once
 
-#include <cstdint>
+// The one list of options is in option_table.cc. From it come each option's part of the key, its
+// field in the protocol, its key in manifests, its flag and help, the inputs to which it applies,
+// and in the simple cases what nvcc calls it and what each tool is told.
 
-#include "absl/strings/str_cat.h"
-#include "cubinet/format.h"
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "core/request/stage_table.h"
 #include "cubinet/options.h"
 
 namespace cubinet {
 
-// The inputs to which an option can apply.
-enum InputSet : uint8_t {
-  kForCuda = 1,
-  kForLlvm = 2,
-  kForPtx = 4,
-  kForLink = 8,  // Also LTO-IR on its own.
-  kForCubin = 16,
-  kForMlir = 32,
-  kForIr = kForLlvm | kForMlir,
-  kForSources = kForCuda | kForIr | kForPtx,
-  kForAll = kForSources | kForLink | kForCubin,
+using OptionMember =
+    std::variant<bool Options::*, std::optional<bool> Options::*, uint32_t Options::*,
+                 std::string Options::*, std::vector<uint32_t> Options::*,
+                 std::vector<std::string> Options::*>;
+
+// The part of a command's help in which a flag stands.
+enum class OptionGroup : uint8_t {
+  // It has no flag, or one that client/cli/task_options.cc reads in a way of its own.
+  kNone,
+  kOutput,
+  kCuda,
+  kCode,
+  kMlir,
 };
 
-inline InputSet InputSetOf(Format source) {
-  if (source == Format::kLtoIr) return kForLink;
-  if (source == Format::kCuda) return kForCuda;
-  if (source == Format::kPtx) return kForPtx;
-  if (source == Format::kMlir) return kForMlir;
-  return source == Format::kCubin ? kForCubin : kForLlvm;
-}
+// What a tool is told when the option is not at its default. A number or a text is appended to the
+// argument, and a list gives one argument for each item.
+struct ToolArgument {
+  Stage stage = Stage::kNvrtc;
+  absl::string_view text;
+};
 
-// The one list of options. Calls `visit(field, flag, member, inputs)` for each, where `field` is
-// its name in the protocol and its tag in the key, and `flag` its name on the command line.
+struct OptionRow {
+  OptionMember member;
+  // Its name in the protocol and in manifests, and its tag in the key.
+  const char* field;
+  // Its name on the command line and in messages, and other names that the command line takes.
+  absl::string_view flag;
+  absl::string_view aliases;
+  // What the help calls its value, if it takes one.
+  absl::string_view value_name;
+  absl::string_view help;
+  OptionGroup group = OptionGroup::kNone;
+  // It applies to the inputs that can reach one of these; to all inputs if this is empty.
+  StageSet stages;
+  // Where the arguments depend on more than this option, the stage's own function writes them.
+  std::array<ToolArgument, 3> arguments;
+  // nvcc's long and short name for it, where it means just the same there.
+  std::array<absl::string_view, 2> nvcc_names;
+  bool in_manifests = true;
+
+  bool AppliesTo(Format input) const { return stages.empty() || stages.HasAnyOf(StagesFor(input)); }
+  bool IsSetIn(const Options& options) const;
+  // Its value as text, or each item of a list; nothing if it is at its default.
+  std::vector<std::string> ValuesIn(const Options& options) const;
+};
+
+// In the order in which a key has them.
+std::span<const OptionRow> OptionTable();
+const OptionRow& RowOf(OptionMember member);
+
+// Calls `visit(row, member)` for each option. `member` points into Options, with its own type.
 template <typename Visitor>
 void ForEachOption(Visitor visit) {
-  constexpr int kGenerates = kForCuda | kForIr | kForLink;
-  constexpr int kAssembles = kForSources | kForLink;
-  visit("standard", "--std", &Options::standard, kForCuda);
-  visit("optimization", "-O", &Options::optimization, kAssembles);
-  visit("fast_math", "--fast-math", &Options::fast_math, kGenerates);
-  visit("flush_to_zero", "--ftz", &Options::flush_to_zero, kGenerates);
-  visit("precise_division", "--prec-div", &Options::precise_division, kGenerates);
-  visit("precise_sqrt", "--prec-sqrt", &Options::precise_sqrt, kGenerates);
-  visit("fused_multiply_add", "--fmad", &Options::fused_multiply_add, kAssembles);
-  visit("max_registers", "--max-registers", &Options::max_registers, kAssembles);
-  visit("line_info", "--lineinfo", &Options::line_info, kAssembles);
-  visit("debug", "--debug", &Options::debug, kAssembles);
-  visit("relocatable", "--relocatable", &Options::relocatable, kForSources);
-  visit("defines", "-D", &Options::defines, kForCuda);
-  visit("undefines", "-U", &Options::undefines, kForCuda);
-  visit("restrict_pointers", "--restrict", &Options::restrict_pointers, kForCuda);
-  visit("extra_vectorization", "--extra-device-vectorization", &Options::extra_vectorization,
-        kForCuda);
-  visit("no_warnings", "--no-warnings", &Options::no_warnings, kForAll);
-  visit("warnings_as_errors", "--Werror", &Options::warnings_as_errors, kForAll);
-  visit("suppressed_diagnostics", "--diag-suppress", &Options::suppressed_diagnostics, kForCuda);
-  visit("error_diagnostics", "--diag-error", &Options::error_diagnostics, kForCuda);
-  visit("ptxas", "--ptxas-option", &Options::ptxas, kAssembles);
-  visit("compress", "--compress", &Options::compress, kForAll);
-  visit("dynamic_shared_bytes", "--dynamic-shared", &Options::dynamic_shared_bytes, kForAll);
-  visit("host", "--host", &Options::host, kForAll);
-  visit("frontend", "--frontend", &Options::frontend, kForCuda);
-  visit("nvcc", "--nvcc-option", &Options::nvcc, kForCuda);
-  visit("verbatim", "verbatim", &Options::verbatim, kForCuda | kForPtx);
-  visit("merge_branch_smem", "--merge-branch-smem", &Options::merge_branch_smem, kForMlir);
-  visit("bare_pointers", "--bare-pointers", &Options::bare_pointers, kForMlir);
-  visit("trace", "--trace", &Options::trace, kForCuda | kForMlir);
+  for (const OptionRow& row : OptionTable()) {
+    std::visit([&](auto member) { visit(row, member); }, row.member);
+  }
 }
-
-// The values of Options::frontend in a normalized request, beside the empty one for "auto".
-inline constexpr const char* kNvccFrontEnd = "nvcc";
-inline constexpr const char* kNvrtcFrontEnd = "nvrtc";
-
-inline bool UsesNvcc(const Options& options) { return options.frontend == kNvccFrontEnd; }
-
-// The values in force once `fast_math` is taken into account.
-struct FloatMode {
-  explicit FloatMode(const Options& options)
-      : flush_to_zero(options.flush_to_zero.value_or(options.fast_math)),
-        precise_division(options.precise_division.value_or(!options.fast_math)),
-        precise_sqrt(options.precise_sqrt.value_or(!options.fast_math)),
-        fused_multiply_add(options.fused_multiply_add.value_or(true)) {}
-
-  bool flush_to_zero;
-  bool precise_division;
-  bool precise_sqrt;
-  bool fused_multiply_add;
-};
 
 // "FIELD=VALUE" for each option that is not at its default, and for each item of a list.
-inline std::vector<std::string> OptionTexts(const Options& options) {
-  std::vector<std::string> texts;
-  const Options defaults;
-  ForEachOption([&](absl::string_view field, absl::string_view, auto member, int) {
-    const auto& value = options.*member;
-    using Value = std::remove_cvref_t<decltype(value)>;
-    if (value == defaults.*member) return;
-    if constexpr (std::is_same_v<Value, uint32_t> || std::is_same_v<Value, std::string>) {
-      texts.push_back(absl::StrCat(field, "=", value));
-    } else if constexpr (std::ranges::range<Value>) {
-      for (const auto& item : value) texts.push_back(absl::StrCat(field, "=", item));
-    } else {
-      texts.push_back(
-          absl::StrCat(field, "=", std::optional<bool>(value).value_or(false) ? "true" : "false"));
-    }
-  });
-  return texts;
-}
+std::vector<std::string> OptionTexts(const Options& options);
+
+// What the table has for that stage's tool.
+std::vector<std::string> ToolArgumentsOf(const Options& options, Stage stage);
 
 }  // namespace cubinet

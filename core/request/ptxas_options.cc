@@ -53,7 +53,7 @@ constexpr auto kAllowed = std::to_array<Allowed>({
 });
 
 constexpr absl::string_view kRegisterCount = "N";
-constexpr auto kOnlyVerbatim = std::to_array<Allowed>({
+constexpr auto kOnlyAsGiven = std::to_array<Allowed>({
     {"--compile-only", "-c", ""},
     {"--device-debug", "-g", ""},
     {"--disable-warnings", "-w", ""},
@@ -65,10 +65,10 @@ constexpr auto kOnlyVerbatim = std::to_array<Allowed>({
     {"--warning-as-error", "-Werror", ""},
 });
 
-const Allowed* Find(absl::string_view name, bool verbatim) {
+const Allowed* Find(absl::string_view name, bool as_given) {
   for (const auto table :
        {std::span<const Allowed>(kAllowed),
-        std::span<const Allowed>(kOnlyVerbatim).first(verbatim ? kOnlyVerbatim.size() : 0)}) {
+        std::span<const Allowed>(kOnlyAsGiven).first(as_given ? kOnlyAsGiven.size() : 0)}) {
     for (const Allowed& entry : table) {
       if (!name.empty() && (name == entry.name || name == entry.short_name)) return &entry;
     }
@@ -100,26 +100,26 @@ absl::Status NotAllowed(absl::string_view option) {
 }  // namespace
 
 bool PtxasOptionTakesValue(absl::string_view name) {
-  const Allowed* allowed = Find(name, /*verbatim=*/true);
+  const Allowed* allowed = Find(name, /*as_given=*/true);
   return allowed != nullptr && !allowed->values.empty();
 }
 
 absl::StatusOr<std::vector<std::string>> NormalizePtxasOptions(
-    const std::vector<std::string>& options, bool verbatim) {
+    const std::vector<std::string>& options, bool as_given) {
   std::vector<std::string> normalized;
   std::map<const Allowed*, absl::string_view> chosen;
   for (const std::string& list : options) {
     for (const absl::string_view option : absl::StrSplit(list, ',', absl::SkipEmpty())) {
       const std::pair<absl::string_view, absl::string_view> parts =
           absl::StrSplit(option, absl::MaxSplits('=', 1));
-      const Allowed* allowed = Find(parts.first, verbatim);
+      const Allowed* allowed = Find(parts.first, as_given);
       if (allowed == nullptr) return NotAllowed(option);
       if (!Takes(*allowed, parts.second)) {
         return Rejected("the ptxas option '", option, "' must read ", allowed->name,
                         allowed->values.empty() ? "" : "=", allowed->values);
       }
-      if (verbatim) normalized.push_back(Spelled(*allowed, parts.second));
-      if (!verbatim) chosen[allowed] = parts.second;
+      if (as_given) normalized.push_back(Spelled(*allowed, parts.second));
+      if (!as_given) chosen[allowed] = parts.second;
     }
   }
   for (const auto& [allowed, value] : chosen) {

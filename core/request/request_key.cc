@@ -1,8 +1,8 @@
 #include "core/request/request_key.h"
 
-#include "core/types/key_builder.h"
 #include "core/request/normalize.h"
 #include "core/request/option_table.h"
+#include "core/types/key_builder.h"
 
 namespace cubinet {
 
@@ -22,14 +22,13 @@ Digest RequestKey(const Request& request, const CompilerIdentity& compiler) {
   if (request.link) key.Add("link", "");
 
   // Defaults are left out, so that a new option keeps the keys of requests that do not use it.
-  const Options defaults;
-  ForEachOption([&](absl::string_view field, absl::string_view, auto member, int) {
+  ForEachOption([&](const OptionRow& row, auto member) {
+    if (!row.IsSetIn(request.options)) return;
     const auto& value = request.options.*member;
-    if (value == defaults.*member) return;
     if constexpr (requires { value.has_value(); }) {
-      key.Add(field, value.value_or(false));
+      key.Add(row.field, value.value_or(false));
     } else {
-      key.Add(field, value);
+      key.Add(row.field, value);
     }
   });
   return key.Finish();

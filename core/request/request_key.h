@@ -12,6 +12,8 @@ struct CompilerIdentity {
   Digest toolchain;
   // Of the LLVM and MLIR libraries. Ignored where they do not run.
   Digest llvm;
+  // RevisionsText() of the stages that the request can reach, so that a change to any other stage
+  // leaves its key alone.
   std::string stage_revisions;
 };
 

@@ -9,8 +9,8 @@
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "core/toolchain/scan_folder.h"
 #include "core/toolchain/lock.h"
+#include "core/toolchain/scan_folder.h"
 #include "core/toolchain/wheels.h"
 #include "core/types/file_digest.h"
 

@@ -13,6 +13,7 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
+#include "core/request/stage_table.h"
 
 namespace cubinet {
 namespace {
@@ -94,8 +95,12 @@ bool IsWantedLibrary(const std::string& name) {
 }
 
 absl::Status AddFolder(const std::string& base, Found& found) {
-  for (const char* name : {kPtxasFile, kNvdisasmFile, kFatbinaryFile, kLibdeviceFile, kNvccFile,
-                           kNvccProfileFile, kCiccFile}) {
+  std::vector<const char*> names = {kPtxasFile, kFatbinaryFile,   kLibdeviceFile,
+                                    kNvccFile,  kNvccProfileFile, kCiccFile};
+  for (const StageRow& row : kStageTable) {
+    if (row.program != nullptr) names.push_back(row.program);
+  }
+  for (const char* name : names) {
     if (const std::string path = JoinPath(base, name); IsFile(path)) {
       CUBINET_RETURN_IF_ERROR(AddFile(name, path, found));
     }

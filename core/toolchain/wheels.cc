@@ -11,8 +11,8 @@
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
-#include "core/toolchain/scan_folder.h"
 #include "core/toolchain/publish.h"
+#include "core/toolchain/scan_folder.h"
 #include "core/types/file_digest.h"
 
 namespace cubinet {

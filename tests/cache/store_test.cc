@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <random>
 
+#include "cache/verified_objects.h"
 #include "core/base/compression.h"
 #include "core/base/files.h"
 #include "core/base/replace_file.h"
-#include "cache/verified_objects.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

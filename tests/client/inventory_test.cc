@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "core/base/files.h"
 #include "client/inventory/fingerprint.h"
 #include "client/inventory/private_names.h"
+#include "core/base/files.h"
 #include "cubinet/compiler.h"
 #include "tests/fuzz/fuzz_inventory.h"
 #include "tests/support/test_support.h"

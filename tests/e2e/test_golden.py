@@ -1,7 +1,8 @@
 """Our own stages' output changes only together with their revisions.
 
-If this fails, raise the stage's revision in compiler/job/job.cc: caches hold what the old code made.
-Then record the new digests with CUBINET_UPDATE_GOLDEN=1, which refuses under an old revision.
+If this fails, raise the stage's revision in core/request/stage_table.h: caches hold what the old
+code made. Then record the new digests with CUBINET_UPDATE_GOLDEN=1, which refuses under an old
+revision.
 """
 
 import hashlib
@@ -47,8 +48,8 @@ def llvm_version():
 
 
 def revisions():
-    source = (ROOT / "compiler/job/job.cc").read_text()
-    found = dict(re.findall(r'\{"(\w+)", (\d+)\}', source))
+    source = (ROOT / "core/request/stage_table.h").read_text()
+    found = dict(re.findall(r'\.name = "(\w+)",\s+\.revision = (\d+)', source))
     return found | {"pipeline": re.search(r"kPipelineRevision = (\d+)", source)[1]}
 
 

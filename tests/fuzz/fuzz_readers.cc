@@ -37,9 +37,10 @@ bool ReadersAnswerSanely(const std::string& bytes) {
   const absl::StatusOr<KernelFile> kernel_file = KernelFile::Own(bytes, "fuzzed");
   return IsAllowed(entries.ok() && !entries->empty() ? Use(sound_file, entries->front())
                                                      : entries.status()) &&
-         IsAllowed(kernel_file.ok()
-                       ? kernel_file->ForEach([&](const Entry& entry) { return Use(*kernel_file, entry); })
-                       : kernel_file.status()) &&
+         IsAllowed(kernel_file.ok() ? kernel_file->ForEach([&](const Entry& entry) {
+           return Use(*kernel_file, entry);
+         })
+                                    : kernel_file.status()) &&
          IsAllowed(DecodeRoot(Changed(root, bytes)).status()) && IsAllowed(ReadNpy(bytes).status());
 }
 

@@ -1,4 +1,4 @@
-// docs/measuring.md gives the method and its reasons.
+// docs/reference/measuring.md gives the method and its reasons.
 
 #include <algorithm>
 #include <cmath>
@@ -7,11 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_format.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/launch_options.h"
-#include "client/measure/stopwatch.h"
 #include "client/cli/report.h"
+#include "client/measure/stopwatch.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -6,16 +6,15 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/inputs.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
-#include "client/cli/commands/commands.h"
-#include "client/cli/inputs.h"
-#include "client/cli/report.h"
-#include "client/cli/task_arguments.h"
-#include "core/request/nvcc_options.h"
 
 namespace cubinet {
 namespace {
@@ -63,7 +62,7 @@ absl::StatusOr<bool> TryBuild(Session& session, const BisectArguments& arguments
       if (!absl::IsInvalidArgument(job.status) && job.result.failed_stage.empty())
         service.Update(job.status);
       for (const Diagnostic& diagnostic : job.result.diagnostics)
-        lacks_nvcc = lacks_nvcc || absl::StartsWith(diagnostic.message, kNeedsNvcc);
+        lacks_nvcc = lacks_nvcc || diagnostic.cause == Diagnostic::Cause::kNeedsNvcc;
     }
     return absl::OkStatus();
   });
@@ -117,7 +116,7 @@ int Bisect(BisectArguments& arguments) {
   Session session(*settings);
   // A name that the server lacks would otherwise look like a toolchain that fails.
   for (const std::string& toolchain : toolchains) {
-    if (const auto known = session.FindToolchain(toolchain); !known.ok())
+    if (const auto known = session.toolchains().Find(toolchain); !known.ok())
       return FailSearch(known.status());
   }
   const absl::StatusOr<size_t> first = FirstFailing(toolchains, [&](const std::string& toolchain) {

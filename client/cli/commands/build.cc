@@ -2,24 +2,24 @@
 #include <sys/stat.h>
 
 #include <iostream>
-#include <nlohmann/json.hpp>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
-#include "core/base/environment.h"
-#include "core/base/files.h"
-#include "core/base/paths.h"
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/build_report.h"
 #include "client/build/bundle_file.h"
 #include "client/build/depfile.h"
 #include "client/build/lock_file.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/inputs.h"
-#include "core/base/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/outputs.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -70,8 +70,8 @@ class Build {
  public:
   Build(const BuildArguments& arguments, const ClientSettings& settings)
       : arguments_(arguments),
-        session_(settings),
-        sources_(session_.KeepSources()),
+        session_(settings, {.is_build = true}),
+        sources_(*session_.Sources()),
         report_(arguments.dry_run),
         bundle_(arguments.output, arguments.index_only) {}
 
@@ -134,7 +134,7 @@ class Build {
     if (arguments_.dry_run || outcome.entries.empty()) return absl::OkStatus();
     if (arguments_.write_lock) {
       if (catalog_.toolchains.empty()) {
-        CUBINET_ASSIGN_OR_RETURN(catalog_, session_.CurrentCatalog());
+        CUBINET_ASSIGN_OR_RETURN(catalog_, session_.toolchains().Current());
       }
       lock_.Add(outcome, catalog_);
     }
@@ -228,7 +228,7 @@ absl::Status Resolve(BuildArguments& arguments) {
   if (arguments.output.empty() || IsDirectory(arguments.output))
     arguments.output = JoinPath(arguments.output, StemOf(path) + ".bundle");
   arguments.batch.reproducer_prefix = arguments.output;
-  if (arguments.dry_run) arguments.batch.reach = Reach::kServerCache;
+  if (arguments.dry_run) arguments.batch.depth = LookupDepth::kServerCache;
   CUBINET_RETURN_IF_ERROR(CheckOutputs(OutputsOf(arguments), NamedInputsOf(arguments)));
   // Other tools have lock files too.
   return arguments.write_lock ? CheckIsOurs(arguments.lock_file, "[toolchains]") : absl::OkStatus();

@@ -2,11 +2,11 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "core/base/status.h"
+#include "client/bundle/kernel_file.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/device_arguments.h"
 #include "client/cli/report.h"
-#include "client/bundle/kernel_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -23,8 +23,8 @@ struct CheckArguments {
 using ReadCode = std::map<Digest, absl::Status>;
 
 // The target that a loader would take, whose code is sound if it is there.
-absl::StatusOr<std::string> Answer(const KernelFile& kernel_file, const Entry& entry, const Device& device,
-                                   bool allow_ptx, ReadCode& read) {
+absl::StatusOr<std::string> Answer(const KernelFile& kernel_file, const Entry& entry,
+                                   const Device& device, bool allow_ptx, ReadCode& read) {
   CUBINET_ASSIGN_OR_RETURN(const Variant* variant, ChooseVariant(entry, device, allow_ptx));
   const auto [code, is_new] = read.try_emplace(variant->digest);
   if (is_new) code->second = kernel_file.ReadCode(*variant).status();
@@ -39,7 +39,8 @@ int Check(const CheckArguments& arguments) {
   const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.bundle);
   if (!kernel_file.ok()) return FailInput(kernel_file.status());
   if (!kernel_file->left_out().empty())
-    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out() << "\n";
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out()
+              << "\n";
 
   Json kernels = Json::array();
   size_t unfit = 0;

@@ -2,6 +2,7 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/task_arguments.h"
+#include "core/types/format_table.h"
 
 namespace cubinet {
 
@@ -9,7 +10,7 @@ void AddCompileCommand(CommandLine& program) {
   CommandLine command = program.Subcommand("compile", "Compile CUDA C++, PTX, LLVM IR or MLIR");
   const auto arguments = std::make_shared<TaskArguments>();
   command.Option("FILE", "", arguments->task.sources.emplace_back(),
-                 ".cu, .cuh, .ptx, .ll, .bc, .llir, .mlir, .mlirbc, .ltoir or .cubin; - for stdin");
+                 ListOfExtensions(InputFormats()) + "; - for stdin");
   arguments->AddCompileOptions(command);
   command.Examples(R"(
   cubinet compile saxpy.cu -t sm_90a                          writes saxpy.cubin

@@ -4,14 +4,14 @@
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/compare_files.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/inputs.h"
-#include "core/base/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "core/base/outputs.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -135,8 +135,8 @@ int Diff(DiffArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings(Priority::kBatch);
   const absl::Status usage = settings.ok() ? Resolve(arguments) : settings.status();
   if (!usage.ok()) return FailUsage(usage.message());
-  Session session(*settings);
-  const SourceCache& sources = session.KeepSources();
+  Session session(*settings, {.is_build = true});
+  const SourceCache& sources = *session.Sources();
   InventorySettings reading = SettingsWith(session);
   reading.for_comparing = true;
   absl::StatusOr<Sides> opened = OpenCompiledSides(arguments, reading);

@@ -3,15 +3,15 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/base/files.h"
-#include "core/base/paths.h"
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/retrying_stub.h"
 #include "client/runtime/gpu.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -75,8 +75,7 @@ int Doctor(const ServerArguments& arguments) {
   bool healthy = Show("cache", CheckCache(settings->cache_dir));
   const absl::StatusOr<Catalog> catalog = server.ListToolchains(false);
   if (Show("server", CheckServer(*settings, catalog)) &&
-      Show("toolchain", CheckToolchain(*catalog)) &&
-      Show("compilers", CheckCompilers(server))) {
+      Show("toolchain", CheckToolchain(*catalog)) && Show("compilers", CheckCompilers(server))) {
     Show("llvm", CheckLlvm(server), "LLVM IR and MLIR cannot be compiled: ");
   } else {
     healthy = false;

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
-#include "core/base/environment.h"
-#include "core/base/files.h"
-#include "core/base/replace_file.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/retrying_stub.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/replace_file.h"
 #include "core/request/normalize.h"
 
 namespace cubinet {

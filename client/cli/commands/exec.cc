@@ -4,15 +4,15 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
+#include "client/cli/task_arguments.h"
+#include "client/stand_ins/local_tool.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
-#include "client/cli/commands/commands.h"
-#include "client/cli/report.h"
-#include "client/stand_ins/local_tool.h"
-#include "client/cli/task_arguments.h"
 
 namespace cubinet {
 namespace {

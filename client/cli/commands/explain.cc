@@ -2,11 +2,12 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "client/session/tasks.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -65,8 +66,9 @@ absl::Status ExplainManifest(Session& session, const ExplainArguments& arguments
                            ManifestOf(arguments.file, arguments, arguments.task.toolchain));
   std::set<const ManifestKernel*> named;
   for (const std::string& id : arguments.ids) {
-    if (*named.insert(manifest.Find(id)).first == nullptr)
-      return Rejected(arguments.file, " has no kernel ", id);
+    const ManifestKernel* kernel = manifest.Find(id);
+    if (kernel == nullptr) return Rejected(arguments.file, " has no kernel ", id);
+    named.insert(kernel);
   }
   Json list = Json::array();
   for (const ManifestKernel& kernel : manifest.kernels) {
@@ -75,7 +77,7 @@ absl::Status ExplainManifest(Session& session, const ExplainArguments& arguments
     if (!named.empty() && !named.contains(&kernel)) continue;
     for (const std::string& target : kernel.targets.Names()) {
       CUBINET_ASSIGN_OR_RETURN(const Explanation explanation,
-                               session.Explain(kernel.TaskFor(target)));
+                               ExplainTask(session, kernel.TaskFor(target)));
       if (explanation.cached && named.empty()) continue;
       if (!arguments.json) Print(kernel.id + " for " + target, explanation);
       list.emplace_back(Json{{"id", kernel.id}, {"target", target}}).update(ToJson(explanation));
@@ -88,7 +90,7 @@ absl::Status ExplainManifest(Session& session, const ExplainArguments& arguments
 }
 
 absl::Status ExplainSource(Session& session, const ExplainArguments& arguments) {
-  CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, session.Explain(arguments.task));
+  CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, ExplainTask(session, arguments.task));
   arguments.json ? PrintJson(ToJson(explanation)) : Print(arguments.file, explanation);
   return absl::OkStatus();
 }
@@ -102,8 +104,7 @@ int Explain(ExplainArguments& arguments) {
   absl::Status status = settings.status();
   status.Update(is_manifest ? arguments.Resolve() : arguments.ResolveWithOutput());
   if (!status.ok()) return FailUsage(status.message());
-  Session session(*settings);
-  session.KeepSources();
+  Session session(*settings, {.is_build = true});
   status = is_manifest ? ExplainManifest(session, arguments) : ExplainSource(session, arguments);
   return status.ok() ? kExitDone : Fail(status);
 }

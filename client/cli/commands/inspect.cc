@@ -1,15 +1,15 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/in_order.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/disassembler.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/inspect_report.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "core/base/in_order.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {
@@ -168,7 +168,8 @@ absl::Status AddSass(Session& session, const CodeReader& read_code, std::optiona
 int InspectBundle(const InspectArguments& arguments, const std::set<Target>& targets,
                   Session& session) {
   const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.file);
-  const absl::Status whole = kernel_file.ok() ? kernel_file->bundle()->CheckWhole() : kernel_file.status();
+  const absl::Status whole =
+      kernel_file.ok() ? kernel_file->bundle()->CheckWhole() : kernel_file.status();
   absl::StatusOr<Kernels> kernels =
       whole.ok() ? KernelsOf(*kernel_file, arguments.kernels, targets) : whole;
   if (!kernels.ok()) return FailInput(kernels.status());

@@ -1,12 +1,12 @@
 #include <iostream>
 #include <memory>
 
+#include "client/bundle/signature.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
 #include "core/base/files.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "client/cli/commands/commands.h"
-#include "client/cli/report.h"
-#include "client/bundle/signature.h"
 
 namespace cubinet {
 namespace {

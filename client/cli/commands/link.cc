@@ -2,6 +2,7 @@
 
 #include "client/cli/commands/commands.h"
 #include "client/cli/task_arguments.h"
+#include "core/types/format_table.h"
 
 namespace cubinet {
 
@@ -9,7 +10,7 @@ void AddLinkCommand(CommandLine& program) {
   CommandLine command = program.Subcommand("link", "Link LTO-IR, relocatable cubins and PTX");
   const auto arguments = std::make_shared<TaskArguments>();
   arguments->task.link = true;
-  command.Option("FILE", "", arguments->task.sources, ".ltoir, .cubin, .fatbin or .ptx");
+  command.Option("FILE", "", arguments->task.sources, ListOfExtensions(LinkableFormats()));
   arguments->AddLinkOptions(command);
   command.Examples(R"(
   cubinet compile kernel.cu -t sm_90a --emit ltoir

@@ -4,11 +4,11 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/bundle/kernel_file.h"
+#include "client/bundle/query.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/device_arguments.h"
 #include "client/cli/report.h"
-#include "client/bundle/query.h"
-#include "client/bundle/kernel_file.h"
 
 namespace cubinet {
 namespace {
@@ -57,7 +57,8 @@ int List(const ListArguments& arguments) {
   const absl::StatusOr<KernelFile> kernel_file = KernelFile::Open(arguments.bundle);
   if (!kernel_file.ok()) return FailInput(kernel_file.status());
   if (!kernel_file->left_out().empty())
-    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out() << "\n";
+    std::cerr << "cubinet: warning: left out, as no GPU loads it: " << kernel_file->left_out()
+              << "\n";
 
   const Query query{*tags, *device, arguments.device.allow_ptx};
   std::vector<Candidate> candidates;

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "core/base/paths.h"
-#include "core/base/replace_file.h"
 #include "client/cli/commands/commands.h"
 #include "client/stand_ins/stand_in.h"
+#include "core/base/paths.h"
+#include "core/base/replace_file.h"
 
 namespace cubinet {
 namespace {

@@ -2,12 +2,12 @@
 #include <iostream>
 #include <map>
 
-#include "core/base/status.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/bundle_file.h"
-#include "core/base/outputs.h"
-#include "client/cli/report.h"
 #include "client/bundle/reader.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
+#include "core/base/outputs.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -2,13 +2,13 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "core/base/status.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/bundle_file.h"
+#include "client/bundle/reader.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/session/session.h"
-#include "client/bundle/reader.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -1,16 +1,16 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/in_order.h"
-#include "core/base/status.h"
+#include "client/bundle/code_cache.h"
+#include "client/bundle/reader.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/device_arguments.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/manifest/fetcher.h"
 #include "client/manifest/manifest_entries.h"
-#include "client/bundle/reader.h"
-#include "client/bundle/code_cache.h"
+#include "core/base/in_order.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

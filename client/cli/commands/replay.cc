@@ -1,13 +1,13 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/files.h"
-#include "core/base/status.h"
-#include "core/base/text.h"
 #include "client/cli/commands/commands.h"
-#include "core/base/outputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "core/base/files.h"
+#include "core/base/outputs.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
 #include "proto/stored_request.h"
 
 namespace cubinet {

@@ -20,8 +20,7 @@ void AddScrubCommand(CommandLine& program) {
     if (!settings.ok()) return FailUsage(settings.status().message());
     RetryingStub server(*settings);
     const absl::StatusOr<uint64_t> damaged = server.Scrub();
-    const absl::StatusOr<ServerStats> stats =
-        damaged.ok() ? server.GetStats() : damaged.status();
+    const absl::StatusOr<ServerStats> stats = damaged.ok() ? server.GetStats() : damaged.status();
     if (!stats.ok()) return Fail(stats.status());
     std::cout << "damaged entries found: " << *damaged << "\n";
     for (const std::string& problem : stats->problems) std::cout << "problem: " << problem << "\n";

@@ -1,14 +1,14 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/files.h"
-#include "core/base/paths.h"
-#include "core/base/private_folder.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/disk_cache/client_cache.h"
 #include "client/manifest/record.h"
+#include "core/base/files.h"
+#include "core/base/paths.h"
+#include "core/base/private_folder.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -2,13 +2,13 @@
 #include <memory>
 
 #include "absl/strings/match.h"
+#include "client/build/bundle_file.h"
+#include "client/bundle/reader.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
 #include "core/base/files.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "client/cli/commands/commands.h"
-#include "client/build/bundle_file.h"
-#include "client/cli/report.h"
-#include "client/bundle/reader.h"
 
 namespace cubinet {
 namespace {

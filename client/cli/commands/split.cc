@@ -3,16 +3,16 @@
 #include <memory>
 
 #include "absl/strings/str_join.h"
+#include "client/build/bundle_file.h"
+#include "client/bundle/reader.h"
+#include "client/bundle/writer.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
 #include "core/base/files.h"
+#include "core/base/outputs.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "client/cli/commands/commands.h"
-#include "client/build/bundle_file.h"
-#include "core/base/outputs.h"
-#include "client/cli/report.h"
-#include "client/bundle/reader.h"
-#include "client/bundle/writer.h"
 
 namespace cubinet {
 namespace {

@@ -5,9 +5,9 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
-#include "client/stand_ins/outcome_counts.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/retrying_stub.h"
+#include "client/stand_ins/outcome_counts.h"
 
 namespace cubinet {
 namespace {

@@ -1,9 +1,9 @@
 #include <iostream>
 
-#include "core/base/environment.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/rpc/local_server.h"
+#include "core/base/environment.h"
 
 namespace cubinet {
 

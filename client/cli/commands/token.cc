@@ -4,12 +4,12 @@
 #include <memory>
 
 #include "absl/strings/escaping.h"
-#include "core/base/files.h"
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "core/access/grants.h"
+#include "core/base/files.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -4,13 +4,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
-#include "core/base/environment.h"
-#include "core/base/files.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
 #include "client/rpc/retrying_stub.h"
+#include "core/base/environment.h"
+#include "core/base/files.h"
+#include "core/base/status.h"
 #include "core/toolchain/host_compiler.h"
 #include "core/toolchain/install.h"
 #include "core/toolchain/registry.h"
@@ -97,8 +97,9 @@ int Add(const ToolchainArguments& arguments) {
 int List(const ToolchainArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
-  const absl::StatusOr<Catalog> catalog =
-      settings->server.empty() ? ListLocal().catalog : RetryingStub(*settings).ListToolchains(false);
+  const absl::StatusOr<Catalog> catalog = settings->server.empty()
+                                              ? ListLocal().catalog
+                                              : RetryingStub(*settings).ListToolchains(false);
   if (!catalog.ok()) return Fail(catalog.status());
 
   nlohmann::ordered_json list = nlohmann::ordered_json::array();

@@ -1,12 +1,12 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/replace_file.h"
-#include "core/base/status.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/launch_options.h"
-#include "client/measure/trace_file.h"
 #include "client/cli/report.h"
+#include "client/measure/trace_file.h"
+#include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {

@@ -5,15 +5,15 @@
 #include <map>
 #include <memory>
 
+#include "client/bundle/reader.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/report.h"
 #include "core/base/files.h"
+#include "core/base/outputs.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "client/cli/commands/commands.h"
-#include "core/base/outputs.h"
-#include "client/cli/report.h"
-#include "client/bundle/reader.h"
 
 namespace cubinet {
 namespace {

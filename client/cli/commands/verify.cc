@@ -1,15 +1,16 @@
 #include <iostream>
 #include <memory>
 
-#include "core/base/in_order.h"
-#include "core/base/status.h"
-#include "client/cli/commands/commands.h"
 #include "client/build/bundle_file.h"
 #include "client/build/progress.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "client/manifest/compile_kernel.h"
 #include "client/manifest/manifest_entries.h"
+#include "core/base/in_order.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -52,7 +53,7 @@ absl::Status CheckNoneLacks(const Manifest& manifest, const Bundle& bundle) {
 Result Rebuild(Session& session, const Manifest* manifest, const Claim& claim) {
   if (manifest == nullptr) {
     const absl::StatusOr<Request> request = session.server().GetRequest(claim.variant.key);
-    Result result = request.ok() ? session.Compile(*request, Reach::kRebuild)
+    Result result = request.ok() ? session.Compile(*request, LookupDepth::kRebuild)
                                  : Result{.artifact = request.status()};
     if (absl::IsNotFound(result.artifact.status()))
       result.artifact = Rejected("the server does not have its sources; give them with --manifest");
@@ -63,7 +64,7 @@ Result Rebuild(Session& session, const Manifest* manifest, const Claim& claim) {
   ManifestKernel kernel = *found;
   kernel.task.toolchain = claim.entry.toolchain.digest.Hex();
   kernel.task.options.host = claim.entry.host;
-  return session.Compile(kernel, claim.variant.TargetName(), Reach::kRebuild);
+  return CompileKernel(session, kernel, claim.variant.TargetName(), LookupDepth::kRebuild);
 }
 
 absl::Status CheckRebuild(Session& session, const Manifest* manifest, const Claim& claim) {
@@ -156,8 +157,7 @@ int Verify(VerifyArguments& arguments) {
   if (!arguments.manifest.empty() && !arguments.rebuild)
     return FailUsage("a manifest or source is checked by compiling it again: add --rebuild");
 
-  Session session(*settings);
-  session.KeepSources();
+  Session session(*settings, {.is_build = true});
   const absl::StatusOr<Manifest> manifest =
       arguments.manifest.empty()
           ? Manifest()

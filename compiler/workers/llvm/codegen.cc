@@ -17,13 +17,13 @@
 #include <unistd.h>
 
 #include "absl/strings/str_replace.h"
-#include "core/base/status.h"
-#include "compiler/workers/llvm/float_mode.h"
 #include "compiler/llvm_ir/parse.h"
 #include "compiler/llvm_ir/refusals.h"
 #include "compiler/llvm_ir/rewrites.h"
+#include "compiler/workers/llvm/float_mode.h"
 #include "compiler/workers/llvm/stages.h"
 #include "compiler/workers/wire.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -206,7 +206,7 @@ void PrepareLlvm() {
 }
 
 absl::StatusOr<JobResult> RunLlvm(const Job& job) {
-  const CodeSettings settings(job.arguments);
+  const CodeSettings settings = CodeSettings::FromArguments(job.arguments);
   Messages messages{.input = job.inputs[0], .target = settings.target};
   const llvm::ScopedFatalErrorHandler on_fatal(OnFatalError, &messages);
   llvm::LLVMContext context;
@@ -233,7 +233,7 @@ absl::StatusOr<JobResult> RunLlvm(const Job& job) {
   if (parsed->for_libnvvm && !settings.no_fma) AllowFusing(*module, true);
 
   JobResult result;
-  if (settings.emit == "llvm") {
+  if (settings.emit == Format::kLlvm) {
     llvm::raw_string_ostream stream(result.output);
     module->print(stream, nullptr);
   } else {

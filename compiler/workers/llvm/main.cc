@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "compiler/workers/fork_server.h"
+#include "compiler/workers/llvm/stages.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "compiler/workers/llvm/stages.h"
-#include "compiler/workers/fork_server.h"
 #include "core/types/file_digest.h"
 #include "core/types/key_builder.h"
 
@@ -32,7 +32,7 @@ absl::StatusOr<Worker> Prepare() {
   PrepareLlvm();
   mlir::MLIRContext& context = PrepareMlir();
   return Worker{.libraries = libraries,
-                .run = [&context](const Job& job, int /*output*/, int /*report*/) {
+                .run = [&context](const Job& job, const JobFiles& /*files*/) {
                   return job.stage == Stage::kMlir ? RunMlir(context, job) : RunLlvm(job);
                 }};
 }

@@ -1,13 +1,13 @@
-#include "core/base/subprocess.h"
 #include "compiler/workers/nvidia/tools.h"
+#include "core/base/subprocess.h"
 
 namespace cubinet {
 
 absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, int output) {
-  const bool as_nvcc = job.arguments.back().starts_with("--");
-  if ((as_nvcc || !toolchain.PathOf(kFatbinFile).ok()) && toolchain.PathOf(kFatbinaryFile).ok()) {
+  // A CUDA folder may have only one of the program and the library.
+  const bool wants_program = job.traits.via_fatbinary || !toolchain.PathOf(kFatbinFile).ok();
+  if (wants_program && toolchain.PathOf(kFatbinaryFile).ok())
     return BecomeFatbinary(toolchain, job, output);
-  }
   CUBINET_ASSIGN_OR_RETURN(const Library library, Library::Load(toolchain.PathOf(kFatbinFile)));
   void* fatbin = nullptr;
   CUBINET_RETURN_IF_ERROR(library.Require("nvFatbinCreate", &fatbin, CStrings(job.arguments).data(),

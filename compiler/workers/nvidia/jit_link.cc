@@ -5,10 +5,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
-#include "core/base/subprocess.h"
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
-#include "compiler/workers/nvidia/tools.h"
 #include "compiler/workers/nvidia/hermetic/virtual_files.h"
+#include "compiler/workers/nvidia/tools.h"
+#include "core/base/subprocess.h"
 
 namespace cubinet {
 namespace {

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "core/base/files.h"
-#include "compiler/workers/nvidia/tools.h"
 #include "compiler/workers/fork_server.h"
+#include "compiler/workers/nvidia/tools.h"
+#include "core/base/files.h"
 
 namespace cubinet {
 namespace {
@@ -35,23 +35,23 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
   }
   const absl::StatusOr<Library> nvrtc = LoadNvrtc(*toolchain);
   if (!nvrtc.ok() && toolchain->PathOf(kNvrtcFile).ok()) return nvrtc.status();
-  const auto run = [=](const Job& job, int output, int report) -> absl::StatusOr<JobResult> {
+  const auto run = [=](const Job& job, const JobFiles& files) -> absl::StatusOr<JobResult> {
+    if (RowOf(job.stage).program != nullptr)
+      return BecomePlainProgram(*toolchain, job, files.output);
     switch (job.stage) {
       case Stage::kNvrtc:
-        return nvrtc.ok() ? RunNvrtc(*nvrtc, *toolchain, job, output)
+        return nvrtc.ok() ? RunNvrtc(*nvrtc, *toolchain, job, files.output)
                           : toolchain->PathOf(kNvrtcFile).status();
       case Stage::kPreprocess:
-        return BecomePreprocessor(*toolchain, job, output, report);
+        return BecomePreprocessor(*toolchain, job, files);
       case Stage::kCicc:
-        return BecomeCicc(*toolchain, job, output, report);
+        return BecomeCicc(*toolchain, job, files);
       case Stage::kPtxas:
-        return BecomePtxas(*toolchain, job, output);
+        return BecomePtxas(*toolchain, job, files.output);
       case Stage::kJitLink:
         return RunJitLink(*toolchain, job);
       case Stage::kFatbin:
-        return RunFatbin(*toolchain, job, output);
-      case Stage::kDisassemble:
-        return BecomeNvdisasm(*toolchain, job, output);
+        return RunFatbin(*toolchain, job, files.output);
       default:
         return absl::InternalError("a job for another worker");
     }

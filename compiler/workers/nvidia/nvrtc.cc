@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "compiler/workers/nvidia/hermetic/precompiled_heap.h"
+#include "compiler/workers/nvidia/hermetic/virtual_files.h"
+#include "compiler/workers/nvidia/tools.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
-#include "compiler/workers/nvidia/hermetic/precompiled_heap.h"
-#include "compiler/workers/nvidia/tools.h"
-#include "compiler/workers/nvidia/hermetic/virtual_files.h"
 
 namespace cubinet {
 namespace {
@@ -92,7 +92,7 @@ absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolch
     CUBINET_RETURN_IF_ERROR(nvrtc.Require("nvrtcGetLoweredName", program, name.c_str(), &symbol));
     result.symbols.emplace_back(symbol);
   }
-  if (std::ranges::count(job.arguments, "-dlto") != 0) {
+  if (job.traits.emits_lto) {
     CUBINET_ASSIGN_OR_RETURN(result.output,
                              nvrtc.Fetch("nvrtcGetLTOIRSize", "nvrtcGetLTOIR", program));
   } else {

@@ -6,14 +6,14 @@
 #include <set>
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "core/base/paths.h"
-#include "core/base/subprocess.h"
-#include "core/base/text.h"
+#include "compiler/job/virtual_paths.h"
 #include "compiler/workers/nvidia/hermetic/file_table.h"
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 #include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
 #include "compiler/workers/nvidia/tools.h"
-#include "compiler/job/virtual_paths.h"
+#include "core/base/paths.h"
+#include "core/base/subprocess.h"
+#include "core/base/text.h"
 #include "core/request/nvcc_options.h"
 
 namespace cubinet {
@@ -89,8 +89,8 @@ absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output)
   return Become(toolchain, kPtxasFile, job, {in, "-o", out});
 }
 
-absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output,
-                                int report) {
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
+                                const JobFiles& written) {
   std::string table;
   for (const auto* files : {&job.inputs, &job.headers}) {
     // One that is no text may never be read. If it is, GCC has the last word.
@@ -98,10 +98,8 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
       AddToFileTable(table, FileRecord::kContent, Resolve(file.path),
                      CleanText(file.path, *file.content).value_or(*file.content));
   }
-  for (absl::string_view argument : job.arguments) {
-    if (absl::ConsumePrefix(&argument, "-I"))
-      AddToFileTable(table, FileRecord::kFolder, Resolve(argument));
-  }
+  for (const std::string& folder : job.traits.include_dirs)
+    AddToFileTable(table, FileRecord::kFolder, Resolve(folder));
 
   std::string libraries;
   std::set<int> host_folders;
@@ -134,8 +132,8 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
   whole.arguments.insert(whole.arguments.end(), {"-idirafter", Resolve(kLastSearchedFolder)});
   AddToFileTable(table, FileRecord::kFolder, Resolve(kLastSearchedFolder));
 
-  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
-  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(written.report));
   setenv(kReportVariable, BaseName(noted).c_str(), 1);
   CUBINET_RETURN_IF_ERROR(Mount(std::move(table), libraries));
   // GCC would take a name that starts with - or @ for options.
@@ -146,27 +144,34 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int 
                  absl::StrContains("-@", source[0]) ? "./" + source : source, "-o", out});
 }
 
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report) {
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& written) {
   const File& input = job.inputs[0];
   std::string table;
   AddToFileTable(table, FileRecord::kContent, Resolve(input.path), *input.content);
+  for (const auto& [name, fd] : written.named_outputs) {
+    CUBINET_ASSIGN_OR_RETURN(const std::string real, Inherit(fd));
+    AddToFileTable(table, FileRecord::kOutput, JoinPath(kOutputDirectory, name), real);
+  }
   CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
   CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
-  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
-  CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(report));
-  setenv(kStubReportVariable, BaseName(noted).c_str(), 1);
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
   // cicc carries jemalloc, whose addresses would follow the number of cores and the clock. See
   // fixed_mappings.cc.
   setenv("MALLOC_CONF", "narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1", 1);
   return Become(toolchain, kCiccFile, job,
-                {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name", kStubPath,
-                 input.path, "-o", out});
+                {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name",
+                 JoinPath(kOutputDirectory, kStubsOutput), input.path, "-o", out});
 }
 
-absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output) {
+absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output) {
+  const StageRow& row = RowOf(job.stage);
   CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(job.inputs[0]));
+  if (row.output_option != nullptr) {
+    CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+    return Become(toolchain, row.program, job, {in, row.output_option, out});
+  }
   if (dup2(output, STDOUT_FILENO) < 0) return SystemError("redirect the output");
-  return Become(toolchain, kNvdisasmFile, job, {in});
+  return Become(toolchain, row.program, job, {in});
 }
 
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output) {

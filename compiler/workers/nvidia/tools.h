@@ -3,7 +3,7 @@
 // NVIDIA's tools, one function each. All run inside a job's process; see Worker::run.
 
 #include "absl/status/statusor.h"
-#include "compiler/job/job.h"
+#include "compiler/workers/fork_server.h"
 #include "compiler/workers/nvidia/library.h"
 
 namespace cubinet {
@@ -11,7 +11,7 @@ namespace cubinet {
 // Called once, before any fork.
 absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain);
 
-// CUDA C++ to PTX, or to LTO-IR if the arguments have -dlto.
+// CUDA C++ to PTX, or to LTO-IR.
 absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolchain, const Job& job,
                                    int output);
 
@@ -23,9 +23,10 @@ absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, 
 // These replace the process, and return only if they cannot.
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output);
 // The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
-absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, int output, int report);
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, int output, int report);
-absl::Status BecomeNvdisasm(const Toolchain& toolchain, const Job& job, int output);
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, const JobFiles& files);
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& files);
+// For a stage whose row names its program.
+absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);
 
 }  // namespace cubinet

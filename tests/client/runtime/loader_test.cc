@@ -1,10 +1,10 @@
 #include <atomic>
 #include <thread>
 
+#include "client/bundle/code_cache.h"
+#include "client/bundle/signature.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
-#include "client/bundle/signature.h"
-#include "client/bundle/code_cache.h"
 #include "cubinet/runtime.h"
 #include "tests/client/bundle/sample_entries.h"
 #include "tests/support/test_support.h"

@@ -1,10 +1,10 @@
 #include <rapidcheck.h>
 
 #include "core/base/files.h"
-#include "cubinet/compiler.h"
 #include "core/formats/describe.h"
 #include "core/formats/kernel_name.h"
 #include "core/formats/ptx.h"
+#include "cubinet/compiler.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {

@@ -2,11 +2,11 @@
 
 #include <set>
 
-#include "cubinet/v1/types.pb.h"
-#include "proto/convert.h"
 #include "core/request/normalize.h"
 #include "core/request/option_table.h"
 #include "core/request/request_key.h"
+#include "cubinet/v1/types.pb.h"
+#include "proto/convert.h"
 #include "tests/support/test_support.h"
 
 namespace cubinet {
@@ -39,7 +39,8 @@ void Change(absl::string_view field, std::vector<std::string>& value) {
 TEST(Options, EachChangesTheKeyAndSurvivesTheProtocol) {
   std::set<Digest> keys = {KeyOf(Plain())};
   int count = 0;
-  ForEachOption([&](absl::string_view field, absl::string_view, auto member, int) {
+  ForEachOption([&](const OptionRow& row, auto member) {
+    const absl::string_view field = row.field;
     Request request = Plain();
     if (field == "nvcc" || field == "verbatim") request.options.frontend = "nvcc";
     if (field == "merge_branch_smem" || field == "bare_pointers")

@@ -13,14 +13,14 @@
 #include <map>
 #include <set>
 
-#include "compiler/workers/nvidia/hermetic/file_table.h"
 #include "compiler/job/virtual_paths.h"
+#include "compiler/workers/nvidia/hermetic/file_table.h"
 
 namespace cubinet {
 namespace {
 
 // Of cubinet.worker.JobReport. A message grows by appending fields.
-enum ReportField : uint8_t { kSymbols = 1, kHeadersRead = 2, kHeadersAbsent = 3 };
+enum ReportField : uint8_t { kHeadersRead = 2, kHeadersAbsent = 3 };
 
 struct Node {
   FileRecord::Kind kind;
@@ -34,8 +34,6 @@ struct Files {
   // The paths of the scratch files among the nodes.
   std::set<std::string> written;
   int report = -1;
-  // What was written to kStubPath.
-  int stubs = -1;
 };
 
 // A file that the compiler should have got must not pass for an absent one.
@@ -82,6 +80,8 @@ void WriteWhole(int fd, std::string_view bytes) {
   }
 }
 
+// Appends one field in protobuf's wire format: its tag, its length as a varint, and its bytes.
+// Protobuf itself is too much to load into every compiler.
 void Report(int report, ReportField field, std::string_view text) {
   if (report < 0) return;
   std::string bytes(1, static_cast<char>(field << 3 | 2));
@@ -89,22 +89,6 @@ void Report(int report, ReportField field, std::string_view text) {
   for (; size >= 0x80; size >>= 7) bytes += static_cast<char>(size | 0x80);
   bytes += static_cast<char>(size);
   WriteWhole(report, bytes.append(text));
-}
-
-// The stub of the kernel whose C++ symbol is _ZNAME is called __device_stub__ZNAME.
-__attribute__((destructor)) void ReportStubs() {
-  if (TheFiles().stubs < 0) return;
-  // cicc leaves the file open, and stdio would flush it only after this.
-  std::fflush(nullptr);
-  constexpr std::string_view kStart = "void __device_stub_";
-  const std::string_view text = MapWhole(TheFiles().stubs);
-  std::set<std::string_view> symbols;
-  for (size_t at = text.find(kStart); at != std::string_view::npos; at = text.find(kStart, at)) {
-    at += kStart.size();
-    symbols.insert(text.substr(at, text.find('(', at) - at));
-  }
-  for (const std::string_view symbol : symbols)
-    Report(DescriptorIn(kStubReportVariable), kSymbols, symbol);
 }
 
 const Node* Find(const char* asked) {
@@ -120,13 +104,15 @@ int OpenReally(const char* path, int flags) {
 
 int OpenToWrite(const char* path, int flags) {
   if (absl::StartsWith(path, "/proc/self/fd/")) return OpenReally(path, flags);
+  if (const Node* node = Find(path); node != nullptr && node->kind == FileRecord::kOutput)
+    return OpenReally(std::string(node->value).c_str(), flags);
+  // Nobody asked for this file, so it ends with the process.
   const int scratch = memfd_create("scratch", 0);
   // cicc checks that each output is a regular file.
   Files& files = TheFiles();
   const auto number = static_cast<uint32_t>(files.nodes.size() + 1);
   files.nodes.insert(
       {*files.written.insert(Resolve(path)).first, {FileRecord::kContent, "", number}});
-  if (std::strcmp(path, kStubPath) == 0) files.stubs = dup(scratch);
   return scratch;
 }
 
@@ -137,9 +123,12 @@ int Open(const char* path, int flags) {
   std::optional<std::string> name = Escape(path);
   if (!name) name = PathBelow(kWorkingDirectory, Resolve(path));
   if (name) Report(TheFiles().report, is_file ? kHeadersRead : kHeadersAbsent, *name);
-  if (!is_file) return errno = ENOENT, -1;
+  if (!is_file) {
+    errno = ENOENT;
+    return -1;
+  }
 
-  const bool real = node->kind == FileRecord::kRealPath;
+  const bool real = node->kind != FileRecord::kContent;
   const int fd =
       real ? OpenReally(std::string(node->value).c_str(), O_RDONLY) : memfd_create("input", 0);
   if (fd < 0) GiveUp();

@@ -8,15 +8,22 @@
 
 namespace cubinet {
 
-// These hold numbers of descriptors: of the table; of the report, if look-ups are to be noted; and
-// of the report, if the symbols in cicc's stubs are.
+// These hold numbers of descriptors: of the table; and of the report, if look-ups are to be noted.
 inline constexpr const char* kTableVariable = "CUBINET_FILE_TABLE";
 inline constexpr const char* kReportVariable = "CUBINET_REPORT";
-inline constexpr const char* kStubReportVariable = "CUBINET_STUB_REPORT";
 
 // The table is a row of these, each followed by an absolute path and its value.
 struct FileRecord {
-  enum Kind : uint32_t { kContent, kRealPath, kFolder };  // NOLINT(performance-enum-size)
+  // It is 32 bits wide, so that the record has no padding.
+  enum Kind : uint32_t {  // NOLINT(performance-enum-size)
+    // The value is the file's content.
+    kContent,
+    // The value is the path of a real file, to be read.
+    kRealPath,
+    kFolder,
+    // The value is the path of a real file, to be written.
+    kOutput,
+  };
 
   Kind kind;
   uint32_t path_size;

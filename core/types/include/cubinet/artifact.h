@@ -17,6 +17,9 @@ namespace cubinet {
 struct Diagnostic {
   // The values are those of the protocol.
   enum class Severity : uint8_t { kNote = 1, kWarning, kError };
+  // What went wrong, where a program may want to act on it. With kNeedsNvcc, the toolchain has no
+  // nvcc or no host compiler.
+  enum class Cause : uint8_t { kOther, kMissingHeader, kNeedsNvcc };
 
   Severity severity = Severity::kError;
   // Empty, or 0, where the compiler gave none.
@@ -26,12 +29,22 @@ struct Diagnostic {
   std::string message;
   // Further lines: the source, the instantiation stack.
   std::string context;
+  Cause cause = Cause::kOther;
 
   absl::string_view SeverityName() const;
   // "file:line:column: severity: message", then the context. No newline at the end.
   std::string ToString() const;
 
   friend bool operator==(const Diagnostic&, const Diagnostic&) = default;
+};
+
+// All that one run of a tool printed.
+struct ToolLog {
+  // "ptxas", "cicc", ...
+  std::string stage;
+  std::string text;
+  // Whether the tool refused its input.
+  bool refused = false;
 };
 
 struct Parameter {
@@ -124,6 +137,8 @@ struct Result {
   std::string failed_stage;
   // Paths at which the compiler looked for a header and the request had none.
   std::vector<std::string> absent_headers;
+  // With Options::verbatim: those of the tools that printed anything, target by target.
+  std::vector<ToolLog> tool_logs;
 };
 
 }  // namespace cubinet

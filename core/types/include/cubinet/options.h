@@ -58,7 +58,7 @@ struct Options {
   // For nvcc's front end, from an allow-list, e.g. "--expt-relaxed-constexpr" or "-Xcompiler=-O3".
   std::vector<std::string> nvcc;
   // As the stand-ins compile: ptxas gets `ptxas` and no other option, nothing is checked or cleaned
-  // that NVIDIA's tools leave alone, and each tool's whole log is a note whose `file` is its stage.
+  // that NVIDIA's tools leave alone, and the result has `tool_logs` in place of diagnostics.
   bool verbatim = false;
 
   // For MLIR: workgroup allocations of branches that exclude each other share their memory.

@@ -20,7 +20,8 @@ BUILD_FILES = {
     "make": ("Makefile", f"k.bundle: k.toml\n\t{BUILD}\n-include k.d\n"),
     "ninja": (
         "build.ninja",
-        f"rule r\n command = {BUILD}\n depfile = k.d\nbuild k.bundle: r k.toml\n",
+        # Its log would change this folder, which the depfile lists for the absent headers.
+        f"builddir = log\nrule r\n command = {BUILD}\n depfile = k.d\nbuild k.bundle: r k.toml\n",
     ),
 }
 

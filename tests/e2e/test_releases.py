@@ -1,7 +1,6 @@
 """Signatures, pins, rebuilds, and the way from a manifest to a wheel."""
 
 import hashlib
-import hashlib
 import os
 import re
 import shutil

@@ -9,12 +9,12 @@ add_library(cubinet_client_headers INTERFACE)
 add_library(cubinet::client_headers ALIAS cubinet_client_headers)
 target_include_directories(cubinet_client_headers INTERFACE include runtime/include)
 
-foreach(folder disk_cache sources rpc session guard manifest inventory build stand_ins export measure
-               cli cli/commands)
+foreach(folder disk_cache sources rpc session guard manifest fetcher inventory build stand_ins export
+               measure cli cli/commands)
   add_subdirectory(${folder})
 endforeach()
 
-cubinet_library(client PUBLIC cubinet::manifest cubinet::session)
+cubinet_library(client PUBLIC cubinet::fetcher cubinet::session)
 if(NOT CMAKE_CROSSCOMPILING)
   cubinet_public_library(client COMPONENT client DESCRIPTION "Compiles CUDA kernels through a Cubinet server"
     MODULES grpc++ libsodium protobuf

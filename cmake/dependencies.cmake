@@ -36,7 +36,7 @@ function(cubinet_dependency name)
 endfunction()
 
 cubinet_dependency(absl MODULES absl_statusor absl_strings absl_str_format)
-# Debian's Cord cannot go into a shared library. Only a Status's payloads use it, and we set none.
+# Debian's Cord cannot go into a shared library. Only a Status's payloads use it, and the runtime sets none.
 cubinet_dependency(absl_without_cord MODULES absl_statusor absl_strings absl_str_format WITHOUT cord)
 cubinet_dependency(crypto MODULES libcrypto)
 # OpenSSL's Ed25519 would bring 3 MB of its providers into the runtime.
@@ -63,7 +63,6 @@ endif()
 if(CUBINET_WITH_SERVER)
   cubinet_dependency(pugixml MODULES pugixml)
   cubinet_dependency(seccomp MODULES libseccomp)
-  find_library(GRPC_REFLECTION_LIBRARY libgrpc++_reflection.a REQUIRED)
   find_package(CURL REQUIRED)
   find_package(spdlog CONFIG REQUIRED)
   pkg_check_modules(prometheus REQUIRED QUIET IMPORTED_TARGET prometheus-cpp-core)

@@ -13,6 +13,8 @@ struct Difference {
   std::string subject;
   std::string before;
   std::string after;
+  // Builds compile one source many times with other values of this. It is not in the protocol.
+  bool makes_a_variant = false;
 };
 
 struct Explanation {

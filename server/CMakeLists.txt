@@ -3,7 +3,6 @@ cubinet_library(server EXCEPT main.cc
   PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler
   PRIVATE cubinet::bundle cubinet::convert cubinet::formats cubinet::service_stubs
           PkgConfig::prometheus nlohmann_json::nlohmann_json spdlog::spdlog)
-target_link_libraries(cubinet_server PRIVATE ${GRPC_REFLECTION_LIBRARY} deps::grpc)
 
 cubinet_program(cubinetd SOURCES main.cc LINK cubinet::server)
 # libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.

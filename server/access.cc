@@ -3,7 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/base/files.h"
@@ -23,13 +25,29 @@ std::string HolderText(const Grant& grant) {
   return '"' + grant.certificate + '"';
 }
 
-// This is for a file that does not parse, so it searches the text outside comments.
-bool IsNamedIn(absl::string_view text, const Grant& grant) {
-  const std::string word = HolderText(grant);
-  const std::vector<absl::string_view> lines = absl::StrSplit(text, '\n');
-  return std::ranges::any_of(lines, [&](absl::string_view line) {
-    return absl::StrContains(line.substr(0, line.find('#')), word);
-  });
+// The lines, without comments, of the table that names the grant's holder. Empty if none does. This
+// must work on a file that does not parse.
+std::set<absl::string_view> LinesOfGrant(absl::string_view text, const Grant& grant) {
+  const std::string holder = HolderText(grant);
+  std::set<absl::string_view> lines;
+  bool names_holder = false;
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
+    line = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
+    if (absl::StartsWith(line, "[[")) {
+      if (names_holder) break;
+      lines.clear();
+    } else if (!line.empty()) {
+      names_holder = names_holder || absl::StrContains(line, holder);
+      lines.insert(line);
+    }
+  }
+  if (!names_holder) lines.clear();
+  return lines;
+}
+
+bool IsUnchanged(const Grant& grant, absl::string_view before, absl::string_view now) {
+  const std::set<absl::string_view> lines = LinesOfGrant(now, grant);
+  return !lines.empty() && std::ranges::includes(lines, LinesOfGrant(before, grant));
 }
 
 }  // namespace
@@ -55,12 +73,15 @@ void Access::Refresh() {
     spdlog::error("{}", std::string(grants.status().message()));
   problem_ = grants.status();
   if (!grants.ok()) {
-    // A mistake in the file must neither lock everybody out nor undo a revocation.
-    std::erase_if(grants_,
-                  [&](const Grant& grant) { return !IsNamedIn(text.value_or(""), grant); });
+    // A mistake in the file must neither lock everybody out nor undo a revocation or a
+    // demotion.
+    const std::string& before = good_text_;
+    const std::string now = text.value_or("");
+    std::erase_if(grants_, [&](const Grant& grant) { return !IsUnchanged(grant, before, now); });
     return;
   }
   grants_ = *std::move(grants);
+  good_text_ = *text;
   spdlog::info("read {} grants", grants_.size());
 }
 

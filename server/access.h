@@ -42,6 +42,8 @@ class Access {
   std::string stamp_ ABSL_GUARDED_BY(mutex_);
   absl::Status problem_ ABSL_GUARDED_BY(mutex_);
   std::vector<Grant> grants_ ABSL_GUARDED_BY(mutex_);
+  // From which they were read.
+  std::string good_text_ ABSL_GUARDED_BY(mutex_);
   // By name: when its calls so far would have ended, at the full rate.
   std::map<std::string, Clock::time_point> paid_until_ ABSL_GUARDED_BY(mutex_);
 };

@@ -23,6 +23,8 @@ constexpr uint64_t kBytesPerField = 128;
 constexpr uint64_t kMaxFields = 1'100'000;
 // A message is in memory as it came, as it is parsed, and as a compile holds it.
 constexpr uint64_t kCopies = 3;
+// A client that moves less than a MiB in this time gives way when others need its memory.
+constexpr std::chrono::nanoseconds kTimeForMebibyte = std::chrono::seconds(1);
 
 // Adds up the fields of a message without making them. False if it is malformed or has too many.
 bool CountFields(CodedInputStream& input, const Descriptor& type, uint64_t& count) {
@@ -55,16 +57,38 @@ grpc::ByteBuffer BufferOf(const Message& message) {
 
 }  // namespace
 
-absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
+void Call::ForgetMessage() {
   lease_ = nullptr;
+  held_bytes_ = 0;
+}
+
+absl::Status Call::HoldMore(uint64_t bytes) {
+  held_bytes_ += bytes;
+  if (held_bytes_ <= kUncountedBytes) return absl::OkStatus();
+  // It is all one lease, since one that is larger than the budget is granted only to a caller who
+  // holds no other.
+  lease_ = nullptr;
+  CUBINET_ASSIGN_OR_RETURN(lease_, transfers_.Lease(held_bytes_));
+  return absl::OkStatus();
+}
+
+bool Call::Watched(const std::function<bool()>& step, const grpc::ByteBuffer& moved) {
+  const auto start = Transfers::Clock::now();
+  const bool done = transfers_.Watch(step, lag_, [&] { context_.TryCancel(); });
+  const auto allowed = kTimeForMebibyte * static_cast<int64_t>(moved.Length()) / (1 << 20);
+  lag_ = std::max(lag_ + (Transfers::Clock::now() - start) - allowed, Transfers::Clock::duration());
+  return done;
+}
+
+absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
+  ForgetMessage();
   if (buffer.Length() > kUncountedBytes) {
     uint64_t fields = 0;
     grpc::ProtoBufferReader reader(&buffer);
     CodedInputStream input(&reader);
     if (!CountFields(input, *message.GetDescriptor(), fields))
       return Rejected("the message is malformed, or has more than ", kMaxFields, " fields");
-    CUBINET_ASSIGN_OR_RETURN(lease_,
-                             transfers_.Lease(kCopies * buffer.Length() + fields * kBytesPerField));
+    CUBINET_RETURN_IF_ERROR(HoldMore(kCopies * buffer.Length() + fields * kBytesPerField));
   }
   grpc::ProtoBufferReader reader(&buffer);
   return message.ParseFromZeroCopyStream(&reader) ? absl::OkStatus()
@@ -73,14 +97,13 @@ absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
 
 absl::Status Call::ReadRequest(Message& message) {
   grpc::ByteBuffer buffer;
-  if (stream_.Read(&buffer)) return Parse(buffer, message);
+  if (Watched([&] { return stream_.Read(&buffer); }, buffer)) return Parse(buffer, message);
   return context_.IsCancelled() ? Gone() : Rejected("the call has no message that can be read");
 }
 
 absl::StatusOr<bool> Call::ReadNext(Message& message) {
   grpc::ByteBuffer buffer;
-  const bool was_read =
-      transfers_.Watch([&] { return stream_.Read(&buffer); }, [&] { context_.TryCancel(); });
+  const bool was_read = Watched([&] { return stream_.Read(&buffer); }, buffer);
   if (!was_read && context_.IsCancelled()) return Gone();
   if (!was_read) return false;
   CUBINET_RETURN_IF_ERROR(Parse(buffer, message));
@@ -89,13 +112,12 @@ absl::StatusOr<bool> Call::ReadNext(Message& message) {
 
 absl::Status Call::Write(const Message& message) {
   const grpc::ByteBuffer buffer = BufferOf(message);
-  const bool written =
-      transfers_.Watch([&] { return stream_.Write(buffer); }, [&] { context_.TryCancel(); });
+  const bool written = Watched([&] { return stream_.Write(buffer); }, buffer);
   return written ? absl::OkStatus() : Gone();
 }
 
 absl::Status Call::WriteLast(const Message& message) {
-  lease_ = nullptr;
+  ForgetMessage();
   if (const size_t size = message.ByteSizeLong(); size > kUncountedBytes) {
     CUBINET_ASSIGN_OR_RETURN(const MemoryBudget::Lease lease, transfers_.Lease(2 * size));
     return Write(message);

@@ -34,12 +34,16 @@ class Call {
   // One of many. False after the last.
   absl::StatusOr<bool> ReadNext(google::protobuf::Message& message);
   // The last message no longer counts, for a caller who has counted its content itself.
-  void ForgetMessage() { lease_ = nullptr; }
+  void ForgetMessage();
+  // Counts more memory until the call answers. Busy if there is no room.
+  absl::Status HoldMore(uint64_t bytes);
 
   absl::Status Write(const google::protobuf::Message& message);
   absl::Status WriteLast(const google::protobuf::Message& message);
 
  private:
+  // Runs a step that waits for the client, to read or write `moved`.
+  bool Watched(const std::function<bool()>& step, const grpc::ByteBuffer& moved);
   absl::Status Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message);
 
   grpc::ServerContext& context_;
@@ -48,6 +52,9 @@ class Call {
   Transfers& transfers_;
   // For the message that was read last.
   MemoryBudget::Lease lease_;
+  uint64_t held_bytes_ = 0;
+  // How far the client has fallen behind the least rate that is expected of it.
+  Transfers::Clock::duration lag_{0};
 };
 
 }  // namespace cubinet

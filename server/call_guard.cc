@@ -95,6 +95,7 @@ grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed,
   if (status.ok()) status = handler(*grant);
 
   context.AddTrailingMetadata("x-request-id", id);
+  if (IsUnknownToolchain(status)) context.AddTrailingMetadata(kUnknownToolchainTrailer, "1");
   if (const auto delay = RetryAfter(status)) {
     context.AddTrailingMetadata("grpc-retry-pushback-ms", absl::StrCat(delay->count()));
     node_.compiles().Count("calls_busy");

@@ -15,6 +15,7 @@
 #include "server/downloads.h"
 #include "server/entries.h"
 #include "server/guarded_service.h"
+#include "server/reflection.h"
 
 namespace cubinet {
 namespace {
@@ -92,9 +93,23 @@ class GrpcService final : public GuardedService {
     Add("RemoveEntries", Role::kAdmin, &GrpcService::RemoveEntries);
     Add("Scrub", Role::kAdmin, &GrpcService::Scrub);
     Add("Backup", Role::kAdmin, &GrpcService::Backup);
+    AddStream(kReflectionMethod, Role::kRead, ServeReflection);
   }
 
  private:
+  // A small message can name large sources, which a compile or a look-up then holds in memory: once
+  // as they are, and once for each target. Headers are read only by a job that has its turn.
+  absl::StatusOr<Request> RequestOf(Call& call, const v1::CompileRequest& message) {
+    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    uint64_t bytes = 0;
+    for (const File& source : request.sources)
+      bytes += source.content ? source.content->size() : cache_.store().ContentSize(source.digest);
+    if (bytes > kMaxRequestBytes)
+      return Rejected("the inputs are larger than ", kMaxRequestBytes >> 20, " MiB together");
+    CUBINET_RETURN_IF_ERROR(call.HoldMore(bytes * (1 + request.targets.All().size())));
+    return request;
+  }
+
   absl::Status Compile(Call& call, const v1::CompileRequest& message,
                        v1::CompileResponse& response) {
     CUBINET_ASSIGN_OR_RETURN(*response.mutable_result(), RunCompile(call, message, nullptr));
@@ -113,12 +128,12 @@ class GrpcService final : public GuardedService {
     return call.WriteLast(last);
   }
 
-  absl::StatusOr<v1::Result> RunCompile(const Call& call, const v1::CompileRequest& message,
+  absl::StatusOr<v1::Result> RunCompile(Call& call, const v1::CompileRequest& message,
                                         ProgressCallback progress) {
     const absl::Status may_compile = CheckRole(call.grant(), Role::kCompile);
-    if (!may_compile.ok()) return CompileForReader(message, may_compile);
+    if (!may_compile.ok()) return CompileForReader(call, message, may_compile);
 
-    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    CUBINET_ASSIGN_OR_RETURN(Request request, RequestOf(call, message));
     const grpc::ServerContext& context = call.context();
     const Caller caller{.gone = [&] { return context.IsCancelled(); },
                         .progress = std::move(progress),
@@ -132,16 +147,16 @@ class GrpcService final : public GuardedService {
   }
 
   // A caller who may not start a compiler gets a hit, or else `refusal`.
-  absl::StatusOr<v1::Result> CompileForReader(const v1::CompileRequest& message,
+  absl::StatusOr<v1::Result> CompileForReader(Call& call, const v1::CompileRequest& message,
                                               const absl::Status& refusal) {
-    CUBINET_ASSIGN_OR_RETURN(v1::Result result, FromCaches(message));
+    CUBINET_ASSIGN_OR_RETURN(v1::Result result, FromCaches(call, message));
     if (message.rebuild() || !result.has_artifact())
       return WithContext(refusal, "a compiler would have to run");
     return result;
   }
 
-  absl::StatusOr<v1::Result> FromCaches(const v1::CompileRequest& message) {
-    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+  absl::StatusOr<v1::Result> FromCaches(Call& call, const v1::CompileRequest& message) {
+    CUBINET_ASSIGN_OR_RETURN(Request request, RequestOf(call, message));
     CUBINET_ASSIGN_OR_RETURN(Result result, service_.Lookup(std::move(request)));
     if (!result.artifact.ok() || cache_.store().HasContent(result.artifact->digest))
       return ToResponse(std::move(result), message);
@@ -153,15 +168,15 @@ class GrpcService final : public GuardedService {
     return ToResponse({.artifact = absl::NotFoundError(""), .key = key}, message);
   }
 
-  absl::Status Lookup(Call& /*call*/, const v1::CompileRequest& message,
+  absl::Status Lookup(Call& call, const v1::CompileRequest& message,
                       v1::CompileResponse& response) {
-    CUBINET_ASSIGN_OR_RETURN(*response.mutable_result(), FromCaches(message));
+    CUBINET_ASSIGN_OR_RETURN(*response.mutable_result(), FromCaches(call, message));
     return absl::OkStatus();
   }
 
-  absl::Status Explain(Call& /*call*/, const v1::CompileRequest& message,
+  absl::Status Explain(Call& call, const v1::CompileRequest& message,
                        v1::ExplainResponse& response) {
-    CUBINET_ASSIGN_OR_RETURN(Request request, FromProto(message.request()));
+    CUBINET_ASSIGN_OR_RETURN(Request request, RequestOf(call, message));
     CUBINET_ASSIGN_OR_RETURN(const Explanation explanation, service_.Explain(std::move(request)));
     response = ToProto(explanation);
     return absl::OkStatus();

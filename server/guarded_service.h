@@ -21,7 +21,7 @@ class GuardedService : public grpc::Service {
  protected:
   GuardedService(CallGuard& guard, Transfers& transfers) : guard_(guard), transfers_(transfers) {}
 
-  // `name` is the method's in service.proto.
+  // `name` is the method's in service.proto, or the whole path of another service's method.
   void AddStream(const char* name, Role needed, const std::function<absl::Status(Call&)>& handle) {
     const auto serve = [=, this](GuardedService* /*service*/, grpc::ServerContext* context,
                                  Call::Stream* stream) {
@@ -32,7 +32,8 @@ class GuardedService : public grpc::Service {
     };
     using Handler =
         grpc::internal::BidiStreamingHandler<GuardedService, grpc::ByteBuffer, grpc::ByteBuffer>;
-    const std::string& path = paths_.emplace_back(absl::StrCat("/cubinet.v1.Cubinet/", name));
+    const std::string& path =
+        paths_.emplace_back(absl::StrCat(name[0] == '/' ? "" : "/cubinet.v1.Cubinet/", name));
     // The service owns both.
     AddMethod(new grpc::internal::RpcServiceMethod(
         path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(serve, this)));

@@ -34,7 +34,7 @@ StoredRequest AsOfNow(const Request& request, const JobContext& context) {
   StoredRequest stored{
       .request = request,
       .toolchain_name = WholeToolchain(context).id().name,
-      .compiler = AllStageRevisions(),
+      .compiler = RevisionsText(OwnRevisions(), StagesFor(request)),
       .time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1)};
   stored.request.toolchain = WholeToolchain(context).id().digest.Hex();
   if (context.llvm != Digest()) stored.compiler += " LLVM=" + context.llvm.Hex().substr(0, 12);
@@ -44,15 +44,7 @@ StoredRequest AsOfNow(const Request& request, const JobContext& context) {
 // Another variant is further away than an earlier version of this one, however many headers were
 // edited.
 std::pair<size_t, size_t> Distance(const std::vector<Difference>& differences) {
-  size_t variant = 0;
-  for (const Difference& difference : differences) {
-    const std::string& subject = difference.subject;
-    if (subject == "names" || subject == "targets" || subject == "source name" ||
-        absl::StartsWith(subject, "macro ")) {
-      ++variant;
-    }
-  }
-  return {variant, differences.size()};
+  return {std::ranges::count_if(differences, &Difference::makes_a_variant), differences.size()};
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "server/listener.h"
 
 #include <grpc/support/log.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
@@ -57,7 +56,6 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
   gpr_set_log_function(
       [](gpr_log_func_args* event) { spdlog::warn("grpc: {:.300}", event->message); });
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address.for_grpc(), credentials, &port);
   builder.RegisterService(&service);

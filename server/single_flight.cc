@@ -30,6 +30,8 @@ struct SingleFlight::Flight {
   bool done ABSL_GUARDED_BY(&SingleFlight::mutex_) = false;
   // It never changes once `done` is set. It can be large, so callers copy it without the mutex.
   Result result;
+  // They do that one at a time, or thousands of copies would be under way at once.
+  Mutex copying;
 };
 
 SingleFlight::~SingleFlight() {
@@ -126,6 +128,7 @@ Result SingleFlight::Join(const Digest& key, const Caller& caller, Work work) {
       return {.artifact = absl::CancelledError("the caller has gone")};
     }
   }
+  const MutexLock turn(flight->copying);
   Result result = flight->result;
   result.hit = result.artifact.ok() && (result.hit || !starts);
   return result;

@@ -25,9 +25,10 @@ absl::StatusOr<MemoryBudget::Lease> Transfers::Lease(uint64_t bytes, uint64_t ow
   return Busy("the server's --transfer-memory is in use", kRetryDelay);
 }
 
-bool Transfers::Watch(const std::function<bool()>& step, const std::function<void()>& cancel) {
+bool Transfers::Watch(const std::function<bool()>& step, Clock::duration lag,
+                      const std::function<void()>& cancel) {
   const MutexLock lock(mutex_);
-  const auto watched = steps_.insert(steps_.end(), {Clock::now(), cancel});
+  const auto watched = steps_.insert(steps_.end(), {Clock::now(), lag, cancel});
   bool done = false;
   {
     const MutexUnlock unlock(mutex_);
@@ -41,9 +42,10 @@ bool Transfers::Watch(const std::function<bool()>& step, const std::function<voi
 void Transfers::CancelStalled() {
   const MutexLock lock(mutex_);
   const Clock::time_point now = Clock::now();
-  const auto limit = now - last_refusal_ < kStallWhileShort ? kStallWhileShort : kStall;
+  const bool is_short = now - last_refusal_ < kStallWhileShort;
   for (const Step& step : steps_) {
-    if (now - step.start > limit) step.cancel();
+    const Clock::duration waited = now - step.start;
+    if (waited > kStall || (is_short && waited + step.lag > kStallWhileShort)) step.cancel();
   }
 }
 

@@ -23,8 +23,10 @@ class Transfers {
   absl::StatusOr<MemoryBudget::Lease> Lease(uint64_t bytes, uint64_t own = 0);
 
   // Runs `step`, which waits for a client. If the client stalls, `cancel` is called meanwhile:
-  // after a minute, or within seconds while others are refused for want of memory.
-  bool Watch(const std::function<bool()>& step, const std::function<void()>& cancel);
+  // after a minute, or within seconds while others are refused for want of memory. Those seconds
+  // include `lag`, by which the client has been too slow in earlier steps.
+  bool Watch(const std::function<bool()>& step, Clock::duration lag,
+             const std::function<void()>& cancel);
 
   uint64_t used() const { return small_.used() + large_.used(); }
 
@@ -33,6 +35,7 @@ class Transfers {
  private:
   struct Step {
     Clock::time_point start;
+    Clock::duration lag;
     const std::function<void()>& cancel;
   };
 

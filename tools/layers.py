@@ -47,14 +47,15 @@ DEPENDENCIES: dict[str, list[str]] = {
     "client/rpc": ["client/disk_cache", "client/include", "core/access"],
     "client/session": ["client/rpc", "client/sources"],
     "client/guard": ["core/formats"],
-    "client/manifest": ["client/guard", "client/runtime", "client/session"],
-    "client": ["client/manifest"],
+    "client/manifest": ["client/guard", "client/session"],
+    "client/fetcher": ["client/manifest", "client/runtime"],
+    "client": ["client/fetcher"],
     "client/inventory": ["client/bundle"],
     "client/build": ["client/inventory", "client/manifest", "core/toolchain"],
     "client/stand_ins": ["client/session", "core/toolchain"],
     "client/export": ["client/bundle"],
     "client/measure": ["client/runtime"],
-    "client/cli": ["client/build", "client/measure", "core/command_line"],
+    "client/cli": ["client/build", "client/fetcher", "client/measure", "core/command_line"],
     "client/cli/commands": ["client/cli", "client/export", "client/stand_ins"],
 }
 

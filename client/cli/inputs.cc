@@ -1,8 +1,8 @@
 #include "client/cli/inputs.h"
 
 #include "client/bundle/writer.h"
+#include "client/fetcher/fetcher.h"
 #include "client/inventory/archive.h"
-#include "client/manifest/fetcher.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
 #include "core/types/format_table.h"

@@ -89,12 +89,12 @@ absl::Status LaunchOptions::Resolve(const std::string& output) {
   status.Update(SetShape("--cluster", cluster_, config.cluster));
   std::set<std::string> inputs(keys_.begin(), keys_.end());
   inputs.insert(file);
-  std::vector<std::string> outputs = {output};
+  std::vector<Output> outputs = {{output, {"\"traceEvents\""}}};
   for (const std::string& text : words_) {
     const ArrayWord word = ArrayWord::Parse(text);
     // Whoever writes inout:y.npy=y.npy asks for that.
     if (!word.is_new && word.source != word.saved_as) inputs.insert(word.source);
-    outputs.push_back(word.saved_as);
+    outputs.emplace_back(word.saved_as);
   }
   status.Update(CheckOutputs(outputs, inputs));
   return status;

@@ -127,7 +127,7 @@ absl::Status TaskArguments::ResolveWithOutput() {
                                              FormatExtension(outline.emit)));
   }
   CUBINET_RETURN_IF_ERROR(
-      CheckOutputs({output_, bundle_}, {task.sources.begin(), task.sources.end()}));
+      CheckOutputs({CodeOutput(output_), bundle_}, {task.sources.begin(), task.sources.end()}));
   const bool to_device = output_ == "-" || absl::StartsWith(output_, "/dev/");
   task.reproducer = (to_device ? StemOf(task.sources[0]) : output_) + ".repro";
   return absl::OkStatus();
@@ -149,7 +149,7 @@ int TaskArguments::Run() {
   static Session& session = *new Session(*std::move(settings));
   std::set<std::string> inputs;
   Result result = CompileTask(session, task, {.files_read = &inputs});
-  if (const absl::Status clash = CheckOutputs({output_, bundle_}, inputs); !clash.ok())
+  if (const absl::Status clash = CheckOutputs({CodeOutput(output_), bundle_}, inputs); !clash.ok())
     return FailUsage(clash.message());
   if (result.artifact.ok() && !rules.empty()) {
     const absl::StatusOr<std::vector<Entry>> entries = EntriesOf({result});

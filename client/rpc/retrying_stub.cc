@@ -166,11 +166,11 @@ absl::StatusOr<std::string> RetryingStub::Backup(const std::string& name) {
   return WithRetries([&](Stub& stub) { return stub.Backup(name); });
 }
 
-absl::StatusOr<Catalog> RetryingStub::ListToolchains(bool identify_llvm, const Digest* route) {
+absl::StatusOr<Catalog> RetryingStub::ListToolchains(bool identify_llvm) {
   // The answer is kept under the per-user server's present identity, which only opening checks.
   if (const MutexLock lock(mutex_); settings_.server.empty() && !IsChildOfGrpcUser())
     stub_ = nullptr;
-  return WithRetries([&](Stub& stub) { return stub.ListToolchains(identify_llvm, route); });
+  return WithRetries([&](Stub& stub) { return stub.ListToolchains(identify_llvm); });
 }
 
 absl::StatusOr<ServerStats> RetryingStub::GetStats() {

@@ -34,7 +34,7 @@ class RetryingStub {
   // Forgets an earlier failure, for a caller who asks for another try.
   void EndPause();
 
-  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm, const Digest* route = nullptr);
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
   absl::StatusOr<uint64_t> Scrub();
   absl::StatusOr<std::string> Backup(const std::string& name);

@@ -80,6 +80,12 @@ absl::StatusOr<Result> ReadResult(const v1::Result& message) {
   return result;
 }
 
+absl::Status EndOfCompile(const grpc::Status& status, const grpc::ClientContext& context) {
+  if (status.ok() || !context.GetServerTrailingMetadata().contains(kUnknownToolchainTrailer))
+    return FromGrpc(status);
+  return AsUnknownToolchain(FromGrpc(status));
+}
+
 }  // namespace
 
 struct Stub::Calls {
@@ -102,7 +108,8 @@ struct Stub::Calls {
     const Context context = Long(route);
     if (!settings.progress) {
       v1::CompileResponse response;
-      CUBINET_RETURN_IF_ERROR(FromGrpc(stub.Compile(context.get(), message, &response)));
+      CUBINET_RETURN_IF_ERROR(
+          EndOfCompile(stub.Compile(context.get(), message, &response), *context));
       return ReadResult(response.result());
     }
     const auto events = stub.CompileWithProgress(context.get(), message);
@@ -114,7 +121,7 @@ struct Stub::Calls {
         settings.progress(event.progress().stage(), event.progress().target());
       }
     }
-    CUBINET_RETURN_IF_ERROR(FromGrpc(events->Finish()));
+    CUBINET_RETURN_IF_ERROR(EndOfCompile(events->Finish(), *context));
     return ReadResult(last);
   }
 
@@ -134,12 +141,12 @@ Stub::Stub(ServerAddress address, const ClientSettings& settings)
 
 Stub::~Stub() = default;
 
-absl::StatusOr<Catalog> Stub::ListToolchains(bool identify_llvm, const Digest* route) {
+absl::StatusOr<Catalog> Stub::ListToolchains(bool identify_llvm) {
   v1::ListToolchainsRequest message;
   message.set_identify_llvm(identify_llvm);
   v1::ListToolchainsResponse response;
   CUBINET_RETURN_IF_ERROR(
-      FromGrpc(calls_->stub.ListToolchains(calls_->Short(route).get(), message, &response)));
+      FromGrpc(calls_->stub.ListToolchains(calls_->Short().get(), message, &response)));
   return FromProto(response);
 }
 
@@ -192,8 +199,9 @@ absl::StatusOr<Result> Stub::Compile(const Request& request, const Digest& route
 
 absl::StatusOr<Result> Stub::Lookup(const Request& request, const Digest& route) {
   v1::CompileResponse response;
+  const auto context = calls_->Short(&route);
   CUBINET_RETURN_IF_ERROR(
-      FromGrpc(calls_->stub.Lookup(calls_->Short(&route).get(), ToMessage(request), &response)));
+      EndOfCompile(calls_->stub.Lookup(context.get(), ToMessage(request), &response), *context));
   return ReadResult(response.result());
 }
 

@@ -21,7 +21,7 @@ class Stub {
   Stub(ServerAddress address, const ClientSettings& settings);
   ~Stub();
 
-  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm, const Digest* route = nullptr);
+  absl::StatusOr<Catalog> ListToolchains(bool identify_llvm);
   absl::StatusOr<ServerStats> GetStats();
   absl::StatusOr<uint64_t> Scrub();
   absl::StatusOr<std::string> Backup(const std::string& name);

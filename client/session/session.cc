@@ -34,13 +34,24 @@ std::shared_ptr<SourceCache> Session::Sources() const {
   return is_build() ? build_sources_ : std::make_shared<SourceCache>();
 }
 
+absl::StatusOr<Request> Session::Normalized(const Request& request) const {
+  CUBINET_ASSIGN_OR_RETURN(Request normalized, Normalize(request));
+  if (normalized.toolchain.empty()) normalized.toolchain = settings_.toolchain;
+  return normalized;
+}
+
 Result Session::Compile(const Request& request, LookupDepth depth) {
   const Deadline deadline(settings_.timeout);
-  absl::StatusOr<Request> normalized = Normalize(request);
+  const absl::StatusOr<Request> normalized = Normalized(request);
   if (!normalized.ok()) return {.artifact = normalized.status()};
-  if (normalized->toolchain.empty()) normalized->toolchain = settings_.toolchain;
   absl::StatusOr<Result> result = CompileNormalized(*normalized, depth);
   return result.ok() ? *std::move(result) : Result{.artifact = result.status()};
+}
+
+absl::StatusOr<Result> Session::FindCurrent(const Request& request) {
+  CUBINET_ASSIGN_OR_RETURN(const Request normalized, Normalized(request));
+  CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, toolchains_.Current());
+  return CompileWith(catalog, normalized, LookupDepth::kClientCache);
 }
 
 // Chooses the catalog from which the key is computed.
@@ -111,16 +122,10 @@ absl::StatusOr<Result> Session::Ask(const Request& request, const Digest& key, L
             ? server_.Lookup(request, route)
             : server_.Compile(request, route, /*rebuild=*/depth == LookupDepth::kRebuild);
     // While a fleet is upgraded, another node may have the toolchain.
-    const bool may_try_another = !settings_.server.empty() && tried < kMaxRoutes &&
-                                 absl::IsFailedPrecondition(result.status());
-    if (!may_try_another || !NodeLacksToolchain(request, route)) return result;
+    if (!IsUnknownToolchain(result.status()) || settings_.server.empty() || tried == kMaxRoutes)
+      return result;
     route = Digest::Of(route.bytes());
   }
-}
-
-bool Session::NodeLacksToolchain(const Request& request, const Digest& route) {
-  const absl::StatusOr<Catalog> catalog = server_.ListToolchains(/*identify_llvm=*/false, &route);
-  return catalog.ok() && !catalog->Find(request.toolchain).ok();
 }
 
 }  // namespace cubinet

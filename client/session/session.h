@@ -36,6 +36,9 @@ class Session {
   explicit Session(ClientSettings settings, SessionUse use = {});
 
   Result Compile(const Request& request, LookupDepth depth = LookupDepth::kCompiler);
+  // Looks in the client cache alone, like kClientCache, but asks the server what the toolchain's
+  // name means if that is due. For CUDA C++ and PTX.
+  absl::StatusOr<Result> FindCurrent(const Request& request);
 
   const ClientSettings& settings() const { return settings_; }
   const ClientCache& cache() const { return cache_; }
@@ -48,6 +51,7 @@ class Session {
   std::shared_ptr<SourceCache> Sources() const;
 
  private:
+  absl::StatusOr<Request> Normalized(const Request& request) const;
   // From here on requests are normalized. An error is a failure of the call.
   absl::StatusOr<Result> CompileNormalized(const Request& request, LookupDepth depth);
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, const Request& request,
@@ -55,7 +59,6 @@ class Session {
   // From here on the request names its toolchain by digest.
   absl::StatusOr<Result> FindOrAsk(const Request& request, const Digest& key, LookupDepth depth);
   absl::StatusOr<Result> Ask(const Request& request, const Digest& key, LookupDepth depth);
-  bool NodeLacksToolchain(const Request& request, const Digest& route);
 
   const ClientSettings settings_;
   const ClientCache cache_;

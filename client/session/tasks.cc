@@ -50,12 +50,12 @@ std::optional<Result> Recall(Session& session, const Task& task, SourceCache& so
   const std::optional<SourceTree> tree = SourceTree::Recall(task, sources, session.cache());
   if (!tree) return std::nullopt;
   const absl::StatusOr<Request> request = tree->RequestFor(task);
-  // The look-up below would go by a catalog of any age, so an expired one is replaced first.
-  if (!request.ok() || !session.toolchains().Current().ok()) return std::nullopt;
-  Result result = session.Compile(*request, LookupDepth::kClientCache);
-  if (!result.artifact.ok() || tree->LacksAny(result.absent_headers)) return std::nullopt;
-  UseLocalPaths(task, *tree, context, result);
-  return result;
+  if (!request.ok()) return std::nullopt;
+  absl::StatusOr<Result> result = session.FindCurrent(*request);
+  if (!result.ok() || !result->artifact.ok() || tree->LacksAny(result->absent_headers))
+    return std::nullopt;
+  UseLocalPaths(task, *tree, context, *result);
+  return *std::move(result);
 }
 
 struct Compiled {

@@ -202,6 +202,8 @@ class NvccParser {
     add(options_.fused_multiply_add == false, "--fmad=false");
     add(options_.line_info && !options_.debug, "-lineinfo");
     add(options_.debug, "-g,--dont-merge-basicblocks,--return-at-end");
+    for (const std::string& argument : ToolArgumentsOf(options_, Stage::kPtxas))
+      ptxas_.push_back(argument);
     // nvcc has a warning of its own for the first, and lets the order decide the second.
     const bool precision_given = options_.flush_to_zero || options_.precise_division ||
                                  options_.precise_sqrt || options_.fused_multiply_add;

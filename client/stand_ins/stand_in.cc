@@ -148,7 +148,7 @@ class StandIn {
         return RunLocal(Outcome::kFailed, Rejected("the service does not have ", header));
     }
     if (status.ok()) {
-      absl::Status written = CheckOutputs({command.output}, inputs);
+      absl::Status written = CheckOutputs({AnyOutput(command.output)}, inputs);
       if (written.ok()) written = ReplaceFile(command.output, result.artifact->content);
       if (!written.ok()) return RunLocal(Outcome::kFailed, written);
     }

@@ -28,12 +28,6 @@ using Tokens = std::span<const CppToken>;
 // The releases whose NVRTC gives tests/cases/allowed.cu the machine code that their nvcc gives it.
 constexpr std::array kComparedReleases = {"12.9.", "13.0.", "13.5."};
 
-// By their names in the option table. These reach both front ends alike, or neither.
-constexpr absl::string_view kAllowedOptions =
-    "standard optimization fast_math flush_to_zero precise_division precise_sqrt "
-    "fused_multiply_add max_registers line_info defines undefines no_warnings warnings_as_errors "
-    "suppressed_diagnostics error_diagnostics ptxas compress dynamic_shared_bytes host";
-
 constexpr absl::string_view kAllowedSymbols = "{}[]()<>;:,.?+-*/%^&|~!=#";
 // Token pasting and digraphs could spell anything, and the two compilers know other attributes.
 // A launch is host code.
@@ -196,13 +190,10 @@ Doubt CheckSettings(const Request& request, const std::string& release) {
   }
   if (request.emit == Format::kLtoIr) return "the output is LTO-IR";
   if (options.standard < 14) return "the standard is C++11";
-  const Names allowed = absl::StrSplit(kAllowedOptions, ' ');
-  const Options defaults;
   Doubt doubt;
-  ForEachOption([&](const OptionRow& row, auto member) {
-    if (options.*member != defaults.*member && !allowed.contains(row.field))
-      doubt = absl::StrCat(row.flag, " is set");
-  });
+  for (const OptionRow& row : OptionTable()) {
+    if (!row.same_in_nvrtc && row.IsSetIn(options)) doubt = absl::StrCat(row.flag, " is set");
+  }
   for (const auto* texts : {&options.defines, &options.undefines, &request.names}) {
     for (const std::string& text : *texts) {
       if (const absl::string_view piece = FindDoubtfulPiece(text); !piece.empty())

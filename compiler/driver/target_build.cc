@@ -14,6 +14,7 @@
 #include "core/formats/kernel_name.h"
 #include "core/formats/parameter_types.h"
 #include "core/formats/ptx.h"
+#include "core/request/normalize.h"
 #include "core/request/policy.h"
 #include "core/types/format_table.h"
 #include "core/types/target_limits.h"
@@ -183,8 +184,12 @@ class TargetBuild {
 
   absl::StatusOr<File> Link() {
     std::vector<File> inputs;
+    uint64_t bytes = 0;
     for (File input : request_.sources) {
       CUBINET_ASSIGN_OR_RETURN(input.content, ContentOf(input, runner_.context()));
+      bytes += input.content->size();
+      if (bytes > kMaxRequestBytes)
+        return Rejected("the inputs are larger than ", kMaxRequestBytes >> 20, " MiB together");
       if (input.format == Format::kFatbin) {
         CUBINET_RETURN_IF_ERROR(AddEachFatbin(input, inputs));
         continue;

@@ -1,7 +1,11 @@
 #include "core/base/outputs.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 
 #include "absl/strings/match.h"
@@ -20,21 +24,34 @@ std::string IdentityOf(const std::string& path) {
   return is_file ? absl::StrCat(info.st_dev, ":", info.st_ino) : "";
 }
 
-// No command writes such a file.
-bool IsWrittenByHand(const std::string& path) {
-  static const std::set<std::string> kExtensions = {".c",   ".cc", ".cpp", ".cu",  ".cuh",
-                                                    ".cxx", ".h",  ".hpp", ".key", ".toml"};
-  return kExtensions.contains(LowerCaseExtension(path)) && !ReadFile(path, /*limit=*/0).ok();
+bool IsBinary(const std::string& path) {
+  std::array<char, 4096> start{};
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t size = read(file.get(), start.data(), start.size());
+  return size > 0 && absl::StrContains(absl::string_view(start.data(), size), '\0');
+}
+
+bool IsWrittenByHand(const Output& output) {
+  // No command writes a file with such a name, whatever it holds.
+  static const std::set<std::string> kExtensions = {".c",   ".cc",  ".cpp",   ".crt", ".cu",
+                                                    ".cuh", ".cxx", ".h",     ".hpp", ".key",
+                                                    ".pem", ".pub", ".token", ".toml"};
+  const bool is_empty = ReadFile(output.path, /*limit=*/0).ok();
+  if (is_empty) return false;
+  if (kExtensions.contains(LowerCaseExtension(FollowLinks(output.path)))) return true;
+  if (IsBinary(output.path)) return false;
+  const std::string text = ReadFile(output.path).value_or("");
+  return std::ranges::none_of(
+      output.marks, [&](absl::string_view mark) { return absl::StrContains(text, mark); });
 }
 
 }  // namespace
 
-absl::Status CheckOutputs(const std::vector<std::string>& outputs,
-                          const std::set<std::string>& inputs) {
+absl::Status CheckOutputs(const std::vector<Output>& outputs, const std::set<std::string>& inputs) {
   // By identity or, for a file that is not there yet, by its real path.
   std::map<std::string, std::string> known;
   bool any_exists = false;
-  for (const std::string& output : outputs) {
+  for (const auto& [output, marks] : outputs) {
     if (output.empty() || output == "-") continue;
     if (IsDirectory(output)) return Rejected("the output ", output, " is a folder");
     std::string identity = IdentityOf(output);
@@ -56,9 +73,10 @@ absl::Status CheckOutputs(const std::vector<std::string>& outputs,
     if (known.contains(IdentityOf(input)))
       return Rejected("the output would replace the input ", input, "; name another");
   }
-  for (const std::string& output : outputs) {
-    if (IsFile(output) && IsWrittenByHand(FollowLinks(output)))
-      return Rejected("the output would replace ", output, ", which Cubinet did not make");
+  for (const Output& output : outputs) {
+    if (!IsFile(output.path) || !IsWrittenByHand(output)) continue;
+    return Rejected("the output would replace ", output.path,
+                    ", which Cubinet did not make; name another, or delete it first");
   }
   return absl::OkStatus();
 }

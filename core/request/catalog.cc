@@ -10,9 +10,9 @@ namespace cubinet {
 
 absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   if (toolchains.empty()) {
-    return absl::FailedPreconditionError(
+    return AsUnknownToolchain(absl::FailedPreconditionError(
         "no toolchain is installed; on the server's machine, run `cubinet toolchain add "
-        "cuda-13.0`, or add a local CUDA folder");
+        "cuda-13.0`, or add a local CUDA folder"));
   }
   const absl::string_view wanted = toolchain.empty() ? absl::string_view(default_name) : toolchain;
   const absl::StatusOr<Digest> digest = Digest::FromHex(wanted);
@@ -33,7 +33,8 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   }
   const std::string message = absl::StrCat("there is no toolchain '", wanted, "', only ", have,
                                            "; `cubinet toolchain add` installs more");
-  return digest.ok() ? absl::FailedPreconditionError(message) : Rejected(message);
+  return digest.ok() ? AsUnknownToolchain(absl::FailedPreconditionError(message))
+                     : Rejected(message);
 }
 
 absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
@@ -69,6 +70,15 @@ Digest Catalog::KeyOf(const Request& request, const Digest& toolchain) const {
 void NameToolchain(const ToolchainId& found, Artifact& artifact) {
   const bool is_that_one = artifact.toolchain.digest == found.digest;
   artifact.toolchain.name = is_that_one ? found.name : NameWithoutHost(found.name);
+}
+
+absl::Status AsUnknownToolchain(absl::Status status) {
+  status.SetPayload(kUnknownToolchainTrailer, {});
+  return status;
+}
+
+bool IsUnknownToolchain(const absl::Status& status) {
+  return status.GetPayload(kUnknownToolchainTrailer).has_value();
 }
 
 }  // namespace cubinet

@@ -72,6 +72,12 @@ struct Catalog {
   std::string server_version;
 };
 
+// Marks an error as that of Catalog::Find for a toolchain that it lacks, and finds that mark. It
+// crosses gRPC as the trailer kUnknownToolchainTrailer.
+absl::Status AsUnknownToolchain(absl::Status status);
+bool IsUnknownToolchain(const absl::Status& status);
+inline constexpr const char* kUnknownToolchainTrailer = "x-unknown-toolchain";
+
 struct ServerStats {
   std::map<std::string, uint64_t> counters;
   std::vector<std::string> problems;

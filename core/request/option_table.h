@@ -52,11 +52,15 @@ struct OptionRow {
   OptionGroup group = OptionGroup::kNone;
   // It applies to the inputs that can reach one of these; to all inputs if this is empty.
   StageSet stages;
-  // Where the arguments depend on more than this option, the stage's own function writes them.
+  // Where the arguments depend on more than this option, or their order matters, the stage's own
+  // function writes them.
   std::array<ToolArgument, 3> arguments;
   // nvcc's long and short name for it, where it means just the same there.
   std::array<absl::string_view, 2> nvcc_names;
   bool in_manifests = true;
+  // It means the same to both front ends, or reaches neither. Any other option that is set makes
+  // `auto` choose nvcc's.
+  bool same_in_nvrtc = false;
 
   bool AppliesTo(Format input) const { return stages.empty() || stages.HasAnyOf(StagesFor(input)); }
   bool IsSetIn(const Options& options) const;

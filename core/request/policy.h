@@ -7,7 +7,7 @@
 namespace cubinet {
 
 // A stand-in must do just what NVIDIA's tool would, so its requests (Options::verbatim) go without
-// what Cubinet adds for everybody else. This is the only place that reads that option.
+// what Cubinet adds for everybody else. This is the only place that gives that option a meaning.
 struct Policy {
   static Policy Of(const Options& options) {
     if (!options.verbatim) return {};

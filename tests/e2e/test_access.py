@@ -218,3 +218,15 @@ def test_a_compressed_message_is_not_inflated(shared_server, stock_client):
     with pytest.raises(grpc.RpcError) as caught:
         api.stub.Lookup(request, compression=grpc.Compression.Gzip)
     assert "ompression" in caught.value.details()
+
+
+def test_a_mistake_in_the_file_does_not_undo_a_demotion(new_server, new_cli):
+    operator = new_cli()
+    tokens = [
+        operator.run("token", name, "--access", "access.toml", "--role", "admin").stdout.strip()
+        for name in ["demoted", "kept"]
+    ]
+    server = new_server("--access", operator.folder / "access.toml")
+    operator.write("access.toml", operator.read("access.toml").replace(b'"admin"', b'"raed"', 1))
+    new_cli(server, CUBINET_TOKEN=tokens[0]).run("scrub", status=3)
+    new_cli(server, CUBINET_TOKEN=tokens[1]).run("scrub")

@@ -14,14 +14,17 @@ import grpc
 import pytest
 
 from harness import BIN, CASES, children_of, disk_usage, put_noise, store_kernel, wait_until
-from raw_grpc import SERVICE, RawCall, field, stalled_download
+from raw_grpc import SERVICE, WINDOW_UPDATE, RawCall, field, stalled_download
 
 
-def test_a_caller_is_checked_before_its_message_is_read(new_server, new_cli):
+@pytest.mark.parametrize(
+    "path", [SERVICE + "Compile", "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"]
+)
+def test_a_caller_is_checked_before_its_message_is_read(new_server, new_cli, path):
     operator = new_cli()
     operator.run("token", "a", "--access", "access.toml", "--role", "read")
     server = new_server("--access", operator.folder / "access.toml")
-    call = RawCall(server.address, SERVICE + "Compile")
+    call = RawCall(server.address, path)
     assert call.send(field(1, bytes(60 << 20))) < 1 << 20
     assert b"needs a token" in call.finish()
 
@@ -45,6 +48,31 @@ def test_stalled_downloads_share_their_content_and_give_way(new_server, new_cli)
     for call in stalled:
         call.finish()
     assert server.stats()["transfer_bytes"] == 0
+
+
+def test_a_slow_download_and_a_silent_call_give_way(new_server, new_cli):
+    server = new_server("--transfer-memory", "400MiB")
+    cli = new_cli(server)
+    first, second = put_noise(cli, 60), put_noise(cli, 60)
+    silent = RawCall(server.address, SERVICE + "Compile")
+    slow = stalled_download(server.address, first)
+    wait_until(lambda: server.stats()["transfer_bytes"] == 60 << 20)
+    other = cli.start("entry", "get", second, "-o", "out", "--timeout=40")
+    while other.poll() is None:
+        for stream in [0, 1]:
+            slow.send_frame(WINDOW_UPDATE, 0, stream, (66 << 10).to_bytes(4, "big"))
+        time.sleep(1)
+    assert other.wait() == 0
+    silent.socket.settimeout(30)
+    silent.finish()
+
+
+def test_a_look_up_cannot_name_more_than_a_request_may_hold(new_server, new_cli, stock_client):
+    server = new_server()
+    digest, api = put_noise(new_cli(server), 40), stock_client(server.address)
+    sources = [api.types.File(path=f"{n}.ltoir", digest=digest) for n in range(40)]
+    with pytest.raises(grpc.RpcError, match="larger than 1024 MiB"):
+        api.stub.Lookup(api.request("", sources=sources, link=True))
 
 
 def test_large_uploads_take_turns(new_server, new_cli):

@@ -136,3 +136,15 @@ def test_an_include_folder_with_a_link_to_itself(cli):
     cli.write("k.cu", '#include "lib/all.h"\n' + store_kernel("c1"))
     for options in [[], ["-DALL"]]:
         assert " 123;" in cli.text("k.cu", "ptx", "-Iinc", *options)
+
+
+def test_make_builds_again_after_a_failure(project):
+    project.write(*BUILD_FILES["make"])
+    project.launch("make")
+    header = "last #1: $x/n.h"
+    later(project, header, "#error\n")
+    project.launch("make", status=2)
+    # As a backup that is restored with its time.
+    os.utime(project.write(header, "#define N 105\n"), (1000, 1000))
+    project.launch("make")
+    assert stored_value(project) == 105

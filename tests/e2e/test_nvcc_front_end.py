@@ -63,3 +63,9 @@ def test_it_cannot_read_the_servers_files(cli, tmp_path):
     (tmp_path / "secret.h").write_text("#error it was read")
     text = f'#define PATH "{tmp_path}/secret.h"\n#include PATH\n__global__ void k() {{}}'
     assert "it was read" not in cli.refuse(cli.write("k.cu", text), *NVCC)
+
+
+def test_two_options_whose_order_matters_to_cicc(cli):
+    both = ["--restrict", "--extra-device-vectorization"]
+    for options in [both, both[:1], both[1:]]:
+        assert_like_nvcc(cli, CASES / "saxpy.cu", options, options)

@@ -6,6 +6,7 @@ import subprocess
 
 import grpc
 import pytest
+from google.protobuf.descriptor_pool import DescriptorPool
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
@@ -108,7 +109,13 @@ def test_health_and_reflection(api):
     for name in ["", "cubinet.v1.Cubinet", "cubinet.v1.Store"]:
         answer = health.Check(health_pb2.HealthCheckRequest(service=name))
         assert answer.status == health_pb2.HealthCheckResponse.SERVING
-    assert "cubinet.v1.Cubinet" in ProtoReflectionDescriptorDatabase(api.channel).get_services()
+    database = ProtoReflectionDescriptorDatabase(api.channel)
+    assert "cubinet.v1.Cubinet" in database.get_services()
+    pool = DescriptorPool(database)
+    method = pool.FindServiceByName("cubinet.v1.Cubinet").methods_by_name["Compile"]
+    assert "options" in method.input_type.fields_by_name["request"].message_type.fields_by_name
+    with pytest.raises(KeyError):
+        database.FindFileContainingSymbol("no.Such")
 
 
 def test_two_servers_share_neither_port_nor_data(shared_server, tmp_path):

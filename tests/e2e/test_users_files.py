@@ -145,3 +145,31 @@ def test_reports_are_well_formed_whatever_an_id_holds(cli):
     manifest = numbered_kernels(1).replace('"k{n}"', r'"<&\"]]>\uFFFE\uFFFF{n}"')
     cli.build(manifest, "--junit", "report.xml")
     assert ET.parse(cli.folder / "report.xml").find("*/testcase").get("name").startswith('<&"]]>')
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("build k.toml --depfile", "Makefile"),
+        ("build k.toml --junit", "k.lock"),
+        ("build k.toml -o", "other.mlir"),
+        ("compile k.cu -t90 -o", "secret"),
+        ("compile k.cu -t90 --emit ptx -o", "notes.txt"),
+        ("entry get e -o", "release.key"),
+    ],
+)
+def test_no_output_replaces_text_of_another_kind(cli, command, name):
+    cli.write("k.cu", store_kernel(1))
+    cli.write("k.toml", MANIFEST)
+    cli.run("entry", "put", "e", "k.cu")
+    for _ in range(2):
+        cli.run(*command.split(), "earlier")
+    cli.write(name, "k.bundle: mine\n")
+    assert "did not make" in cli.run(*command.split(), name, status=2).stderr
+    assert cli.read(name) == b"k.bundle: mine\n"
+
+
+def test_a_token_that_nobody_got_leaves_nothing(cli):
+    command = f"{BIN}/cubinet token a --access access.toml --role admin >/dev/full"
+    cli.launch("sh", "-c", command, status=3)
+    assert not files_below(cli.folder)

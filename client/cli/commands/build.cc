@@ -44,9 +44,15 @@ struct BuildArguments {
   ServerArguments server;
 };
 
-std::vector<std::string> OutputsOf(const BuildArguments& arguments) {
-  return {arguments.output, arguments.junit, arguments.depfile,
-          arguments.write_lock ? arguments.lock_file : ""};
+std::vector<Output> OutputsOf(const BuildArguments& arguments) {
+  // A build that moves to Cubinet may still have another compiler's depfile.
+  const Output depfile = arguments.depfile.ends_with(".d")
+                             ? AnyOutput(arguments.depfile)
+                             : Output(arguments.depfile, {": \\\n  "});
+  return {arguments.output,
+          {arguments.junit, {"<testsuite"}},
+          depfile,
+          {arguments.write_lock ? arguments.lock_file : "", {"[toolchains]"}}};
 }
 
 // Those that the command line names.
@@ -94,7 +100,7 @@ class Build {
 
     if (!arguments_.junit.empty())
       Record(arguments_.junit, ReplaceFile(arguments_.junit, report_.JUnit(arguments_.manifest)));
-    if (report_.has_output() && !arguments_.depfile.empty()) DateBundle();
+    if (!arguments_.dry_run && !arguments_.depfile.empty()) DateBundle();
     (arguments_.dry_run && !arguments_.json ? std::cout : std::cerr) << report_.Summary() + "\n";
     if (arguments_.json) PrintJson(report_.ToJson());
     return exit_status_;
@@ -231,7 +237,7 @@ absl::Status Resolve(BuildArguments& arguments) {
   if (arguments.dry_run) arguments.batch.depth = LookupDepth::kServerCache;
   CUBINET_RETURN_IF_ERROR(CheckOutputs(OutputsOf(arguments), NamedInputsOf(arguments)));
   // Other tools have lock files too.
-  return arguments.write_lock ? CheckIsOurs(arguments.lock_file, "[toolchains]") : absl::OkStatus();
+  return absl::OkStatus();
 }
 
 }  // namespace

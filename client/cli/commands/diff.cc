@@ -53,7 +53,8 @@ absl::Status Resolve(DiffArguments& arguments) {
       !NeedsCompiling(arguments, arguments.files[1])) {
     return Rejected("both are compiled already, so toolchains and options cannot apply");
   }
-  return CheckOutputs({arguments.html}, {arguments.files.begin(), arguments.files.end()});
+  return CheckOutputs({Output(arguments.html, {"<html"})},
+                      {arguments.files.begin(), arguments.files.end()});
 }
 
 // A source is compiled for what it is compared with.
@@ -154,7 +155,8 @@ int Diff(DiffArguments& arguments) {
     if (!inventory.ok()) return FailInput(inventory.status());
     sides[side] = *std::move(inventory);
   }
-  if (const absl::Status clash = CheckOutputs({arguments.html}, sources.paths()); !clash.ok())
+  if (const absl::Status clash = CheckOutputs({Output(arguments.html, {"<html"})}, sources.paths());
+      !clash.ok())
     return FailUsage(clash.message());
   absl::StatusOr<CodeDiff> compared = CompareCode(
       session, *sides[0], *sides[1], arguments.thresholds, arguments.html.empty() ? 0 : kListings);

@@ -42,7 +42,7 @@ Finding CheckServer(const ClientSettings& settings, const absl::StatusOr<Catalog
     return absl::StrCat(settings.server.empty() ? "per-user" : settings.server, ", version ",
                         catalog->server_version);
   }
-  if (settings.server.empty()) return catalog.status();
+  if (settings.server.empty() || !absl::IsUnavailable(catalog.status())) return catalog.status();
   return Rejected(catalog.status().message(), "; start cubinetd there, or unset CUBINET_SERVER");
 }
 

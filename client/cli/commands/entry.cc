@@ -12,6 +12,7 @@
 #include "client/rpc/retrying_stub.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
+#include "core/base/outputs.h"
 #include "core/base/replace_file.h"
 #include "core/request/normalize.h"
 
@@ -26,6 +27,8 @@ struct EntryArguments {
 };
 
 int Get(RetryingStub& server, const OpaqueName& name, const std::string& file) {
+  if (const absl::Status clash = CheckOutputs({AnyOutput(file)}, {}); !clash.ok())
+    return FailUsage(clash.message());
   const absl::StatusOr<std::string> content = server.GetEntry(name);
   if (!content.ok())
     return (absl::IsNotFound(content.status()) ? FailInput : Fail)(content.status());

@@ -20,7 +20,7 @@ struct ExplainArguments : TaskArguments {
 };
 
 std::string Sentence(const Difference& difference) {
-  const auto& [subject, before, after] = difference;
+  const auto& [subject, before, after, makes_a_variant] = difference;
   if (before.empty() && after.empty()) return "and " + subject;
   if (before.empty()) return absl::StrCat(subject, " is new: ", after);
   if (after.empty()) return absl::StrCat(subject, " is gone; it was ", before);
@@ -49,7 +49,7 @@ Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(t
 
 Json ToJson(const Explanation& explanation) {
   Json differences = Json::array();
-  for (const auto& [subject, before, after] : explanation.differences) {
+  for (const auto& [subject, before, after, makes_a_variant] : explanation.differences) {
     differences.push_back(
         {{"subject", subject}, {"before", TextOrNull(before)}, {"after", TextOrNull(after)}});
   }

@@ -7,7 +7,7 @@
 #include "client/cli/device_arguments.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
-#include "client/manifest/fetcher.h"
+#include "client/fetcher/fetcher.h"
 #include "client/manifest/manifest_entries.h"
 #include "core/base/in_order.h"
 #include "core/base/status.h"

@@ -30,8 +30,9 @@ absl::StatusOr<Request> Load(const std::string& path) {
 
 int Replay(const ReplayArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
-  const absl::Status usage =
-      settings.ok() ? CheckOutputs({arguments.output}, {arguments.file}) : settings.status();
+  const absl::Status usage = settings.ok()
+                                 ? CheckOutputs({CodeOutput(arguments.output)}, {arguments.file})
+                                 : settings.status();
   if (!usage.ok()) return FailUsage(usage.message());
   absl::StatusOr<Request> request = Load(arguments.file);
   if (!request.ok()) return Fail(Rejected(request.status().message()));

@@ -73,7 +73,8 @@ int Split(const SplitArguments& arguments) {
     paths.push_back(
         JoinPath(arguments.folder, absl::StrCat(StemOf(arguments.bundle), ".", target, ".bundle")));
   }
-  if (const absl::Status clash = CheckOutputs(paths, {arguments.bundle}); !clash.ok())
+  if (const absl::Status clash = CheckOutputs({paths.begin(), paths.end()}, {arguments.bundle});
+      !clash.ok())
     return FailUsage(clash.message());
   for (size_t i = 0; i < targets.size(); ++i) {
     const absl::StatusOr<std::string> part = PartFor(*bundle, entries, targets[i]);

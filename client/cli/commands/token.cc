@@ -1,4 +1,7 @@
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/random.h>
+#include <unistd.h>
 
 #include <iostream>
 #include <memory>
@@ -8,6 +11,7 @@
 #include "client/cli/report.h"
 #include "core/access/grants.h"
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
 
@@ -29,14 +33,18 @@ absl::Status AddToken(TokenArguments arguments) {
   const std::string token = "cubinet_" + absl::WebSafeBase64Escape(secret);
   arguments.grant.token = Digest::Of(token);
 
-  CUBINET_ASSIGN_OR_RETURN(const Fd lock, LockFile(arguments.file + ".lock"));
+  // The file itself is replaced, and a lock file beside it could shut out the file's owner.
+  const std::string folder = ParentOf(FollowLinks(arguments.file));
+  const Fd lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock.valid() || flock(lock.get(), LOCK_EX) != 0) return SystemError("lock " + folder);
   const absl::StatusOr<std::string> before = ReadFile(arguments.file);
   if (!before.ok() && !absl::IsNotFound(before.status())) return before.status();
   CUBINET_ASSIGN_OR_RETURN(const std::string after,
                            WithGrant(arguments.file, before.value_or(""), arguments.grant));
+  // This comes first, so that no grant stays behind whose token nobody got.
+  CUBINET_RETURN_IF_ERROR(WriteAll(STDOUT_FILENO, token + "\n"));
   CUBINET_RETURN_IF_ERROR(ReplaceFile(arguments.file, after, {.durable = true}));
   if (!before.ok()) std::cerr << "cubinet: " << arguments.file << " is a new file\n";
-  std::cout << token << "\n";
   return absl::OkStatus();
 }
 
@@ -54,11 +62,10 @@ void AddTokenCommand(CommandLine& program) {
   command.Examples(R"(
   cubinet token pull-requests --access access.toml --role compile
   cubinet token release-job --access access.toml --role publish --namespace default)");
-  command.Action([arguments] {
+  command.Action([arguments]() -> int {
     const absl::Status status = AddToken(*arguments);
-    return absl::IsInvalidArgument(status) ? FailUsage(status.message())
-           : status.ok()                   ? kExitDone
-                                           : Fail(status);
+    if (status.ok()) return kExitDone;
+    return absl::IsInvalidArgument(status) ? FailUsage(status.message()) : Fail(status);
   });
 }
 

@@ -66,7 +66,8 @@ int Unpack(const UnpackArguments& arguments) {
   if (!pieces.ok()) return FailInput(pieces.status());
   if (const absl::Status made = CreateDirectories(arguments.folder); !made.ok()) return Fail(made);
   for (const Piece& piece : *pieces) {
-    if (const absl::Status clash = CheckOutputs({piece.path}, {arguments.bundle}); !clash.ok())
+    if (const absl::Status clash = CheckOutputs({CodeOutput(piece.path)}, {arguments.bundle});
+        !clash.ok())
       return FailUsage(clash.message());
   }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "core/request/catalog.h"
 #include "core/request/normalize.h"
 #include "core/request/option_table.h"
@@ -128,7 +129,7 @@ TEST(Options, GiveEachToolItsOwnArguments) {
   EXPECT_THAT(
       ToolArgumentsOf(options, Stage::kNvrtc),
       ElementsAre("--maxrregcount=32", "--restrict", "--diag-suppress=177", "--diag-suppress=550"));
-  EXPECT_THAT(ToolArgumentsOf(options, Stage::kCicc), ElementsAre("-kernel-params-are-restrict"));
+  EXPECT_THAT(ToolArgumentsOf({.no_warnings = true}, Stage::kCicc), ElementsAre("-w"));
   EXPECT_THAT(ToolArgumentsOf({}, Stage::kNvrtc), IsEmpty());
 }
 

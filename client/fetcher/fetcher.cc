@@ -1,4 +1,4 @@
-#include "client/manifest/fetcher.h"
+#include "client/fetcher/fetcher.h"
 
 #include "client/bundle/code_cache.h"
 #include "client/bundle/writer.h"

@@ -1,0 +1,1 @@
+cubinet_library(fetcher PUBLIC cubinet::manifest)

@@ -15,6 +15,7 @@
 
 #include "absl/strings/numbers.h"
 #include "cache/blob_file.h"
+#include "cache/log_file.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
@@ -24,7 +25,7 @@ namespace {
 
 constexpr uint64_t kMiB = 1 << 20;
 // Below the database's folder.
-constexpr const char* kSetAside = "blobs-to-restore";
+constexpr const char* kSetAside = "to-restore";
 
 absl::Status FromRocksDb(const rocksdb::Status& status) {
   if (status.ok()) return absl::OkStatus();
@@ -54,6 +55,21 @@ struct NoAutomaticRecovery : rocksdb::EventListener {
                             bool* recover) override {
     *recover = false;
   }
+};
+
+// Reads a WriteBatch, whatever generations it was written to.
+struct ChangeCollector : rocksdb::WriteBatch::Handler {
+  rocksdb::Status PutCF(uint32_t /*family*/, const rocksdb::Slice& key,
+                        const rocksdb::Slice& value) override {
+    changes.push_back({key.ToString(), value.ToString()});
+    return rocksdb::Status::OK();
+  }
+  rocksdb::Status DeleteCF(uint32_t /*family*/, const rocksdb::Slice& key) override {
+    changes.push_back({key.ToString(), ""});
+    return rocksdb::Status::OK();
+  }
+
+  std::vector<Database::Change> changes;
 };
 
 uint64_t BufferBytes(uint64_t generation_bytes) {
@@ -92,6 +108,19 @@ rocksdb::ColumnFamilyOptions FamilyOptions(uint64_t generation_bytes) {
   options.enable_blob_files = true;
   options.min_blob_size = 2048;
   return options;
+}
+
+// After a repair, tables still name the files of large values that RocksDB has forgotten.
+bool PointsToLostBlobs(const rocksdb::ColumnFamilyMetaData& family) {
+  for (const rocksdb::LevelMetaData& level : family.levels) {
+    for (const rocksdb::SstFileMetaData& table : level.files) {
+      const uint64_t blob = table.oldest_blob_file_number;
+      if (blob != 0 && std::ranges::count(family.blob_files, blob,
+                                          &rocksdb::BlobMetaData::blob_file_number) == 0)
+        return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -154,13 +183,14 @@ bool Database::HasGenerations(const std::string& path) {
          std::all_of(names.begin() + 1, names.end(), is_number);
 }
 
-// RocksDB's repair forgets the files of large values, and the next Open would delete them. So they
-// are moved aside, and FinishRepair() writes their values again.
+// RocksDB's repair forgets the files of large values, and the next Open would delete them. From the
+// logs it drops all of a generation that has no table yet, and with several logs it can fail
+// altogether. So both kinds are moved aside, and FinishRepair() writes their values again.
 absl::Status Database::Repair(const std::string& path) {
   const std::string aside = JoinPath(path, kSetAside);
   CUBINET_RETURN_IF_ERROR(CreateDirectories(aside));
   for (const std::string& name : ListDirectory(path)) {
-    if (name.ends_with(".blob") &&
+    if ((name.ends_with(".blob") || name.ends_with(".log")) &&
         rename(JoinPath(path, name).c_str(), JoinPath(aside, name).c_str()) != 0) {
       return SystemError("move " + name);
     }
@@ -170,24 +200,44 @@ absl::Status Database::Repair(const std::string& path) {
                                        {{rocksdb::kDefaultColumnFamilyName, family}}, family));
 }
 
+absl::Status Database::RestoreBlobs(const std::string& path) {
+  const auto all = families();
+  return ReadBlobFile(path, [&](const Blob& blob) {
+    const auto family = std::ranges::find(*all, blob.family_id,
+                                          [](const Family& it) { return it.handle->GetID(); });
+    // Only a key that points to a lost file gets it. Any other was replaced or deleted since.
+    if (family == all->end()) return absl::OkStatus();
+    std::string present;
+    const absl::Status read = FromRocksDb(db_->Get({}, family->handle.get(), blob.key, &present));
+    if (!absl::IsDataLoss(read)) return absl::OkStatus();
+    return FromRocksDb(db_->Put({}, family->handle.get(), blob.key, blob.value));
+  });
+}
+
+// The logs hold the latest writes, so repeating them in order leaves each key as it was.
+absl::Status Database::ReplayLog(const std::string& path) {
+  return ReadLogFile(path, [&](const std::string& record) {
+    ChangeCollector collector;
+    const bool is_whole = rocksdb::WriteBatch(record).Iterate(&collector).ok();
+    return is_whole ? Write(collector.changes) : absl::OkStatus();
+  });
+}
+
 absl::Status Database::FinishRepair() {
   const std::string aside = JoinPath(db_->GetName(), kSetAside);
   std::vector<std::string> names = ListDirectory(aside);
-  // Newest first, by their numbers.
-  std::ranges::sort(names, std::greater(),
+  // Oldest first, by their numbers.
+  std::ranges::sort(names, {},
                     [](const std::string& name) { return std::pair(name.size(), name); });
-  const auto all = families();
+  // Of several values for one key the first is taken, so blobs go newest first.
+  for (auto name = names.rbegin(); name != names.rend(); ++name) {
+    if (!name->ends_with(".blob")) continue;
+    CUBINET_RETURN_IF_ERROR(RestoreBlobs(JoinPath(aside, *name)));
+    RemoveTree(JoinPath(aside, *name));
+  }
   for (const std::string& name : names) {
-    CUBINET_RETURN_IF_ERROR(ReadBlobFile(JoinPath(aside, name), [&](const Blob& blob) {
-      const auto family = std::ranges::find(*all, blob.family_id,
-                                            [](const Family& it) { return it.handle->GetID(); });
-      // Only a key that points to a lost file gets it. Any other was replaced or deleted since.
-      if (family == all->end()) return absl::OkStatus();
-      std::string present;
-      const absl::Status read = FromRocksDb(db_->Get({}, family->handle.get(), blob.key, &present));
-      if (!absl::IsDataLoss(read)) return absl::OkStatus();
-      return FromRocksDb(db_->Put({}, family->handle.get(), blob.key, blob.value));
-    }));
+    if (!name.ends_with(".log")) continue;
+    CUBINET_RETURN_IF_ERROR(ReplayLog(JoinPath(aside, name)));
     RemoveTree(JoinPath(aside, name));
   }
   RemoveTree(aside);
@@ -200,7 +250,16 @@ Database::~Database() = default;
 
 // The older generations take no more writes.
 void Database::AllowCompactions() {
-  db_->EnableAutoCompaction({families()->back().handle.get()}).PermitUncheckedError();
+  const Family newest = families()->back();
+  rocksdb::ColumnFamilyMetaData files;
+  db_->GetColumnFamilyMetaData(newest.handle.get(), &files);
+  // RocksDB 7.8 fails such a compaction halfway, and then waits for ever in each later flush. The
+  // generation is rewritten instead, as any damaged one is.
+  if (PointsToLostBlobs(files)) {
+    NoteDamage(newest.generation);
+    return;
+  }
+  db_->EnableAutoCompaction({newest.handle.get()}).PermitUncheckedError();
 }
 
 std::shared_ptr<const Database::Families> Database::families() const {

@@ -84,6 +84,8 @@ class Database {
   explicit Database(uint64_t generation_bytes);
 
   std::shared_ptr<const Families> families() const;
+  absl::Status RestoreBlobs(const std::string& path);
+  absl::Status ReplayLog(const std::string& path);
   Family Adopt(rocksdb::ColumnFamilyHandle* handle) const;
   void NoteDamage(Generation generation);
 

@@ -38,7 +38,11 @@ absl::Status Store::Reopen() {
   if (absl::IsDataLoss(opened.status())) {
     spdlog::error("repairing {}: {}", path, opened.status().ToString());
     ++damaged_entries_;
-    if (Database::Repair(path).ok()) opened = open(/*read_only=*/false);
+    if (const absl::Status repaired = Database::Repair(path); repaired.ok()) {
+      opened = open(/*read_only=*/false);
+    } else {
+      spdlog::error("the repair failed: {}", repaired.ToString());
+    }
     // RocksDB's repair moves the files that it has replaced there, and nothing reads them again.
     RemoveTree(JoinPath(path, "lost"));
   }

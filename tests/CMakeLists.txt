@@ -40,7 +40,7 @@ function(cubinet_test name)
   cubinet_program(${name} SOURCES ${ARG_SOURCES} LINK cubinet::test_support ${ARG_LINK})
   add_test(NAME ${name} COMMAND ${name})
   add_dependencies(unit_tests ${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1 max_success=300" TIMEOUT 300)
 endfunction()
 
 cubinet_test(base_test SOURCES core/base/base_test.cc)

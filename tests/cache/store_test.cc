@@ -150,6 +150,20 @@ TEST(Store, LosesNoValueWhenItsListOfFilesIsLost) {
   }
 }
 
+TEST(Store, ARepairKeepsWhatOnlyTheLogHolds) {
+  const ScratchFolder folder;
+  auto store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+  const Digest key = Digest::Of("key");
+  store->PutRecord(key, "earlier");
+  Put(*store, Noise(1, 100'000));
+  store->PutRecord(key, "later");
+  store.reset();
+  folder.Write("data/db/CURRENT", "damaged");
+  store = Unwrap(Store::Open(folder.Path("data"), kLimit));
+  EXPECT_TRUE(store->GetContent(Digest::Of(Noise(1, 100'000))));
+  EXPECT_EQ(store->GetRecord(key), "later");
+}
+
 TEST(VerifiedObjects, TakesNoMemoryOnTheWordOfADamagedObject) {
   const ScratchFolder folder;
   MemoryBudget reading(1);

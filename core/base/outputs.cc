@@ -38,8 +38,11 @@ bool IsWrittenByHand(const Output& output) {
                                                     ".pem", ".pub", ".token", ".toml"};
   const bool is_empty = ReadFile(output.path, /*limit=*/0).ok();
   if (is_empty) return false;
-  if (kExtensions.contains(LowerCaseExtension(FollowLinks(output.path)))) return true;
-  if (IsBinary(output.path)) return false;
+  const std::string extension = LowerCaseExtension(FollowLinks(output.path));
+  if (kExtensions.contains(extension)) return true;
+  // Text under the name of a binary output is a placeholder, such as Git LFS leaves.
+  static const std::set<std::string> kBinary = {".bundle", ".cubin", ".fatbin", ".ltoir"};
+  if (kBinary.contains(extension) || IsBinary(output.path)) return false;
   const std::string text = ReadFile(output.path).value_or("");
   return std::ranges::none_of(
       output.marks, [&](absl::string_view mark) { return absl::StrContains(text, mark); });

@@ -45,9 +45,19 @@ std::set<absl::string_view> LinesOfGrant(absl::string_view text, const Grant& gr
   return lines;
 }
 
-bool IsUnchanged(const Grant& grant, absl::string_view before, absl::string_view now) {
-  const std::set<absl::string_view> lines = LinesOfGrant(now, grant);
-  return !lines.empty() && std::ranges::includes(lines, LinesOfGrant(before, grant));
+// What is left of `grants` while the file has a mistake, which must neither lock everybody out nor
+// undo a revocation or a demotion. `before` is the text from which they were read.
+std::vector<Grant> GrantsDespiteMistake(const std::vector<Grant>& grants, absl::string_view before,
+                                        absl::string_view now) {
+  std::vector<Grant> kept;
+  for (Grant grant : grants) {
+    const std::set<absl::string_view> lines = LinesOfGrant(now, grant);
+    if (lines.empty()) continue;
+    // What an edited grant should now allow is not known, so it gets the least.
+    if (!std::ranges::includes(lines, LinesOfGrant(before, grant))) grant.role = Role::kRead;
+    kept.push_back(std::move(grant));
+  }
+  return kept;
 }
 
 }  // namespace
@@ -73,11 +83,7 @@ void Access::Refresh() {
     spdlog::error("{}", std::string(grants.status().message()));
   problem_ = grants.status();
   if (!grants.ok()) {
-    // A mistake in the file must neither lock everybody out nor undo a revocation or a
-    // demotion.
-    const std::string& before = good_text_;
-    const std::string now = text.value_or("");
-    std::erase_if(grants_, [&](const Grant& grant) { return !IsUnchanged(grant, before, now); });
+    grants_ = GrantsDespiteMistake(grants_, good_text_, text.value_or(""));
     return;
   }
   grants_ = *std::move(grants);

@@ -143,9 +143,11 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
   arguments.Add("-prec_sqrt=", mode.precise_sqrt);
   arguments.Add("-fmad=", mode.fused_multiply_add);
   if (options.fast_math) arguments.AddEach("-fast-math --gen_div_approx_ftz");
-  // In the other order, these two give other code than nvcc does.
+  // cicc drops the argument that follows this one. To give nvcc's code, that must be the one which
+  // nvcc puts there: the next option if it is set, and else -m64.
   arguments.AddIf(options.extra_vectorization, "-extra-device-vectorization");
   arguments.AddIf(options.restrict_pointers, "-kernel-params-are-restrict");
+  arguments.AddIf(options.extra_vectorization && !options.restrict_pointers, "-m64");
   if (options.max_registers != 0)
     arguments.AddEach(absl::StrCat("-maxreg ", options.max_registers));
   if (options.debug) arguments.AddEach("--debug_mode -g -O0");

@@ -228,5 +228,6 @@ def test_a_mistake_in_the_file_does_not_undo_a_demotion(new_server, new_cli):
     ]
     server = new_server("--access", operator.folder / "access.toml")
     operator.write("access.toml", operator.read("access.toml").replace(b'"admin"', b'"raed"', 1))
-    new_cli(server, CUBINET_TOKEN=tokens[0]).run("scrub", status=3)
-    new_cli(server, CUBINET_TOKEN=tokens[1]).run("scrub")
+    demoted, kept = (new_cli(server, CUBINET_TOKEN=token) for token in tokens)
+    assert "needs the role admin" in demoted.run("scrub", status=3).stderr
+    assert "found: 0" in kept.run("scrub", status=1).stdout

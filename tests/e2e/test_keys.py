@@ -43,16 +43,16 @@ def test_a_climb_out_of_a_library_never_finds_the_projects_file(cli):
 
 
 def test_headers_that_no_scan_finds(cli):
-    cli.write("src/deep/er/value.txt", '#include "../../../above.h"\n')
+    cli.write("src/deep/er/value.inc", '#include "../../../above.h"\n')
     cli.write("above.h", "#define VALUE 41\n")
-    macros = "#define TEXT(x) #x\n#define PATH(name) TEXT(deep/er/name.txt)\n"
+    macros = "#define TEXT(x) #x\n#define PATH(name) TEXT(deep/er/name.inc)\n"
     cli.write("src/k.cu", macros + "#include PATH(value)\n" + store_kernel("VALUE"))
     assert "41;" in cli.text("src/k.cu", "ptx")
 
     probe = "#if __has_include(PATH(flag))\n#define VALUE 52\n#else\n#define VALUE 63\n#endif\n"
     cli.write("src/probe.cu", macros + probe + store_kernel("VALUE"))
     assert "63;" in cli.text("src/probe.cu", "ptx")
-    cli.write("src/deep/er/flag.txt", "")
+    cli.write("src/deep/er/flag.inc", "")
     assert "52;" in cli.text("src/probe.cu", "ptx")
 
 

@@ -76,6 +76,7 @@ def test_the_libraries_through_find_package_and_pkg_config(packages, tmp_path, c
 
 
 @pytest.mark.timeout(1200)
+@pytest.mark.long
 def test_a_project_that_fetches_it(tmp_path, cli, new_cli):
     user = new_cli(**TOOLCHAINS)
     url = repository_copy(tmp_path / "repository")

@@ -132,12 +132,14 @@ def test_an_export_hides_no_file_of_the_system(cli, name):
     assert "system header" in refused.stderr
 
 
+@pytest.mark.long
 def test_an_exported_program_for_aarch64(cli, aarch64):
     cli.use_fake_driver(aarch64.parent / "fake_cuda")
     options = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_C_COMPILER={ARM}-gcc"]
     check_exported_program(cli, aarch64, ARM, *options, runner=QEMU)
 
 
+@pytest.mark.long
 def test_a_tvm_ffi_module_links_for_aarch64(cli, aarch64):
     cli.write("pair.cu", PAIR)
     cli.build(MANIFEST, "--host", ARM, "-o", "ops.bundle")
@@ -147,6 +149,7 @@ def test_a_tvm_ffi_module_links_for_aarch64(cli, aarch64):
     assert "UND cubinet" not in symbols
 
 
+@pytest.mark.long
 def test_the_aarch64_cli_uses_an_x86_server_and_makes_the_same_files(
     cli, new_cli, shared_server, aarch64
 ):
@@ -194,7 +197,9 @@ def test_other_inputs_are_the_same_for_all_hosts(cli):
     assert cli.compile(source, "--host", ARM)["key"] == cli.compile(source)["key"]
 
 
-@pytest.mark.parametrize("platform", ["native", "aarch64", "manylinux"])
+@pytest.mark.parametrize(
+    "platform", ["native", pytest.param("aarch64", marks=pytest.mark.long), "manylinux"]
+)
 def test_the_runtime_is_small_and_keeps_to_itself(request, platform):
     folder = request.getfixturevalue(platform) / "lib"
     shared = folder / "libcubinet_runtime.so"

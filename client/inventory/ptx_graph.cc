@@ -67,7 +67,7 @@ Declaration TakeDeclaration(PtxTokens& tokens) {
   }
   if (first == ".section") return {};
   if (is_function && word == ";") declaration.kind = Node::Kind::kExternal;
-  declaration.text = Word(first.data(), word.data() + word.size() - first.data());
+  declaration.text = Word(first.begin(), word.end());
   return declaration;
 }
 
@@ -162,7 +162,8 @@ Node NodeOf(const Declaration& declaration, const std::unordered_map<Word, size_
     if (IsAnyOf(word, {"ld", "ldu", "st", "mov"})) opcode = word;
     if (word == ".param" && StartsStatement(words, i)) opcode = word;
     // A modifier cannot be a symbol, even one that follows "::".
-    const bool is_name = IsName(word) && !(i > 1 && words[i - 1] == ":" && words[i - 2] == ":");
+    const bool is_qualified = i > 1 && words[i - 1] == ":" && words[i - 2] == ":";
+    const bool is_name = IsName(word) && !is_qualified;
     const std::optional<size_t> local = is_name ? locals.NumberOf(word) : std::nullopt;
     const auto global = is_name && !local ? nodes.find(word) : nodes.end();
     if (local) {

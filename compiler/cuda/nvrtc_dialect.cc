@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "compiler/cuda/bit_builtins.h"
 #include "compiler/job/virtual_paths.h"
 #include "core/formats/cpp_tokens.h"
 
@@ -91,6 +92,7 @@ class Rewriter {
   std::string Run() {
     for (size_t at = 0; at < tokens_.size();) at = ReadDeclaration(at);
     RenameOwnTypes();
+    ReplaceBitBuiltins();
     std::string rewritten;
     const char* copied = text_.begin();
     for (const auto& [at, insertion] : insertions_) {
@@ -230,6 +232,16 @@ class Rewriter {
       const bool is_the_systems = Text(at - 1) == "::" && Text(at - 2) == "std";
       if (!is_the_systems) insertions_[at] += kRenamedTypePrefix;
     }
+  }
+
+  void ReplaceBitBuiltins() {
+    bool is_used = false;
+    for (size_t at = 0; at < tokens_.size(); ++at) {
+      if (tokens_[at].origin != Origin::kUser || !IsBitBuiltin(Text(at))) continue;
+      insertions_[at] += kBitBuiltinPrefix;
+      is_used = true;
+    }
+    if (is_used) insertions_[0].insert(0, BitBuiltinDefinitions());
   }
 
   const absl::string_view text_;

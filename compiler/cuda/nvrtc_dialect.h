@@ -14,7 +14,7 @@ namespace cubinet {
 // Rewrites preprocessed text so that nvcc's front end grants both. Functions without an execution
 // space become __host__ __device__, in the user's files and in the standard headers of plain values
 // such as tuples. A user's typedef whose name the system has taken is renamed, which no symbol
-// shows.
+// shows. GCC's builtins that count bits become functions that the device can call too.
 //
 // It reads declarations by their shape alone. Where it misreads one, the compiler refuses the text.
 std::string AllowNvrtcDialect(absl::string_view preprocessed);

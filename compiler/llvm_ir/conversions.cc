@@ -121,7 +121,42 @@ bool ExpandToInteger(llvm::Instruction& instruction) {
   return true;
 }
 
+// Comparisons give the right result wherever the conversion has one, and also saturate.
+Value* FloatToBit(Builder& b, Value* number, bool is_signed) {
+  if (is_signed) return b.CreateFCmpOLE(number, llvm::ConstantFP::get(number->getType(), -1.0));
+  return b.CreateFCmpOGE(number, llvm::ConstantFP::get(number->getType(), 1.0));
+}
+
+// Null if the instruction is no conversion between a float and one bit.
+Value* OneBitConversion(llvm::Instruction& instruction) {
+  const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
+  const llvm::Intrinsic::ID id = call != nullptr ? call->getIntrinsicID() : 0;
+  const bool to_signed =
+      llvm::isa<llvm::FPToSIInst>(instruction) || id == llvm::Intrinsic::fptosi_sat;
+  const bool to_unsigned =
+      llvm::isa<llvm::FPToUIInst>(instruction) || id == llvm::Intrinsic::fptoui_sat;
+  const bool from_signed = llvm::isa<llvm::SIToFPInst>(instruction);
+  if (!to_signed && !to_unsigned && !from_signed) return nullptr;
+
+  Builder b(&instruction);
+  Value* operand = instruction.getOperand(0);
+  llvm::Type* result = instruction.getType();
+  if (result->isIntOrIntVectorTy(1)) return FloatToBit(b, operand, to_signed);
+  if (!operand->getType()->isIntOrIntVectorTy(1)) return nullptr;
+  return b.CreateSelect(operand, llvm::ConstantFP::get(result, -1.0),
+                        llvm::ConstantFP::get(result, 0.0));
+}
+
 }  // namespace
+
+void ExpandOneBitConversions(llvm::Module& module) {
+  for (llvm::Instruction* instruction : InstructionsOf(module)) {
+    Value* replacement = OneBitConversion(*instruction);
+    if (replacement == nullptr) continue;
+    instruction->replaceAllUsesWith(replacement);
+    instruction->eraseFromParent();
+  }
+}
 
 void ExpandConversions(llvm::Module& module, const CodeSettings& settings) {
   for (llvm::Instruction* instruction : InstructionsOf(module)) {

@@ -12,7 +12,7 @@ namespace {
 using Builder = llvm::IRBuilder<>;
 using Operands = llvm::ArrayRef<llvm::Value*>;
 using llvm::Value;
-namespace Intrinsic = llvm::Intrinsic;
+namespace Intrinsic = llvm::Intrinsic;  // NOLINT(readability-identifier-naming)
 
 // Rounds down, as LLVM's own expansion does.
 Value* DivideSigned(Builder& b, Value* dividend, Value* divisor) {

@@ -31,6 +31,10 @@ void ExpandConversions(llvm::Module& module, const CodeSettings& settings);
 // comes after the optimiser, which could put a vector or a narrow float back.
 void ExpandIncompleteIntrinsics(llvm::Module& module);
 
+// NVPTX converts a float to an i1 by comparing it with zero, which gives the opposite, and makes a
+// positive bfloat of a signed i1. This too comes after the optimiser, which forms such conversions.
+void ExpandOneBitConversions(llvm::Module& module);
+
 // Widens kernels' parameters and variables such as an i24 to the next size that PTX has.
 void WidenOddIntegers(llvm::Module& module);
 

@@ -13,8 +13,8 @@ namespace cubinet {
 
 // A file that a command is about to write.
 struct Output {
-  Output(std::string path,
-         std::vector<absl::string_view> marks = {})  // NOLINT(google-explicit-constructor)
+  // NOLINTNEXTLINE(google-explicit-constructor): a plain path stands for a binary output.
+  Output(std::string path, std::vector<absl::string_view> marks = {})
       : path(std::move(path)), marks(std::move(marks)) {}
 
   std::string path;

@@ -238,3 +238,15 @@ def test_elementwise_operations_on_matrices(cli):
     refused = compile_batch(cli, "mlir", kernels, "k.cubin", target="sm_80")
     assert "takes two matrices of floats" in refused["addf", "f16", "16x16"]
     assert ("maxf", "f64", "8x8") not in refused
+
+
+def test_half_of_a_packed_sum_keeps_its_constant(cli):
+    """ptxas 13.0 would add 0 to the third element."""
+    text = """define ptx_kernel void @k(ptr %p) {
+          %a = load <3 x i16>, ptr %p
+          %b = add <3 x i16> %a, splat (i16 4660)
+          store <3 x i16> %b, ptr %p
+          ret void
+        }"""
+    sass = cli.text(cli.write("k.ll", text), "sass", target="sm_90")
+    assert sass.count("0x1234") >= 2

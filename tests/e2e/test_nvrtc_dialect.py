@@ -163,3 +163,12 @@ def test_nvrtc_by_name_is_the_stock_one(cli):
     assert cli.compile(LIKE_NVCC / "prelude_clash.cu", stock)["frontend"] == "nvrtc"
     assert "uint32_t" in cli.refuse(cli.write("k.cu", store_kernel("uint32_t{1}")), stock)
     assert "leave out --frontend nvrtc" in cli.refuse(LIKE_NVCC / "int64_type.cu", stock)
+
+
+@pytest.mark.parametrize("standard", ["11", "20"])
+def test_the_builtins_that_count_bits(cli, standard):
+    text = """static_assert(__builtin_clz(1) == 31 && __builtin_clzll(1) == 63, "");
+        static_assert(__builtin_ctzl(8) == 3 && __builtin_ffs(8) == 4 && !__builtin_ffsll(0), "");
+        static_assert(__builtin_popcount(-1) == 32 && __builtin_ffs(-1) == 1, "");
+        __global__ void k(long* x) { *x = __builtin_popcountl(x[1]) + __builtin_ctzll(x[2]); }"""
+    assert "popc.b64" in cli.text(cli.write("k.cu", text), "ptx", f"--std={standard}")

@@ -86,7 +86,7 @@ def test_plain_char_follows_the_host(cli):
         )
 
 
-def test_what_our_headers_add_to_nvrtc_gives_nvccs_results(cli):
+def test_the_liberties_of_nvrtc_give_nvccs_results(cli):
     text = """#include <stdint.h>
         #include <cmath>
         #ifdef INTRINSICS  // nvcc has these builtins in constant expressions only.

@@ -81,6 +81,19 @@ Values IntegerPower(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operan
   return {arith::SelectOp::create(b, whole, power, zero)};
 }
 
+// The stock lowering adds a -1 whose bits above the 64th are zero.
+Values FloorDivide(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operands) {
+  const Value zero = ConstantOfSameType(b, operands[0], 0);
+  const Value quotient = arith::DivSIOp::create(b, operands[0], operands[1]);
+  const Value product = arith::MulIOp::create(b, quotient, operands[1]);
+  const Value is_inexact = arith::CmpIOp::create(b, ne, product, operands[0]);
+  const Value signs = arith::XOrIOp::create(b, operands[0], operands[1]);
+  const Value is_negative = arith::CmpIOp::create(b, slt, signs, zero);
+  const Value was_rounded_up = arith::AndIOp::create(b, is_inexact, is_negative);
+  const Value below = arith::SubIOp::create(b, quotient, ConstantOfSameType(b, quotient, 1));
+  return {arith::SelectOp::create(b, was_rounded_up, below, quotient)};
+}
+
 Values Clamp(Builder& b, mlir::Operation* /*op*/, mlir::ValueRange operands) {
   const Value capped = arith::MinimumFOp::create(b, operands[0], operands[2]);
   return {arith::MaximumFOp::create(b, capped, operands[1])};
@@ -117,6 +130,10 @@ Values OnScalars(Builder& b, mlir::Operation* op, mlir::ValueRange operands) {
 Lowering* LoweringOf(mlir::Operation* op) {
   if (llvm::isa<math::FPowIOp>(op)) return FloatPower;
   if (llvm::isa<math::IPowIOp>(op)) return IntegerPower;
+  if (llvm::isa<arith::FloorDivSIOp>(op)) {
+    const mlir::Type element = mlir::getElementTypeOrSelf(op->getResult(0));
+    if (element.isInteger() && element.getIntOrFloatBitWidth() > 64) return FloorDivide;
+  }
   if (llvm::isa<math::ClampFOp>(op)) return Clamp;
   if (llvm::isa<math::IsNormalOp>(op)) return IsNormal;
   if (llvm::isa<math::TruncOp>(op)) return AsIntrinsic<ll::FTruncOp>;

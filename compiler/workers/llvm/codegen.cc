@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #include "absl/strings/str_replace.h"
+#include "compiler/llvm_ir/packed_adds.h"
 #include "compiler/llvm_ir/parse.h"
 #include "compiler/llvm_ir/refusals.h"
 #include "compiler/llvm_ir/rewrites.h"
@@ -189,11 +190,13 @@ absl::StatusOr<std::string> Compile(llvm::Module& module, llvm::TargetMachine& m
   ApplyFloatMode(module, settings);
   Optimize(module, machine, settings.optimization);
   ExpandIncompleteIntrinsics(module);
+  ExpandOneBitConversions(module);
   CUBINET_RETURN_IF_ERROR(Refuse(FindUnsupported(module, settings.target), messages.input));
   WidenOddIntegers(module);
   for (const Renaming& kernel : SpellNamesForPtx(module))
     absl::StrAppend(&messages.log, messages.input.path, ": note: ", NoteOn(kernel), "\n");
-  return EmitPtx(module, machine, settings, messages);
+  CUBINET_ASSIGN_OR_RETURN(const std::string ptx, EmitPtx(module, machine, settings, messages));
+  return SplitPackedAdds(ptx);
 }
 
 }  // namespace

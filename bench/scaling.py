@@ -1,6 +1,7 @@
 """Runs every command on a source with 1,000 kernels and on one with 10,000.
 
 It prints each one's processor time and peak memory, and fails if either grows over 15 times.
+The code stays PTX, since ptxas itself needs many minutes to assemble 10,000 kernels in one file.
 """
 
 import os
@@ -16,18 +17,18 @@ MOST_GROWTH = 15
 # Below this, a time is mostly that of starting a process.
 LEAST_SECONDS = 0.01
 COMMANDS = [
-    "compile k.ptx -t sm_90 --bundle one.bundle",
-    "compile k.ptx -t sm_90 --json --expect spills==0 -o again.cubin",
+    "compile k.ptx -t compute_90 --bundle one.bundle",
+    "compile k.ptx -t compute_90 --json --expect ptx:st.global==1 -o again.fatbin",
     "build k.jsonl --lock --junit report.xml --json --depfile k.d",
     "build k.jsonl --locked",
     "explain k.jsonl",
     "list k.bundle --device 9.0",
     "check k.bundle --device 9.0",
-    "check k.cubin --device 9.0",
+    "check k.fatbin --device 9.0",
     "inspect k.bundle",
-    "inspect k.cubin --json",
-    "diff k.bundle one.bundle",
-    "diff k.cubin other.cubin --html diff.html",
+    "inspect k.fatbin --json",
+    "diff k.fatbin one.bundle",
+    "diff k.fatbin other.fatbin --html diff.html",
     "merge k.bundle -o merged.bundle",
     "split k.bundle -o parts",
     "unpack k.bundle -o unpacked",
@@ -62,6 +63,7 @@ def measure(folder: Path, command: str) -> tuple[float, int]:
     done = subprocess.run(timed, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{command}: {done.stderr}")
+    print(command, file=sys.stderr)
     user, system, kibibytes = (folder / "usage").read_text().split()
     return max(float(user) + float(system), LEAST_SECONDS), int(kibibytes) >> 10
 
@@ -72,8 +74,8 @@ def measure_all(size: int) -> list[tuple[float, int]]:
         os.environ["CUBINET_CACHE_DIR"] = str(folder / "cache")
         (folder / "k.ptx").write_text(ptx_of(size, 1))
         (folder / "other.ptx").write_text(ptx_of(size, 2))
-        (folder / "k.jsonl").write_text('{"id": "k", "source": "k.ptx", "targets": ["sm_90"]}')
-        for command in ["keygen release", "compile other.ptx -t sm_90"]:
+        (folder / "k.jsonl").write_text('{"id": "k", "source": "k.ptx", "targets": ["compute_90"]}')
+        for command in ["keygen release", "compile other.ptx -t compute_90"]:
             measure(folder, command)
         figures = [measure(folder, command.format(size=size)) for command in COMMANDS]
         measure(folder, "stop")

@@ -80,6 +80,12 @@ bool Call::Watched(const std::function<bool()>& step, const grpc::ByteBuffer& mo
   return done;
 }
 
+bool Call::Read(grpc::ByteBuffer& buffer) {
+  const std::function<bool()> read = [&] { return stream_.Read(&buffer); };
+  const std::function<void()> cancel = [&] { context_.TryCancel(); };
+  return Watched([&] { return transfers_.arrivals().Watch(read, cancel); }, buffer);
+}
+
 absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
   ForgetMessage();
   if (buffer.Length() > kUncountedBytes) {
@@ -97,13 +103,13 @@ absl::Status Call::Parse(grpc::ByteBuffer& buffer, Message& message) {
 
 absl::Status Call::ReadRequest(Message& message) {
   grpc::ByteBuffer buffer;
-  if (Watched([&] { return stream_.Read(&buffer); }, buffer)) return Parse(buffer, message);
+  if (Read(buffer)) return Parse(buffer, message);
   return context_.IsCancelled() ? Gone() : Rejected("the call has no message that can be read");
 }
 
 absl::StatusOr<bool> Call::ReadNext(Message& message) {
   grpc::ByteBuffer buffer;
-  const bool was_read = Watched([&] { return stream_.Read(&buffer); }, buffer);
+  const bool was_read = Read(buffer);
   if (!was_read && context_.IsCancelled()) return Gone();
   if (!was_read) return false;
   CUBINET_RETURN_IF_ERROR(Parse(buffer, message));

@@ -44,6 +44,7 @@ class Call {
  private:
   // Runs a step that waits for the client, to read or write `moved`.
   bool Watched(const std::function<bool()>& step, const grpc::ByteBuffer& moved);
+  bool Read(grpc::ByteBuffer& buffer);
   absl::Status Parse(grpc::ByteBuffer& buffer, google::protobuf::Message& message);
 
   grpc::ServerContext& context_;

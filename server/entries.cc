@@ -106,7 +106,7 @@ absl::StatusOr<std::vector<EntryInfo>> ListEntries(Cache& cache, const EntryFilt
 }
 
 absl::Status RemoveEntry(Cache& cache, const OpaqueName& name) {
-  const absl::Status found = DigestOf(cache, name).status();
+  absl::Status found = DigestOf(cache, name).status();
   if (!found.ok() && !cache.BucketFails()) return found;
   Remove(cache, name);
   return ConfirmRemoval(cache);

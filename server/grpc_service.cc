@@ -15,6 +15,7 @@
 #include "server/downloads.h"
 #include "server/entries.h"
 #include "server/guarded_service.h"
+#include "server/health.h"
 #include "server/reflection.h"
 
 namespace cubinet {
@@ -71,7 +72,8 @@ class GrpcService final : public GuardedService {
         node_(node),
         service_(node.compiles()),
         cache_(node.cache()),
-        downloads_(node.transfers()) {
+        downloads_(node.transfers()),
+        health_(node.cache().store()) {
     // A reader may ask for a compile, and gets it if it is cached. See CompileForReader().
     Add("Compile", Role::kRead, &GrpcService::Compile);
     Add("CompileWithProgress", Role::kRead, &GrpcService::CompileWithProgress);
@@ -94,6 +96,8 @@ class GrpcService final : public GuardedService {
     Add("Scrub", Role::kAdmin, &GrpcService::Scrub);
     Add("Backup", Role::kAdmin, &GrpcService::Backup);
     AddStream(kReflectionMethod, Role::kRead, ServeReflection);
+    AddOpen(kHealthCheckMethod, [this](Call& call) { return health_.Check(call); });
+    AddOpen(kHealthWatchMethod, [this](Call& call) { return health_.Watch(call); });
   }
 
  private:
@@ -359,6 +363,7 @@ class GrpcService final : public GuardedService {
   CompileService& service_;
   Cache& cache_;
   Downloads downloads_;
+  Health health_;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "core/base/status.h"
+#include "proto/grpc_status.h"
 #include "server/call.h"
 #include "server/call_guard.h"
 
@@ -19,24 +20,27 @@ namespace cubinet {
 // which looks the same on the wire.
 class GuardedService : public grpc::Service {
  protected:
+  using Handle = std::function<absl::Status(Call&)>;
+
   GuardedService(CallGuard& guard, Transfers& transfers) : guard_(guard), transfers_(transfers) {}
 
   // `name` is the method's in service.proto, or the whole path of another service's method.
-  void AddStream(const char* name, Role needed, const std::function<absl::Status(Call&)>& handle) {
-    const auto serve = [=, this](GuardedService* /*service*/, grpc::ServerContext* context,
-                                 Call::Stream* stream) {
-      return guard_.Pass(*context, needed, [&](const Grant& grant) {
-        Call call(*context, *stream, grant, transfers_);
+  void AddStream(const char* name, Role needed, const Handle& handle) {
+    AddRaw(name, [=, this](grpc::ServerContext& context, Call::Stream& stream) {
+      return guard_.Pass(context, needed, [&](const Grant& grant) {
+        Call call(context, stream, grant, transfers_);
         return handle(call);
       });
-    };
-    using Handler =
-        grpc::internal::BidiStreamingHandler<GuardedService, grpc::ByteBuffer, grpc::ByteBuffer>;
-    const std::string& path =
-        paths_.emplace_back(absl::StrCat(name[0] == '/' ? "" : "/cubinet.v1.Cubinet/", name));
-    // The service owns both.
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(serve, this)));
+    });
+  }
+
+  // One that anybody may call. What it reads is bounded as for any other.
+  void AddOpen(const char* name, const Handle& handle) {
+    AddRaw(name, [=, this](grpc::ServerContext& context, Call::Stream& stream) {
+      const Grant nobody;
+      Call call(context, stream, nobody, transfers_);
+      return ToGrpc(handle(call));
+    });
   }
 
   // One request, and any number of answers.
@@ -63,6 +67,19 @@ class GuardedService : public grpc::Service {
   }
 
  private:
+  void AddRaw(const char* name,
+              const std::function<grpc::Status(grpc::ServerContext&, Call::Stream&)>& serve) {
+    const auto adapted = [serve](GuardedService* /*service*/, grpc::ServerContext* context,
+                                 Call::Stream* stream) { return serve(*context, *stream); };
+    using Handler =
+        grpc::internal::BidiStreamingHandler<GuardedService, grpc::ByteBuffer, grpc::ByteBuffer>;
+    const std::string& path =
+        paths_.emplace_back(absl::StrCat(name[0] == '/' ? "" : "/cubinet.v1.Cubinet/", name));
+    // The service owns both.
+    AddMethod(new grpc::internal::RpcServiceMethod(
+        path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, new Handler(adapted, this)));
+  }
+
   CallGuard& guard_;
   Transfers& transfers_;
   // gRPC keeps pointers to them.

@@ -2,7 +2,6 @@
 
 #include <grpc/support/log.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
@@ -15,7 +14,6 @@
 namespace cubinet {
 namespace {
 
-constexpr const char* kServiceName = "cubinet.v1.Cubinet";
 constexpr int kMaxMessageBytes = 64 << 20;
 // What a caller may send of a call that nobody reads yet.
 constexpr int kLookaheadBytes = 256 << 10;
@@ -55,15 +53,15 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
   CUBINET_ASSIGN_OR_RETURN(const auto credentials, CredentialsOf(config));
   gpr_set_log_function(
       [](gpr_log_func_args* event) { spdlog::warn("grpc: {:.300}", event->message); });
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address.for_grpc(), credentials, &port);
   builder.RegisterService(&service);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Past this, gRPC resets calls whose messages are still arriving.
+  // Past this, gRPC closes connections, also those of callers who did nothing wrong. Arrivals acts
+  // far sooner, so this is the last resort.
   builder.SetResourceQuota(
       grpc::ResourceQuota()
-          .Resize(config.buffer_bytes())
+          .Resize(config.transfer_bytes)
           .SetMaxThreads(static_cast<int>(std::min(config.max_queue, 1U << 20)) + kSpareThreads));
   // Probing would open the window for everybody, by as much as the link can carry.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
@@ -83,7 +81,6 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
     return absl::UnavailableError("cannot listen on " + shown + "; is it in use?");
   }
   if (!address.path().empty() && !config.serves_own_user_only()) OpenToAll(address.path(), config);
-  server->GetHealthCheckService()->SetServingStatus(kServiceName, true);
   spdlog::info("listening on {}", address.path().empty()
                                       ? absl::StrCat(shown.substr(0, shown.rfind(':') + 1), port)
                                       : shown);

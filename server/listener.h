@@ -12,7 +12,7 @@ class Service;
 
 namespace cubinet {
 
-// Serves `service`, with health and reflection, under the configured TLS and limits.
+// Serves `service` under the configured TLS and limits.
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(const ServerConfig& config,
                                                      const SocketAddress& address,
                                                      grpc::Service& service, int& port);

@@ -49,7 +49,7 @@ Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::uniq
       access_(std::move(access)),
       cache_(std::move(cache)),
       compiles_(config.engine, config.max_queue, *cache_),
-      transfers_(config.call_bytes()) {
+      transfers_(config.call_bytes(), config.buffer_bytes()) {
   int64_t last = 0;
   const std::string noted = ReadFile(JoinPath(config_.cache.data_dir, kScrubbedFile)).value_or("");
   if (absl::SimpleAtoi(noted, &last) && last >= 0 && last <= std::time(nullptr)) {

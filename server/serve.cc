@@ -2,7 +2,6 @@
 
 #include <grpc/grpc.h>
 #include <grpcpp/grpcpp.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
@@ -25,9 +24,6 @@
 
 namespace cubinet {
 namespace {
-
-// NOT_SERVING while new results cannot be stored. The service itself goes on.
-constexpr const char* kStoreHealthName = "cubinet.v1.Store";
 
 // Another installation wants the per-user server's place. Running calls end by their own deadlines.
 constexpr int kHandOverSignal = SIGUSR1;
@@ -108,8 +104,6 @@ absl::Status Serve(const ServerConfig& config) {
   const std::chrono::seconds idle_limit(config.idle_exit_seconds);
   int received = 0;
   while (true) {
-    server->GetHealthCheckService()->SetServingStatus(kStoreHealthName,
-                                                      node->cache().store().Problem().empty());
     // The cache folder was deleted, and may be another server's by now: write nothing more there.
     if (config.per_user && (socket_stamp.empty() || FileStamp(address.path()) != socket_stamp))
       _exit(0);

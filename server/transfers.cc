@@ -11,9 +11,10 @@ constexpr std::chrono::milliseconds kRetryDelay{250};
 
 }  // namespace
 
-Transfers::Transfers(uint64_t bytes)
+Transfers::Transfers(uint64_t bytes, uint64_t arriving_bytes)
     : small_(bytes / 2),
       large_(bytes / 2),
+      arrivals_(arriving_bytes),
       watchdog_(std::chrono::seconds(1), [this] { CancelStalled(); }) {}
 
 absl::StatusOr<MemoryBudget::Lease> Transfers::Lease(uint64_t bytes, uint64_t own) {

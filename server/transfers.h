@@ -8,6 +8,7 @@
 #include "core/base/memory_budget.h"
 #include "core/base/mutex.h"
 #include "core/base/ticker.h"
+#include "server/arrivals.h"
 
 namespace cubinet {
 
@@ -17,7 +18,8 @@ class Transfers {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit Transfers(uint64_t bytes);
+  // `arriving_bytes` is for messages that have not yet come whole.
+  Transfers(uint64_t bytes, uint64_t arriving_bytes);
 
   // Busy if there is no room. `own` is what the call has leased already, in large pieces.
   absl::StatusOr<MemoryBudget::Lease> Lease(uint64_t bytes, uint64_t own = 0);
@@ -28,6 +30,7 @@ class Transfers {
   bool Watch(const std::function<bool()>& step, Clock::duration lag,
              const std::function<void()>& cancel);
 
+  Arrivals& arrivals() { return arrivals_; }
   uint64_t used() const { return small_.used() + large_.used(); }
 
   static constexpr uint64_t kLargeBytes = uint64_t{2} << 20;
@@ -43,6 +46,7 @@ class Transfers {
 
   MemoryBudget small_;
   MemoryBudget large_;
+  Arrivals arrivals_;
   Mutex mutex_;
   std::list<Step> steps_ ABSL_GUARDED_BY(mutex_);
   Clock::time_point last_refusal_ ABSL_GUARDED_BY(mutex_);

@@ -143,7 +143,7 @@ absl::Status Replace(const std::string& given, const FileWriter& write,
   }
   const std::string path = FollowLinks(given);
   Temporary temporary(path);
-  const absl::Status created = temporary.Create(exists ? 0600 : options.new_mode);
+  absl::Status created = temporary.Create(exists ? 0600 : options.new_mode);
   if (!created.ok()) {
     if (!exists) return created;
     // A file can be writable in a folder that is not.

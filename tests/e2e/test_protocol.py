@@ -109,6 +109,11 @@ def test_health_and_reflection(api):
     for name in ["", "cubinet.v1.Cubinet", "cubinet.v1.Store"]:
         answer = health.Check(health_pb2.HealthCheckRequest(service=name))
         assert answer.status == health_pb2.HealthCheckResponse.SERVING
+    watch = health.Watch(health_pb2.HealthCheckRequest())
+    assert next(watch).status == health_pb2.HealthCheckResponse.SERVING
+    watch.cancel()
+    with pytest.raises(grpc.RpcError, match="NOT_FOUND"):
+        health.Check(health_pb2.HealthCheckRequest(service="other"))
     database = ProtoReflectionDescriptorDatabase(api.channel)
     assert "cubinet.v1.Cubinet" in database.get_services()
     pool = DescriptorPool(database)

@@ -23,8 +23,9 @@ absl::StatusOr<JobResult> RunFatbin(const Toolchain& toolchain, const Job& job, 
 // These replace the process, and return only if they cannot.
 absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output);
 // The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
-absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job, const JobFiles& files);
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& files);
+absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
+                                const JobFiles& written);
+absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& written);
 // For a stage whose row names its program.
 absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+
+#include "cache/store.h"
+#include "server/call.h"
+
+namespace cubinet {
+
+inline constexpr const char* kHealthCheckMethod = "/grpc.health.v1.Health/Check";
+inline constexpr const char* kHealthWatchMethod = "/grpc.health.v1.Health/Watch";
+
+// gRPC's standard health service, which needs no token. gRPC's own handler would buffer any number
+// of large messages from anybody. Thread-safe.
+class Health {
+ public:
+  // `store` must outlive this.
+  explicit Health(const Store& store) : store_(store) {}
+
+  absl::Status Check(Call& call) { return Serve(call, /*watches=*/false); }
+  // Answers again at each change, until the caller leaves.
+  absl::Status Watch(Call& call) { return Serve(call, /*watches=*/true); }
+
+ private:
+  absl::Status Serve(Call& call, bool watches);
+
+  const Store& store_;
+  std::atomic<int> calls_ = 0;
+};
+
+}  // namespace cubinet

@@ -5,6 +5,7 @@ The code stays PTX, since ptxas itself needs many minutes to assemble 10,000 ker
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,9 +23,9 @@ COMMANDS = [
     "build k.jsonl --lock --junit report.xml --json --depfile k.d",
     "build k.jsonl --locked",
     "explain k.jsonl",
-    "list k.bundle --device 9.0",
-    "check k.bundle --device 9.0",
-    "check k.fatbin --device 9.0",
+    "list k.bundle --device 9.0 --allow-ptx",
+    "check k.bundle --device 9.0 --allow-ptx",
+    "check k.fatbin --device 9.0 --allow-ptx",
     "inspect k.bundle",
     "inspect k.fatbin --json",
     "diff k.fatbin one.bundle",
@@ -39,7 +40,7 @@ COMMANDS = [
     "pin k.bundle --name v{size}",
     "prefetch --release v{size}",
     "prefetch k.bundle",
-    "prefetch k.jsonl --device 9.0",
+    "prefetch k.jsonl --device 9.0 --allow-ptx",
 ]
 
 
@@ -56,16 +57,23 @@ def ptx_of(count: int, first_value: int) -> str:
     return ".version 8.0\n.target sm_90\n.address_size 64\n" + "".join(kernels)
 
 
+def seconds_of_children() -> float:
+    """`time` would round this to hundredths."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(folder: Path, command: str) -> tuple[float, int]:
     """The client's processor time in seconds, and its peak memory in MiB."""
     # A child of this process would start with its memory as the peak.
-    timed = ["/usr/bin/time", "-o", "usage", "-f", "%U %S %M", str(CUBINET), *command.split()]
+    timed = ["/usr/bin/time", "-o", "usage", "-f", "%M", str(CUBINET), *command.split()]
+    before = seconds_of_children()
     done = subprocess.run(timed, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{command}: {done.stderr}")
     print(command, file=sys.stderr)
-    user, system, kibibytes = (folder / "usage").read_text().split()
-    return max(float(user) + float(system), LEAST_SECONDS), int(kibibytes) >> 10
+    kibibytes = int((folder / "usage").read_text())
+    return max(seconds_of_children() - before, LEAST_SECONDS), kibibytes >> 10
 
 
 def measure_all(size: int) -> list[tuple[float, int]]:

@@ -37,7 +37,8 @@ def test_a_local_folder_is_identified_by_content(cli, admin, cuda):
     assert "toolchain add" in admin.refuse(CASES / "saxpy.cu", status=3)
     assert "toolchain add" in admin.run("doctor", status=1).stdout
     admin.run("toolchain", "add", cuda)
-    local, locked = admin.compile(CASES / "saxpy.cu"), cli.compile(CASES / "saxpy.cu")
+    # Without a companion in the key, whose digest changes with each upgrade of system headers.
+    local, locked = (each.compile(CASES / "saxpy.cu", "--frontend=nvrtc") for each in [admin, cli])
     assert local["toolchain"]["name"] == "local-13.0.88"
     assert (local["key"], local["digest"]) == (locked["key"], locked["digest"])
     admin.run("doctor")

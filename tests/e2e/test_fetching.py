@@ -74,9 +74,11 @@ def test_a_silent_server_is_waited_for_once(cli, shared_server, new_cli):
         fresh = new_cli(link, IMPATIENT="1")
         first, second = fetch(fresh, index, "k0", "k1")
         assert "did not answer in time" in first
+        # Within that one wait, gRPC may have connected anew by itself.
+        connections = link.connections
         for later in [second, *fetch(fresh, index, "k2")]:
             assert "is not asked again" in later
-        assert link.connections == 1
+        assert link.connections == connections
 
 
 def test_prefetch_names_the_one_of_100_that_is_absent(new_server, new_cli):

@@ -108,7 +108,9 @@ def test_whoever_writes_the_bucket_cannot_change_a_result(fleet, client):
 def test_a_name_that_differs_between_nodes_means_one_toolchain_in_a_build(fleet, client, tmp_path):
     shelf = tmp_path / "toolchains"
     shelf.mkdir()
-    (shelf / "cuda-13.0").symlink_to(toolchain_folder("cuda-13.5"))
+    # With its companion, as the other node has it. A bundle holds keys, and that is in them.
+    for host in ["", "+x86_64-linux-gnu"]:
+        (shelf / f"cuda-13.0{host}").symlink_to(toolchain_folder(f"cuda-13.5{host}"))
     fleet.start_node("upgraded", "--toolchain-dir", str(shelf))
     try:
         bundles = []

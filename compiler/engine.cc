@@ -23,7 +23,7 @@ Engine::Engine(const EngineSettings& settings)
       queue_counter_(scheduler, precompiled_headers) {}
 
 absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
-  JobContext context{.order = ++requests_};
+  JobContext context{.order = NextOrder()};
   CUBINET_ASSIGN_OR_RETURN(context.toolchain, toolchains.Find(request.toolchain));
   if (MayUseNvcc(request)) {
     context.with_host_compiler = toolchains.FindCompanion(request.toolchain, request.options.host);

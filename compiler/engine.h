@@ -34,6 +34,9 @@ class Engine {
   // and runs in a worker.
   JobRunner& runner() { return queue_counter_; }
 
+  // The place in the queue of a request that arrives now.
+  uint64_t NextOrder() { return ++requests_; }
+
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);
 

@@ -1,6 +1,8 @@
+add_subdirectory(plans)
+
 # The program is this library and a main(), so that tests can link the rest.
 cubinet_library(server EXCEPT main.cc
-  PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler
+  PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler cubinet::plans
   PRIVATE cubinet::bundle cubinet::convert cubinet::formats cubinet::service_stubs
           PkgConfig::prometheus nlohmann_json::nlohmann_json spdlog::spdlog)
 

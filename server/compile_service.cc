@@ -9,6 +9,7 @@
 #include "core/base/status.h"
 #include "core/request/normalize.h"
 #include "core/types/key_builder.h"
+#include "plan/terms.h"
 #include "proto/convert.h"
 #include "server/log.h"
 
@@ -26,11 +27,14 @@ absl::Status MissingInput(absl::string_view what) {
 
 }  // namespace
 
-CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache)
+CompileService::CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache,
+                               bool runs_any_tool)
     : cache_(cache),
       engine_(settings),
       stage_cache_(engine_.runner(), cache),
       history_(cache),
+      plans_(engine_, cache, flights_, runs_any_tool,
+             [this](const std::string& counter) { Count(counter); }),
       flights_(max_queue) {
   for (const char* counter :
        {"requests", "hits", "misses", "compiles", "rejections", "faults", "uploads",
@@ -38,8 +42,9 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
         "calls_denied", "calls_failed", "scrubs", "entry_puts", "entry_hits", "entry_misses"}) {
     counters_[counter] = 0;
   }
-  for (const StageRow& row : kStageTable) {
-    for (const char* kind : {"_runs", "_microseconds"}) counters_[absl::StrCat(row.name, kind)] = 0;
+  for (const char* kind : {"_runs", "_microseconds"}) {
+    for (const StageRow& row : kStageTable) counters_[absl::StrCat(row.name, kind)] = 0;
+    for (const ToolRow& row : kToolTable) counters_[absl::StrCat(row.stage, kind)] = 0;
   }
 }
 
@@ -215,11 +220,6 @@ absl::Status CompileService::StoreInput(const Digest& digest, absl::string_view 
 
 absl::StatusOr<std::string> CompileService::Fetch(const Digest& digest) {
   if (std::optional<std::string> content = cache_.GetContent(digest)) return *std::move(content);
-  for (const auto& [name, toolchain] : engine_.toolchains.List().toolchains) {
-    const std::map<std::string, Tool> tools = toolchain->Tools();
-    if (tools.contains(kHeaderList) && tools.at(kHeaderList).digest == digest)
-      return toolchain->HeaderList();
-  }
   return absl::NotFoundError(
       absl::StrCat("the server has no content with the digest ", digest.Hex(),
                    cache_.BucketFails() ? ", and its bucket does not answer" : ""));
@@ -270,7 +270,7 @@ ServerStats CompileService::Stats() {
       {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds},
       {"workers_replaced", replaced.count}};
   for (const auto& [stage, time] : load.run_microseconds)
-    stats.counters[absl::StrCat(StageName(stage), "_microseconds")] = time;
+    stats.counters[stage + "_microseconds"] = time;
   const MutexLock lock(counters_mutex_);
   stats.counters.insert(counters_.begin(), counters_.end());
   return stats;

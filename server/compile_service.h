@@ -8,6 +8,7 @@
 #include "compiler/engine.h"
 #include "core/base/mutex.h"
 #include "server/history.h"
+#include "server/plan_service.h"
 #include "server/single_flight.h"
 #include "server/stage_cache.h"
 
@@ -16,7 +17,11 @@ namespace cubinet {
 // What the server does, without gRPC. service.proto has each call's contract. Thread-safe.
 class CompileService {
  public:
-  CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache);
+  // `runs_any_tool` is PlanService's.
+  CompileService(const EngineSettings& settings, uint32_t max_queue, Cache& cache,
+                 bool runs_any_tool = false);
+
+  PlanService& plans() { return plans_; }
 
   // An error is a failure of the call; rejections and compiler faults are in the Result.
   absl::StatusOr<Result> Compile(Request request, const Caller& caller, bool rebuild);
@@ -54,6 +59,7 @@ class CompileService {
   Engine engine_;
   StageCache stage_cache_;
   History history_;
+  PlanService plans_;
   Mutex counters_mutex_;
   std::map<std::string, uint64_t> counters_ ABSL_GUARDED_BY(counters_mutex_);
   // Last, since its threads use all of the above.

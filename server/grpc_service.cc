@@ -65,6 +65,12 @@ absl::Status CheckNewSignatures(const ReleaseName& name, const std::string& inde
   return absl::OkStatus();
 }
 
+Caller CallerOf(const Call& call, const std::string& client) {
+  const grpc::ServerContext& context = call.context();
+  return {.gone = [&context] { return context.IsCancelled(); },
+          .client = client.empty() ? context.peer() : client.substr(0, kMaxClientBytes)};
+}
+
 class GrpcService final : public GuardedService {
  public:
   GrpcService(Node& node, CallGuard& guard)
@@ -80,6 +86,7 @@ class GrpcService final : public GuardedService {
     Add("Lookup", Role::kRead, &GrpcService::Lookup);
     Add("Explain", Role::kRead, &GrpcService::Explain);
     Add("GetRequest", Role::kRead, &GrpcService::GetRequest);
+    Add("RunPlan", Role::kRead, &GrpcService::RunPlan);
     Add("FindMissing", Role::kRead, &GrpcService::FindMissing);
     AddStream("Upload", Role::kCompile, [this](Call& call) { return Upload(call); });
     Add("Fetch", Role::kRead, &GrpcService::Fetch);
@@ -138,13 +145,9 @@ class GrpcService final : public GuardedService {
     if (!may_compile.ok()) return CompileForReader(call, message, may_compile);
 
     CUBINET_ASSIGN_OR_RETURN(Request request, RequestOf(call, message));
-    const grpc::ServerContext& context = call.context();
-    const Caller caller{.gone = [&] { return context.IsCancelled(); },
-                        .progress = std::move(progress),
-                        .priority = PriorityOf(message),
-                        .client = message.client().empty()
-                                      ? context.peer()
-                                      : message.client().substr(0, kMaxClientBytes)};
+    Caller caller = CallerOf(call, message.client());
+    caller.progress = std::move(progress);
+    caller.priority = PriorityOf(message);
     CUBINET_ASSIGN_OR_RETURN(Result result,
                              service_.Compile(std::move(request), caller, message.rebuild()));
     return ToResponse(std::move(result), message);
@@ -191,6 +194,16 @@ class GrpcService final : public GuardedService {
     CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(message.key()));
     CUBINET_ASSIGN_OR_RETURN(const Request request, service_.GetRequest(key));
     *response.mutable_request() = ToProto(request);
+    return absl::OkStatus();
+  }
+
+  absl::Status RunPlan(Call& call, const v1::RunPlanRequest& message,
+                       v1::RunPlanResponse& response) {
+    // A run has a copy of the plan, and the steps' traces.
+    CUBINET_RETURN_IF_ERROR(call.HoldMore(2 * message.ByteSizeLong()));
+    CUBINET_ASSIGN_OR_RETURN(response,
+                             service_.plans().Run(message, CallerOf(call, message.client()),
+                                                  CheckRole(call.grant(), Role::kCompile)));
     return absl::OkStatus();
   }
 

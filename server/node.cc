@@ -48,7 +48,7 @@ Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::uniq
     : config_(config),
       access_(std::move(access)),
       cache_(std::move(cache)),
-      compiles_(config.engine, config.max_queue, *cache_),
+      compiles_(config.engine, config.max_queue, *cache_, /*runs_any_tool=*/config.per_user),
       transfers_(config.call_bytes(), config.buffer_bytes()) {
   int64_t last = 0;
   const std::string noted = ReadFile(JoinPath(config_.cache.data_dir, kScrubbedFile)).value_or("");

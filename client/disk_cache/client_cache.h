@@ -24,9 +24,10 @@ namespace cubinet {
 //   catalogs  digest of a server's address -> seconds since 1970, a newline, ListToolchainsResponse
 //   releases  CachedReleaseKey -> the digest, in hexadecimal, of its index, which is in `code`
 //   outages   digest of a server's address -> when it last failed, in milliseconds since 1970
-//   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal;
-//             likewise for the stamps of CUDA's headers and a kHeaderList that they match
-//   trees     digest of a task's files -> what source_tree_memory.cc describes
+//   tools     digest of a host's name and a program's FileStamp -> its digest, in hexadecimal
+//   trees     digest of a task's files -> what source_tree_stamps.cc describes
+//   commands  digest of an nvcc command line -> cubinet.stored.PlannedCommand
+//   plans     digest of its plan -> cubinet.stored.PlanResult
 // Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {
  public:
@@ -40,6 +41,8 @@ class ClientCache {
   // With `max_bytes` of 0, its writes evict nothing.
   explicit ClientCache(std::string cache_dir, uint64_t max_bytes = 0)
       : cache_dir_(std::move(cache_dir)), max_bytes_(max_bytes) {}
+
+  const std::string& directory() const { return cache_dir_; }
 
   // See core/base/private_folder.h. Every write creates it if need be.
   absl::Status Create() const;
@@ -67,6 +70,11 @@ class ClientCache {
 
   std::optional<std::string> GetTree(const Digest& key) const { return Get("trees", key); }
   void PutTree(const Digest& key, absl::string_view text) const { Put("trees", key, text); }
+
+  std::optional<std::string> GetCommand(const Digest& key) const { return Get("commands", key); }
+  void PutCommand(const Digest& key, absl::string_view bytes) const { Put("commands", key, bytes); }
+  std::optional<std::string> GetPlan(const Digest& key) const { return Get("plans", key); }
+  void PutPlan(const Digest& key, absl::string_view bytes) const { Put("plans", key, bytes); }
 
   std::optional<AgedCatalog> GetCatalog(const Digest& server) const;
   void PutCatalog(const Digest& server, const Catalog& catalog) const;

@@ -230,12 +230,21 @@ absl::StatusOr<Result> RetryingStub::Lookup(const Request& request, const Digest
   return WithArtifact(route, [&](Stub& stub) { return stub.Lookup(request, route); });
 }
 
+absl::StatusOr<v1::RunPlanResponse> RetryingStub::RunPlan(const v1::RunPlanRequest& request,
+                                                          const Digest& route) {
+  return WithRetries([&](Stub& stub) { return stub.RunPlan(request, route); });
+}
+
 absl::StatusOr<Explanation> RetryingStub::Explain(const Request& request, const Digest& route) {
   return WithRetries([&](Stub& stub) { return stub.Explain(request, route); });
 }
 
 absl::StatusOr<Request> RetryingStub::GetRequest(const Digest& key) {
   return WithRetries([&](Stub& stub) { return stub.GetRequest(key); });
+}
+
+absl::StatusOr<bool> RetryingStub::HasContent(const Digest& digest, const Digest& route) {
+  return WithRetries([&](Stub& stub) { return stub.HasContent(digest, route); });
 }
 
 absl::Status RetryingStub::Upload(const std::vector<File>& files, const Digest& route, bool all) {

@@ -15,6 +15,11 @@ namespace cubinet {
 
 class Stub;
 
+namespace v1 {
+class RunPlanRequest;
+class RunPlanResponse;
+}  // namespace v1
+
 // A pause that suits callers who can do without the server.
 inline constexpr std::chrono::seconds kOutagePause{30};
 
@@ -31,6 +36,8 @@ class RetryingStub {
 
   // "the server at HOST:PORT".
   std::string Name() const;
+  // Why every call would fail at once, as it does offline or during a pause.
+  absl::Status CheckMayAsk() const;
   // Forgets an earlier failure, for a caller who asks for another try.
   void EndPause();
 
@@ -43,9 +50,13 @@ class RetryingStub {
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
   absl::StatusOr<Result> Lookup(const Request& request, const Digest& route);
 
+  absl::StatusOr<v1::RunPlanResponse> RunPlan(const v1::RunPlanRequest& request,
+                                              const Digest& route);
+
   absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
   absl::StatusOr<Request> GetRequest(const Digest& key);
 
+  absl::StatusOr<bool> HasContent(const Digest& digest, const Digest& route);
   // What a release needs goes under the route of its name.
   absl::Status Upload(const std::vector<File>& files, const Digest& route, bool all);
   absl::Status Pin(const Release& release, const std::vector<Digest>& code);
@@ -71,7 +82,6 @@ class RetryingStub {
   absl::StatusOr<std::shared_ptr<Stub>> Open();
   void Drop(const Stub* stub);
   bool AwaitsReturn();
-  absl::Status CheckMayAsk() const;
   absl::Status StartPause(absl::Status failure);
   void RecordFailure(Clock::time_point when);
 

@@ -205,6 +205,14 @@ absl::StatusOr<Result> Stub::Lookup(const Request& request, const Digest& route)
   return ReadResult(response.result());
 }
 
+absl::StatusOr<v1::RunPlanResponse> Stub::RunPlan(const v1::RunPlanRequest& request,
+                                                  const Digest& route) {
+  v1::RunPlanResponse response;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.RunPlan(calls_->Long(route).get(), request, &response)));
+  return response;
+}
+
 absl::Status Stub::Fetch(const Digest& digest, const Digest& route, std::string& content) {
   using Clock = std::chrono::steady_clock;
   v1::FetchRequest message;
@@ -329,6 +337,15 @@ absl::StatusOr<std::vector<Release>> Stub::ListReleases(const std::optional<Rele
     releases.push_back(std::move(release));
   }
   return releases;
+}
+
+absl::StatusOr<bool> Stub::HasContent(const Digest& digest, const Digest& route) {
+  v1::FindMissingRequest question;
+  question.add_digests(digest.Hex());
+  v1::FindMissingResponse missing;
+  CUBINET_RETURN_IF_ERROR(
+      FromGrpc(calls_->stub.FindMissing(calls_->Long(route).get(), question, &missing)));
+  return missing.digests().empty();
 }
 
 absl::Status Stub::Upload(const std::vector<File>& offered, const Digest& route, bool all) {

@@ -9,6 +9,7 @@
 #include "core/types/entry_name.h"
 #include "core/types/release.h"
 #include "cubinet/client.h"
+#include "cubinet/v1/plan.pb.h"
 #include "proto/explanation.h"
 
 namespace cubinet {
@@ -30,6 +31,9 @@ class Stub {
   absl::StatusOr<Result> Compile(const Request& request, const Digest& route, bool rebuild);
   absl::StatusOr<Result> Lookup(const Request& request, const Digest& route);
 
+  absl::StatusOr<v1::RunPlanResponse> RunPlan(const v1::RunPlanRequest& request,
+                                              const Digest& route);
+
   absl::StatusOr<Explanation> Explain(const Request& request, const Digest& route);
   absl::StatusOr<Request> GetRequest(const Digest& key);
 
@@ -42,6 +46,7 @@ class Stub {
   absl::StatusOr<uint64_t> RemoveEntries(const EntryFilter& filter);
   absl::StatusOr<std::vector<Release>> ListReleases(const std::optional<ReleaseName>& only);
 
+  absl::StatusOr<bool> HasContent(const Digest& digest, const Digest& route);
   // Those that have their content and that the server lacks; with `all`, also those that it has.
   absl::Status Upload(const std::vector<File>& offered, const Digest& route, bool all);
 

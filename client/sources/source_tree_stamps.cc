@@ -4,16 +4,12 @@
 // disk paths that must stay one file; and the disk paths of failed look-ups.
 
 #include <absl/strings/str_split.h>
-#include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/statfs.h>
-#include <unistd.h>
 
 #include "client/disk_cache/client_cache.h"
+#include "client/sources/file_stamps.h"
 #include "client/sources/source_cache.h"
 #include "client/sources/source_tree.h"
 #include "core/base/environment.h"
-#include "core/base/fd.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/types/key_builder.h"
@@ -36,53 +32,10 @@ Digest KeyOf(const Task& task, const File& source) {
   return key.Finish();
 }
 
-// FileStamp for absolute paths that come folder by folder. It keeps the last folder open, so that
-// the kernel need not walk the whole path for each file.
-class Stamper {
- public:
-  std::string Of(const std::string& path) {
-    const size_t name = path.rfind('/') + 1;
-    if (path.compare(0, name, folder_) != 0) {
-      folder_ = path.substr(0, name);
-      open_ = Fd(open(folder_.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    }
-    return open_.valid() ? FileStampAt(open_.get(), &path[name]) : FileStamp(path);
-  }
-
- private:
-  std::string folder_;
-  Fd open_;
-};
-
-// Whether every later write to the file will change its stamp. A write through a mapping does so
-// only if it finds its page clean, so the pages are written out. That is of no use with tmpfs,
-// whose pages never become clean, nor with NFS, SMB and FUSE, which answer stat() from a cache.
-bool MakeWritesShow(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct statfs info{};
-  if (fstatfs(file.get(), &info) != 0) return false;
-  switch (info.f_type) {
-    case BTRFS_SUPER_MAGIC:
-    case EXT4_SUPER_MAGIC:
-    case F2FS_SUPER_MAGIC:
-    case XFS_SUPER_MAGIC:
-      return sync_file_range(file.get(), 0, 0,
-                             SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE |
-                                 SYNC_FILE_RANGE_WAIT_AFTER) == 0;
-    case OVERLAYFS_SUPER_MAGIC:
-      // Only this reaches the file below.
-      return fdatasync(file.get()) == 0;
-    default:
-      return false;
-  }
-}
-
-// The stamp is taken before the content is read again, so that no edit can slip in between. A file
-// with no trusted stamp is read and hashed by each Recall().
-std::string TrustedStamp(const std::string& path, const Digest& digest) {
-  const std::string stamp = SettledStamp(path);
-  const bool holds = !stamp.empty() && MakeWritesShow(path) && HasDigest(path, digest);
-  return holds ? stamp : std::string(kNone);
+// A file with no trusted stamp is read and hashed by each Recall().
+std::string StampField(const std::string& path, const Digest& digest) {
+  const std::string stamp = TrustedStamp(path, digest);
+  return stamp.empty() ? std::string(kNone) : stamp;
 }
 
 }  // namespace
@@ -105,7 +58,7 @@ void SourceTree::Remember(const Task& task, const ClientCache& cache) const {
   for (const auto& [path, found] : files_) {
     if (path == source_) continue;
     add({path, found.disk_path == path ? kNone : found.disk_path, found.file.path,
-         found.file.digest.Hex(), TrustedStamp(found.disk_path, found.file.digest)});
+         found.file.digest.Hex(), StampField(found.disk_path, found.file.digest)});
   }
   add({""});
   for (const auto& [alias, path] : aliases_) add({alias, files_.at(path).disk_path});

@@ -1,1 +1,1 @@
-cubinet_library(stand_ins PUBLIC cubinet::session PRIVATE cubinet::bundle cubinet::toolchain)
+cubinet_library(stand_ins PUBLIC cubinet::launcher PRIVATE cubinet::toolchain)

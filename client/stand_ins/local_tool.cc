@@ -2,14 +2,13 @@
 
 #include <unistd.h>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/disk_cache/client_cache.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/text.h"
 #include "core/toolchain/registry.h"
-#include "core/types/file_digest.h"
 
 namespace cubinet {
 namespace {
@@ -23,21 +22,41 @@ std::string FolderInParent(absl::string_view library) {
   return maps.substr(start, end - start);
 }
 
-// `cubinet exec` names the folder of each link after the framework that it is for.
-std::vector<std::string> BroughtByCaller(const std::string& path) {
-  if (BaseName(ParentOf(path)) == "triton") {
-    const std::string folder = FolderInParent("libtriton.so");
-    if (!folder.empty())
-      return {JoinPath(ParentOf(folder), "backends/nvidia/bin/" + BaseName(path))};
-  } else if (BaseName(ParentOf(ParentOf(path))) == "xla") {
-    return {absl::StrCat(ParentOf(ParentOf(path)), "/", kMirroredLink, "/bin/ptxas")};
+std::vector<std::string> InCudaHomes(const std::string& tool) {
+  std::vector<std::string> paths;
+  for (const std::string& home : {Variable("CUDA_HOME"), Variable("CUDA_PATH")}) {
+    if (!home.empty()) paths.push_back(JoinPath(home, "bin/" + tool));
   }
-  return {};
+  return paths;
+}
+
+// `cubinet exec` names the folder of each link after the framework that it is for.
+std::vector<std::string> ChosenByCaller(const std::string& path) {
+  const std::string framework = BaseName(ParentOf(path));
+  if (framework == "torch" || framework == "deep_gemm") return InCudaHomes("nvcc");
+  if (BaseName(ParentOf(ParentOf(path))) == "xla")
+    return {absl::StrCat(ParentOf(ParentOf(path)), "/", kMirroredLink, "/bin/ptxas")};
+  const std::string folder = framework == "triton" ? FolderInParent("libtriton.so") : "";
+  if (folder.empty()) return {};
+  return {JoinPath(ParentOf(folder), "backends/nvidia/bin/" + BaseName(path))};
+}
+
+bool IsOtherProgram(const std::string& path) {
+  return absl::StrContains(path, '/') && !IsStandIn(path);
+}
+
+// A variable may hold a name on PATH, or a launcher and its compiler, as "ccache nvcc".
+std::string ProgramIn(const std::string& value) {
+  if (value.empty() || (IsFile(value) && absl::StrContains(value, '/'))) return value;
+  const std::string last = value.substr(value.rfind(' ') + 1);
+  return absl::StrContains(last, '/') ? last : FindOnPath(last).value_or(last);
 }
 
 }  // namespace
 
-std::string ToolOf(const std::string& path) { return BaseName(path) == "nvcc" ? "nvcc" : "ptxas"; }
+std::string ToolOf(const std::string& path) {
+  return absl::StartsWith(BaseName(path), "ptxas") ? "ptxas" : "nvcc";
+}
 
 bool IsStandIn(const std::string& path) {
   return BaseName(RealPath(path).value_or("")) == "cubinet" ||
@@ -50,17 +69,17 @@ std::string VariableOfReplaced(const std::string& link) {
 }
 
 std::string FindReplacedTool(const std::string& path) {
+  if (IsOtherProgram(path)) return path;
   const std::string tool = ToolOf(path);
-  for (const std::string& chosen : {Variable(VariableOfReplaced(path).c_str()),
-                                    Variable(tool == "nvcc" ? "CUBINET_NVCC" : "CUBINET_PTXAS")}) {
+  for (const std::string& value : {Variable(VariableOfReplaced(path).c_str()),
+                                   Variable(tool == "nvcc" ? "CUBINET_NVCC" : "CUBINET_PTXAS")}) {
+    std::string chosen = ProgramIn(value);
     if (!chosen.empty() && !IsStandIn(chosen)) return chosen;
   }
-  std::vector<std::string> candidates = BroughtByCaller(path);
-  for (std::string& each : FindAllOnPath(tool)) candidates.push_back(std::move(each));
-  for (const std::string& home :
-       {Variable("CUDA_HOME"), Variable("CUDA_PATH"), std::string("/usr/local/cuda")}) {
-    if (!home.empty()) candidates.push_back(JoinPath(home, "bin/" + tool));
-  }
+  std::vector<std::string> candidates = ChosenByCaller(path);
+  std::ranges::move(FindAllOnPath(tool), std::back_inserter(candidates));
+  std::ranges::move(InCudaHomes(tool), std::back_inserter(candidates));
+  candidates.push_back("/usr/local/cuda/bin/" + tool);
   for (const std::string& candidate : candidates) {
     if (IsFile(candidate) && !IsStandIn(candidate)) return candidate;
   }
@@ -72,13 +91,15 @@ std::string FindToolchainTool(const std::string& tool, const std::string& toolch
   return found.ok() ? (*found)->PathOf("bin/" + tool).value_or("") : "";
 }
 
-Digest DigestOfTool(const std::string& cache_dir, const std::string& path) {
-  const ClientCache cache(cache_dir);
-  const Digest stamp = Digest::Of(absl::StrCat(HostName(), " ", FileStamp(path)));
-  if (const std::optional<Digest> known = cache.GetToolDigest(stamp)) return *known;
-  const absl::StatusOr<Digest> digest = DigestOfFile(path);
-  if (digest.ok()) cache.PutToolDigest(stamp, *digest);
-  return digest.value_or(Digest());
+bool TakesToolchain(const std::string& path) {
+  return !IsOtherProgram(path) && BaseName(ParentOf(path)) != "torch";
+}
+
+std::string FindLocalTool(const std::string& path, const std::string& toolchain) {
+  const bool is_named = !toolchain.empty() && TakesToolchain(path);
+  std::string program = is_named ? FindToolchainTool(ToolOf(path), toolchain) : "";
+  if (program.empty()) program = FindReplacedTool(path);
+  return program.empty() && !is_named ? FindToolchainTool(ToolOf(path), "") : program;
 }
 
 }  // namespace cubinet

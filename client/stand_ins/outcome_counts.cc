@@ -12,8 +12,13 @@
 namespace cubinet {
 namespace {
 
-constexpr std::array kOutcomeNames = {"served", "local_mode", "local_no_server",
-                                      "local_no_toolchain", "local_after_failure"};
+constexpr std::array kOutcomeNames = {"served",
+                                      "local_host",
+                                      "passed",
+                                      "local_mode",
+                                      "local_no_server",
+                                      "local_no_toolchain",
+                                      "local_after_failure"};
 
 std::string FolderOf(const std::string& cache_dir) { return JoinPath(cache_dir, "stand-ins/v1"); }
 

@@ -11,8 +11,16 @@
 
 namespace cubinet {
 
-// All but the first ran the local tool.
-enum class Outcome : uint8_t { kServed, kOtherMode, kNoServer, kNoToolchain, kFailed };
+// From kOtherMode on, the local tool ran in place of the service.
+enum class Outcome : uint8_t {
+  kServed,
+  kHostLocal,
+  kPassed,
+  kOtherMode,
+  kNoServer,
+  kNoToolchain,
+  kFailed
+};
 
 void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_view reason);
 

@@ -1,5 +1,6 @@
-#include "client/stand_ins/command.h"
-#include "client/stand_ins/words.h"
+#include "client/stand_ins/ptxas_command.h"
+
+#include "client/launcher/words.h"
 #include "core/base/status.h"
 #include "core/request/ptxas_options.h"
 
@@ -17,18 +18,8 @@ std::string TakeOption(Words& words) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> JoinPtxasOptions(const std::vector<std::string>& words) {
-  std::vector<std::string> options;
-  for (Words rest(words); !rest.done();) options.push_back(TakeOption(rest));
-  for (const std::string& option : options) {
-    if (absl::StrContains(option, ',') || !NormalizePtxasOptions({option}, /*as_given=*/true).ok())
-      return Rejected("the option ", option);
-  }
-  return options;
-}
-
-absl::StatusOr<ToolCommand> ParsePtxasCommand(const std::vector<std::string>& words) {
-  ToolCommand command{.task = {.format = Format::kPtx, .emit = Format::kCubin}};
+absl::StatusOr<PtxasCommand> PtxasCommand::Parse(const std::vector<std::string>& words) {
+  PtxasCommand command{.task = {.format = Format::kPtx, .emit = Format::kCubin}};
   std::vector<std::string> targets;
   std::vector<std::string> outputs;
   std::vector<std::string> options;
@@ -43,7 +34,11 @@ absl::StatusOr<ToolCommand> ParsePtxasCommand(const std::vector<std::string>& wo
       options.push_back(TakeOption(rest));
     }
   }
-  CUBINET_ASSIGN_OR_RETURN(command.task.options.ptxas, JoinPtxasOptions(options));
+  for (const std::string& option : options) {
+    if (absl::StrContains(option, ',') || !NormalizePtxasOptions({option}, /*as_given=*/true).ok())
+      return Rejected("the option ", option);
+  }
+  command.task.options.ptxas = std::move(options);
   if (command.task.sources.size() != 1 || outputs.size() > 1)
     return Rejected("other than one input and output");
   const absl::StatusOr<Target> target = Target::Parse(targets.empty() ? "" : targets[0]);

@@ -15,21 +15,19 @@
 namespace cubinet {
 namespace {
 
-constexpr uint64_t kUnknownJobBytes = uint64_t{128} << 20;
 constexpr size_t kMaxKinds = 100000;
 
-// From the narrowest to the widest: variants of one source, its other versions, and sources of
-// about its size with about as many headers.
-std::array<std::string, 3> KindsOf(const Job& job) {
-  const File& input = job.inputs[0];
-  const std::string wide =
-      absl::StrCat(StageName(job.stage), " ", std::bit_width(job.headers.size()), " ",
-                   std::bit_width(input.content ? input.content->size() : 0));
-  return {absl::StrCat(StageName(job.stage), input.digest.Hex()),
-          absl::StrCat(wide, " ", input.path), wide};
-}
-
 }  // namespace
+
+Demand Demand::Of(const Job& job) {
+  const File& input = job.inputs[0];
+  const std::string stage(StageName(job.stage));
+  const std::string wide = absl::StrCat(stage, " ", std::bit_width(job.headers.size()), " ",
+                                        std::bit_width(input.content ? input.content->size() : 0));
+  // Variants of one source, its other versions, and sources of about its size with about as many
+  // headers.
+  return {stage, {stage + input.digest.Hex(), absl::StrCat(wide, " ", input.path), wide}};
+}
 
 uint64_t DefaultMemoryBudget() {
   uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
@@ -50,16 +48,16 @@ uint64_t DefaultMemoryBudget() {
   return bytes / 4 * 3;
 }
 
-uint64_t MemoryEstimates::Of(const Job& job) const {
-  for (const std::string& kind : KindsOf(job)) {
+uint64_t MemoryEstimates::Of(const Demand& demand) const {
+  for (const std::string& kind : demand.kinds) {
     if (const auto known = by_kind_.find(kind); known != by_kind_.end()) return known->second;
   }
-  return kUnknownJobBytes;
+  return demand.first_guess;
 }
 
-void MemoryEstimates::Learn(const Job& job, uint64_t peak_bytes) {
+void MemoryEstimates::Learn(const Demand& demand, uint64_t peak_bytes) {
   if (by_kind_.size() > kMaxKinds) by_kind_.clear();
-  for (const std::string& kind : KindsOf(job)) {
+  for (const std::string& kind : demand.kinds) {
     // It rises at once and falls slowly: too high only delays a job, and too low wastes one.
     uint64_t& estimate = by_kind_[kind];
     estimate = std::max(peak_bytes, (3 * estimate + peak_bytes) / 4);

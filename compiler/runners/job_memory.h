@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -11,11 +12,22 @@ namespace cubinet {
 // Three quarters of what this machine, or this process's container, has.
 uint64_t DefaultMemoryBudget();
 
+// What the scheduler knows of a piece of work before it runs.
+struct Demand {
+  static Demand Of(const Job& job);
+
+  std::string stage;
+  // Names for the work that is like it, from the most alike to the least.
+  std::array<std::string, 3> kinds;
+  // Its memory, while nothing like it has run.
+  uint64_t first_guess = uint64_t{128} << 20;
+};
+
 // Guesses how much memory a job will take, from what similar jobs took. Not thread-safe.
 class MemoryEstimates {
  public:
-  uint64_t Of(const Job& job) const;
-  void Learn(const Job& job, uint64_t peak_bytes);
+  uint64_t Of(const Demand& demand) const;
+  void Learn(const Demand& demand, uint64_t peak_bytes);
 
  private:
   std::map<std::string, uint64_t> by_kind_;

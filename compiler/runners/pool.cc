@@ -4,25 +4,31 @@
 #include "core/base/status.h"
 
 namespace cubinet {
+namespace {
 
-WorkerPool::Slot& WorkerPool::SlotFor(const Toolchain* toolchain) {
+constexpr const char* kLlvmWorker = "cubinet-worker-llvm";
+constexpr const char* kNvidiaWorker = "cubinet-worker-nvidia";
+
+}  // namespace
+
+WorkerPool::Slot& WorkerPool::SlotFor(const std::string& name) {
   const MutexLock lock(mutex_);
-  return slots_[toolchain == nullptr ? "" : toolchain->folder()];
+  return slots_[name];
 }
 
-absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const Toolchain* toolchain) {
-  const bool llvm = toolchain == nullptr;
-  Slot& slot = SlotFor(toolchain);
+absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const char* program,
+                                                                     const Toolchain* toolchain) {
+  Slot& slot = SlotFor(toolchain == nullptr ? program : toolchain->folder());
   const MutexLock lock(slot.mutex);
   // Writing to a library changes it under a process that has it loaded, even if it is restored.
   const std::string stamps =
-      llvm ? "" : absl::StrCat(toolchain->id().digest.Hex(), toolchain->ProgramStamps());
+      toolchain == nullptr ? ""
+                           : absl::StrCat(toolchain->id().digest.Hex(), toolchain->ProgramStamps());
   if (slot.worker && slot.worker->Alive() && slot.program_stamps == stamps) return slot.worker;
 
-  CUBINET_ASSIGN_OR_RETURN(const std::string program,
-                           FindOwnProgram(llvm ? "cubinet-worker-llvm" : "cubinet-worker-nvidia"));
-  std::vector<std::string> arguments = {program, std::string(SandboxModeName(sandbox_))};
-  if (!llvm) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string path, FindOwnProgram(program));
+  std::vector<std::string> arguments = {path, std::string(SandboxModeName(sandbox_))};
+  if (toolchain != nullptr) {
     CUBINET_RETURN_IF_ERROR(toolchain->Verify(Toolchain::Check::kProgramsIfTouched));
     arguments.insert(arguments.end(), {toolchain->folder(), toolchain->id().digest.Hex()});
   }
@@ -37,12 +43,12 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const Toolc
 }
 
 absl::StatusOr<std::string> WorkerPool::Prepare(const Toolchain& toolchain) {
-  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(&toolchain));
+  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, &toolchain));
   return worker->greeting().sandbox;
 }
 
 absl::StatusOr<Digest> WorkerPool::IdentifyLlvm() {
-  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(nullptr));
+  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kLlvmWorker, nullptr));
   return worker->greeting().libraries;
 }
 
@@ -56,10 +62,17 @@ absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& cont
     const Toolchain* toolchain =
         RowOf(job.stage).in_llvm_worker ? nullptr : context.toolchain.get();
     const std::string stamps = toolchain != nullptr ? toolchain->ProgramStamps() : "";
-    CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(toolchain));
+    CUBINET_ASSIGN_OR_RETURN(
+        const auto worker,
+        WorkerFor(toolchain != nullptr ? kNvidiaWorker : kLlvmWorker, toolchain));
     absl::StatusOr<JobResult> result = RunOnce(*worker, stamps, job, context);
     if (result.ok() || !worker->was_given_up() || is_repeat) return result;
   }
+}
+
+absl::StatusOr<StepResult> WorkerPool::RunStep(const StepJob& step, const JobContext& context) {
+  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
+  return Supervise(*worker, step, context, limits_);
 }
 
 absl::StatusOr<JobResult> WorkerPool::RunOnce(WorkerProcess& worker, const std::string& stamps,

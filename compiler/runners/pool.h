@@ -11,13 +11,16 @@
 
 namespace cubinet {
 
-// Runs each job in a fresh, confined process. Keeps one worker for each toolchain and one for LLVM,
-// and starts them again when they die or stop answering. Does not limit how many jobs run at once.
+// Runs each job in a fresh, confined process. Keeps one worker for each toolchain, one for LLVM
+// and one for steps, and starts them again when they die or stop answering. Does not limit how many
+// jobs run at once.
 class WorkerPool : public JobRunner {
  public:
   WorkerPool(SandboxMode sandbox, const JobLimits& limits) : sandbox_(sandbox), limits_(limits) {}
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+
+  absl::StatusOr<StepResult> RunStep(const StepJob& step, const JobContext& context);
 
   // Starts the toolchain's worker if need be, and returns the name of its sandbox.
   absl::StatusOr<std::string> Prepare(const Toolchain& toolchain);
@@ -40,9 +43,10 @@ class WorkerPool : public JobRunner {
     std::string program_stamps ABSL_GUARDED_BY(mutex);
   };
 
-  // Null stands for the LLVM worker.
-  Slot& SlotFor(const Toolchain* toolchain);
-  absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const Toolchain* toolchain);
+  Slot& SlotFor(const std::string& name);
+  // `toolchain` is null for a worker that has none.
+  absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const char* program,
+                                                           const Toolchain* toolchain);
   // `stamps` are those of the toolchain's programs, from before the worker was asked for.
   absl::StatusOr<JobResult> RunOnce(WorkerProcess& worker, const std::string& stamps,
                                     const Job& job, const JobContext& context);

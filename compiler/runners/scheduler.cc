@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -24,7 +25,7 @@ uint32_t UsableCores() {
 }  // namespace
 
 struct Scheduler::Ticket {
-  const Job& job;
+  const Demand& demand;
   const JobContext& context;
   uint64_t arrival = 0;
   // What an earlier attempt showed that it needs.
@@ -67,7 +68,7 @@ Scheduler::Ticket& Scheduler::Next() const {
 void Scheduler::Admit() {
   while (running_.size() < slots_ && !waiting_.empty()) {
     Ticket& ticket = Next();
-    ticket.reserved = std::max(ticket.floor, estimates_.Of(ticket.job));
+    ticket.reserved = std::max(ticket.floor, estimates_.Of(ticket.demand));
     uint64_t needed = ticket.reserved;
     for (const Ticket* other : running_) needed += std::max(other->reserved, other->resident);
     // Letting smaller jobs pass could keep a large one waiting for ever.
@@ -109,10 +110,10 @@ bool Scheduler::Enter(Ticket& ticket) {
 void Scheduler::Leave(Ticket& ticket, bool finished) {
   const MutexLock lock(mutex_);
   running_.remove(&ticket);
-  totals_.run_microseconds[ticket.job.stage] += ticket.MicrosecondsOfStep();
+  totals_.run_microseconds[ticket.demand.stage] += ticket.MicrosecondsOfStep();
   // One that was cut short would have grown further.
   ticket.floor = 2 * ticket.peak;
-  if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.job, ticket.peak);
+  if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.demand, ticket.peak);
   Admit();
 }
 
@@ -137,16 +138,26 @@ void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
 }
 
 absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& context) {
-  Ticket ticket{job, context};
+  JobResult result;
+  CUBINET_RETURN_IF_ERROR(RunInTurn(Demand::Of(job), context, [&](const JobContext& watched) {
+    CUBINET_ASSIGN_OR_RETURN(result, next_.Run(job, watched));
+    return absl::OkStatus();
+  }));
+  return result;
+}
+
+absl::Status Scheduler::RunInTurn(const Demand& demand, const JobContext& context,
+                                  const std::function<absl::Status(const JobContext&)>& work) {
+  Ticket ticket{demand, context};
   JobContext watched = context;
   watched.cancelled = [&] { return ticket.stopped || context.cancelled(); };
   watched.on_memory = [&](uint64_t bytes) { OnMemory(ticket, bytes); };
   while (!context.cancelled() && Enter(ticket)) {
     bool finished = false;
     const absl::Cleanup leave = [&] { Leave(ticket, finished); };
-    absl::StatusOr<JobResult> result = next_.Run(job, watched);
-    finished = result.ok();
-    if (!ticket.stopped || !absl::IsCancelled(result.status())) return result;
+    absl::Status status = work(watched);
+    finished = status.ok();
+    if (!ticket.stopped || !absl::IsCancelled(status)) return status;
   }
   return absl::CancelledError("nobody waits for this compile");
 }

@@ -24,7 +24,7 @@ class Scheduler : public JobRunner {
     // Since the start.
     uint64_t requeued = 0;
     uint64_t queue_microseconds = 0;
-    std::map<Stage, uint64_t> run_microseconds;
+    std::map<std::string, uint64_t> run_microseconds;
   };
 
   // `slots` of 0 means one for each core that this process may use. A job that runs alone is not
@@ -32,7 +32,11 @@ class Scheduler : public JobRunner {
   Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes);
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
+  // The same for other work. `work` is called again if it was stopped to free memory.
+  absl::Status RunInTurn(const Demand& demand, const JobContext& context,
+                         const std::function<absl::Status(const JobContext&)>& work);
   Load load() const;
+  uint32_t slots() const { return slots_; }
 
  private:
   struct Ticket;

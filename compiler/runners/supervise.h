@@ -18,9 +18,11 @@ struct JobLimits {
   uint32_t niceness = 0;
 };
 
-// Runs one job in a process of `worker` and holds it to the limits. Tells a refused input from a
-// crash (Internal), and kills the process if the context is cancelled.
+// Runs one job or step in a process of `worker` and holds it to the limits. Tells a refused input
+// from a crash (Internal), and kills the process if the context is cancelled.
 absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
                                     const JobContext& context, const JobLimits& limits);
+absl::StatusOr<StepResult> Supervise(WorkerProcess& worker, const StepJob& step,
+                                     const JobContext& context, const JobLimits& limits);
 
 }  // namespace cubinet

@@ -45,6 +45,18 @@ absl::StatusOr<JobResult> RunJob(const Worker& worker, std::vector<Fd>& files) {
   return worker.run(job, written);
 }
 
+absl::Status BecomeStep(const Worker& worker, const std::vector<Fd>& files) {
+  CUBINET_ASSIGN_OR_RETURN(auto order,
+                           DecodeStep(ReadFromStart(files[kOrderFile].get()).value_or("?")));
+  auto& [step, limits] = order;
+  SetLimit(RLIMIT_AS, limits.address_space_bytes);
+  SetLimit(RLIMIT_FSIZE, limits.output_bytes);
+  dup2(files[kOutputFile].get(), STDOUT_FILENO);
+  if (dup2(files[kStepSocket].get(), kStepChannel) < 0) return SystemError("pass a socket on");
+  for (size_t i = kFirstToolFile; i < files.size(); ++i) step.files.push_back(files[i].get());
+  return worker.become_step(step);
+}
+
 int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t none;
@@ -63,7 +75,14 @@ int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
   dup2(files[kLogFile].get(), STDOUT_FILENO);
   dup2(files[kLogFile].get(), STDERR_FILENO);
 
-  const absl::StatusOr<JobResult> result = confined.ok() ? RunJob(worker, files) : confined;
+  absl::StatusOr<JobResult> result = absl::UnknownError("");
+  if (!confined.ok()) {
+    result = confined;
+  } else if (worker.become_step) {
+    result = BecomeStep(worker, files);
+  } else {
+    result = RunJob(worker, files);
+  }
   const absl::Status status =
       result.ok() ? WriteAll(files[kReportFile].get(), EncodeReport(*result)) : result.status();
   // Ending takes a while, so the server is told first.

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/job/job.h"
+#include "compiler/job/step.h"
 
 namespace cubinet {
 
@@ -28,6 +29,8 @@ struct Worker {
   // Runs in a confined process of its own, and may end by becoming another program. Its stdout and
   // stderr join the log. A Rejected status is a refusal of the input.
   std::function<absl::StatusOr<JobResult>(const Job& job, const JobFiles& files)> run;
+  // For a worker that takes steps in place of jobs. It returns only if it fails.
+  std::function<absl::Status(const StepJob& step)> become_step;
 };
 
 // The main loop of a worker program: forks a process for each job until the pool goes away.

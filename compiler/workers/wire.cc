@@ -13,7 +13,7 @@
 namespace cubinet {
 namespace {
 
-constexpr size_t kMaxFiles = 16;
+constexpr size_t kMaxFiles = kFirstToolFile + kMaxToolFiles;
 constexpr size_t kMaxMessageBytes = 8192;
 
 struct alignas(cmsghdr) FileSpace {
@@ -159,6 +159,23 @@ absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes
       .precompile = message.precompile()};
   return std::pair{std::move(job),
                    ProcessLimits{message.address_space_limit(), message.output_limit()}};
+}
+
+std::string EncodeStep(const StepJob& step, const ProcessLimits& limits) {
+  worker::StepOrder message;
+  message.set_name(step.name);
+  message.mutable_arguments()->Assign(step.arguments.begin(), step.arguments.end());
+  message.set_address_space_limit(limits.address_space_bytes);
+  message.set_output_limit(limits.output_bytes);
+  return message.SerializeAsString();
+}
+
+absl::StatusOr<std::pair<StepJob, ProcessLimits>> DecodeStep(const std::string& bytes) {
+  worker::StepOrder message;
+  if (!message.ParseFromString(bytes)) return Garbled();
+  return std::pair{
+      StepJob{message.name(), {message.arguments().begin(), message.arguments().end()}},
+      ProcessLimits{message.address_space_limit(), message.output_limit()}};
 }
 
 std::string EncodeReport(const JobResult& result) {

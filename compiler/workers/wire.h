@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "compiler/job/job.h"
+#include "compiler/job/step.h"
 #include "core/base/fd.h"
 
 namespace cubinet {
@@ -20,6 +21,9 @@ inline constexpr int kControlFd = 3;
 // The files in memory that make up a job message. After one for each named output, NVRTC may get
 // its precompiled header.
 enum JobFile : uint8_t { kOrderFile, kLogFile, kOutputFile, kReportFile, kFirstNamedOutput };
+// A step has its stderr for the log and its stdout for the output. Then come these.
+enum StepFile : uint8_t { kStepSocket = kReportFile, kFirstToolFile };
+inline constexpr size_t kMaxToolFiles = 48;
 
 // A job process exits with 0, or like NVIDIA's tools with 1 or 255 if it refuses its input.
 inline constexpr int kExitRefused = 1;
@@ -54,6 +58,10 @@ absl::StatusOr<Greeting> DecodeGreeting(const std::string& bytes);
 absl::StatusOr<std::string> EncodeJob(const Job& job, const JobContext& context,
                                       const ProcessLimits& limits);
 absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes);
+
+// Its name and its arguments.
+std::string EncodeStep(const StepJob& step, const ProcessLimits& limits);
+absl::StatusOr<std::pair<StepJob, ProcessLimits>> DecodeStep(const std::string& bytes);
 
 // All of a result but `accepted`, `ran` and `precompiled`.
 std::string EncodeReport(const JobResult& result);

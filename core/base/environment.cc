@@ -23,6 +23,16 @@ std::string Absolute(const std::string& path) {
   return NormalizePath(JoinPath(RealPath(".").value_or("/"), path));
 }
 
+std::string PathIn(const char* variable) {
+  const std::string path = Variable(variable);
+  return path.empty() ? "" : Absolute(path);
+}
+
+bool IsOn(const char* variable) {
+  const std::string value = absl::AsciiStrToLower(Variable(variable));
+  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
+}
+
 std::string UserDirectory(const char* variable, absl::string_view below_home) {
   std::string base = Variable(variable);
   if (base.empty()) base = JoinPath(Variable("HOME"), below_home);
@@ -54,15 +64,15 @@ std::string ServerFromEnvironment() { return Variable("CUBINET_SERVER"); }
 
 std::string ToolchainFromEnvironment() { return Variable("CUBINET_TOOLCHAIN"); }
 
-std::string RecordFromEnvironment() {
-  const std::string folder = Variable("CUBINET_RECORD");
-  return folder.empty() ? "" : Absolute(folder);
-}
+std::string RecordFromEnvironment() { return PathIn("CUBINET_RECORD"); }
 
-bool OfflineFromEnvironment() {
-  const std::string value = absl::AsciiStrToLower(Variable("CUBINET_OFFLINE"));
-  return !value.empty() && value != "0" && value != "false" && value != "no" && value != "off";
-}
+bool OfflineFromEnvironment() { return IsOn("CUBINET_OFFLINE"); }
+
+bool StrictFromEnvironment() { return IsOn("CUBINET_STRICT"); }
+
+std::string LogFromEnvironment() { return PathIn("CUBINET_LOG"); }
+
+std::string BaseDirectoryFromEnvironment() { return PathIn("CUBINET_BASE_DIR"); }
 
 std::string DefaultCacheDirectory() {
   const std::string chosen = Variable("CUBINET_CACHE_DIR");

@@ -24,6 +24,13 @@ std::string RecordFromEnvironment();
 // CUBINET_OFFLINE.
 bool OfflineFromEnvironment();
 
+// CUBINET_STRICT.
+bool StrictFromEnvironment();
+// CUBINET_LOG, absolute; empty for no log.
+std::string LogFromEnvironment();
+// CUBINET_BASE_DIR, absolute; empty for none.
+std::string BaseDirectoryFromEnvironment();
+
 // CUBINET_CACHE_DIR, or the user's cache folder. Absolute.
 std::string DefaultCacheDirectory();
 

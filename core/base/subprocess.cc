@@ -48,8 +48,8 @@ absl::StatusOr<pid_t> Spawn(const Command& command) {
   posix_spawn_file_actions_addclosefrom_np(&actions, count);
 
   std::vector<char*> environment;
-  if (command.environment) {
-    environment = CStrings(*command.environment);
+  if (command.environment) environment = CStrings(*command.environment);
+  if (command.environment && !command.stays_here) {
     sigset_t signals;
     sigemptyset(&signals);
     posix_spawnattr_setsigmask(&attributes, &signals);

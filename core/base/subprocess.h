@@ -18,6 +18,8 @@ struct Command {
   std::optional<std::vector<std::string>> environment;
   // The child's descriptors 0, 1, 2, ...; -1 gives /dev/null. It inherits no others.
   std::vector<int> descriptors = {-1, 1, 2};
+  // Keeps the child in this process's session and working directory, whatever its environment.
+  bool stays_here = false;
 };
 
 absl::StatusOr<pid_t> Spawn(const Command& command);

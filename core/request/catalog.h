@@ -21,10 +21,6 @@ struct Tool {
   std::string banner;
 };
 
-// Stands among the tools for CUDA's headers. Its digest is that of a text which a server hands out:
-// for each header a line with its digest, a space and its path below include/.
-inline constexpr const char* kHeaderList = "headers";
-
 // Follows the name of a toolchain in that of its companion, which adds a host compiler to it.
 inline constexpr char kCompanionMark = '+';
 
@@ -44,7 +40,7 @@ struct Catalog {
     ToolchainId id;
     std::vector<Target> targets;
     std::vector<std::string> lacks;
-    // "ptxas", "nvcc", "cicc", "cc1plus" and kHeaderList.
+    // "ptxas", "nvcc", "cicc" and "cc1plus".
     std::map<std::string, Tool> tools;
   };
 

@@ -55,8 +55,6 @@ struct OptionRow {
   // Where the arguments depend on more than this option, or their order matters, the stage's own
   // function writes them.
   std::array<ToolArgument, 3> arguments;
-  // nvcc's long and short name for it, where it means just the same there.
-  std::array<absl::string_view, 2> nvcc_names;
   bool in_manifests = true;
   // It means the same to both front ends, or reaches neither. Any other option that is set makes
   // `auto` choose nvcc's.

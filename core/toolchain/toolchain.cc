@@ -80,7 +80,6 @@ Toolchain::Toolchain(Description description, std::string folder)
   for (const auto& [name, file] : files()) {
     if (!absl::StartsWith(name, kHeaderFolder)) programs_.push_back(file.path);
   }
-  header_list_ = Digest::Of(HeaderList());
 }
 
 std::string Toolchain::RecordPath(const std::string& folder) {
@@ -140,17 +139,7 @@ std::map<std::string, Tool> Toolchain::Tools() const {
       tools[BaseName(role)].digest = file->second.digest;
   }
   for (const auto& [name, banner] : description_.banners) tools[name].banner = banner;
-  if (files().contains(kNvccFile)) tools[kHeaderList].digest = header_list_;
   return tools;
-}
-
-std::string Toolchain::HeaderList() const {
-  std::string list;
-  for (const auto& [name, file] : files()) {
-    if (name.starts_with(kHeaderFolder) && !name.starts_with(kHostHeaderFolder))
-      absl::StrAppend(&list, file.digest.Hex(), " ", absl::StripPrefix(name, kHeaderFolder), "\n");
-  }
-  return list;
 }
 
 absl::StatusOr<std::string> Toolchain::Read(const std::string& name) const {

@@ -84,8 +84,6 @@ class Toolchain {
   // The optional tools that it does not have.
   std::vector<std::string> Lacks() const;
   std::map<std::string, Tool> Tools() const;
-  // See kHeaderList.
-  std::string HeaderList() const;
 
   // FailedPrecondition, naming the file, unless the content is what was recorded.
   absl::StatusOr<std::string> Read(const std::string& name) const;
@@ -101,7 +99,6 @@ class Toolchain {
   const std::string folder_;
   // The paths of all but the headers.
   std::vector<std::string> programs_;
-  Digest header_list_;
   mutable Mutex mutex_;
   // Of files that were touched and found unchanged.
   mutable std::map<std::string, std::string> newer_stamps_ ABSL_GUARDED_BY(mutex_);

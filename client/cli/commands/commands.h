@@ -38,5 +38,9 @@ void AddStopCommand(CommandLine& program);
 void AddExecCommand(CommandLine& program);
 void AddEntryCommand(CommandLine& program);
 void AddShareCommand(CommandLine& program);
+void AddReportCommand(CommandLine& program);
+
+// `cubinet explain nvcc ARGS...`, in explain.cc. Returns the exit status.
+int ExplainNvcc(const std::string& path, const std::vector<std::string>& words, bool json);
 
 }  // namespace cubinet

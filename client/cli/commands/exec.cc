@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <filesystem>
+#include <iostream>
 #include <memory>
 
 #include "absl/strings/ascii.h"
@@ -27,7 +29,11 @@ constexpr auto kHooks = std::to_array<Hook>({
     {"TRITON_PTXAS_PATH", "triton/ptxas"},
     {"TRITON_PTXAS_BLACKWELL_PATH", "triton/ptxas-blackwell"},
     {"DG_JIT_NVCC_COMPILER", "deep_gemm/nvcc"},
+    {"PYTORCH_NVCC", "torch/nvcc"},
 });
+// These name a program that is given the compiler's whole command line.
+constexpr std::array kLauncherVariables = {"CMAKE_CUDA_COMPILER_LAUNCHER",
+                                           "FLASHINFER_NVCC_LAUNCHER"};
 // Where XLA has these, it runs no ptxas. The user's flags come later, and so win.
 constexpr const char* kXlaWithoutLibraries =
     "--xla_gpu_enable_libnvptxcompiler=false --xla_gpu_enable_libnvjitlink=false ";
@@ -90,11 +96,8 @@ absl::Status HookXla(const std::string& program, const std::string& links,
   return absl::OkStatus();
 }
 
-absl::Status SetVariables(const std::string& command) {
-  CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
-  // Several installations may share the cache.
-  const std::string folder =
-      JoinPath(DefaultCacheDirectory(), "links/" + Digest::Of(program).Hex().substr(0, 12));
+absl::Status HookByLinks(const std::string& program, const std::string& folder,
+                         const std::string& command) {
   for (const Hook& hook : kHooks) {
     const std::string link = JoinPath(folder, hook.link);
     CUBINET_RETURN_IF_ERROR(Link(program, link));
@@ -106,24 +109,49 @@ absl::Status SetVariables(const std::string& command) {
   return HookXla(program, folder, command);
 }
 
+absl::Status SetVariables(const std::string& command) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
+  for (const char* variable : kLauncherVariables) setenv(variable, program.c_str(), 1);
+  // A build changes its working directory as it goes.
+  for (const char* variable :
+       {"CUBINET_BASE_DIR", "CUBINET_CACHE_DIR", "CUBINET_LOG", "CUBINET_RECORD"}) {
+    if (!Variable(variable).empty())
+      setenv(variable, std::filesystem::absolute(Variable(variable)).c_str(), 1);
+  }
+  // Several installations may share the cache.
+  const std::string links = "links/" + Digest::Of(program).Hex().substr(0, 12);
+  if (HookByLinks(program, JoinPath(DefaultCacheDirectory(), links), command).ok())
+    return absl::OkStatus();
+  std::string scratch =
+      JoinPath(RealPath(Variable("TMPDIR")).value_or("/tmp"), "cubinet-links-XXXXXX");
+  if (mkdtemp(scratch.data()) == nullptr)
+    return SystemError("write to the cache, or create " + scratch);
+  return HookByLinks(program, scratch, command);
+}
+
 }  // namespace
 
 void AddExecCommand(CommandLine& program) {
   // main() takes these before any parsing.
   program.Subcommand("ptxas", "Stand in for ptxas, with its command line");
-  program.Subcommand("nvcc", "Stand in for nvcc -cubin, -ptx and -fatbin");
+  program.Subcommand("nvcc", "Stand in for nvcc, with its command line; or give the path of one");
 
   CommandLine command = program.Subcommand(
-      "exec", "Run a program whose Triton, Inductor, XLA or DeepGEMM uses the stand-ins");
+      "exec", "Run a build or a program, with Cubinet in front of its nvcc and ptxas");
   const auto words = std::make_shared<std::vector<std::string>>();
   command.Option("COMMAND", "", *words, "With its arguments, after --");
   command.Examples(R"(
+  cubinet exec -- pip wheel .
   cubinet exec -- python train.py
   cubinet stats                        counts the calls that ran a local tool, and says why)");
   command.Action([words] {
     if (const auto settings = ServerArguments().Settings(); !settings.ok())
       return FailUsage(settings.status().message());
-    if (const absl::Status status = SetVariables(words->front()); !status.ok()) return Fail(status);
+    if (const absl::Status status = SetVariables(words->front()); !status.ok()) {
+      if (StrictFromEnvironment()) return Fail(status);
+      std::cerr << "cubinet: warning: some compilers will run without Cubinet: " << status.message()
+                << "\n";
+    }
     execvp(words->front().c_str(), CStrings(*words).data());
     return FailUsage(SystemError("run " + words->front()).message());
   });

@@ -6,7 +6,10 @@
 #include "client/cli/inputs.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "client/launcher/launcher.h"
 #include "client/session/tasks.h"
+#include "client/stand_ins/local_tool.h"
+#include "core/base/files.h"
 #include "core/base/status.h"
 
 namespace cubinet {
@@ -111,6 +114,35 @@ int Explain(ExplainArguments& arguments) {
 
 }  // namespace
 
+int ExplainNvcc(const std::string& path, const std::vector<std::string>& words, bool json) {
+  const absl::StatusOr<ClientSettings> settings = ServerArguments().Settings();
+  if (!settings.ok()) return FailUsage(settings.status().message());
+  const std::string nvcc = FindLocalTool(path, settings->toolchain);
+  if (!IsFile(nvcc)) return FailUsage("there is no " + path);
+  Session session(*settings);
+  LoggedCall call{.folder = RealPath(".").value_or("")};
+  const absl::Status served = Launcher(session, nvcc, words, Launcher::Mode::kLook, call).Run();
+  if (!served.ok() && !absl::IsUnimplemented(served)) return Fail(served);
+  if (!served.ok()) {
+    call.outcome = CallOutcome::kLocal;
+    call.reasons = {std::string(served.message())};
+  }
+  if (json) {
+    PrintJson({{"source", call.source},
+               {"cache", std::string(OutcomeName(call.outcome))},
+               {"reasons", call.reasons}});
+    return kExitDone;
+  }
+  // In the order of CallOutcome.
+  constexpr std::array kVerdicts = {"is cached now", "would miss",
+                                    "would run the host compiler here", "would run here",
+                                    "would go to nvcc as it is"};
+  std::cout << (call.source.empty() ? "this" : call.source) << " "
+            << kVerdicts.at(static_cast<size_t>(call.outcome)) << "\n";
+  for (const std::string& reason : call.reasons) std::cout << "  " << reason << "\n";
+  return kExitDone;
+}
+
 void AddExplainCommand(CommandLine& program) {
   CommandLine command = program.Subcommand("explain", "Say why a request missed, or would miss");
   const auto arguments = std::make_shared<ExplainArguments>();
@@ -120,6 +152,7 @@ void AddExplainCommand(CommandLine& program) {
   arguments->AddCompileOptions(command);
   command.Examples(R"(
   cubinet explain gemm.cu -t sm_90a -I include -D STAGES=3      before or after that compile
+  cubinet explain nvcc -c gemm.cu -arch=sm_90a -o gemm.o        any nvcc command line
   cubinet explain kernels.toml
   cubinet explain kernels.toml rms_norm_float_128)");
   command.Action([arguments] { return Explain(*arguments); });

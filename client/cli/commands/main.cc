@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "client/cli/commands/commands.h"
+#include "client/launcher/host_compiler.h"
 #include "client/stand_ins/stand_in.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
@@ -21,9 +22,32 @@ void AddOtherCommands(CommandLine& program) {
         AddVerifyCommand,    AddKeygenCommand,  AddSignCommand,   AddPinCommand,
         AddToolchainCommand, AddStatsCommand,   AddDoctorCommand, AddReplayCommand,
         AddStopCommand,      AddTokenCommand,   AddScrubCommand,  AddBackupCommand,
-        AddExecCommand,      AddEntryCommand,   AddShareCommand}) {
+        AddExecCommand,      AddEntryCommand,   AddShareCommand,  AddReportCommand}) {
     add(program);
   }
+}
+
+// The forms whose arguments are a compiler's, which our own parser must not see.
+std::optional<int> RunWithCompilersWords(const std::vector<std::string>& words) {
+  const auto after = [&](size_t index) {
+    return std::vector(words.begin() + static_cast<ptrdiff_t>(index) + 1, words.end());
+  };
+  if (words.empty()) return std::nullopt;
+  if (IsStandInName(BaseName(words[0]))) return RunStandIn(words[0], after(0));
+  if (words.size() < 2) return std::nullopt;
+  if (NamesCompiler(words[1])) return RunStandIn(words[1], after(1));
+  if (words[1] == kTellSurroundings) {
+    TellSurroundings();
+    return kExitDone;
+  }
+  if (words[1] != "explain") return std::nullopt;
+  bool json = false;
+  for (size_t i = 2; i < words.size(); ++i) {
+    if (BaseName(words[i]) == "nvcc") return ExplainNvcc(words[i], after(i), json);
+    if (words[i] != "--json" && words[i] != "--") break;
+    json = json || words[i] == "--json";
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -38,16 +62,15 @@ int main(int argc, char** argv) {
   cubinet::DeferInterruptsWhileWriting();
   // Its own lines would bury the message that names the cause.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
-  // A stand-in is called through a link with its name, or as a command.
-  for (int i = 0; i < std::min(argc, 2); ++i) {
-    if (!cubinet::IsStandInName(i == 0 ? cubinet::BaseName(argv[0]) : argv[1])) continue;
-    const int status = cubinet::RunStandIn(argv[i], {argv + i + 1, argv + argc});
+  if (const std::optional<int> status = cubinet::RunWithCompilersWords({argv, argv + argc})) {
     std::cout.flush();
-    std::_Exit(status);
+    std::_Exit(*status);
   }
 
   cubinet::CommandLine program("cubinet", "Compiles CUDA kernels ahead of time, through a cache.");
   program.Examples(R"(
+  cubinet exec -- pip wheel .
+  cubinet nvcc -c kernel.cu -arch=sm_90 -o kernel.o
   cubinet compile saxpy.cu -t sm_80,sm_90a -o saxpy.fatbin
   cubinet inspect saxpy.fatbin
   cubinet build kernels.toml -o kernels.bundle
@@ -55,7 +78,8 @@ int main(int argc, char** argv) {
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
-CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR.)");
+CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR;
+in front of nvcc also CUBINET_BASE_DIR, CUBINET_LOG, CUBINET_STRICT.)");
   cubinet::AddCompileCommand(program);
   // Setting up the other commands would take a sixth of a cache hit's time.
   if (argc < 2 || argv[1] != std::string_view("compile")) cubinet::AddOtherCommands(program);

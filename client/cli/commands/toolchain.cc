@@ -7,9 +7,12 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "client/launcher/tool_upload.h"
 #include "client/rpc/retrying_stub.h"
+#include "client/stand_ins/local_tool.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
+#include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/toolchain/host_compiler.h"
 #include "core/toolchain/install.h"
@@ -153,15 +156,46 @@ int Remove(const ToolchainArguments& arguments) {
   return status.ok() ? kExitDone : Fail(status);
 }
 
+int Push(const ToolchainArguments& arguments) {
+  const absl::StatusOr<ClientSettings> settings = arguments.server.Settings();
+  if (!settings.ok()) return FailUsage(settings.status().message());
+  if (settings->server.empty())
+    return FailUsage(
+        "name a server with --server or CUBINET_SERVER; the per-user server needs no push");
+  Session session(*settings);
+  const std::vector<std::string> default_one = {""};
+  for (std::string path : arguments.names.empty() ? default_one : arguments.names) {
+    if (IsDirectory(path)) path = JoinPath(path, "bin/nvcc");
+    const std::string nvcc = FindLocalTool(path.empty() ? "nvcc" : path, settings->toolchain);
+    if (!IsFile(nvcc) || (!absl::StrContains(path, '/') && !path.empty() && path != "nvcc"))
+      return FailUsage(absl::StrCat("there is no nvcc", path.empty() ? "" : " at ", path));
+    for (const std::string& host :
+         arguments.host_compilers.empty() ? default_one : arguments.host_compilers) {
+      std::string host_problem;
+      const auto pushed =
+          PushTools(session, nvcc, host.empty() ? CommandWords() : CommandWords{"-ccbin", host},
+                    host_problem);
+      if (!pushed.ok()) return Fail(pushed.status());
+      for (const PushedTool& tool : *pushed)
+        std::cout << tool.path << " is pinned as " << tool.name.Text() << "\n";
+      if (!host_problem.empty())
+        std::cerr << "cubinet: warning: clients will run the host compiler themselves, since "
+                  << host_problem << "\n";
+    }
+  }
+  return kExitDone;
+}
+
 }  // namespace
 
 void AddToolchainCommand(CommandLine& program) {
   CommandLine command =
-      program.Subcommand("toolchain", "Add, list, verify and remove CUDA toolchains");
+      program.Subcommand("toolchain", "Add, push, list, verify and remove CUDA toolchains");
   command.Examples(R"(
   cubinet toolchain add cuda-12.9                       a shipped lock: NVIDIA's wheels, by pip
   cubinet toolchain add deploy/toolchains/cuda-13.5.lock
   cubinet toolchain add /usr/local/cuda --name system   used where it is
+  cubinet toolchain push /usr/local/cuda/bin/nvcc       for `cubinet nvcc` on CUBINET_SERVER
   cubinet toolchain list
   cubinet toolchain verify)");
   const auto arguments = std::make_shared<ToolchainArguments>();
@@ -176,6 +210,14 @@ void AddToolchainCommand(CommandLine& program) {
              "Which of the system's headers they get (all; common for a lock of format 1)");
   add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");
   add.Action([arguments] { return Add(*arguments); });
+
+  CommandLine push =
+      command.Subcommand("push", "Let a shared server run this machine's nvcc and g++");
+  push.Option("[NVCC]", "", arguments->names, "Its path, or its CUDA folder (the one on PATH)");
+  push.Option("--host-compiler", "G++", arguments->host_compilers,
+              "As for nvcc's -ccbin; may be repeated (gcc)");
+  arguments->server.AddTo(push);
+  push.Action([arguments] { return Push(*arguments); });
 
   CommandLine list =
       command.Subcommand("list", "List this machine's, or those of the server if one is named");

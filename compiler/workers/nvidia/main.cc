@@ -1,4 +1,5 @@
 // cubinet-worker-nvidia SANDBOX TOOLCHAIN_FOLDER TOOLCHAIN_DIGEST
+// cubinet-worker-nvidia SANDBOX                   for steps, which bring their own programs
 
 #include <set>
 
@@ -63,6 +64,8 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
 }  // namespace cubinet
 
 int main(int argc, char** argv) {
+  if (argc == 2)
+    return cubinet::ServeJobs(cubinet::Worker{.become_step = cubinet::BecomeStep}, argv[1]);
   if (argc != 4) return cubinet::ServeJobs(cubinet::Rejected("wrong arguments"), "");
   return cubinet::ServeJobs(cubinet::Prepare(argv[2], argv[3]), argv[1]);
 }

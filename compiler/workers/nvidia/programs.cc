@@ -11,6 +11,7 @@
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 #include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
 #include "compiler/workers/nvidia/tools.h"
+#include "core/base/environment.h"
 #include "core/base/paths.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
@@ -18,6 +19,10 @@
 
 namespace cubinet {
 namespace {
+
+// cicc carries jemalloc, whose addresses would follow the number of cores and the clock. See
+// fixed_mappings.cc.
+constexpr const char* kCiccMalloc = "narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1";
 
 // A path for `fd` that the next program can open.
 absl::StatusOr<std::string> Inherit(int fd) {
@@ -155,9 +160,7 @@ absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFil
   CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
   CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
   CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
-  // cicc carries jemalloc, whose addresses would follow the number of cores and the clock. See
-  // fixed_mappings.cc.
-  setenv("MALLOC_CONF", "narenas:1,dirty_decay_ms:-1,muzzy_decay_ms:-1", 1);
+  setenv("MALLOC_CONF", kCiccMalloc, 1);
   return Become(toolchain, kCiccFile, job,
                 {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name",
                  JoinPath(kOutputDirectory, kStubsOutput), input.path, "-o", out});
@@ -172,6 +175,36 @@ absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int 
   }
   if (dup2(output, STDOUT_FILENO) < 0) return SystemError("redirect the output");
   return Become(toolchain, row.program, job, {in});
+}
+
+absl::Status BecomeStep(const StepJob& step) {
+  CUBINET_ASSIGN_OR_RETURN(std::string preloaded,
+                           Inherit(File::FromContent("", std::string(StepShimLibrary()))));
+  std::vector<std::string> environment = {absl::StrCat(kStepNameVariable, "=", step.name)};
+  if (step.name == "ptxas") {
+    CUBINET_ASSIGN_OR_RETURN(const std::string heap,
+                             Inherit(File::FromContent("", std::string(FixedHeapLibrary()))));
+    preloaded += " " + heap;
+  } else if (step.name == "cicc") {
+    environment.push_back(absl::StrCat("MALLOC_CONF=", kCiccMalloc));
+  } else {
+    environment.push_back("GLIBC_TUNABLES=" + Variable("GLIBC_TUNABLES"));
+  }
+  // The loader and the program start the command. The libraries are preloaded, so that the loader
+  // knows them by their names and searches for none.
+  std::vector<std::string> arguments;
+  for (const int file : step.files) {
+    CUBINET_ASSIGN_OR_RETURN(const std::string path, Inherit(file));
+    if (arguments.size() < 2) {
+      arguments.push_back(path);
+    } else {
+      preloaded += " " + path;
+    }
+  }
+  arguments.insert(arguments.end(), step.arguments.begin(), step.arguments.end());
+  environment.push_back("LD_PRELOAD=" + preloaded);
+  execve(arguments[0].c_str(), CStrings(arguments).data(), CStrings(environment).data());
+  return SystemError("run " + step.name);
 }
 
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output) {

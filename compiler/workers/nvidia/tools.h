@@ -30,4 +30,7 @@ absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFil
 absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);
 
+// The same for a program that a client has brought.
+absl::Status BecomeStep(const StepJob& step);
+
 }  // namespace cubinet

@@ -37,7 +37,8 @@ inline void AddToFileTable(std::string& table, FileRecord::Kind kind, const std:
   table.append(reinterpret_cast<const char*>(&record), sizeof record).append(path).append(value);
 }
 
-// The shared library that is built from file_shim.cc.
+// The shared libraries that are built from file_shim.cc and step_shim.cc.
 std::string_view FileShimLibrary();
+std::string_view StepShimLibrary();
 
 }  // namespace cubinet

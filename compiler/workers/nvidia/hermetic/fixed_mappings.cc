@@ -1,5 +1,5 @@
-// Gives cicc its memory at the same addresses in every run. This file is part of the library that
-// is preloaded into cc1plus and cicc.
+// Gives cicc its memory at the same addresses in every run. This file is part of the libraries
+// that are preloaded into it.
 //
 // cicc orders some of its work by the addresses of its own objects, so with a randomised heap one
 // input gives several outputs. It carries its own malloc, jemalloc, which fixed_heap.cc cannot

@@ -1,0 +1,1 @@
+cubinet_library(call_log PUBLIC cubinet::types PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "client/launcher/programs.h"
+
+namespace cubinet {
+
+struct NvccCommand {
+  enum Kind : uint8_t {
+    // These two run the host compiler.
+    kPreprocess,
+    kCompile,
+    // cudafe++, cicc, ptxas or fatbinary.
+    kDevice,
+  };
+
+  Kind kind = kDevice;
+  CommandWords words;
+};
+
+// What nvcc says that it would do.
+struct DryRun {
+  // Its temporaries lie in `scratch`. An error if it would do something that is not understood.
+  static absl::StatusOr<DryRun> Of(const std::string& nvcc, const CommandWords& words,
+                                   const std::string& scratch);
+
+  // Why this is no compile, such as "a link". The other fields then mean nothing.
+  std::string no_compile;
+  // Its own warnings.
+  std::string messages;
+  // All that its commands get.
+  Variables variables;
+  std::vector<NvccCommand> commands;
+  // Empty for none. nvcc writes it itself, after so many commands.
+  std::string depfile;
+  size_t commands_before_depfile = 0;
+};
+
+}  // namespace cubinet

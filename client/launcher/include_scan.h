@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "client/launcher/local_files.h"
+
+namespace cubinet {
+
+// Offers the files that sources may include, in any branch of any #if, without preprocessing. It is
+// only a guess that saves calls: what it misses, the server's preprocessor asks for.
+class IncludeScan {
+ public:
+  // `files` must outlive this.
+  IncludeScan(LocalFiles& files, std::vector<std::string> searched_folders)
+      : files_(files), folders_(std::move(searched_folders)) {}
+
+  // These take effect with the next Run(). `definition` is what follows -D.
+  void AddFile(const std::string& path);
+  void AddHeader(absl::string_view name);
+  void AddMacro(const std::string& definition);
+
+  void Run();
+
+ private:
+  // The folder of the file that includes, and the text after #include.
+  using Computed = std::pair<std::string, std::string>;
+
+  bool Add(const std::string& path);
+  void Scan(const std::string& folder, absl::string_view text);
+  void ScanDirective(const std::string& folder, absl::string_view line);
+  void Search(const std::string& folder, absl::string_view spelled, bool everywhere);
+  void Expand(const std::string& folder, absl::string_view text, int depth);
+
+  LocalFiles& files_;
+  const std::vector<std::string> folders_;
+  // Each file that waits to be scanned, with its folder as the preprocessor will spell it.
+  std::deque<std::pair<std::string, const std::string*>> waiting_;
+  std::set<std::pair<const FileNode*, const FileNode*>> added_;
+  std::unordered_set<std::string> searched_;
+  std::set<Computed> computed_;
+  // All that each name is defined as, from the name's end on. They point into the files' content.
+  std::unordered_multimap<std::string_view, std::string_view> macros_;
+  std::deque<std::string> given_macros_;
+  size_t expansions_ = 0;
+};
+
+}  // namespace cubinet

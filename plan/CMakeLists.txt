@@ -1,0 +1,1 @@
+cubinet_library(plan PUBLIC cubinet::messages cubinet::types)

@@ -1,0 +1,176 @@
+#include "server/plan_service.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "core/base/status.h"
+#include "plan/terms.h"
+#include "server/log.h"
+#include "server/plans/check_plan.h"
+#include "server/plans/plan_history.h"
+
+namespace cubinet {
+namespace {
+
+constexpr uint64_t kMaxInlineBytes = uint64_t{1} << 20;
+
+Digest FlightKey(const v1::Plan& plan) {
+  std::string bytes = "plan/1";
+  {
+    google::protobuf::io::StringOutputStream text(&bytes);
+    google::protobuf::io::CodedOutputStream stream(&text);
+    // Otherwise equal maps may give other bytes.
+    stream.SetSerializationDeterministic(true);
+    plan.SerializeToCodedStream(&stream);
+  }
+  return Digest::Of(bytes);
+}
+
+// Enough threads for a step of each target, and the host's.
+uint32_t WidthOf(const v1::Plan& plan, uint32_t slots) {
+  uint32_t chains = 1;
+  for (const v1::Plan::Step& step : plan.steps())
+    chains += plan.tools(static_cast<int>(step.tool())).name() == "cicc" ? 1 : 0;
+  return std::min(chains, slots);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::RunPlanResponse> PlanService::Run(const v1::RunPlanRequest& request,
+                                                     const Caller& caller,
+                                                     const absl::Status& may_run) {
+  const v1::Plan& plan = request.plan();
+  CUBINET_RETURN_IF_ERROR(CheckPlan(plan));
+  PlanRun found(plan, store_, cache_);
+  if (found.FindAll()) {
+    v1::RunPlanResponse response = found.Response();
+    if (AddContent(response)) {
+      if (!found.is_halted() && !request.only_look()) CountAnswer("hits");
+      return response;
+    }
+  }
+
+  v1::RunPlanResponse response;
+  if (!request.had_hints()) {
+    for (std::string& path : found.Hints()) response.add_hints(std::move(path));
+    if (!response.hints().empty()) return response;
+  }
+  if (request.only_look()) {
+    response = found.Response();
+    for (std::string& reason : MissReasons(cache_, plan))
+      response.add_miss_reasons(std::move(reason));
+    return response;
+  }
+  if (!may_run.ok()) return WithContext(may_run, "a compiler would have to run");
+  CUBINET_RETURN_IF_ERROR(CheckPinned(plan));
+  for (const Digest& digest : Missing(plan)) response.add_missing(std::string(digest.bytes()));
+  if (!response.missing().empty()) return response;
+  CUBINET_ASSIGN_OR_RETURN(response, RunOnce(plan, caller));
+  if (!AddContent(response)) return absl::NotFoundError("an output was evicted at once");
+  return response;
+}
+
+absl::Status PlanService::CheckPinned(const v1::Plan& plan) {
+  if (runs_any_tool_) return absl::OkStatus();
+  absl::Status lack;
+  for (const v1::Plan::Tool& tool : plan.tools()) {
+    CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> pinned,
+                             cache_.pins().List(ToolRelease(tool)));
+    if (!pinned.empty() && pinned[0].index == Digest::Of(ToolDescription(tool))) continue;
+    const std::string message = absl::StrCat("the server lacks a tool: this ", tool.name(),
+                                             "; `cubinet toolchain push` uploads it");
+    if (!FindToolRow(tool.name())->is_host) return absl::FailedPreconditionError(message);
+    lack = absl::UnimplementedError(message);
+  }
+  return lack;
+}
+
+std::vector<Digest> PlanService::Missing(const v1::Plan& plan) {
+  std::set<Digest> digests;
+  for (const v1::Plan::Tool& tool : plan.tools()) {
+    for (const std::string& file : tool.files()) digests.insert(DigestFromBytes(file));
+  }
+  for (const FileNode& node : plan.nodes()) {
+    if (node.kind() == FileNode::KIND_FILE) digests.insert(DigestFromBytes(node.digest()));
+  }
+  for (const auto& [number, digest] : plan.given()) digests.insert(DigestFromBytes(digest));
+  return cache_.Missing({digests.begin(), digests.end()});
+}
+
+absl::StatusOr<v1::RunPlanResponse> PlanService::RunOnce(const v1::Plan& plan,
+                                                         const Caller& caller) {
+  // It goes on for the other callers if this one leaves, so it has copies of all that it needs.
+  auto run = [this, plan, client = caller.client,
+              fields = LogScope::Current()](const SingleFlight::Waiters& waiters) {
+    const LogScope scope(fields);
+    const JobContext context{.cancelled = waiters.gone,
+                             .priority = waiters.priority,
+                             .client = client,
+                             .order = engine_.NextOrder()};
+    const absl::StatusOr<v1::RunPlanResponse> response = RunSteps(plan, context);
+    if (!response.ok()) return Result{.artifact = response.status()};
+    // The artifact of a plan is its response.
+    return Result{.artifact = Artifact{.content = response->SerializeAsString()}};
+  };
+  const Result result = flights_.Join(FlightKey(plan), caller, std::move(run));
+  if (absl::IsInternal(result.artifact.status())) CountAnswer("faults");
+  CUBINET_RETURN_IF_ERROR(result.artifact.status());
+  if (result.hit) CountAnswer("hits");
+  v1::RunPlanResponse response;
+  response.ParseFromString(result.artifact->content);
+  return response;
+}
+
+absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
+                                                          const JobContext& context) {
+  const auto run_step = [&](const ReadyStep& ready, const std::function<bool()>& is_needless) {
+    const ToolRow& row = *FindToolRow(plan.tools(static_cast<int>(ready.step.tool())).name());
+    JobContext own = context;
+    own.cancelled = [&] { return is_needless() || context.cancelled(); };
+    own.on_start = [&] { count_(absl::StrCat(row.stage, "_runs")); };
+    return runner_.Run(ready, own);
+  };
+  const auto start = std::chrono::steady_clock::now();
+  PlanRun run(plan, store_, cache_);
+  const absl::Status status = run.RunMissing(run_step, WidthOf(plan, engine_.scheduler.slots()));
+  if (absl::IsInternal(status)) spdlog::error("{}: {}", plan.name(), std::string(status.message()));
+  CUBINET_RETURN_IF_ERROR(status);
+
+  v1::RunPlanResponse response = run.Response();
+  for (std::string& reason : MissReasons(cache_, plan))
+    response.add_miss_reasons(std::move(reason));
+  if (run.has_succeeded() || response.reached_placeholders() != 0)
+    RememberPlan(cache_, plan, response);
+  if (run.has_succeeded()) {
+    count_("compiles");
+    spdlog::info("{}: compiled ({:.3f} s)", plan.name(),
+                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  if (!run.is_halted()) CountAnswer(run.has_succeeded() ? "misses" : "rejections");
+  cache_.Share();
+  return response;
+}
+
+bool PlanService::AddContent(v1::RunPlanResponse& response) {
+  uint64_t room = kMaxInlineBytes;
+  for (v1::RunPlanResponse::Output& output : *response.mutable_outputs()) {
+    const Digest digest = DigestFromBytes(output.digest());
+    if (!cache_.Missing({digest}).empty()) return false;
+    if (cache_.store().ContentSize(digest) > room) continue;
+    std::optional<std::string> content = cache_.GetContent(digest);
+    if (!content) return false;
+    room -= std::min<uint64_t>(room, content->size());
+    output.set_content(*std::move(content));
+  }
+  return true;
+}
+
+void PlanService::CountAnswer(const char* counter) {
+  count_(counter);
+  count_("requests");
+}
+
+}  // namespace cubinet

@@ -1,0 +1,1 @@
+cubinet_library(plans PUBLIC cubinet::cache cubinet::compiler cubinet::plan)

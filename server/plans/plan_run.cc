@@ -1,0 +1,196 @@
+#include "server/plans/plan_run.h"
+
+#include <algorithm>
+#include <set>
+#include <thread>
+
+#include "core/base/status.h"
+#include "plan/terms.h"
+
+namespace cubinet {
+
+PlanRun::PlanRun(const v1::Plan& plan, StepStore& store, Cache& cache)
+    : plan_(plan), store_(store), cache_(cache), tree_(plan) {}
+
+void PlanRun::Reset() {
+  end_ = plan_.steps_size();
+  started_.assign(end_, false);
+  done_.assign(end_, std::nullopt);
+  has_other_lines_ = false;
+  temporaries_.clear();
+  for (const auto& [number, digest] : plan_.given()) {
+    temporaries_[number].set_digest(digest);
+    temporaries_[number].set_size(cache_.store().ContentSize(DigestFromBytes(digest)));
+  }
+}
+
+bool PlanRun::IsReady(int index) const {
+  // The first step shows whether the client must change the plan, so it runs alone.
+  if (index != 0 && plan_.steps(0).preprocesses() && !done_[0]) return false;
+  const std::map<uint32_t, StepOutput>& known = temporaries_;
+  return std::ranges::all_of(plan_.steps(index).inputs(), [&](const v1::Plan::Temporary& input) {
+    return known.contains(input.number());
+  });
+}
+
+ReadyStep PlanRun::Ready(int index) {
+  ReadyStep ready{plan_, tree_, plan_.steps(index)};
+  for (const v1::Plan::Temporary& input : ready.step.inputs())
+    ready.inputs.push_back(temporaries_[input.number()]);
+  return ready;
+}
+
+bool PlanRun::Halts(const DoneStep& done) const {
+  const bool lacks_clock =
+      !plan_.variables().contains(kClockVariable) &&
+      std::ranges::count(done.trace.lookups(), kClockVariable, &v1::Lookup::name) != 0;
+  return lacks_clock || !done.record.outcome().inexact().empty() ||
+         (done.record.reached_placeholders() & plan_.placeholders()) != 0;
+}
+
+void PlanRun::Finish(int index, const ReadyStep& ready, DoneStep done) {
+  for (int i = 0; i < ready.step.outputs_size(); ++i)
+    temporaries_[ready.step.outputs(i).number()] = done.record.outputs(i);
+  if (done.record.exact_key() != ready.Key(/*exact_lines=*/true).bytes()) has_other_lines_ = true;
+  if (done.record.outcome().status() != 0 || Halts(done)) end_ = std::min(end_.load(), index + 1);
+  done_[index] = std::move(done);
+}
+
+// cicc's stubs have line markers, which the host compiler's messages can name.
+bool PlanRun::StartAgainWithExactLines() {
+  const MutexLock lock(mutex_);
+  bool host_has_messages = false;
+  for (int i = 0; i < end_; ++i) {
+    const v1::Plan::Step& step = plan_.steps(i);
+    const bool is_host = FindToolRow(plan_.tools(static_cast<int>(step.tool())).name())->is_host;
+    if (is_host && !step.preprocesses() && done_[i] && done_[i]->has_messages())
+      host_has_messages = true;
+  }
+  if (!has_other_lines_ || !host_has_messages || !fault_.ok()) return false;
+  exact_lines_ = true;
+  return true;
+}
+
+bool PlanRun::FindAll() {
+  do {
+    const MutexLock lock(mutex_);
+    Reset();
+    for (int i = 0; i < end_; ++i) {
+      const ReadyStep ready = Ready(i);
+      std::optional<DoneStep> done = store_.Find(ready, exact_lines_);
+      if (!done) return false;
+      Finish(i, ready, *std::move(done));
+    }
+  } while (StartAgainWithExactLines());
+  return true;
+}
+
+std::vector<std::string> PlanRun::Hints() {
+  const MutexLock lock(mutex_);
+  for (int i = 0; i < end_; ++i) {
+    if (!done_[i]) return store_.Hints(Ready(i));
+  }
+  return {};
+}
+
+absl::StatusOr<DoneStep> PlanRun::Produce(int index, const ReadyStep& ready, const RunStep& run) {
+  std::optional<DoneStep> stored = store_.Find(ready, exact_lines_);
+  if (stored && store_.HasOutputs(*stored)) return *std::move(stored);
+  CUBINET_ASSIGN_OR_RETURN(DoneStep done, run(ready, [this, index] { return index >= end_; }));
+  if (done.record.outcome().status() == 0) store_.Put(ready, done);
+  const std::chrono::duration<double> now = Clock::now() - start_;
+  const MutexLock lock(mutex_);
+  starts_[index] = now.count() - done.record.outcome().seconds();
+  return done;
+}
+
+void PlanRun::Work(const RunStep& run) {
+  const MutexLock lock(mutex_);
+  while (true) {
+    int index = 0;
+    bool is_any_left = false;
+    for (; index < end_ && (started_[index] || !IsReady(index)); ++index)
+      is_any_left = is_any_left || !started_[index];
+    if (index >= end_) {
+      if (!is_any_left) return;
+      changed_.Wait(mutex_);
+      continue;
+    }
+    started_[index] = true;
+    const ReadyStep ready = Ready(index);
+    absl::StatusOr<DoneStep> done;
+    try {
+      const MutexUnlock unlock(mutex_);
+      done = Produce(index, ready, run);
+    } catch (const std::exception& error) {
+      // Out of threads or memory: this plan fails, and the server goes on.
+      done = absl::UnavailableError(error.what());
+    }
+    if (done.ok()) {
+      Finish(index, ready, *std::move(done));
+    } else if (index < end_) {
+      fault_ = done.status();
+      end_ = 0;
+    }
+    changed_.SignalAll();
+  }
+}
+
+absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width) {
+  do {
+    {
+      const MutexLock lock(mutex_);
+      Reset();
+    }
+    std::vector<std::jthread> others(width - 1);
+    for (std::jthread& thread : others) thread = std::jthread([&] { Work(run); });
+    Work(run);
+  } while (StartAgainWithExactLines());
+  const MutexLock lock(mutex_);
+  return fault_;
+}
+
+bool PlanRun::is_halted() const {
+  const MutexLock lock(mutex_);
+  const std::optional<DoneStep>& last = done_[end_ - 1];
+  return last && Halts(*last);
+}
+
+bool PlanRun::has_succeeded() const {
+  const MutexLock lock(mutex_);
+  const std::optional<DoneStep>& last = done_[end_ - 1];
+  return last && !Halts(*last) && last->record.outcome().status() == 0;
+}
+
+v1::RunPlanResponse PlanRun::Response() const {
+  using Step = v1::RunPlanResponse::Step;
+  const MutexLock lock(mutex_);
+  v1::RunPlanResponse response;
+  std::set<std::pair<int, std::string_view>> asked;
+  std::set<std::pair<bool, std::string_view>> included;
+  for (int i = 0; i < plan_.steps_size(); ++i) {
+    Step& step = *response.add_steps();
+    const std::optional<DoneStep>& done = done_[i];
+    if (i >= end_ || !done) continue;
+    step = done->record.outcome();
+    step.set_state(starts_.contains(i) ? Step::STATE_RAN : Step::STATE_CACHED);
+    if (starts_.contains(i)) step.set_start(starts_.at(i));
+    response.set_reached_placeholders(done->record.reached_placeholders() & plan_.placeholders());
+    for (const v1::Lookup& lookup : done->trace.lookups()) {
+      if (asked.emplace(lookup.kind(), lookup.name()).second) *response.add_lookups() = lookup;
+    }
+    for (const v1::IncludedFile& file : done->trace.included()) {
+      if (included.emplace(file.is_system(), file.path()).second) *response.add_included() = file;
+    }
+  }
+  for (const uint32_t number : plan_.wanted()) {
+    const auto found = temporaries_.find(number);
+    if (found == temporaries_.end() || found->second.digest().empty()) continue;
+    v1::RunPlanResponse::Output& output = *response.add_outputs();
+    output.set_number(number);
+    output.set_digest(found->second.digest());
+  }
+  return response;
+}
+
+}  // namespace cubinet

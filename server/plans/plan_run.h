@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "core/base/mutex.h"
+#include "server/plans/step_store.h"
+
+namespace cubinet {
+
+// Takes one valid plan through its steps. As with nvcc, the first step that fails is the last.
+class PlanRun {
+ public:
+  // `is_needless` becomes true once an earlier step has ended the plan.
+  using RunStep = std::function<absl::StatusOr<DoneStep>(const ReadyStep& ready,
+                                                         std::function<bool()> is_needless)>;
+
+  // All must outlive this.
+  PlanRun(const v1::Plan& plan, StepStore& store, Cache& cache);
+
+  // Whether the store has the results of all steps.
+  bool FindAll();
+  // After FindAll() has failed: StepStore's, for the step that it did not find.
+  std::vector<std::string> Hints();
+
+  // Runs the steps that the store lacks, up to `width` at once.
+  absl::Status RunMissing(const RunStep& run, uint32_t width);
+
+  // Whether a step has ended the plan for which the client will send it again, changed.
+  bool is_halted() const;
+  bool has_succeeded() const;
+  // With the wanted outputs' digests, and no content.
+  v1::RunPlanResponse Response() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  bool IsReady(int index) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  ReadyStep Ready(int index) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Finish(int index, const ReadyStep& ready, DoneStep done)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool Halts(const DoneStep& done) const;
+  void Work(const RunStep& run);
+  absl::StatusOr<DoneStep> Produce(int index, const ReadyStep& ready, const RunStep& run);
+  // Forgets all results. False if there is no reason to, as the messages have the right lines.
+  bool StartAgainWithExactLines();
+  void Reset() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
+  const v1::Plan& plan_;
+  StepStore& store_;
+  Cache& cache_;
+  PlanTree tree_;
+  const Clock::time_point start_ = Clock::now();
+  std::atomic<bool> exact_lines_ = false;
+  // The steps from this one on are not needed. It changes under the mutex.
+  std::atomic<int> end_ = 0;
+
+  mutable Mutex mutex_;
+  CondVar changed_;
+  std::vector<bool> started_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::optional<DoneStep>> done_ ABSL_GUARDED_BY(mutex_);
+  // When each step that has run began.
+  std::map<int, double> starts_ ABSL_GUARDED_BY(mutex_);
+  std::map<uint32_t, StepOutput> temporaries_ ABSL_GUARDED_BY(mutex_);
+  // Some result is that of the same code on other lines.
+  bool has_other_lines_ ABSL_GUARDED_BY(mutex_) = false;
+  absl::Status fault_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace cubinet

@@ -1,0 +1,165 @@
+#include "server/plans/step_files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "absl/strings/match.h"
+#include "absl/strings/strip.h"
+#include "core/base/paths.h"
+#include "core/base/status.h"
+#include "plan/terms.h"
+
+namespace cubinet {
+namespace {
+
+constexpr size_t kMaxOwnFiles = 256;
+// A source with all of PyTorch's headers and 30 include folders has 60,000.
+constexpr size_t kMaxLookups = 500'000;
+constexpr size_t kMaxLookupBytes = size_t{64} << 20;
+
+StepReply Failure(int error) { return {.answer = {.error = error}}; }
+
+bool IsTemporary(absl::string_view path) {
+  return absl::ConsumePrefix(&path, kTemporaryFolder) && absl::StartsWith(path, kTemporaryPrefix);
+}
+
+// These tell of the machine, on which no result may depend.
+bool IsOfMachine(absl::string_view path) {
+  return absl::StartsWith(path, "/proc/self/") || absl::StartsWith(path, "/sys/") ||
+         path == "/proc/cpuinfo" || path == "/proc/meminfo" || path == "/dev/urandom" ||
+         absl::StartsWith(path, "/proc/sys/");
+}
+
+// GCC tells folders apart by their inodes.
+StepReply Description(const std::string& path, uint32_t type, int64_t size) {
+  StepReply reply{.answer = {.mode = type | 0755U, .size = size}};
+  std::memcpy(&reply.answer.inode, Digest::Of(path).bytes().data(), sizeof reply.answer.inode);
+  return reply;
+}
+
+// With a position of its own.
+absl::StatusOr<StepReply> Reopen(const Fd& file, int flags) {
+  StepReply reply{.file = Fd(open(PathOfFd(file.get()).c_str(), flags | O_CLOEXEC))};
+  if (!reply.file.valid()) return SystemError("open a file in memory");
+  return reply;
+}
+
+absl::Status SetTime(const Fd& file, int64_t mtime) {
+  const std::array<timespec, 2> times = {{{.tv_sec = mtime}, {.tv_sec = mtime}}};
+  return futimens(file.get(), times.data()) == 0 ? absl::OkStatus() : SystemError("set a time");
+}
+
+}  // namespace
+
+absl::StatusOr<Fd> StepFiles::Load(const Digest& digest) {
+  const std::optional<std::string> content = cache_.GetContent(digest);
+  if (!content) return absl::NotFoundError("the server has lost the input " + digest.Hex());
+  CUBINET_ASSIGN_OR_RETURN(Fd file, CreateMemoryFile(*content));
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+absl::Status StepFiles::AddInput(const std::string& path, const Digest& digest) {
+  CUBINET_ASSIGN_OR_RETURN(own_[path].file, Load(digest));
+  return SetTime(own_[path].file, 0);
+}
+
+absl::StatusOr<Surroundings::Answer> StepFiles::Ask(v1::Lookup::Kind kind,
+                                                    const std::string& name) {
+  v1::Lookup lookup;
+  lookup.set_kind(kind);
+  lookup.set_name(name);
+  const Surroundings::Answer answer = surroundings_.Ask(lookup);
+  if (!asked_.emplace(kind, name).second) return answer;
+  asked_bytes_ += name.size();
+  if (asked_.size() > kMaxLookups || asked_bytes_ > kMaxLookupBytes)
+    return absl::InternalError("a step has looked for too many files");
+  if (answer.node != nullptr) trace_.add_found(trace_.lookups_size());
+  *trace_.add_lookups() = std::move(lookup);
+  return answer;
+}
+
+absl::StatusOr<StepReply> StepFiles::Answer(StepCall call, const std::string& name) {
+  if (call == StepCall::kWorkingDirectory) return StepReply{.text = plan_.folder()};
+  if (call == StepCall::kUnsupported) {
+    unsupported_ = name;
+    return Failure(ENOSYS);
+  }
+  if (call == StepCall::kVariable) {
+    CUBINET_ASSIGN_OR_RETURN(const auto answer, Ask(v1::Lookup::KIND_VARIABLE, name));
+    return answer.value != nullptr ? StepReply{.text = *answer.value} : Failure(ENOENT);
+  }
+  const std::string path = NormalizePath(JoinPath(plan_.folder(), name));
+  if (call == StepCall::kOpenToReplace || call == StepCall::kOpenToUpdate)
+    return OpenToWrite(path, call == StepCall::kOpenToReplace);
+  if (own_.contains(path)) return AnswerFromOwn(call, path);
+  if (is_host_ && call == StepCall::kOpenToRead && path == "/dev/urandom") return RandomBytes();
+  if (call == StepCall::kRemove || IsTemporary(path) || IsOfMachine(path)) return Failure(ENOENT);
+  return AnswerFromPlan(call, name);
+}
+
+absl::StatusOr<StepReply> StepFiles::OpenToWrite(const std::string& path, bool replace) {
+  if (own_.size() > kMaxOwnFiles) return absl::InternalError("a step has written too many files");
+  OwnFile& own = own_[path];
+  if (replace || !own.file.valid()) {
+    CUBINET_ASSIGN_OR_RETURN(own.file, CreateMemoryFile());
+  }
+  own.is_written = true;
+  return Reopen(own.file, O_RDWR);
+}
+
+absl::StatusOr<StepReply> StepFiles::AnswerFromOwn(StepCall call, const std::string& path) {
+  const Fd& file = own_[path].file;
+  if (call == StepCall::kOpenToRead) return Reopen(file, O_RDONLY);
+  if (call == StepCall::kRealPath) return StepReply{.text = path};
+  if (call == StepCall::kStat) return Description(path, S_IFREG, lseek(file.get(), 0, SEEK_END));
+  own_.erase(path);
+  return StepReply{};
+}
+
+absl::StatusOr<StepReply> StepFiles::AnswerFromPlan(StepCall call, const std::string& name) {
+  v1::Lookup::Kind kind = v1::Lookup::KIND_STAT;
+  if (call == StepCall::kOpenToRead) kind = v1::Lookup::KIND_READ;
+  if (call == StepCall::kRealPath) kind = v1::Lookup::KIND_REAL_PATH;
+  CUBINET_ASSIGN_OR_RETURN(const Surroundings::Answer answer, Ask(kind, name));
+  if (answer.node == nullptr) return Failure(ENOENT);
+  const FileNode& node = *answer.node;
+  if (kind == v1::Lookup::KIND_REAL_PATH) return StepReply{.text = node.path()};
+  if (kind == v1::Lookup::KIND_STAT) {
+    return Description(node.path(), node.kind() == FileNode::KIND_FILE ? S_IFREG : S_IFDIR,
+                       static_cast<int64_t>(node.size()));
+  }
+  CUBINET_ASSIGN_OR_RETURN(Fd file, Load(DigestFromBytes(node.digest())));
+  CUBINET_RETURN_IF_ERROR(SetTime(file, answer.mtime));
+  return StepReply{.file = std::move(file)};
+}
+
+// GCC names the sections of link-time code by these, which must differ between files.
+absl::StatusOr<StepReply> StepFiles::RandomBytes() {
+  CUBINET_ASSIGN_OR_RETURN(const auto seed, Ask(v1::Lookup::KIND_VARIABLE, kSeedVariable));
+  const Digest bytes = Digest::Of(seed.value != nullptr ? *seed.value : "");
+  CUBINET_ASSIGN_OR_RETURN(const Fd file, CreateMemoryFile(bytes.bytes()));
+  return Reopen(file, O_RDONLY);
+}
+
+absl::StatusOr<std::optional<std::string>> StepFiles::TakeOutput(const std::string& path) {
+  const auto taken = own_.extract(path);
+  if (!taken) return std::nullopt;
+  return ReadFromStart(taken.mapped().file.get());
+}
+
+std::string StepFiles::Inexactness() const {
+  if (!unsupported_.empty()) return "calls " + unsupported_;
+  for (const auto& [path, own] : own_) {
+    // NVIDIA's tools write temporaries that nobody reads. GCC names its other files after the
+    // object, which is a temporary only here.
+    if (own.is_written && (is_host_ || !IsTemporary(path)))
+      return "writes a " + LowerCaseExtension(path) + " file";
+  }
+  return "";
+}
+
+}  // namespace cubinet

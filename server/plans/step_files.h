@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "cache/cache.h"
+#include "compiler/job/step.h"
+#include "cubinet/stored/plans.pb.h"
+#include "server/plans/surroundings.h"
+
+namespace cubinet {
+
+// The file system of one running step: its temporaries, what it has written, and behind those the
+// plan's view of the client's disk. It notes each look at the last.
+class StepFiles {
+ public:
+  // All must outlive this. `is_host` is ToolRow's.
+  StepFiles(const v1::Plan& plan, PlanTree& tree, Cache& cache, bool is_host)
+      : plan_(plan), surroundings_(plan, tree), cache_(cache), is_host_(is_host) {}
+
+  absl::Status AddInput(const std::string& path, const Digest& digest);
+
+  // NotFound if the cache has lost a file's content.
+  absl::StatusOr<StepReply> Answer(StepCall call, const std::string& name);
+
+  // These are for when the step has ended. Nothing if it has not written that file.
+  absl::StatusOr<std::optional<std::string>> TakeOutput(const std::string& path);
+  // Once its outputs are taken: what it did that the client would miss. Empty for nothing.
+  std::string Inexactness() const;
+  stored::StepTrace TakeTrace() { return std::move(trace_); }
+
+ private:
+  struct OwnFile {
+    Fd file;
+    bool is_written = false;
+  };
+
+  absl::StatusOr<StepReply> OpenToWrite(const std::string& path, bool replace);
+  absl::StatusOr<StepReply> AnswerFromOwn(StepCall call, const std::string& path);
+  absl::StatusOr<StepReply> AnswerFromPlan(StepCall call, const std::string& name);
+  absl::StatusOr<StepReply> RandomBytes();
+  absl::StatusOr<Surroundings::Answer> Ask(v1::Lookup::Kind kind, const std::string& name);
+  absl::StatusOr<Fd> Load(const Digest& digest);
+
+  const v1::Plan& plan_;
+  Surroundings surroundings_;
+  Cache& cache_;
+  const bool is_host_;
+  std::map<std::string, OwnFile> own_;
+  stored::StepTrace trace_;
+  std::set<std::pair<v1::Lookup::Kind, std::string>> asked_;
+  size_t asked_bytes_ = 0;
+  std::string unsupported_;
+};
+
+}  // namespace cubinet

@@ -1,0 +1,110 @@
+#include "server/plans/step_runner.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/base/status.h"
+#include "plan/line_markers.h"
+#include "plan/terms.h"
+#include "server/plans/preprocessed_text.h"
+#include "server/plans/step_files.h"
+
+namespace cubinet {
+namespace {
+
+// What cicc takes for a source with PyTorch's headers.
+constexpr uint64_t kLargestGuess = uint64_t{3} << 30;
+constexpr size_t kMaxMessageBytes = size_t{16} << 20;
+
+const ToolRow& RowOf(const ReadyStep& ready) {
+  return *FindToolRow(ready.plan.tools(static_cast<int>(ready.step.tool())).name());
+}
+
+Demand DemandOf(const ReadyStep& ready) {
+  uint64_t bytes = 0;
+  for (const StepOutput& input : ready.inputs) bytes += input.size();
+  const ToolRow& row = RowOf(ready);
+  const std::string wide = absl::StrCat("step ", row.name, " ", std::bit_width(bytes));
+  const std::string named = absl::StrCat(wide, " ", ready.plan.name());
+  Demand demand{std::string(row.stage), {absl::StrCat(named, " ", bytes), named, wide}};
+  demand.first_guess = std::clamp(bytes * row.memory_factor, demand.first_guess, kLargestGuess);
+  return demand;
+}
+
+// Only messages depend on the locale, so a result without any serves every locale.
+void ForgetLocale(stored::StepTrace& trace) {
+  for (v1::Lookup& lookup : *trace.mutable_lookups()) {
+    if (lookup.kind() == v1::Lookup::KIND_VARIABLE && lookup.name() == kCodesetVariable)
+      lookup.clear_name();
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
+  DoneStep done;
+  // Nothing is loaded before the step's turn, or a long queue would hold all of its inputs.
+  CUBINET_RETURN_IF_ERROR(
+      engine_.scheduler.RunInTurn(DemandOf(ready), context, [&](const JobContext& watched) {
+        CUBINET_ASSIGN_OR_RETURN(done, RunNow(ready, watched));
+        return absl::OkStatus();
+      }));
+  return done;
+}
+
+absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context) {
+  const v1::Plan::Tool& tool = ready.plan.tools(static_cast<int>(ready.step.tool()));
+  StepFiles files(ready.plan, ready.tree, cache_, RowOf(ready).is_host);
+  StepJob step{.name = tool.name(),
+               .arguments = {ready.step.arguments().begin(), ready.step.arguments().end()},
+               .answer = std::bind_front(&StepFiles::Answer, &files)};
+  std::vector<std::shared_ptr<const Fd>> held;
+  for (const std::string& digest : tool.files()) {
+    CUBINET_ASSIGN_OR_RETURN(held.emplace_back(), tools_.Open(DigestFromBytes(digest)));
+    step.files.push_back(held.back()->get());
+  }
+  for (int i = 0; i < ready.step.inputs_size(); ++i) {
+    const std::string& digest = ready.inputs[i].digest();
+    if (digest.empty()) continue;
+    CUBINET_RETURN_IF_ERROR(files.AddInput(ready.step.inputs(i).path(), DigestFromBytes(digest)));
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  CUBINET_ASSIGN_OR_RETURN(StepResult result, engine_.pool.RunStep(step, context));
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (result.out.size() + result.err.size() > kMaxMessageBytes)
+    return absl::InternalError(tool.name() + " has printed more than 16 MiB");
+
+  DoneStep done{.trace = files.TakeTrace()};
+  for (const v1::Plan::Temporary& output : ready.step.outputs()) {
+    CUBINET_ASSIGN_OR_RETURN(const auto content, files.TakeOutput(output.path()));
+    done.record.add_outputs();
+    if (content && result.status == 0) AddOutput(ready, *content, done);
+  }
+  done.record.set_exact_key(std::string(ready.Key(/*exact_lines=*/true).bytes()));
+  v1::RunPlanResponse::Step& outcome = *done.record.mutable_outcome();
+  outcome.set_status(result.status);
+  outcome.set_out(std::move(result.out));
+  outcome.set_err(std::move(result.err));
+  outcome.set_seconds(time.count());
+  outcome.set_inexact(files.Inexactness());
+  if (!done.has_messages()) ForgetLocale(done.trace);
+  return done;
+}
+
+void StepRunner::AddOutput(const ReadyStep& ready, const std::string& content, DoneStep& done) {
+  const Digest digest = Digest::Of(content);
+  cache_.PutContent(digest, content);
+  StepOutput& output = *done.record.mutable_outputs()->rbegin();
+  output.set_digest(std::string(digest.bytes()));
+  output.set_size(content.size());
+  if (!ready.step.preprocesses()) return;
+  const PreprocessedText text = PreprocessedText::Read(content);
+  if (text.code_digest) output.set_code_digest(std::string(text.code_digest->bytes()));
+  done.record.set_reached_placeholders(done.record.reached_placeholders() |
+                                       text.reached_placeholders);
+  for (v1::IncludedFile& file : IncludedFiles(content))
+    *done.trace.add_included() = std::move(file);
+}
+
+}  // namespace cubinet

@@ -7,7 +7,6 @@ import platform
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict
@@ -43,24 +42,8 @@ GPU_ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "triton": framework_rows.triton_bundle,
     "cutlass": framework_rows.cutlass,
 }
-# The release of the default toolchain.
-NVCC_WHEELS = [
-    "nvidia-cuda-nvcc==13.0.88",
-    "nvidia-nvvm==13.0.88",
-    "nvidia-cuda-crt==13.0.88",
-    "nvidia-cuda-runtime==13.0.96",
-    "nvidia-cuda-cccl==13.0.85",
-]
-
-
-def install_nvcc() -> Path:
-    folder = BUILD / "peer-nvcc"
-    nvcc = folder / "nvidia" / "cu13" / "bin" / "nvcc"
-    if not nvcc.exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", str(folder)]
-        subprocess.run([*pip, *NVCC_WHEELS], check=True)
-    return nvcc
+# The release of the default toolchain, which `./dev bench` installs.
+NVCC = BUILD / "peer-nvcc" / "nvidia" / "cu13" / "bin" / "nvcc"
 
 
 def describe_machine(jobs: int) -> str:
@@ -82,14 +65,13 @@ def main() -> None:
     parser.add_argument(
         "rows", nargs="*", help=f"of {', '.join(known)}; by default all that can run"
     )
-    parser.add_argument("--nvcc", type=Path, help="by default one is installed from PyPI")
+    parser.add_argument("--nvcc", type=Path, default=NVCC, help="by default one from PyPI")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--json", type=Path, default=BUILD / "bench.json")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(known):
         parser.error(f"there is no row {unknown.pop()}")
 
-    nvcc = arguments.nvcc or install_nvcc()
     machine = describe_machine(arguments.jobs)
     print(
         f"{machine}\n\n| Row | Work | Cubinet | Peer | Ratio | Mark | Notes |\n" + "|---" * 7 + "|"
@@ -97,7 +79,7 @@ def main() -> None:
     rows = []
     for name in arguments.rows or (known if gpus() else ROWS):
         with tempfile.TemporaryDirectory() as folder:
-            made = known[name](Workbench(Path(folder), nvcc, arguments.jobs))
+            made = known[name](Workbench(Path(folder), arguments.nvcc, arguments.jobs))
         for row in made if isinstance(made, list) else [made]:
             rows.append(row)
             print(f"| `{name}` {row.as_markdown()}", flush=True)

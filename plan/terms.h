@@ -48,6 +48,14 @@ inline constexpr auto kToolTable = std::to_array<ToolRow>({
 // Null for a program that no step may run.
 const ToolRow* FindToolRow(absl::string_view name);
 
+// For a step of a plan that is known to be well formed.
+inline const v1::Plan::Tool& ToolOf(const v1::Plan& plan, const v1::Plan::Step& step) {
+  return plan.tools(static_cast<int>(step.tool()));
+}
+inline const ToolRow& ToolRowOf(const v1::Plan& plan, const v1::Plan::Step& step) {
+  return *FindToolRow(ToolOf(plan, step).name());
+}
+
 // A shared server runs a tool while this text is pinned, with the tool's files, under that name.
 std::string ToolDescription(const v1::Plan::Tool& tool);
 ReleaseName ToolRelease(const v1::Plan::Tool& tool);

@@ -33,7 +33,7 @@ Digest FlightKey(const v1::Plan& plan) {
 uint32_t WidthOf(const v1::Plan& plan, uint32_t slots) {
   uint32_t chains = 1;
   for (const v1::Plan::Step& step : plan.steps())
-    chains += plan.tools(static_cast<int>(step.tool())).name() == "cicc" ? 1 : 0;
+    chains += ToolOf(plan, step).name() == "cicc" ? 1 : 0;
   return std::min(chains, slots);
 }
 
@@ -126,20 +126,27 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunOnce(const v1::Plan& plan,
 
 absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
                                                           const JobContext& context) {
-  const auto run_step = [&](const ReadyStep& ready, const std::function<bool()>& is_needless) {
-    const ToolRow& row = *FindToolRow(plan.tools(static_cast<int>(ready.step.tool())).name());
+  const auto run_step = [&](const ReadyStep& ready, const PlanRun::Cancelled& cancelled) {
+    const ToolRow& row = ToolRowOf(plan, ready.step);
     JobContext own = context;
-    own.cancelled = [&] { return is_needless() || context.cancelled(); };
+    own.cancelled = cancelled;
     own.on_start = [&] { count_(absl::StrCat(row.stage, "_runs")); };
     return runner_.Run(ready, own);
   };
   const auto start = std::chrono::steady_clock::now();
   PlanRun run(plan, store_, cache_);
-  const absl::Status status = run.RunMissing(run_step, WidthOf(plan, engine_.scheduler.slots()));
+  const absl::Status status =
+      run.RunMissing(run_step, WidthOf(plan, engine_.scheduler.slots()), context.cancelled);
   if (absl::IsInternal(status)) spdlog::error("{}: {}", plan.name(), std::string(status.message()));
   CUBINET_RETURN_IF_ERROR(status);
 
   v1::RunPlanResponse response = run.Response();
+  using Outcome = v1::RunPlanResponse::Step;
+  if (std::ranges::count(response.steps(), Outcome::STATE_RAN, &Outcome::state) == 0) {
+    // Other plans have run all of its steps meanwhile.
+    if (!run.is_halted()) CountAnswer("hits");
+    return response;
+  }
   for (std::string& reason : MissReasons(cache_, plan))
     response.add_miss_reasons(std::move(reason));
   if (run.has_succeeded() || response.reached_placeholders() != 0)

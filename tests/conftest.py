@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("beside_nvcc", "harness")
 
+from beside_nvcc import NVCC, Build  # noqa: E402
 from fleet import WEED, Fleet  # noqa: E402
 from harness import ROOT, Cli, Server  # noqa: E402
 
@@ -57,11 +58,36 @@ def new_cli(tmp_path):
 
 
 @pytest.fixture(scope="session")
+def nvcc_server(tmp_path_factory):
+    """A shared server that may run the reference nvcc, with both host compilers."""
+    folder = tmp_path_factory.mktemp("nvcc-server")
+    server = Server(folder)
+    hosts = ["--host-compiler=gcc", "--host-compiler=aarch64-linux-gnu-g++"]
+    Cli(folder / "operator", server).run("toolchain", "push", NVCC, *hosts)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def new_build(tmp_path, nvcc_server):
+    """Makes a machine with an empty cache and an empty folder of sources."""
+    numbers = itertools.count()
+    return lambda server=nvcc_server, **env: Build(
+        tmp_path / f"machine{next(numbers)}", server, **env
+    )
+
+
+@pytest.fixture
+def build(new_build):
+    return new_build()
+
+
+@pytest.fixture(scope="session")
 def stock_client(tmp_path_factory):
     """Connects a grpcio client that is generated from the proto."""
     grpc = importlib.import_module("grpc")
     out = tmp_path_factory.mktemp("generated")
-    protos = ["cubinet/v1/types.proto", "cubinet/v1/service.proto"]
+    protos = [f"cubinet/v1/{name}.proto" for name in ["types", "plan", "service"]]
     flags = ["-I.", f"--python_out={out}", f"--grpc_python_out={out}"]
     command = [sys.executable, "-m", "grpc_tools.protoc", *flags, *protos]
     subprocess.run(command, cwd=ROOT / "proto", check=True)

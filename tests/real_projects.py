@@ -5,23 +5,19 @@ It downloads them from PyPI and takes a quarter of an hour, so it runs only by n
     ./dev test tests/real_projects.py
 """
 
-import fcntl
 import importlib.util
 import shutil
-import subprocess
-import sys
 from importlib.metadata import distribution
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
 
-from harness import EXAMPLES, ROOT
+from harness import EXAMPLES
+from real_builds import ggml_tree, unpacked
 from real_nvcc import assert_like_nvcc
 
 pytestmark = pytest.mark.timeout(1800)
 
-DOWNLOADS = ROOT / "build" / "real-projects"
 GGML = [
     "acc",
     "arange",
@@ -46,22 +42,6 @@ GGML = [
 ]
 
 
-def unpacked(name, version, *flags):
-    folder = DOWNLOADS / f"{name}-{version}"
-    DOWNLOADS.mkdir(exist_ok=True)
-    with (DOWNLOADS / "lock").open("w") as lock, TemporaryDirectory(dir=DOWNLOADS) as scratch:
-        # Tests may run side by side.
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists():
-            pip = [sys.executable, "-m", "pip", "download", "-q", "--no-deps", "-d", scratch]
-            subprocess.run([*pip, *flags, f"{name}=={version}"], check=True)
-            (archive,) = Path(scratch).iterdir()
-            kind = "zip" if archive.suffix == ".whl" else "gztar"
-            shutil.unpack_archive(archive, f"{scratch}/files", kind)
-            Path(scratch, "files").rename(folder)
-    return folder
-
-
 @pytest.fixture
 def check(new_server, new_cli):
     def check(source, target, shared, nvcc_options):
@@ -78,8 +58,7 @@ def check(new_server, new_cli):
 
 @pytest.mark.parametrize("name", GGML)
 def test_ggml_cuda(check, name):
-    folder = unpacked("llama-cpp-python", "0.3.38", "--no-binary=llama-cpp-python")
-    (ggml,) = folder.glob("*/vendor/llama.cpp/ggml")
+    ggml = ggml_tree() / "ggml"
     includes = [f"-I{ggml / 'include'}", f"-I{ggml / 'src'}"]
     source = ggml / "src" / "ggml-cuda" / f"{name}.cu"
     check(source, "80", [*includes, "-DNDEBUG", "-DGGML_CUDA_USE_GRAPHS"], ["-extended-lambda"])

@@ -27,9 +27,12 @@ size_t AssignedNameSize(absl::string_view line) {
 
 class Parser {
  public:
-  explicit Parser(DryRun& run) : run_(run) {}
+  explicit Parser(DryRun& run)
+      : run_(run), redirection_(" > " + run.variables.at("TMPDIR") + "/") {}
 
   void Add(absl::string_view line) {
+    // With --threads, nvcc collects each step's messages in files, and prints them later.
+    if (absl::EndsWith(line, "_stderr")) line = line.substr(0, line.rfind(redirection_));
     if (!absl::ConsumePrefix(&line, "#$ ")) {
       absl::StrAppend(&run_.messages, line, "\n");
     } else if (const size_t size = AssignedNameSize(line)) {
@@ -37,6 +40,8 @@ class Parser {
     } else if (absl::ConsumePrefix(&line, "-- Filter Dependencies -- > ")) {
       run_.depfile = std::string(line);
       run_.commands_before_depfile = run_.commands.size();
+    } else if (absl::StrContains(line, "-print-prog-name=ar")) {
+      run_.no_compile = "a link";
     } else if (!absl::StartsWith(line, "rm ")) {
       problem_.Update(AddCommand(line));
     }
@@ -83,6 +88,7 @@ class Parser {
   }
 
   DryRun& run_;
+  const std::string redirection_;
   absl::Status problem_;
   bool has_printed_dependencies_ = false;
 };

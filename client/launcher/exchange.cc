@@ -29,6 +29,9 @@ using Outcome = v1::RunPlanResponse::Step;
 // Each #include of a name that the scan cannot work out takes two.
 constexpr int kMaxRounds = 64;
 constexpr int kMaxLosses = 3;
+// GCC includes the first by itself, and the code that nvcc generates the others.
+constexpr std::array kImpliedHeaders = {"stdc-predef.h", "crt/host_runtime.h",
+                                        "fatbinary_section.h"};
 
 // The server knows no time zone, so it gets the number that reads the same in UTC.
 int64_t AsLocal(time_t when) {
@@ -39,6 +42,9 @@ int64_t AsLocal(time_t when) {
 
 // The calls of one `make -j` share a session, and so take one turn on the server.
 std::string BuildName() { return absl::StrCat(HostName(), ":build:", getsid(0)); }
+
+// It neither climbs out of its folder nor enters a hidden one, such as .ssh.
+bool IsPlainName(const std::string& relative) { return !absl::StrContains("/" + relative, "/."); }
 
 void NoteRuns(double start, Served& served) {
   const v1::RunPlanResponse& response = served.response;
@@ -75,7 +81,9 @@ void Exchange::ScanSources() {
   for (const std::string& folder : searched_folders_) files_.Follow(folder);
   for (const std::string& source : recipe_.sources) scan_.AddFile(source);
   const CommandWords& words = recipe_.compiler;
-  if (!words.empty()) scan_.AddHeader("stdc-predef.h");
+  for (const char* name : kImpliedHeaders) {
+    if (!words.empty()) scan_.AddHeader(name);
+  }
   for (size_t i = 1; i < words.size(); ++i) {
     if (words[i - 1] == "-include" || words[i - 1] == "-imacros") scan_.AddHeader(words[i]);
     if (words[i - 1] == "-D") scan_.AddMacro(words[i]);
@@ -167,9 +175,12 @@ absl::Status Exchange::OfferIfIncludable(const std::string& path) {
   if (recipe_.variables.contains("NVVMIR_LIBRARY_DIR"))
     folders.push_back(recipe_.variables.at("NVVMIR_LIBRARY_DIR"));
   const bool lies_in_folder = std::ranges::any_of(folders, [&](const std::string& folder) {
+    // A link in the folder may lead anywhere, as it could for an #include.
+    const std::string start = folder == "." && path[0] != '/' ? "" : folder + "/";
+    if (absl::StartsWith(path, start) && IsPlainName(path.substr(start.size()))) return true;
     const FileNode* node = files_.Follow(folder);
     const auto below = node != nullptr ? PathBelow(node->path(), file->path()) : std::nullopt;
-    return below && !absl::StrContains("/" + *below, "/.");
+    return below && IsPlainName(*below);
   });
   const bool is_named = std::ranges::any_of(recipe_.plan.steps(), [&](const v1::Plan::Step& step) {
     return std::ranges::any_of(step.arguments(), [&](const std::string& word) {
@@ -196,6 +207,7 @@ Exchange::Changed Exchange::ReviewVariable(const v1::Plan& plan, const std::stri
 Exchange::Changed Exchange::ReviewFiles(const v1::Plan& plan, const v1::RunPlanResponse& response) {
   PlanTree sent(plan);
   std::string differing;
+  absl::Status refusal;
   for (const v1::Lookup& lookup : response.lookups()) {
     if (lookup.kind() == v1::Lookup::KIND_VARIABLE) continue;
     const std::string path = relocation_.FromPlan(lookup.name());
@@ -205,11 +217,13 @@ Exchange::Changed Exchange::ReviewFiles(const v1::Plan& plan, const v1::RunPlanR
     if (there != nullptr && here != nullptr && there->path() == relocation_.ToPlan(here->path()))
       continue;
     differing = path;
-    CUBINET_RETURN_IF_ERROR(OfferIfIncludable(path));
+    refusal.Update(OfferIfIncludable(path));
   }
   if (differing.empty()) return false;
   scan_.Run();
+  // With what was added, the steps may no longer look for what was refused.
   if (std::ssize(files_.Known()) > plan.nodes_size()) return true;
+  CUBINET_RETURN_IF_ERROR(refusal);
   // The server had the file, so a placeholder has led it astray.
   if (relocation_.moved() == 0) return CannotServe("the server did not find a file", differing);
   relocation_.Pin(relocation_.moved());
@@ -228,7 +242,7 @@ Exchange::Changed Exchange::Review(const v1::Plan& plan, const v1::RunPlanRespon
   if (changed || by_files) return true;
   for (int i = 0; i < response.steps_size(); ++i) {
     if (response.steps(i).inexact().empty()) continue;
-    const std::string& tool = plan.tools(static_cast<int>(plan.steps(i).tool())).name();
+    const std::string& tool = ToolOf(plan, plan.steps(i)).name();
     return CannotServe("a step does what the server cannot",
                        absl::StrCat(tool, " ", response.steps(i).inexact()));
   }

@@ -10,15 +10,12 @@
 #include "core/base/files.h"
 #include "core/base/status.h"
 #include "plan/line_markers.h"
+#include "plan/terms.h"
 
 namespace cubinet {
 namespace {
 
 using Outcome = v1::RunPlanResponse::Step;
-
-const std::string& ToolOf(const Recipe& recipe, const v1::Plan::Step& step) {
-  return recipe.plan.tools(static_cast<int>(step.tool())).name();
-}
 
 std::string TargetOf(const v1::Plan::Step& step) {
   for (absl::string_view word : step.arguments()) {
@@ -111,7 +108,8 @@ absl::Status Launcher::DeliverRemembered(const RememberedResult& result) {
 absl::StatusOr<Served> Launcher::Ask(const Recipe& recipe, Exchange& exchange) {
   std::vector<const v1::Plan::Step*> assemblies;
   for (const v1::Plan::Step& step : recipe.plan.steps()) {
-    if (!session_.recorder().is_on() || ToolOf(recipe, step) != "ptxas" || step.inputs().empty())
+    if (!session_.recorder().is_on() || ToolOf(recipe.plan, step).name() != "ptxas" ||
+        step.inputs().empty())
       continue;
     exchange.AlsoWant(step.inputs(0).number());
     assemblies.push_back(&step);
@@ -133,7 +131,7 @@ void Launcher::Collect(const Recipe& recipe, Served& served, Delivery& delivery)
     if (outcome.state() == Outcome::STATE_NOT_REACHED) break;
     const v1::Plan::Step& step = recipe.plan.steps(i);
     const bool cached = !served.starts.contains(i);
-    call_.steps.push_back({ToolOf(recipe, step), TargetOf(step), cached,
+    call_.steps.push_back({ToolOf(recipe.plan, step).name(), TargetOf(step), cached,
                            cached ? 0 : served.starts[i] - call_.start, outcome.seconds()});
     if (cached) call_.cached_seconds += outcome.seconds();
     delivery.status = outcome.status();

@@ -24,6 +24,13 @@ bool HasUnnamedNamespace(absl::string_view text) {
   return false;
 }
 
+// Every file that includes CUB has cuda::std::ignore in an unnamed namespace. Two may be merged.
+bool IsEmptyLibraryConstant(const Elf64_Sym& symbol, absl::string_view name) {
+  return ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT &&
+         ELF64_ST_BIND(symbol.st_info) != STB_GLOBAL && symbol.st_size <= 1 &&
+         absl::StartsWith(name, "_ZN4cuda3std");
+}
+
 // `path` as it is called wherever the tree lies, if the user has said what the tree is.
 std::string PlaceInTree(const std::string& path, const Relocation& relocation,
                         const std::string& base) {
@@ -60,9 +67,10 @@ bool ExportsModuleId(absl::string_view object) {
     std::memcpy(&symbol, table.data.data() + at, sizeof symbol);
     if (ELF64_ST_BIND(symbol.st_info) == STB_LOCAL) continue;
     const absl::StatusOr<absl::string_view> name = file->Name(table.header.sh_link, symbol.st_name);
-    if (!name.ok() || absl::StrContains(*name, "_GLOBAL__N__") ||
-        absl::StrContains(*name, "_INTERNAL_"))
-      return true;
+    if (!name.ok()) return true;
+    const bool has_id =
+        absl::StrContains(*name, "_GLOBAL__N__") || absl::StrContains(*name, "_INTERNAL_");
+    if (has_id && !IsEmptyLibraryConstant(symbol, *name)) return true;
   }
   return false;
 }

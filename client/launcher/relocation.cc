@@ -17,6 +17,9 @@ namespace {
 constexpr std::array kFixedFolders = {
     "/", "/tmp", "/usr", "/usr/include", "/usr/local", "/usr/local/include"};
 
+// With these, cicc writes absolute paths into line info or into link-time code.
+constexpr std::array kRecordingOptions = {"-generate-line-info", "-lto", "-olto"};
+
 bool IsWithin(const std::string& folder, absl::string_view path) {
   return absl::ConsumePrefix(&path, folder) && (path.empty() || path[0] == '/');
 }
@@ -91,10 +94,10 @@ void Relocation::PinRecorded(const v1::Plan& plan, const std::string& base) {
     if (IsBelowBase(base, roots_[i])) below_base |= 1U << i;
   }
   for (const v1::Plan::Step& step : plan.steps()) {
-    const ToolRow& tool = *FindToolRow(plan.tools(static_cast<int>(step.tool())).name());
+    const ToolRow& tool = ToolRowOf(plan, step);
     for (const std::string& word : step.arguments()) {
       if (tool.name == "fatbinary") Pin(RootsIn(word));
-      if (tool.name == "cicc" && word == "-generate-line-info") {
+      if (tool.name == "cicc" && std::ranges::count(kRecordingOptions, word) != 0) {
         Pin(~below_base);
         in_line_info_ = below_base;
       } else if (absl::StartsWith(word, "-g") && word != "-g0") {

@@ -44,7 +44,8 @@ class Relocation {
   // None lies in another. A root's place is its placeholder's number.
   std::vector<std::string> roots_;
   uint32_t moved_ = 0;
-  // The roots that CUBINET_BASE_DIR keeps out of line info, which then names their placeholders.
+  // The roots that CUBINET_BASE_DIR keeps out of line info and link-time code, which then name
+  // their placeholders.
   uint32_t in_line_info_ = 0;
   // What -ffile-prefix-map replaces, and what -fdebug-prefix-map does too.
   std::vector<std::string> file_maps_;

@@ -62,7 +62,7 @@ bool PlanRun::StartAgainWithExactLines() {
   bool host_has_messages = false;
   for (int i = 0; i < end_; ++i) {
     const v1::Plan::Step& step = plan_.steps(i);
-    const bool is_host = FindToolRow(plan_.tools(static_cast<int>(step.tool())).name())->is_host;
+    const bool is_host = ToolRowOf(plan_, step).is_host;
     if (is_host && !step.preprocesses() && done_[i] && done_[i]->has_messages())
       host_has_messages = true;
   }
@@ -94,9 +94,12 @@ std::vector<std::string> PlanRun::Hints() {
 }
 
 absl::StatusOr<DoneStep> PlanRun::Produce(int index, const ReadyStep& ready, const RunStep& run) {
+  const Cancelled cancelled = [&] { return index >= end_ || cancelled_(); };
+  // The other run may have read other files, so the step is awaited only once.
+  const std::shared_ptr<const void> claim = store_.ClaimOrAwait(ready, cancelled);
   std::optional<DoneStep> stored = store_.Find(ready, exact_lines_);
   if (stored && store_.HasOutputs(*stored)) return *std::move(stored);
-  CUBINET_ASSIGN_OR_RETURN(DoneStep done, run(ready, [this, index] { return index >= end_; }));
+  CUBINET_ASSIGN_OR_RETURN(DoneStep done, run(ready, cancelled));
   if (done.record.outcome().status() == 0) store_.Put(ready, done);
   const std::chrono::duration<double> now = Clock::now() - start_;
   const MutexLock lock(mutex_);
@@ -136,7 +139,8 @@ void PlanRun::Work(const RunStep& run) {
   }
 }
 
-absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width) {
+absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled) {
+  cancelled_ = std::move(cancelled);
   do {
     {
       const MutexLock lock(mutex_);

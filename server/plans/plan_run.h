@@ -15,9 +15,10 @@ namespace cubinet {
 // Takes one valid plan through its steps. As with nvcc, the first step that fails is the last.
 class PlanRun {
  public:
-  // `is_needless` becomes true once an earlier step has ended the plan.
-  using RunStep = std::function<absl::StatusOr<DoneStep>(const ReadyStep& ready,
-                                                         std::function<bool()> is_needless)>;
+  // `cancelled` also becomes true once an earlier step has ended the plan.
+  using Cancelled = std::function<bool()>;
+  using RunStep =
+      std::function<absl::StatusOr<DoneStep>(const ReadyStep& ready, const Cancelled& cancelled)>;
 
   // All must outlive this.
   PlanRun(const v1::Plan& plan, StepStore& store, Cache& cache);
@@ -28,7 +29,7 @@ class PlanRun {
   std::vector<std::string> Hints();
 
   // Runs the steps that the store lacks, up to `width` at once.
-  absl::Status RunMissing(const RunStep& run, uint32_t width);
+  absl::Status RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled);
 
   // Whether a step has ended the plan for which the client will send it again, changed.
   bool is_halted() const;
@@ -54,6 +55,7 @@ class PlanRun {
   StepStore& store_;
   Cache& cache_;
   PlanTree tree_;
+  Cancelled cancelled_;
   const Clock::time_point start_ = Clock::now();
   std::atomic<bool> exact_lines_ = false;
   // The steps from this one on are not needed. It changes under the mutex.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/match.h"
@@ -22,8 +23,9 @@ constexpr size_t kMaxLookupBytes = size_t{64} << 20;
 
 StepReply Failure(int error) { return {.answer = {.error = error}}; }
 
+// A plan's, or one that a tool has named after its own process id.
 bool IsTemporary(absl::string_view path) {
-  return absl::ConsumePrefix(&path, kTemporaryFolder) && absl::StartsWith(path, kTemporaryPrefix);
+  return absl::ConsumePrefix(&path, kTemporaryFolder) && absl::StartsWith(path, "tmpxft_");
 }
 
 // These tell of the machine, on which no result may depend.
@@ -53,6 +55,15 @@ absl::Status SetTime(const Fd& file, int64_t mtime) {
 }
 
 }  // namespace
+
+StepFiles::StepFiles(const ReadyStep& ready, Cache& cache)
+    : plan_(ready.plan),
+      surroundings_(ready.plan, ready.tree),
+      cache_(cache),
+      is_host_(ToolRowOf(ready.plan, ready.step).is_host),
+      // NVIDIA's other steps ask for their process id too, but only to name temporaries.
+      gets_seed_(is_host_ ||
+                 std::ranges::count(ready.step.arguments(), "--gen_module_id_file") != 0) {}
 
 absl::StatusOr<Fd> StepFiles::Load(const Digest& digest) {
   const std::optional<std::string> content = cache_.GetContent(digest);
@@ -89,6 +100,7 @@ absl::StatusOr<StepReply> StepFiles::Answer(StepCall call, const std::string& na
     return Failure(ENOSYS);
   }
   if (call == StepCall::kVariable) {
+    if (name == kSeedVariable && !gets_seed_) return StepReply{.text = "1"};
     CUBINET_ASSIGN_OR_RETURN(const auto answer, Ask(v1::Lookup::KIND_VARIABLE, name));
     return answer.value != nullptr ? StepReply{.text = *answer.value} : Failure(ENOENT);
   }

@@ -8,6 +8,7 @@
 #include "cache/cache.h"
 #include "compiler/job/step.h"
 #include "cubinet/stored/plans.pb.h"
+#include "server/plans/step_store.h"
 #include "server/plans/surroundings.h"
 
 namespace cubinet {
@@ -16,9 +17,8 @@ namespace cubinet {
 // plan's view of the client's disk. It notes each look at the last.
 class StepFiles {
  public:
-  // All must outlive this. `is_host` is ToolRow's.
-  StepFiles(const v1::Plan& plan, PlanTree& tree, Cache& cache, bool is_host)
-      : plan_(plan), surroundings_(plan, tree), cache_(cache), is_host_(is_host) {}
+  // Both must outlive this.
+  StepFiles(const ReadyStep& ready, Cache& cache);
 
   absl::Status AddInput(const std::string& path, const Digest& digest);
 
@@ -48,6 +48,7 @@ class StepFiles {
   Surroundings surroundings_;
   Cache& cache_;
   const bool is_host_;
+  const bool gets_seed_;
   std::map<std::string, OwnFile> own_;
   stored::StepTrace trace_;
   std::set<std::pair<v1::Lookup::Kind, std::string>> asked_;

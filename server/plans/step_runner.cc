@@ -16,14 +16,10 @@ namespace {
 constexpr uint64_t kLargestGuess = uint64_t{3} << 30;
 constexpr size_t kMaxMessageBytes = size_t{16} << 20;
 
-const ToolRow& RowOf(const ReadyStep& ready) {
-  return *FindToolRow(ready.plan.tools(static_cast<int>(ready.step.tool())).name());
-}
-
 Demand DemandOf(const ReadyStep& ready) {
   uint64_t bytes = 0;
   for (const StepOutput& input : ready.inputs) bytes += input.size();
-  const ToolRow& row = RowOf(ready);
+  const ToolRow& row = ToolRowOf(ready.plan, ready.step);
   const std::string wide = absl::StrCat("step ", row.name, " ", std::bit_width(bytes));
   const std::string named = absl::StrCat(wide, " ", ready.plan.name());
   Demand demand{std::string(row.stage), {absl::StrCat(named, " ", bytes), named, wide}};
@@ -53,8 +49,8 @@ absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContex
 }
 
 absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context) {
-  const v1::Plan::Tool& tool = ready.plan.tools(static_cast<int>(ready.step.tool()));
-  StepFiles files(ready.plan, ready.tree, cache_, RowOf(ready).is_host);
+  const v1::Plan::Tool& tool = ToolOf(ready.plan, ready.step);
+  StepFiles files(ready, cache_);
   StepJob step{.name = tool.name(),
                .arguments = {ready.step.arguments().begin(), ready.step.arguments().end()},
                .answer = std::bind_front(&StepFiles::Answer, &files)};

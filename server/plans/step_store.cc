@@ -15,6 +15,7 @@ namespace {
 // Raise it when a change to how steps are run can change their results.
 constexpr uint64_t kStepRevision = 1;
 constexpr size_t kMaxTraces = 16;
+constexpr std::chrono::milliseconds kCancelCheck{100};
 
 // The record under a step's key holds the digests of its traces, newest first.
 std::vector<std::string> TraceDigests(const std::optional<std::string>& record) {
@@ -35,7 +36,7 @@ Digest ResultKey(const Digest& step_key, absl::string_view trace_digest,
 Digest ReadyStep::Key(bool exact_lines) const {
   KeyBuilder key("step/1");
   key.Add("revision", kStepRevision).Add("folder", plan.folder());
-  key.Add("tool", ToolDescription(plan.tools(static_cast<int>(step.tool()))));
+  key.Add("tool", ToolDescription(ToolOf(plan, step)));
   key.Add("preprocesses", step.preprocesses());
   for (const std::string& argument : step.arguments()) key.Add("argument", argument);
   for (const v1::Plan::Temporary& output : step.outputs()) key.Add("output", output.path());
@@ -104,6 +105,21 @@ bool StepStore::HasOutputs(const DoneStep& done) {
     if (!output.digest().empty()) digests.push_back(DigestFromBytes(output.digest()));
   }
   return cache_.Missing(std::move(digests)).empty();
+}
+
+std::shared_ptr<const void> StepStore::ClaimOrAwait(const ReadyStep& ready,
+                                                    const std::function<bool()>& cancelled) {
+  const Digest key = ready.Key(/*exact_lines=*/true);
+  const MutexLock lock(claims_mutex_);
+  if (claimed_.insert(key).second) {
+    return {this, [this, key](const void* /*store*/) {
+              const MutexLock ending(claims_mutex_);
+              claimed_.erase(key);
+              claim_ended_.SignalAll();
+            }};
+  }
+  while (claimed_.contains(key) && !cancelled()) claim_ended_.WaitFor(claims_mutex_, kCancelCheck);
+  return nullptr;
 }
 
 std::vector<std::string> StepStore::Hints(const ReadyStep& ready) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -44,6 +47,11 @@ class StepStore {
   void Put(const ReadyStep& ready, const DoneStep& done);
   bool HasOutputs(const DoneStep& done);
 
+  // Lets plans that reach one step at the same time run it once. Null, after a wait, if another has
+  // been running the step. Otherwise the others wait for as long as the result lives.
+  std::shared_ptr<const void> ClaimOrAwait(const ReadyStep& ready,
+                                           const std::function<bool()>& cancelled);
+
   // The paths at which earlier runs of the step found something, and at which its plan has nothing.
   std::vector<std::string> Hints(const ReadyStep& ready);
 
@@ -55,6 +63,9 @@ class StepStore {
   Cache& cache_;
   // Held while a list of traces is read, changed and written back.
   Mutex traces_mutex_;
+  Mutex claims_mutex_;
+  std::set<Digest> claimed_ ABSL_GUARDED_BY(claims_mutex_);
+  CondVar claim_ended_;
 };
 
 }  // namespace cubinet

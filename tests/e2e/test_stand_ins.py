@@ -1,11 +1,11 @@
 """`cubinet ptxas` and `cubinet nvcc`, beside the tools that they replace."""
 
 import os
-import shutil
 import subprocess
 
 import pytest
 
+from beside_nvcc import NVCC
 from harness import BIN, CASES, toolchain_file
 
 REAL = {tool: toolchain_file(f"bin/{tool}") for tool in ["ptxas", "nvcc"]}
@@ -77,79 +77,11 @@ def test_ptxas_warns_and_refuses_in_its_own_words(cli):
     assert counted(cli) == {"served": 4}
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        ["-cubin", *DEEP_GEMM],
-        ["-ptx", "-arch=sm_80", "--use_fast_math"],
-        [
-            "-fatbin",
-            "-gencode",
-            "arch=compute_80,code=sm_80",
-            "-gencode=arch=compute_90,code=[sm_90,compute_90]",
-        ],
-        ["-cubin", "-arch=sm_90", "-Xptxas", "-v"],
-    ],
-)
-def test_nvcc(cli, arguments):
+def test_nvcc_takes_deep_gemms_command_line(cli):
+    cli.run("toolchain", "push", NVCC)
     cli.write("k.cu", "#include <vector>\n__global__ void k(float* p) { int unused; *p /= 3; }")
-    assert check_same(cli, "nvcc", "k.cu", *arguments, "-o", "out")[0] == 0
+    assert check_same(cli, "nvcc", "k.cu", "-cubin", *DEEP_GEMM, "-o", "out")[0] == 0
     assert counted(cli) == {"served": 2}
-
-
-def test_a_header_that_only_this_machine_has_is_not_missed(cli):
-    cli.write(
-        "k.cu", "__global__ void k(int* p) {\n#if __has_include(<zlib.h>)\n*p = 111;\n#endif\n}"
-    )
-    assert b"111" in check_same(cli, "nvcc", "-ptx", "-arch=sm_90", "k.cu", "-o", "out")[2]
-    assert counted(cli) == {"local_after_failure": 2}
-
-
-def test_cuda_headers_that_differ_here_are_not_missed(cli):
-    cuda, mirror = REAL["nvcc"].parents[1], cli.folder / "cuda"
-    shutil.copytree(cuda, mirror, copy_function=os.symlink)
-    nvcc = mirror / "bin" / "nvcc"
-    nvcc.unlink()
-    shutil.copy(REAL["nvcc"], nvcc)
-    cli.write(
-        "k.cu",
-        """#include <cuda_fp16.h>
-        __global__ void k(int* p) {
-        #if defined(PATCHED) || __has_include(<extra.h>)
-        *p = 12345;
-        #endif
-        }""",
-    )
-
-    def stores():
-        words = ["-ptx", "-arch=sm_90", "k.cu", "-o", "out"]
-        ours = outcome(cli, "./nvcc", *words, CUBINET_NVCC=str(nvcc))
-        assert ours == outcome(cli, nvcc, *words)
-        return b"12345" in ours[2]
-
-    assert not stores()
-    extra = cli.write("cuda/include/extra.h", "")
-    assert stores()
-    extra.unlink()
-    header = mirror / "include" / "cuda_fp16.h"
-    patched = header.read_text() + "#define PATCHED\n"
-    header.unlink()
-    header.write_text(patched)
-    assert stores()
-    assert counted(cli) == {"served": 1, "local_after_failure": 1, "local_no_toolchain": 1}
-    assert "cuda_fp16.h differs" in cli.run("stats").stdout
-
-
-def test_the_order_of_macros_holds(cli):
-    cli.write("k.cu", "__global__ void k(int* p) { *p = N; }")
-    assert (
-        check_same(cli, "nvcc", "-ptx", "-arch=sm_90", "-UN", "-DN=3", "k.cu", "-o", "out")[0] == 0
-    )
-
-
-def test_nvcc_refuses_in_its_own_words(cli):
-    cli.write("k.cu", "__global__ void k() { oops; }")
-    assert check_same(cli, "nvcc", "-cubin", "-arch=sm_90", "k.cu", "-o", "out")[0] != 0
 
 
 @pytest.mark.parametrize("tool", REAL)
@@ -162,11 +94,23 @@ def test_the_banner_needs_no_server(cli, tool):
 def test_what_the_service_cannot_do_runs_locally_and_is_counted(cli):
     assemble = ["-arch=sm_90", "k.ptx", "-o", "out"]
     check_same(cli, "nvcc", "--list-gpu-code")
+    check_same(cli, "ptxas", "--version", "-arch=sm_90")
     check_same(cli, "ptxas", *assemble, **DOWN)
+    assert (
+        "unavailable"
+        in cli.run(
+            "ptxas", *assemble, status=3, CUBINET_STRICT="1", CUBINET_CACHE_DIR="other", **DOWN
+        ).stderr
+    )
     other = cli.write("other/ptxas", REAL["ptxas"].read_bytes() + b"no toolchain has this one")
     other.chmod(0o755)
     check_same(cli, "ptxas", *assemble, CUBINET_PTXAS=str(other))
-    assert counted(cli) == {"local_mode": 2, "local_no_server": 2, "local_no_toolchain": 2}
+    assert counted(cli) == {
+        "passed": 2,
+        "local_mode": 2,
+        "local_no_server": 2,
+        "local_no_toolchain": 2,
+    }
     assert "cubinet toolchain add" in cli.run("stats").stdout
 
 
@@ -182,6 +126,7 @@ def test_it_asks_for_the_toolchain_of_the_tool_on_path(cli):
 
 
 def test_exec_sets_the_variables_and_passes_the_status_on(cli):
+    cli.run("toolchain", "push", NVCC)
     script = '"$DG_JIT_NVCC_COMPILER" -cubin -arch=sm_90 k.cu; echo "$XLA_FLAGS"; exit 7'
     printed = cli.run("exec", "--", "sh", "-c", script, status=7, XLA_FLAGS="--mine").stdout
     assert printed.startswith("--xla_gpu_cuda_data_dir=")

@@ -248,8 +248,10 @@ intptr_t iconv_open(const char* /*to*/, const char* /*from*/) {
   return -1;
 }
 
-void* opendir(const char* /*path*/) {
-  Ask(StepCall::kUnsupported, "opendir");
+void* opendir(const char* path) {
+  // ptxas lists this one only to remove its temporaries.
+  errno = EACCES;
+  if (std::strcmp(path, "/tmp") != 0) Ask(StepCall::kUnsupported, "opendir");
   return nullptr;
 }
 

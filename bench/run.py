@@ -17,11 +17,14 @@ import chart
 import compile_rows
 import framework_rows
 import hit_rows
+import launcher_rows
 import runtime_rows
 import server_rows
 from workbench import BUILD, Row, Workbench
 
 ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
+    "nvcc-cold": launcher_rows.cold,
+    "nvcc-hit": launcher_rows.hits,
     "miss": compile_rows.small_miss,
     "variants": compile_rows.variants,
     "macros": compile_rows.variants_by_macros,

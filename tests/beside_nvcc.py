@@ -68,7 +68,9 @@ def assert_same_code(ours, theirs, folder):
 def steady(messages):
     """Without times and the names of temporaries."""
     lines = [line for line in messages.splitlines() if "Compile time" not in line]
-    return [re.sub(r"\S*(?:tmpxft_|/cc)\S*?\.(\w+)\b(?!\.)", r"TEMPORARY.\1", line) for line in lines]
+    return [
+        re.sub(r"\S*(?:tmpxft_|/cc)\S*?\.(\w+)\b(?!\.)", r"TEMPORARY.\1", line) for line in lines
+    ]
 
 
 class Build(Cli):

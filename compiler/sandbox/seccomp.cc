@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -85,8 +86,9 @@ absl::Status FilterSystemCalls() {
   }
   // A job may start threads, but no process.
   filter.Add(SCMP_ACT_ALLOW, "clone", Masked(0, CLONE_THREAD, CLONE_THREAD));
-  // It may limit and signal only itself. To prlimit64, process 0 is the caller.
+  // It may name, limit and signal only itself. To prlimit64, process 0 is the caller.
   filter.Add(SCMP_ACT_ALLOW, "prlimit64", Equals(0, 0));
+  filter.Add(SCMP_ACT_ALLOW, "prctl", Equals(0, PR_SET_NAME));
   filter.Add(SCMP_ACT_ALLOW, "tgkill", Equals(0, syscall(SYS_getpid)));
   return filter.Load();
 }

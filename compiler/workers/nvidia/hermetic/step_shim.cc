@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <langinfo.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -71,7 +72,17 @@ Reply Ask(StepCall call, const char* name, char* text = nullptr, size_t room = 0
   return reply;
 }
 
+// GCC resolves each path at which it looks for a system header, and then opens it even if that
+// failed. That open(), which these flags tell, needs no second question.
+__attribute__((tls_model("initial-exec"))) thread_local std::array<char, PATH_MAX> last_unresolved;
+
 int Open(const char* path, int flags) {
+  const bool is_absent = std::strcmp(path, last_unresolved.data()) == 0;
+  last_unresolved[0] = 0;
+  if (is_absent && flags == (O_RDONLY | O_NOCTTY)) {
+    errno = ENOENT;
+    return -1;
+  }
   if ((flags & O_ACCMODE) == O_RDONLY) return Ask(StepCall::kOpenToRead, path).file;
   const bool replaces = (flags & (O_TRUNC | O_EXCL)) != 0;
   return Ask(replaces ? StepCall::kOpenToReplace : StepCall::kOpenToUpdate, path).file;
@@ -145,9 +156,11 @@ int64_t ClientNumber(const char* name) {
   return number;
 }
 
-// The loader was given the program as an open file, and messages would start with that path.
+// The loader was given the program as an open file, whose number would stand in messages and in
+// `ps`.
 __attribute__((constructor)) void NameProgram(int /*count*/, char** arguments) {
   arguments[0] = OwnVariable(kStepNameVariable);
+  prctl(PR_SET_NAME, arguments[0]);
   program_invocation_name = arguments[0];
   program_invocation_short_name = arguments[0];
 }
@@ -200,7 +213,10 @@ int unlink(const char* path) noexcept {
 int remove(const char* path) noexcept { return unlink(path); }
 
 char* realpath(const char* path, char* buffer) noexcept {
-  return cubinet::AskForPath(StepCall::kRealPath, path, buffer, PATH_MAX);
+  char* resolved = cubinet::AskForPath(StepCall::kRealPath, path, buffer, PATH_MAX);
+  if (resolved == nullptr && std::strlen(path) < PATH_MAX)
+    std::memcpy(cubinet::last_unresolved.data(), path, std::strlen(path) + 1);
+  return resolved;
 }
 
 char* __realpath_chk(const char* path, char* buffer, size_t /*size*/) {

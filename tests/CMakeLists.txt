@@ -14,7 +14,8 @@ if(NOT CUBINET_WITH_SERVER)
 endif()
 
 cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
-  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::access)
+  PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::access
+          cubinet::plans)
 cubinet_library(fuzz_inventory SOURCES fuzz/fuzz_inventory.cc PRIVATE cubinet::formats cubinet::inventory)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   foreach(fuzzer fuzz_inventory fuzz_readers fuzz_texts)
@@ -54,7 +55,8 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_t
   compiler/diagnostics_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
-cubinet_test(server_test SOURCES server/compile_service_test.cc server/stage_cache_test.cc LINK cubinet::server)
+cubinet_test(server_test SOURCES server/compile_service_test.cc server/plan_test.cc server/stage_cache_test.cc
+  LINK cubinet::launcher cubinet::server)
 cubinet_test(client_test SOURCES client/guard_test.cc client/session_test.cc client/source_tree_test.cc
   fuzz/fuzz_texts_test.cc
   LINK cubinet::client cubinet::fuzz_texts)

@@ -76,7 +76,7 @@ absl::Status Launcher::Run() {
 
   if (absl::StartsWith(line_.local_option, "--options-file"))
     return CannotServe("an options file is no regular file", line_.local_option);
-  const ScratchFolder scratch;
+  const TemporaryFolder scratch;
   CUBINET_ASSIGN_OR_RETURN(DryRun run, DryRun::Of(nvcc_, words_, scratch.path()));
   if (!run.no_compile.empty()) return Pass(run.no_compile);
   if (!line_.local_option.empty())

@@ -79,12 +79,12 @@ absl::StatusOr<Printed> RunProgram(CommandWords words, const Variables& variable
   return printed;
 }
 
-ScratchFolder::ScratchFolder() {
+TemporaryFolder::TemporaryFolder() {
   path_ = JoinPath(RealPath(Variable("TMPDIR")).value_or("/tmp"), "cubinet-XXXXXX");
   if (mkdtemp(path_.data()) == nullptr) path_.clear();
 }
 
-ScratchFolder::~ScratchFolder() {
+TemporaryFolder::~TemporaryFolder() {
   if (!path_.empty()) RemoveTree(path_);
 }
 

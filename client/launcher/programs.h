@@ -40,12 +40,12 @@ struct Printed {
 absl::StatusOr<Printed> RunProgram(CommandWords words, const Variables& variables);
 
 // A private folder below TMPDIR, which goes when this does.
-class ScratchFolder {
+class TemporaryFolder {
  public:
-  ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
   // Empty if it could not be made.
   const std::string& path() const { return path_; }

@@ -14,7 +14,7 @@ namespace {
 
 absl::StatusOr<Recipe> RecipeOfSamples(const std::string& nvcc, const CommandWords& options,
                                        const ClientCache& cache, std::string& host_problem) {
-  const ScratchFolder scratch;
+  const TemporaryFolder scratch;
   CommandWords words = options;
   words.emplace_back("-c");
   for (const char* name : {"cuda.cu", "plain.c"}) {

@@ -118,6 +118,12 @@ def test_a_repair_keeps_large_values(stored, old_client, new_server, stock_clien
     assert b"".join(each.chunk for each in chunks) == old_client.read("large.cubin")
 
 
+def test_the_log_of_calls(cli):
+    report = cli.json("report", ROOT / "tests" / "stored" / "calls-1.jsonl")
+    assert (report["hit_rate"], report["saved_seconds"], report["passed"]) == (0.5, 2.75, 1)
+    assert report["dearest"] == [{"source": "/src/k.cu", "calls": 1, "seconds": 2.0}]
+
+
 def test_the_client_cache(old_client):
     result = json.loads(old_client.read("result.json"))
     # Only the cache knows the toolchain of a plain file.

@@ -25,8 +25,10 @@
 #include "core/toolchain/lock.h"
 #include "core/types/host.h"
 #include "core/types/release.h"
+#include "plan/line_markers.h"
 #include "proto/retry_after.h"
 #include "proto/stored_request.h"
+#include "server/plans/preprocessed_text.h"
 
 namespace cubinet {
 namespace {
@@ -48,6 +50,8 @@ void Scan(const std::string& text) {
   AddParameterTypes(kernel.symbol, kernel);
   XmlElements(text, "Key");
   IniSection(text, "default");
+  IncludedFiles(text);
+  PreprocessedText::Read(text);
   RetryAfter(absl::ResourceExhaustedError(text));
 }
 

@@ -34,6 +34,9 @@ constexpr auto kHooks = std::to_array<Hook>({
 // These name a program that is given the compiler's whole command line.
 constexpr std::array kLauncherVariables = {"CMAKE_CUDA_COMPILER_LAUNCHER",
                                            "FLASHINFER_NVCC_LAUNCHER"};
+constexpr std::array kPathVariables = {"CUBINET_BASE_DIR", "CUBINET_CACHE_DIR", "CUBINET_LOG",
+                                       "CUBINET_RECORD",   "CUBINET_TLS_CA",    "CUBINET_TLS_CERT",
+                                       "CUBINET_TLS_KEY",  "CUBINET_TOKEN_FILE"};
 // Where XLA has these, it runs no ptxas. The user's flags come later, and so win.
 constexpr const char* kXlaWithoutLibraries =
     "--xla_gpu_enable_libnvptxcompiler=false --xla_gpu_enable_libnvjitlink=false ";
@@ -113,8 +116,7 @@ absl::Status SetVariables(const std::string& command) {
   CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
   for (const char* variable : kLauncherVariables) setenv(variable, program.c_str(), 1);
   // A build changes its working directory as it goes.
-  for (const char* variable :
-       {"CUBINET_BASE_DIR", "CUBINET_CACHE_DIR", "CUBINET_LOG", "CUBINET_RECORD"}) {
+  for (const char* variable : kPathVariables) {
     if (!Variable(variable).empty())
       setenv(variable, std::filesystem::absolute(Variable(variable)).c_str(), 1);
   }

@@ -36,7 +36,7 @@ v1::Plan SamplePlan() {
 
 TEST(FileTree, FollowsPathsAsTheKernelDoes) {
   const ScratchFolder folder;
-  const std::string root = *RealPath(folder.path());
+  const std::string root = *RealPath(folder.Path(""));
   ASSERT_TRUE(CreateDirectories(root + "/a/b").ok());
   ASSERT_TRUE(ReplaceOwnFile(root + "/a/f", "").ok());
   const std::map<std::string, std::string> links = {
@@ -86,7 +86,7 @@ TEST(CheckPlan, RefusesWhatARunWouldTripOver) {
 
 TEST(StepStore, AResultServesOnlyPlansThatAnswerAlike) {
   const ScratchFolder folder;
-  const std::unique_ptr<Cache> cache = *Cache::Open({.data_dir = folder.path() + "/data"});
+  const std::unique_ptr<Cache> cache = *Cache::Open({.data_dir = folder.Path("data")});
   cache->PutContent(Digest::Of("header"), "header");
   StepStore store(*cache);
   {

@@ -9,7 +9,9 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from statistics import mean
 
 from real_builds import Compile, ggml_cuda, tool
 from workbench import BIN, CUBINET, Row, Workbench, require, seconds_of
@@ -54,7 +56,7 @@ def each_in_turn(
     bench: Workbench, launcher: Sequence[str | Path], compiles: list[Compile]
 ) -> float:
     """The mean time of one."""
-    return seconds_of(lambda: [run(bench, launcher, each) for each in compiles]) / len(compiles)
+    return mean(seconds_of(partial(run, bench, launcher, each)) for each in compiles)
 
 
 @contextmanager

@@ -80,8 +80,9 @@ absl::Status PlanService::CheckPinned(const v1::Plan& plan) {
     CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> pinned,
                              cache_.pins().List(ToolRelease(tool)));
     if (!pinned.empty() && pinned[0].index == Digest::Of(ToolDescription(tool))) continue;
-    const std::string message = absl::StrCat("the server lacks a tool: this ", tool.name(),
-                                             "; `cubinet toolchain push` uploads it");
+    const std::string message = absl::StrCat(
+        "the server lacks a tool: ", tool.name(),
+        "; `cubinet toolchain push NVCC --host-compiler G++` uploads those of a build");
     if (!FindToolRow(tool.name())->is_host) return absl::FailedPreconditionError(message);
     lack = absl::UnimplementedError(message);
   }

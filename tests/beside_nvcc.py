@@ -1,4 +1,4 @@
-"""Runs a command line with plain nvcc and through the launcher, and compares all that they leave."""
+"""Runs a command line with plain nvcc and through the launcher, and compares what they leave."""
 
 import json
 import re

@@ -18,9 +18,36 @@ from harness import BIN, Cli, Server
 pytestmark = pytest.mark.timeout(3600)
 
 NVCC = Path(shutil.which("nvcc") or "nvcc")
-GGML = """acc add-id arange argmax clamp concat conv-transpose-1d conv2d conv2d-dw count-equal
-    cross-entropy-loss diagmask gla im2col norm opt-step-adamw out-prod pad pool2d quantize roll scale
-    sumrows tsembd upscale wkv fattn-tile-instance-dkq40-dv40 mmf-instance-ncols_1""".split()
+GGML = [
+    "acc",
+    "add-id",
+    "arange",
+    "argmax",
+    "clamp",
+    "concat",
+    "conv-transpose-1d",
+    "conv2d",
+    "conv2d-dw",
+    "count-equal",
+    "cross-entropy-loss",
+    "fill",
+    "gla",
+    "im2col",
+    "norm",
+    "opt-step-adamw",
+    "out-prod",
+    "pad",
+    "pool2d",
+    "quantize",
+    "roll",
+    "scale",
+    "sumrows",
+    "tsembd",
+    "upscale",
+    "wkv",
+    "fattn-tile-instance-dkq40-dv40",
+    "mmf-instance-ncols_1",
+]
 
 
 @pytest.fixture(scope="module")

@@ -18,27 +18,44 @@ constexpr std::array kPrefixes = {"",         "-I",       "-isystem", "-iquote",
 // The options whose value is text, or must stay absolute.
 constexpr std::array kKeptValues = {"-D", "-U", "-o", "--orig_src_path_name"};
 
-std::string Relative(const std::string& folder, const std::string& path) {
+std::string Relative(const std::string& base, const std::string& folder, const std::string& path) {
+  const std::string plain = NormalizePath(path);
+  const std::optional<std::string> below = PathBelow(base, plain);
+  // The working directory has no link in it. A link that leads to the base must not count either,
+  // and one below it stays if it can, as it may name the file.
+  const std::string by_base = below ? JoinPath(RealPath(base).value_or(base), *below) : plain;
+  const std::string by_parent = JoinPath(RealPath(ParentOf(path)).value_or("/"), BaseName(path));
   const absl::StatusOr<std::string> real = RealPath(path);
-  const auto from_folder = [&](const std::string& target) {
-    return std::filesystem::path(target).lexically_relative(folder).string();
-  };
-  const std::string relative = from_folder(NormalizePath(path));
-  if (!real.ok() || RealPath(relative) == real) return relative;
-  // Links lead the plain answer elsewhere. The last one stays, as it names the file.
-  const std::string parent = RealPath(ParentOf(path)).value_or("/");
-  const std::string by_parent = from_folder(NormalizePath(JoinPath(parent, BaseName(path))));
-  return RealPath(by_parent) == real ? by_parent : path;
+  for (const std::string& target : {by_base, by_parent}) {
+    std::string relative = std::filesystem::path(NormalizePath(target)).lexically_relative(folder);
+    // It must not pass for an option.
+    if (relative[0] == '-' || relative[0] == '@') relative.insert(0, "./");
+    if (!real.ok() || RealPath(relative) == real) return relative;
+  }
+  return path;
 }
 
-std::string Rewritten(const std::string& base, const std::string& folder, const std::string& word) {
+void NoteSpelling(const std::string& relative, const std::string& path, Spellings& spellings) {
+  const auto folder_of = [](const std::string& file) {
+    return file.substr(0, file.rfind('/') + 1);
+  };
+  if (IsDirectory(path)) {
+    spellings.originals.emplace(relative + "/", absl::EndsWith(path, "/") ? path : path + "/");
+    return;
+  }
+  spellings.originals.emplace(relative, path);
+  spellings.originals.emplace(folder_of(relative), folder_of(path));
+}
+
+std::string Rewritten(const std::string& base, const std::string& folder, const std::string& word,
+                      Spellings& spellings) {
   for (const std::string prefix : kPrefixes) {
     if (!absl::StartsWith(word, prefix + "/")) continue;
     const std::string path = word.substr(prefix.size());
     if (absl::StrContains(path, "/tmpxft_") || !IsBelowBase(base, path)) return word;
-    const std::string relative = Relative(folder, path);
-    // It must not pass for an option.
-    return prefix + (relative[0] == '-' || relative[0] == '@' ? "./" : "") + relative;
+    const std::string relative = Relative(base, folder, path);
+    NoteSpelling(relative, path, spellings);
+    return prefix + relative;
   }
   return word;
 }
@@ -51,8 +68,20 @@ bool IsBelowBase(const std::string& base, const std::string& path) {
          PathBelow(RealPath(base).value_or(base), NormalizePath(path));
 }
 
-void MakePathsRelative(const std::string& base, const std::string& folder, DryRun& run) {
-  if (base.empty()) return;
+std::string Spellings::Original(const std::string& path) const {
+  if (originals.empty() || absl::StartsWith(path, "/")) return path;
+  // The longest start that is known.
+  for (size_t size = path.size();; --size) {
+    const bool is_whole = size == path.size() || size == 0 || path[size - 1] == '/';
+    const auto found = is_whole ? originals.find(path.substr(0, size)) : originals.end();
+    if (found != originals.end()) return found->second + path.substr(size);
+    if (size == 0) return path;
+  }
+}
+
+Spellings MakePathsRelative(const std::string& base, const std::string& folder, DryRun& run) {
+  Spellings spellings;
+  if (base.empty()) return spellings;
   // A later command may read one, and must name it in the same way.
   std::set<std::string> outputs;
   for (NvccCommand& command : run.commands) {
@@ -61,10 +90,11 @@ void MakePathsRelative(const std::string& base, const std::string& folder, DryRu
     for (size_t i = 1; i < words.size(); ++i) {
       const bool is_kept =
           std::ranges::count(kKeptValues, words[i - 1]) != 0 || outputs.contains(words[i]);
-      if (!is_kept) words[i] = Rewritten(base, folder, words[i]);
+      if (!is_kept) words[i] = Rewritten(base, folder, words[i], spellings);
     }
     outputs.insert(output);
   }
+  return spellings;
 }
 
 }  // namespace cubinet

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "client/launcher/programs.h"
 #include "core/base/fd.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
@@ -17,7 +16,7 @@ absl::Status WriteOutput(const Delivery::Output& output) {
   const absl::Status written = output.is_object && !is_special
                                    ? ReplaceOwnFile(output.path, output.content)
                                    : ReplaceFile(output.path, output.content);
-  return written.ok() ? written : CannotServe("an output cannot be written", written.message());
+  return written.ok() ? written : Rejected("an output cannot be written: ", written.message());
 }
 
 absl::Status Delivery::Deliver() const {

@@ -32,12 +32,16 @@ class Parser {
 
   void Add(absl::string_view line) {
     // With --threads, nvcc collects each step's messages in files, and prints them later.
-    if (absl::EndsWith(line, "_stderr")) line = line.substr(0, line.rfind(redirection_));
+    if (absl::EndsWith(line, "_stderr") && absl::StrContains(line, redirection_)) {
+      line = line.substr(0, line.rfind(redirection_));
+      run_.has_threads = true;
+    }
     if (!absl::ConsumePrefix(&line, "#$ ")) {
       absl::StrAppend(&run_.messages, line, "\n");
     } else if (const size_t size = AssignedNameSize(line)) {
       run_.variables[std::string(line.substr(0, size))] = std::string(line.substr(size + 1));
     } else if (absl::ConsumePrefix(&line, "-- Filter Dependencies -- > ")) {
+      if (!run_.depfile.empty()) problem_ = CannotServe("several sources have a depfile each");
       run_.depfile = std::string(line);
       run_.commands_before_depfile = run_.commands.size();
     } else if (absl::StrContains(line, "-print-prog-name=ar")) {

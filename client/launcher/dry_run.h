@@ -34,6 +34,8 @@ struct DryRun {
   // All that its commands get.
   Variables variables;
   std::vector<NvccCommand> commands;
+  // It would run its commands side by side.
+  bool has_threads = false;
   // Empty for none. nvcc writes it itself, after so many commands.
   std::string depfile;
   size_t commands_before_depfile = 0;

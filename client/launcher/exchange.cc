@@ -46,6 +46,13 @@ std::string BuildName() { return absl::StrCat(HostName(), ":build:", getsid(0));
 // It neither climbs out of its folder nor enters a hidden one, such as .ssh.
 bool IsPlainName(const std::string& relative) { return !absl::StrContains("/" + relative, "/."); }
 
+// Many projects have a utils.cu, and few put its object in the same place.
+std::string NameOfPlan(const Recipe& recipe, const std::string& folder) {
+  const std::string output = NormalizePath(JoinPath(folder, recipe.first_output()));
+  return absl::StrCat(recipe.sources.empty() ? "" : BaseName(recipe.sources[0]), " -> ",
+                      PathBelow(folder, output).value_or(BaseName(output)));
+}
+
 void NoteRuns(double start, Served& served) {
   const v1::RunPlanResponse& response = served.response;
   for (int i = 0; i < response.steps_size(); ++i) {
@@ -71,6 +78,7 @@ Exchange::Exchange(const Recipe& recipe, LocalFiles& files, Session& session, st
   ScanSources();
   // Only where the server preprocesses does it see all uses of a path.
   if (recipe.is_all_preprocessed) relocation_ = Relocation(recipe, searched_folders_, files, base_);
+  if (scan_.compares_times()) clock_ = std::time(nullptr);
   has_own_module_id_ = MayNeedOwnModuleId(recipe, files);
   KeyBuilder route("plan-route/1");
   for (const std::string& source : recipe.sources) route.Add("source", BaseName(source));
@@ -123,7 +131,7 @@ v1::Plan Exchange::MakePlan() const {
   }
   plan.set_folder(relocation_.ToPlan(files_.folder()));
   plan.set_placeholders(relocation_.moved());
-  plan.set_name(recipe_.sources.empty() ? "" : BaseName(recipe_.sources[0]));
+  plan.set_name(NameOfPlan(recipe_, files_.folder()));
   plan.mutable_wanted()->Assign(wanted_.begin(), wanted_.end());
   for (const auto& [number, file] : given_)
     (*plan.mutable_given())[number] = std::string(file.digest.bytes());
@@ -138,7 +146,7 @@ v1::Plan Exchange::MakePlan() const {
   if (folder != nullptr && folder->path() == files_.folder() && spelled != files_.folder())
     variables["PWD"] = spelled;
   if (has_own_module_id_) {
-    GiveOwnModuleId(recipe_, relocation_, files_.folder(), base_, plan);
+    GiveOwnModuleId(recipe_, relocation_, files_, base_, plan);
   } else {
     GiveSharedModuleId(plan);
   }
@@ -189,9 +197,7 @@ absl::Status Exchange::OfferIfIncludable(const std::string& path) {
   });
   if (!lies_in_folder && !is_named)
     return CannotServe("a step reads a file outside the include folders", path);
-  CUBINET_RETURN_IF_ERROR(files_.Offer(*file).status());
-  if (LooksLikeCode(path)) scan_.AddFile(path);
-  return absl::OkStatus();
+  return files_.Offer(*file).status();
 }
 
 Exchange::Changed Exchange::ReviewVariable(const v1::Plan& plan, const std::string& name) {
@@ -217,7 +223,9 @@ Exchange::Changed Exchange::ReviewFiles(const v1::Plan& plan, const v1::RunPlanR
     if (there != nullptr && here != nullptr && there->path() == relocation_.ToPlan(here->path()))
       continue;
     differing = path;
-    refusal.Update(OfferIfIncludable(path));
+    const absl::Status offered = OfferIfIncludable(path);
+    if (offered.ok() && LooksLikeCode(path)) scan_.AddFile(path);
+    refusal.Update(offered);
   }
   if (differing.empty()) return false;
   scan_.Run();
@@ -247,6 +255,31 @@ Exchange::Changed Exchange::Review(const v1::Plan& plan, const v1::RunPlanRespon
                        absl::StrCat(tool, " ", response.steps(i).inexact()));
   }
   return false;
+}
+
+// Hints come from other sources' traces. So a hinted file is shown only by its digest, and stays in
+// the plan only if the steps of this source are then found to have read it.
+Exchange::Changed Exchange::TryHints(const v1::RunPlanResponse& hinting) {
+  std::set<const FileNode*> hinted;
+  for (const std::string& hint : hinting.hints()) {
+    const std::string path = relocation_.FromPlan(hint);
+    const FileNode* node = files_.Follow(path);
+    if (node != nullptr && node->digest().empty() && OfferIfIncludable(path).ok())
+      hinted.insert(node);
+  }
+  std::erase_if(hinted, [](const FileNode* node) { return node->digest().empty(); });
+  if (hinted.empty()) return false;
+  v1::RunPlanRequest look;
+  look.set_only_look(true);
+  look.set_had_hints(true);
+  *look.mutable_plan() = MakePlan();
+  CUBINET_ASSIGN_OR_RETURN(const v1::RunPlanResponse found,
+                           session_.server().RunPlan(look, route_));
+  const size_t count = hinted.size();
+  for (const v1::Lookup& lookup : found.lookups())
+    hinted.erase(files_.Follow(relocation_.FromPlan(lookup.name())));
+  for (const FileNode* unread : hinted) files_.Withdraw(*unread);
+  return hinted.size() < count;
 }
 
 absl::Status Exchange::FetchOutputs(Served& served) {
@@ -305,10 +338,8 @@ absl::StatusOr<Served> Exchange::Run(bool only_look) {
     if (absl::IsNotFound(response.status()) && ++losses < kMaxLosses) continue;
     CUBINET_ASSIGN_OR_RETURN(served.response, std::move(response));
     if (!served.response.hints().empty()) {
-      for (const std::string& path : served.response.hints())
-        OfferIfIncludable(relocation_.FromPlan(path)).IgnoreError();
-      scan_.Run();
-      request.set_had_hints(true);
+      CUBINET_ASSIGN_OR_RETURN(const bool helped, TryHints(served.response));
+      request.set_had_hints(!helped);
       continue;
     }
     if (!served.response.missing().empty()) {

@@ -45,6 +45,7 @@ class Exchange {
   v1::Plan MakePlan() const;
   void AddNodes(v1::Plan& plan) const;
   absl::Status Upload(const v1::RunPlanResponse& response);
+  Changed TryHints(const v1::RunPlanResponse& hinting);
   Changed Review(const v1::Plan& plan, const v1::RunPlanResponse& response);
   Changed ReviewFiles(const v1::Plan& plan, const v1::RunPlanResponse& response);
   Changed ReviewVariable(const v1::Plan& plan, const std::string& name);

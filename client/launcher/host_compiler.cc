@@ -17,13 +17,36 @@ namespace {
 
 // With these, the object names its own path, or the compiler reads or loads files of its own
 // choice.
-constexpr std::array kLocalOptions = {
-    "-fprofile-",           "-ftest-coverage", "-fauto-profile", "-fbranch-probabilities",
-    "-fcondition-coverage", "-fplugin",        "-gsplit-dwarf",  "-fmodules",
-    "-fpch-preprocess",     "-fcompare-debug"};
+constexpr std::array kLocalOptions = {"-fprofile-",
+                                      "-ftest-coverage",
+                                      "-fauto-profile",
+                                      "-fbranch-probabilities",
+                                      "-fcondition-coverage",
+                                      "-fplugin",
+                                      "@",
+                                      "-gsplit-dwarf",
+                                      "-fmodules",
+                                      "-fpch-preprocess",
+                                      "-fcompare-debug"};
 
 constexpr std::array kSearchOptions = {"-I",       "-isystem",  "-iquote",     "-idirafter",
                                        "-iprefix", "-isysroot", "-imultiarch", "-imultilib"};
+
+// Given a response file, the driver would pass its options on in one of its own, and delete that.
+CommandWords WithoutResponseFiles(CommandWords words) {
+  constexpr int kMaxFiles = 256;
+  int files = 0;
+  for (auto word = words.begin(); word != words.end() && files < kMaxFiles;) {
+    if (!absl::StartsWith(*word, "@") || !IsFile(word->substr(1))) {
+      ++word;
+      continue;
+    }
+    ++files;
+    const CommandWords inner = SplitOptions(ReadFile(word->substr(1)).value_or(*word), "\"'");
+    word = words.insert(words.erase(word), inner.begin(), inner.end());
+  }
+  return words;
+}
 
 absl::Status CheckPrograms(const std::vector<CommandWords>& programs, const std::string& driver) {
   const std::string first = programs.empty() ? "" : BaseName(programs[0][0]);
@@ -45,10 +68,11 @@ absl::StatusOr<std::vector<CommandWords>> ProgramsOfDriver(CommandWords command,
                                                            const Variables& variables,
                                                            const std::string& assembly) {
   const std::string driver = command[0];
+  command = WithoutResponseFiles(std::move(command));
   command.emplace_back("-###");
   CUBINET_ASSIGN_OR_RETURN(const Printed printed, RunProgram(std::move(command), variables));
   if (printed.status != 0 || !printed.out.empty() || absl::StrContains(printed.err, ": warning: "))
-    return CannotServe("the host compiler's driver has something to say", driver);
+    return CannotServe("the host compiler's driver fails or warns", driver);
   std::vector<CommandWords> programs;
   for (absl::string_view line : absl::StrSplit(printed.err, '\n')) {
     if (!absl::ConsumePrefix(&line, " ")) continue;

@@ -85,6 +85,9 @@ void IncludeScan::ScanDirective(const std::string& folder, absl::string_view lin
     if (!spelled.empty()) Search(folder, spelled, directive == "include_next");
     return;
   }
+  if (directive == "pragma" && absl::StartsWith(rest, "GCC") &&
+      absl::StrContains(rest, "dependency"))
+    compares_times_ = true;
   if (directive == "define") {
     const size_t size = LeadingIdentifier(rest).size();
     macros_.emplace(std::string_view(rest.data(), size),

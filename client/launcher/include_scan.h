@@ -27,6 +27,9 @@ class IncludeScan {
 
   void Run();
 
+  // Whether a file compares its time with another's, by #pragma GCC dependency.
+  bool compares_times() const { return compares_times_; }
+
  private:
   // The folder of the file that includes, and the text after #include.
   using Computed = std::pair<std::string, std::string>;
@@ -48,6 +51,7 @@ class IncludeScan {
   std::unordered_multimap<std::string_view, std::string_view> macros_;
   std::deque<std::string> given_macros_;
   size_t expansions_ = 0;
+  bool compares_times_ = false;
 };
 
 }  // namespace cubinet

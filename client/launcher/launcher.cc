@@ -1,5 +1,7 @@
 #include "client/launcher/launcher.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "absl/strings/match.h"
@@ -40,12 +42,20 @@ absl::Status RunHere(const std::vector<CommandWords>& commands, const Variables&
   return absl::OkStatus();
 }
 
+// Gives nvcc's status. With threads, a failure has only one, and also removes the old output.
+int EndAsNvcc(const DryRun& run, const Recipe& recipe, int status_of_step) {
+  if (status_of_step == 0 || !run.has_threads) return status_of_step;
+  if (recipe.sources.size() == 1 && IsFile(recipe.first_output()))
+    unlink(recipe.first_output().c_str());
+  return 255;
+}
+
 // The tools differ in what they do then, so the real ones must decide.
 absl::Status CheckNoInputIsReplaced(const Delivery& delivery, LocalFiles& files) {
   for (const Delivery::Output& output : delivery.outputs) {
     const FileNode* node = files.Follow(output.path);
     if (node != nullptr && !node->digest().empty())
-      return CannotServe("an output is an input", output.path);
+      return Rejected("an output is an input: ", output.path);
   }
   return absl::OkStatus();
 }
@@ -76,7 +86,7 @@ absl::Status Launcher::Run() {
 
   if (absl::StartsWith(line_.local_option, "--options-file"))
     return CannotServe("an options file is no regular file", line_.local_option);
-  const TemporaryFolder scratch;
+  TemporaryFolder scratch;
   CUBINET_ASSIGN_OR_RETURN(DryRun run, DryRun::Of(nvcc_, words_, scratch.path()));
   if (!run.no_compile.empty()) return Pass(run.no_compile);
   if (!line_.local_option.empty())
@@ -84,11 +94,13 @@ absl::Status Launcher::Run() {
   const auto has_line_break = [](const std::string& word) { return absl::StrContains(word, '\n'); };
   if (std::ranges::any_of(line_.all_words, has_line_break))
     return CannotServe("an argument has a line break");
-  MakePathsRelative(base_, call_.folder, run);
+  if (!run.depfile.empty() && !line_.asks_for_depfile)
+    return CannotServe("a wrapper around nvcc asks for the depfile");
+  spellings_ = MakePathsRelative(base_, call_.folder, run);
 
-  const absl::Status served = RunServed(run, scratch.path());
+  const absl::Status served = RunServed(run, scratch);
   // What the server cannot do may be only the host compiler's part.
-  return absl::IsUnimplemented(served) ? RunWithLocalHost(run, scratch.path(), served) : served;
+  return absl::IsUnimplemented(served) ? RunWithLocalHost(run, scratch, served) : served;
 }
 
 absl::Status Launcher::Pass(const std::string& what) {
@@ -123,6 +135,13 @@ absl::StatusOr<Served> Launcher::Ask(const Recipe& recipe, Exchange& exchange) {
   return served;
 }
 
+// A build tool may resolve a relative path against another spelling of the working directory, and
+// so watch the wrong file.
+std::string Launcher::Depfile(std::vector<v1::IncludedFile> included) const {
+  for (v1::IncludedFile& file : included) file.set_path(spellings_.Original(file.path()));
+  return NvccDepfile(line_, spellings_.Original(call_.source), included);
+}
+
 void Launcher::Collect(const Recipe& recipe, Served& served, Delivery& delivery) {
   call_.steps.clear();
   call_.cached_seconds = 0;
@@ -149,10 +168,12 @@ void Launcher::Collect(const Recipe& recipe, Served& served, Delivery& delivery)
   if (delivery.status != 0) call_.reasons = {"the source has an error"};
 }
 
-absl::Status Launcher::RunServed(const DryRun& run, const std::string& scratch) {
+absl::Status Launcher::RunServed(const DryRun& run, TemporaryFolder& scratch) {
   const ClientCache& cache = session_.cache();
   CUBINET_ASSIGN_OR_RETURN(const Recipe recipe,
-                           Recipe::Of(run, Recipe::Host::kServed, scratch, cache));
+                           Recipe::Of(run, Recipe::Host::kServed, scratch.path(), cache));
+  // An interrupt in the long wait for the server then leaves nothing behind.
+  scratch.Remove();
   if (!recipe.sources.empty()) call_.source = recipe.sources[0];
   const Digest plan_key = PlanKey(line_, run, recipe, call_.folder, base_);
   if (command_key_) RememberPlanKey(cache, *command_key_, nvcc_, recipe, plan_key);
@@ -171,24 +192,23 @@ absl::Status Launcher::RunServed(const DryRun& run, const std::string& scratch) 
   const int passed = static_cast<int>(call_.steps.size()) - (result.delivery.status == 0 ? 0 : 1);
   if (!run.depfile.empty() && passed >= recipe.steps_before_depfile) {
     const auto& included = served.response.included();
-    result.delivery.outputs.insert(
-        result.delivery.outputs.begin(),
-        {run.depfile, NvccDepfile(line_, call_.source, {included.begin(), included.end()})});
+    result.delivery.outputs.insert(result.delivery.outputs.begin(),
+                                   {run.depfile, Depfile({included.begin(), included.end()})});
   }
   CUBINET_RETURN_IF_ERROR(CheckNoInputIsReplaced(result.delivery, files));
   CUBINET_RETURN_IF_ERROR(result.delivery.Deliver());
-  call_.status = result.delivery.status;
+  call_.status = EndAsNvcc(run, recipe, result.delivery.status);
   if (call_.status != 0 || served.used_clock) return absl::OkStatus();
   for (const LoggedStep& step : call_.steps) result.seconds += step.seconds;
   RememberResult(cache, plan_key, result, served.response, recipe.variables, files);
   return absl::OkStatus();
 }
 
-absl::Status Launcher::RunWithLocalHost(const DryRun& run, const std::string& scratch,
+absl::Status Launcher::RunWithLocalHost(const DryRun& run, TemporaryFolder& scratch,
                                         const absl::Status& reason) {
-  if (mode_ == Mode::kStrict) return reason;
+  if (mode_ == Mode::kStrict || !scratch.MakeAnew()) return reason;
   const absl::StatusOr<Recipe> recipe =
-      Recipe::Of(run, Recipe::Host::kLocal, scratch, session_.cache());
+      Recipe::Of(run, Recipe::Host::kLocal, scratch.path(), session_.cache());
   if (!recipe.ok() || recipe->before.empty()) return reason;
   call_.source = recipe->sources[0];
   CUBINET_RETURN_IF_ERROR(session_.server().CheckMayAsk());
@@ -206,7 +226,7 @@ absl::Status Launcher::RunWithLocalHost(const DryRun& run, const std::string& sc
       exchange.Give(number, std::move(text));
     }
     if (!run.depfile.empty())
-      delivery.outputs.push_back({run.depfile, NvccDepfile(line_, call_.source, included)});
+      delivery.outputs.push_back({run.depfile, Depfile(std::move(included))});
     CUBINET_ASSIGN_OR_RETURN(Served served, Ask(*recipe, exchange));
     Collect(*recipe, served, delivery);
     CUBINET_RETURN_IF_ERROR(CheckNoInputIsReplaced(delivery, files));
@@ -216,7 +236,7 @@ absl::Status Launcher::RunWithLocalHost(const DryRun& run, const std::string& sc
   }
   call_.outcome = CallOutcome::kHostLocal;
   call_.reasons = {std::string(reason.message())};
-  call_.status = delivery.status;
+  call_.status = EndAsNvcc(run, *recipe, delivery.status);
   return mode_ == Mode::kLook ? absl::OkStatus() : delivery.Deliver();
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/call_log/call_log.h"
+#include "client/launcher/base_folder.h"
 #include "client/launcher/exchange.h"
 #include "client/launcher/nvcc_line.h"
 #include "client/launcher/remembered.h"
@@ -42,10 +43,11 @@ class Launcher {
  private:
   absl::Status Pass(const std::string& what);
   absl::Status DeliverRemembered(const RememberedResult& result);
-  absl::Status RunServed(const DryRun& run, const std::string& scratch);
-  absl::Status RunWithLocalHost(const DryRun& run, const std::string& scratch,
+  absl::Status RunServed(const DryRun& run, TemporaryFolder& scratch);
+  absl::Status RunWithLocalHost(const DryRun& run, TemporaryFolder& scratch,
                                 const absl::Status& reason);
   absl::StatusOr<Served> Ask(const Recipe& recipe, Exchange& exchange);
+  std::string Depfile(std::vector<v1::IncludedFile> included) const;
   // Adds the steps' messages, status and outputs, and notes the steps in the call.
   void Collect(const Recipe& recipe, Served& served, Delivery& delivery);
 
@@ -57,6 +59,7 @@ class Launcher {
   const Variables variables_ = OwnVariables();
   const NvccLine line_;
   const std::string base_;
+  Spellings spellings_;
   std::optional<Digest> command_key_;
   std::vector<AssembledPtx> assembled_;
 };

@@ -61,6 +61,13 @@ absl::StatusOr<const LocalFiles::Entry*> LocalFiles::Offer(const FileNode& file)
   return &entry;
 }
 
+void LocalFiles::Withdraw(const FileNode& file) {
+  Entry& entry = entries_.at(file.path());
+  offered_bytes_ -= entry.node.size();
+  entry.node.clear_digest();
+  entry.content = nullptr;
+}
+
 std::vector<const LocalFiles::Entry*> LocalFiles::Known() const {
   std::vector<const Entry*> known;
   for (const auto& [path, entry] : entries_) {

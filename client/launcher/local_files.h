@@ -34,6 +34,9 @@ class LocalFiles : public FileTree {
   // Reads a file that Follow() has given, unless that was done before.
   absl::StatusOr<const Entry*> Offer(const FileNode& file);
 
+  // Undoes that, for a file whose content nobody has used.
+  void Withdraw(const FileNode& file);
+
   // The folders, links and offered files, by their paths.
   std::vector<const Entry*> Known() const;
   // Those that a ".." has left.

@@ -77,12 +77,16 @@ bool ExportsModuleId(absl::string_view object) {
 
 void GiveSharedModuleId(v1::Plan& plan) { (*plan.mutable_variables())[kSeedVariable] = "1"; }
 
-void GiveOwnModuleId(const Recipe& recipe, const Relocation& relocation, const std::string& folder,
+void GiveOwnModuleId(const Recipe& recipe, const Relocation& relocation, LocalFiles& files,
                      const std::string& base, v1::Plan& plan) {
   // One source may be compiled several times, with other macros, into one program.
-  const std::string output =
-      recipe.after.empty() ? recipe.outputs[0].path : ValueOf(recipe.after[0], "-o");
-  const std::string place = PlaceInTree(NormalizePath(JoinPath(folder, output)), relocation, base);
+  const std::string output = NormalizePath(JoinPath(files.folder(), recipe.first_output()));
+  std::string place = PlaceInTree(output, relocation, base);
+  // Two projects may have the same place in their trees.
+  for (const std::string& source : recipe.sources) {
+    if (const FileNode* node = files.Follow(source); node != nullptr && place != output)
+      place += node->digest();
+  }
   uint32_t seed = 0;
   std::memcpy(&seed, Digest::Of(place).bytes().data(), sizeof seed);
   (*plan.mutable_variables())[kSeedVariable] = absl::StrCat(seed >> 1);

@@ -21,7 +21,7 @@ bool ExportsModuleId(absl::string_view object);
 
 // `plan` is the recipe's, relocated. `base` is CUBINET_BASE_DIR.
 void GiveSharedModuleId(v1::Plan& plan);
-void GiveOwnModuleId(const Recipe& recipe, const Relocation& relocation, const std::string& folder,
+void GiveOwnModuleId(const Recipe& recipe, const Relocation& relocation, LocalFiles& files,
                      const std::string& base, v1::Plan& plan);
 
 }  // namespace cubinet

@@ -1,8 +1,5 @@
 #include "client/launcher/nvcc_line.h"
 
-#include <utility>
-
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "client/launcher/words.h"
 #include "core/base/files.h"
@@ -13,28 +10,6 @@ namespace {
 // nvcc itself stops well before these.
 constexpr int kMaxOptionsFiles = 256;
 constexpr uint64_t kMaxOptionsFileBytes = uint64_t{16} << 20;
-
-// As nvcc reads an options file: white space parts words, unless it is quoted or escaped.
-CommandWords SplitOptions(absl::string_view text) {
-  CommandWords words(1);
-  bool is_quoted = false;
-  bool is_escaped = false;
-  for (const char c : text) {
-    if (std::exchange(is_escaped, false)) {
-      words.back() += c;
-    } else if (c == '\\') {
-      is_escaped = true;
-    } else if (c == '"') {
-      is_quoted = !is_quoted;
-    } else if (is_quoted || !absl::ascii_isspace(c)) {
-      words.back() += c;
-    } else {
-      words.emplace_back();
-    }
-  }
-  std::erase(words, "");
-  return words;
-}
 
 class Reader {
  public:
@@ -56,7 +31,7 @@ class Reader {
             IsFile(path) ? ReadFile(path, kMaxOptionsFileBytes) : absl::NotFoundError("");
         if (!text.ok()) line.local_option = "--options-file " + path;
         line.options_files.push_back(text.value_or(""));
-        Read(SplitOptions(line.options_files.back()));
+        Read(SplitOptions(line.options_files.back(), "\""));
       }
     }
   }
@@ -73,7 +48,10 @@ class Reader {
     } else if (const auto folder = rest.TakeValue({"--output-directory", "-odir"})) {
       line.output_folder = *folder;
     } else if (rest.TakeFlag({"--generate-nonsystem-dependencies-with-compile", "-MMD"})) {
+      line.asks_for_depfile = true;
       line.lists_system_headers = false;
+    } else if (rest.TakeFlag({"--generate-dependencies-with-compile", "-MD"})) {
+      line.asks_for_depfile = true;
     } else if (rest.TakeFlag({"--generate-dependency-targets", "-MP"})) {
       line.has_phony_targets = true;
     } else if (rest.TakeFlag({"--version", "-V", "--help", "-h", "--dryrun", "-dryrun",
@@ -98,7 +76,7 @@ class Reader {
 NvccLine NvccLine::Read(const CommandWords& words, const Variables& variables) {
   Reader reader;
   const auto read_variable = [&](const char* name) {
-    if (variables.contains(name)) reader.Read(SplitOptions(variables.at(name)));
+    if (variables.contains(name)) reader.Read(SplitOptions(variables.at(name), "\""));
   };
   read_variable("NVCC_PREPEND_FLAGS");
   reader.Read(words);

@@ -21,6 +21,7 @@ struct NvccLine {
   std::string local_option;
 
   // These shape the depfile.
+  bool asks_for_depfile = false;
   std::string depfile_target;
   std::string output;
   std::string output_folder;

@@ -1,11 +1,14 @@
 #include "client/launcher/programs.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 #include <wordexp.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "core/base/environment.h"
@@ -45,6 +48,26 @@ absl::StatusOr<CommandWords> SplitAsShell(const std::string& line) {
   return words;
 }
 
+CommandWords SplitOptions(absl::string_view text, absl::string_view quotes) {
+  CommandWords words(1);
+  char open_quote = 0;
+  bool is_escaped = false;
+  for (const char c : text) {
+    const bool is_plain = std::exchange(is_escaped, false);
+    if (!is_plain && c == '\\') {
+      is_escaped = true;
+    } else if (!is_plain && (open_quote == 0 ? absl::StrContains(quotes, c) : c == open_quote)) {
+      open_quote = open_quote == 0 ? c : '\0';
+    } else if (is_plain || open_quote != 0 || !absl::ascii_isspace(c)) {
+      words.back() += c;
+    } else {
+      words.emplace_back();
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
+
 std::string ValueOf(const CommandWords& words, absl::string_view option) {
   const auto found = std::find(words.rbegin(), words.rend(), option);
   return found == words.rend() || found == words.rbegin() ? "" : *std::prev(found);
@@ -55,7 +78,7 @@ absl::StatusOr<std::string> FindProgram(const std::string& name, const Variables
   const bool is_searched = !absl::StrContains(name, '/') && variables.contains("PATH");
   const std::string folders = is_searched ? variables.at("PATH") : "";
   for (const absl::string_view folder : absl::StrSplit(folders, ':')) {
-    const std::string path = JoinPath(folder, name);
+    std::string path = JoinPath(folder, name);
     if (tried != nullptr) tried->push_back(path);
     if (IsFile(path) && access(path.c_str(), X_OK) == 0) return path;
   }
@@ -81,11 +104,20 @@ absl::StatusOr<Printed> RunProgram(CommandWords words, const Variables& variable
 
 TemporaryFolder::TemporaryFolder() {
   path_ = JoinPath(RealPath(Variable("TMPDIR")).value_or("/tmp"), "cubinet-XXXXXX");
-  if (mkdtemp(path_.data()) == nullptr) path_.clear();
+  exists_ = mkdtemp(path_.data()) != nullptr;
+  if (!exists_) path_.clear();
 }
 
-TemporaryFolder::~TemporaryFolder() {
-  if (!path_.empty()) RemoveTree(path_);
+TemporaryFolder::~TemporaryFolder() { Remove(); }
+
+void TemporaryFolder::Remove() {
+  if (std::exchange(exists_, false)) RemoveTree(path_);
+}
+
+bool TemporaryFolder::MakeAnew() {
+  Remove();
+  exists_ = mkdir(path_.c_str(), 0700) == 0;
+  return exists_;
 }
 
 }  // namespace cubinet

@@ -23,6 +23,10 @@ Variables VariablesOf(const std::vector<std::string>& entries);
 // The words that a shell would make of `line`. An error if it is more than one simple command.
 absl::StatusOr<CommandWords> SplitAsShell(const std::string& line);
 
+// The words of an options file. White space parts them, unless it is escaped or lies between two of
+// the same of `quotes`.
+CommandWords SplitOptions(absl::string_view text, absl::string_view quotes);
+
 // The word after the last `option`; empty if there is none.
 std::string ValueOf(const CommandWords& words, absl::string_view option);
 
@@ -49,9 +53,13 @@ class TemporaryFolder {
 
   // Empty if it could not be made.
   const std::string& path() const { return path_; }
+  void Remove();
+  // Empty, and under the same path. False if somebody else has taken that.
+  bool MakeAnew();
 
  private:
   std::string path_;
+  bool exists_ = false;
 };
 
 }  // namespace cubinet

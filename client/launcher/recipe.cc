@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/launcher/host_compiler.h"
+#include "client/launcher/recorded_places.h"
 #include "client/launcher/temporary_names.h"
 #include "client/launcher/tool_parts.h"
 #include "core/base/files.h"
@@ -33,11 +34,7 @@ void AddTemporary(Temporaries& list, uint32_t number, const std::string& path) {
   added.set_path(path);
 }
 
-// With these, line numbers reach the object.
-bool RecordsLines(const std::string& word) {
-  return (absl::StartsWith(word, "-g") && word != "-g0") || absl::StartsWith(word, "-fsanitize") ||
-         absl::StartsWith(word, "-flto") || word == "-show-src";
-}
+bool RecordsLines(const std::string& word) { return RecordedBy(word) != Records::kNothing; }
 
 class Builder {
  public:
@@ -99,7 +96,12 @@ class Builder {
     const bool is_kept = command.kind == NvccCommand::kPreprocess &&
                          TemporaryIn(ValueOf(command.words, "-o"), scratch_).empty();
     if (is_kept) return CannotServe("nvcc is to keep its temporaries");
-    if (!TemporaryIn(input, scratch_).empty()) return absl::OkStatus();
+    const std::string temporary = TemporaryIn(input, scratch_);
+    if (!temporary.empty() && numbers_.contains(temporary)) return absl::OkStatus();
+    // nvcc itself copies its standard input into a temporary.
+    if (!temporary.empty() || input == "/dev/stdin" || absl::StartsWith(input, "/dev/fd/") ||
+        absl::StartsWith(input, "/proc/self/fd/"))
+      return CannotServe("the source is no file");
     if (std::ranges::count(recipe_.sources, input) == 0) recipe_.sources.push_back(input);
     compiles_source_ = compiles_source_ || command.kind == NvccCommand::kCompile;
     return absl::OkStatus();

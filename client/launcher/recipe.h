@@ -30,6 +30,11 @@ struct Recipe {
   static absl::StatusOr<Recipe> Of(const DryRun& run, Host host, const std::string& scratch,
                                    const ClientCache& cache);
 
+  // The path of what the user has asked for.
+  std::string first_output() const {
+    return after.empty() ? outputs[0].path : ValueOf(after[0], "-o");
+  }
+
   // Its tools and steps, with this machine's paths.
   v1::Plan plan;
   // The path of each of the tools' files, by its digest.

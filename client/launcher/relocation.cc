@@ -7,6 +7,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "client/launcher/base_folder.h"
+#include "client/launcher/recorded_places.h"
 #include "core/base/paths.h"
 #include "plan/terms.h"
 
@@ -16,9 +17,6 @@ namespace {
 // The compiler's own headers and the steps' temporaries lie in these.
 constexpr std::array kFixedFolders = {
     "/", "/tmp", "/usr", "/usr/include", "/usr/local", "/usr/local/include"};
-
-// With these, cicc writes absolute paths into line info or into link-time code.
-constexpr std::array kRecordingOptions = {"-generate-line-info", "-lto", "-olto"};
 
 bool IsWithin(const std::string& folder, absl::string_view path) {
   return absl::ConsumePrefix(&path, folder) && (path.empty() || path[0] == '/');
@@ -39,6 +37,7 @@ size_t FindRoot(const std::string& text, const std::string& root, size_t from) {
 Relocation::Relocation(const Recipe& recipe, const std::vector<std::string>& searched_folders,
                        LocalFiles& files, const std::string& base) {
   const CommandWords& arguments = recipe.compiler;
+  std::vector<std::string> mapped;
   AddRoot(files.folder(), files);
   for (const std::string& source : recipe.sources) AddRoot(ParentOf(source), files);
   for (size_t i = 1; i < arguments.size(); ++i) {
@@ -50,6 +49,7 @@ Relocation::Relocation(const Recipe& recipe, const std::vector<std::string>& sea
       if (maps_all) file_maps_.push_back(folder);
       if (maps_debug) debug_maps_.push_back(folder);
       AddRoot(folder, files);
+      mapped.emplace_back(map.substr(0, map.rfind('=')));
     } else if (std::ranges::count(searched_folders, arguments[i]) != 0) {
       AddRoot(arguments[i], files);
     }
@@ -57,6 +57,9 @@ Relocation::Relocation(const Recipe& recipe, const std::vector<std::string>& sea
   for (size_t i = 0; i < roots_.size(); ++i) moved_ |= 1U << i;
   PinReachedOtherwise(arguments, searched_folders, files);
   PinReachedOtherwise(arguments, recipe.sources, files);
+  for (const std::string& prefix : mapped) {
+    if (!absl::EndsWith(prefix, "/")) PinPartlyMapped(prefix, files);
+  }
   PinRecorded(recipe.plan, base);
 }
 
@@ -97,15 +100,24 @@ void Relocation::PinRecorded(const v1::Plan& plan, const std::string& base) {
     const ToolRow& tool = ToolRowOf(plan, step);
     for (const std::string& word : step.arguments()) {
       if (tool.name == "fatbinary") Pin(RootsIn(word));
-      if (tool.name == "cicc" && std::ranges::count(kRecordingOptions, word) != 0) {
+      const Records records = RecordedBy(word);
+      if (records == Records::kDevicePaths && !tool.is_host) {
         Pin(~below_base);
         in_line_info_ = below_base;
-      } else if (absl::StartsWith(word, "-g") && word != "-g0") {
-        Pin(tool.is_host ? unmapped : ~0U);
-      } else if (absl::StartsWith(word, "-flto")) {
-        Pin(~0U);
       }
+      if (records == Records::kDebugInfo) Pin(tool.is_host ? unmapped : ~0U);
+      if (records == Records::kHostPaths) Pin(~0U);
     }
+  }
+}
+
+// GCC matches a prefix map as text, so one for /x/src also changes /x/src-gen. A placeholder would
+// not.
+void Relocation::PinPartlyMapped(const std::string& mapped, const LocalFiles& files) {
+  for (const LocalFiles::Entry* entry : files.Known()) {
+    const std::string& path = entry->node.path();
+    if (absl::StartsWith(path, mapped) && !IsWithin(mapped, path))
+      Pin(RootsIn(mapped) | RootsIn(path));
   }
 }
 

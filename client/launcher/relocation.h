@@ -38,6 +38,7 @@ class Relocation {
   void AddRoot(const std::string& spelled, LocalFiles& files);
   void PinReachedOtherwise(const CommandWords& arguments, const std::vector<std::string>& paths,
                            LocalFiles& files);
+  void PinPartlyMapped(const std::string& mapped, const LocalFiles& files);
   void PinRecorded(const v1::Plan& plan, const std::string& base);
   uint32_t RootsIn(const std::string& text) const;
 

@@ -25,9 +25,17 @@ absl::StatusOr<Request> RequestOf(const AssembledPtx& assembled, const std::stri
   CUBINET_ASSIGN_OR_RETURN(PtxasCommand command, PtxasCommand::Parse(words));
   Task& task = command.task;
   task.options.verbatim = false;
-  const auto take = [&](const char* option) { return std::erase(task.options.ptxas, option) != 0; };
+  const auto take = [&](const std::string& option) {
+    return std::erase(task.options.ptxas, option) != 0;
+  };
   task.options.line_info = take("--generate-line-info");
-  for (const char* idle : {"-m=64", "-v", "--verbose"}) take(idle);
+  for (const char* idle :
+       {"-m=64", "-v", "--verbose", "-w", "--disable-warnings", "-Werror", "--warning-as-error"})
+    take(idle);
+  for (const uint32_t level : {0, 1, 2, 3}) {
+    if (take(absl::StrCat("-O=", level)) || take(absl::StrCat("--opt-level=", level)))
+      task.options.optimization = level;
+  }
   if (stays_ptx) task.targets = absl::StrReplaceAll(task.targets, {{"sm_", "compute_"}});
   task.emit = Format::kFatbin;
   const std::string name = absl::StrCat(stem, names_target ? "." + task.targets : "", ".ptx");

@@ -90,8 +90,8 @@ class StandIn {
     call_.cached_seconds = 0;
     Count(OutcomeOf(reason));
     if (is_strict_) {
-      std::cerr << absl::StrCat("cubinet: error: CUBINET_STRICT forbids running ", call_.tool,
-                                " here, and ", reason.message(), "\n");
+      std::cerr << absl::StrCat("cubinet: error: CUBINET_STRICT forbids a local run, and ",
+                                reason.message(), "\n");
       return Finish(kStrictRefused);
     }
     const std::string program = FindLocalTool(path_, named());

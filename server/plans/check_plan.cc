@@ -57,8 +57,6 @@ absl::Status CheckSteps(const v1::Plan& plan) {
       if (!made.insert(output.number()).second) return Rejected("a temporary is made twice");
     }
   }
-  if (std::cmp_greater(plan.wanted_size(), made.size()))
-    return Rejected("more is wanted than is made");
   return absl::OkStatus();
 }
 
@@ -74,8 +72,7 @@ absl::Status CheckSurroundings(const v1::Plan& plan) {
   }
   for (const auto& [name, value] : plan.variables()) {
     // The key of a quiet step leaves the locale out, so that must be unable to carry anything.
-    if (name.empty() || value.size() >= kMaxStepText ||
-        (name == kCodesetVariable && value != "UTF-8"))
+    if (value.size() >= kMaxStepText || (name == kCodesetVariable && value != "UTF-8"))
       return Rejected("the variable '", name.substr(0, NAME_MAX), "' is malformed or too long");
   }
   return absl::OkStatus();

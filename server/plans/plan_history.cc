@@ -33,14 +33,25 @@ std::set<std::string> ArgumentsOf(const v1::Plan& plan) {
   return arguments;
 }
 
-std::string OnlyIn(const std::set<std::string>& these, const std::set<std::string>& others) {
+std::vector<std::string> OnlyIn(const std::set<std::string>& these,
+                                const std::set<std::string>& others) {
   std::vector<std::string> only;
   std::ranges::set_difference(these, others, std::back_inserter(only));
   if (only.size() > kMaxReasons) {
     only.resize(kMaxReasons);
     only.emplace_back("...");
   }
-  return only.empty() ? "nothing" : absl::StrJoin(only, " ");
+  if (only.empty()) only.emplace_back("nothing");
+  return only;
+}
+
+// The earlier plan may be another client's, whose macros do not belong in this one's log.
+std::string WithoutValues(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (equals != std::string::npos && word[0] != '-') word.replace(equals, word.size(), "=...");
+  }
+  return absl::StrJoin(words, " ");
 }
 
 void AddPlanChanges(const v1::Plan& before, const v1::Plan& now,
@@ -50,13 +61,19 @@ void AddPlanChanges(const v1::Plan& before, const v1::Plan& now,
     if (old != before.tools().end() && !std::ranges::equal(old->files(), tool.files()))
       reasons.push_back("a tool changed: " + tool.name());
   }
-  if (before.folder() != now.folder())
-    reasons.push_back("the folder reaches the object: it was " + before.folder());
+  if (before.folder() != now.folder()) {
+    const bool is_real = PlaceholdersIn(now.folder()) == 0;
+    reasons.push_back(is_real ? "the folder reaches the object: " + now.folder()
+                              : "the last compile ran in another folder of its tree");
+    // Then all paths differ too.
+    return;
+  }
   const std::set<std::string> old_arguments = ArgumentsOf(before);
   const std::set<std::string> arguments = ArgumentsOf(now);
   if (arguments != old_arguments) {
-    reasons.push_back(absl::StrCat("the arguments changed: ", OnlyIn(arguments, old_arguments),
-                                   " in place of ", OnlyIn(old_arguments, arguments)));
+    reasons.push_back(absl::StrCat(
+        "the arguments changed: ", absl::StrJoin(OnlyIn(arguments, old_arguments), " "),
+        " in place of ", WithoutValues(OnlyIn(old_arguments, arguments))));
   }
 }
 
@@ -107,6 +124,8 @@ std::vector<std::string> MissReasons(Cache& cache, const v1::Plan& plan) {
   AddPlanChanges(history.plan(), plan, reasons);
   // The paths of two folders cannot be compared.
   if (history.plan().folder() != plan.folder()) return reasons;
+  // With other arguments, the client has looked at other files.
+  const bool knows_same_files = reasons.empty();
 
   PlanTree old_tree(history.plan());
   PlanTree tree(plan);
@@ -115,7 +134,8 @@ std::vector<std::string> MissReasons(Cache& cache, const v1::Plan& plan) {
   for (const v1::Lookup& lookup : history.lookups()) {
     const std::string before = old_surroundings.Describe(lookup);
     const std::string now = surroundings.Describe(lookup);
-    if (before == now || reasons.size() >= kMaxReasons) continue;
+    if (before == now || (now.empty() && !knows_same_files) || reasons.size() >= kMaxReasons)
+      continue;
     std::string reason = ChangeOf(lookup, before, now);
     if (std::ranges::count(reasons, reason) == 0) reasons.push_back(std::move(reason));
   }

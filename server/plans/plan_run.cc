@@ -25,8 +25,6 @@ void PlanRun::Reset() {
 }
 
 bool PlanRun::IsReady(int index) const {
-  // The first step shows whether the client must change the plan, so it runs alone.
-  if (index != 0 && plan_.steps(0).preprocesses() && !done_[0]) return false;
   const std::map<uint32_t, StepOutput>& known = temporaries_;
   return std::ranges::all_of(plan_.steps(index).inputs(), [&](const v1::Plan::Temporary& input) {
     return known.contains(input.number());
@@ -107,14 +105,15 @@ absl::StatusOr<DoneStep> PlanRun::Produce(int index, const ReadyStep& ready, con
   return done;
 }
 
-void PlanRun::Work(const RunStep& run) {
+void PlanRun::Work(const RunStep& run, int count) {
   const MutexLock lock(mutex_);
   while (true) {
+    const int end = std::min(count, end_.load());
     int index = 0;
     bool is_any_left = false;
-    for (; index < end_ && (started_[index] || !IsReady(index)); ++index)
+    for (; index < end && (started_[index] || !IsReady(index)); ++index)
       is_any_left = is_any_left || !started_[index];
-    if (index >= end_) {
+    if (index >= end) {
       if (!is_any_left) return;
       changed_.Wait(mutex_);
       continue;
@@ -146,9 +145,13 @@ absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled c
       const MutexLock lock(mutex_);
       Reset();
     }
+    // The first step shows whether the client must change the plan, so it runs alone. A plan that
+    // waits in a long queue then also has only one thread.
+    if (plan_.steps(0).preprocesses()) Work(run, 1);
     std::vector<std::jthread> others(width - 1);
-    for (std::jthread& thread : others) thread = std::jthread([&] { Work(run); });
-    Work(run);
+    for (std::jthread& thread : others)
+      thread = std::jthread([&] { Work(run, plan_.steps_size()); });
+    Work(run, plan_.steps_size());
   } while (StartAgainWithExactLines());
   const MutexLock lock(mutex_);
   return fault_;
@@ -170,6 +173,7 @@ v1::RunPlanResponse PlanRun::Response() const {
   using Step = v1::RunPlanResponse::Step;
   const MutexLock lock(mutex_);
   v1::RunPlanResponse response;
+  const std::set<uint32_t> wanted(plan_.wanted().begin(), plan_.wanted().end());
   std::set<std::pair<int, std::string_view>> asked;
   std::set<std::pair<bool, std::string_view>> included;
   for (int i = 0; i < plan_.steps_size(); ++i) {
@@ -180,19 +184,20 @@ v1::RunPlanResponse PlanRun::Response() const {
     step.set_state(starts_.contains(i) ? Step::STATE_RAN : Step::STATE_CACHED);
     if (starts_.contains(i)) step.set_start(starts_.at(i));
     response.set_reached_placeholders(done->record.reached_placeholders() & plan_.placeholders());
+    for (int k = 0; k < done->record.outputs_size(); ++k) {
+      const uint32_t number = plan_.steps(i).outputs(k).number();
+      const std::string& digest = done->record.outputs(k).digest();
+      if (digest.empty() || !wanted.contains(number)) continue;
+      v1::RunPlanResponse::Output& output = *response.add_outputs();
+      output.set_number(number);
+      output.set_digest(digest);
+    }
     for (const v1::Lookup& lookup : done->trace.lookups()) {
       if (asked.emplace(lookup.kind(), lookup.name()).second) *response.add_lookups() = lookup;
     }
     for (const v1::IncludedFile& file : done->trace.included()) {
       if (included.emplace(file.is_system(), file.path()).second) *response.add_included() = file;
     }
-  }
-  for (const uint32_t number : plan_.wanted()) {
-    const auto found = temporaries_.find(number);
-    if (found == temporaries_.end() || found->second.digest().empty()) continue;
-    v1::RunPlanResponse::Output& output = *response.add_outputs();
-    output.set_number(number);
-    output.set_digest(found->second.digest());
   }
   return response;
 }

@@ -45,7 +45,8 @@ class PlanRun {
   void Finish(int index, const ReadyStep& ready, DoneStep done)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool Halts(const DoneStep& done) const;
-  void Work(const RunStep& run);
+  // Takes steps among the first `count` as they become ready, until all have started.
+  void Work(const RunStep& run, int count);
   absl::StatusOr<DoneStep> Produce(int index, const ReadyStep& ready, const RunStep& run);
   // Forgets all results. False if there is no reason to, as the messages have the right lines.
   bool StartAgainWithExactLines();

@@ -30,9 +30,11 @@ bool IsTemporary(absl::string_view path) {
 
 // These tell of the machine, on which no result may depend.
 bool IsOfMachine(absl::string_view path) {
-  return absl::StartsWith(path, "/proc/self/") || absl::StartsWith(path, "/sys/") ||
-         path == "/proc/cpuinfo" || path == "/proc/meminfo" || path == "/dev/urandom" ||
-         absl::StartsWith(path, "/proc/sys/");
+  constexpr std::array kStarts = {"/dev/urandom",   "/proc/cpuinfo", "/proc/meminfo",
+                                  "/proc/self/exe", "/proc/sys/",    "/sys/devices/system/",
+                                  "/sys/kernel/"};
+  return std::ranges::any_of(kStarts,
+                             [&](const char* start) { return absl::StartsWith(path, start); });
 }
 
 // GCC tells folders apart by their inodes.
@@ -88,9 +90,20 @@ absl::StatusOr<Surroundings::Answer> StepFiles::Ask(v1::Lookup::Kind kind,
   asked_bytes_ += name.size();
   if (asked_.size() > kMaxLookups || asked_bytes_ > kMaxLookupBytes)
     return absl::InternalError("a step has looked for too many files");
-  if (answer.node != nullptr) trace_.add_found(trace_.lookups_size());
-  *trace_.add_lookups() = std::move(lookup);
+  lookups_.emplace_back(std::move(lookup), answer.node != nullptr);
   return answer;
+}
+
+stored::StepTrace StepFiles::Trace(bool with_locale) const {
+  stored::StepTrace trace;
+  for (const auto& [lookup, found] : lookups_) {
+    if (!with_locale && lookup.kind() == v1::Lookup::KIND_VARIABLE &&
+        lookup.name() == kCodesetVariable)
+      continue;
+    if (found) trace.add_found(trace.lookups_size());
+    *trace.add_lookups() = lookup;
+  }
+  return trace;
 }
 
 absl::StatusOr<StepReply> StepFiles::Answer(StepCall call, const std::string& name) {

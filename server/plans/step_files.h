@@ -29,7 +29,8 @@ class StepFiles {
   absl::StatusOr<std::optional<std::string>> TakeOutput(const std::string& path);
   // Once its outputs are taken: what it did that the client would miss. Empty for nothing.
   std::string Inexactness() const;
-  stored::StepTrace TakeTrace() { return std::move(trace_); }
+  // Only messages depend on the locale, so a result without any can serve every locale.
+  stored::StepTrace Trace(bool with_locale) const;
 
  private:
   struct OwnFile {
@@ -50,7 +51,8 @@ class StepFiles {
   const bool is_host_;
   const bool gets_seed_;
   std::map<std::string, OwnFile> own_;
-  stored::StepTrace trace_;
+  // In order, each with whether it found something.
+  std::vector<std::pair<v1::Lookup, bool>> lookups_;
   std::set<std::pair<v1::Lookup::Kind, std::string>> asked_;
   size_t asked_bytes_ = 0;
   std::string unsupported_;

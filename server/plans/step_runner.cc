@@ -27,14 +27,6 @@ Demand DemandOf(const ReadyStep& ready) {
   return demand;
 }
 
-// Only messages depend on the locale, so a result without any serves every locale.
-void ForgetLocale(stored::StepTrace& trace) {
-  for (v1::Lookup& lookup : *trace.mutable_lookups()) {
-    if (lookup.kind() == v1::Lookup::KIND_VARIABLE && lookup.name() == kCodesetVariable)
-      lookup.clear_name();
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
@@ -71,7 +63,7 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
   if (result.out.size() + result.err.size() > kMaxMessageBytes)
     return absl::InternalError(tool.name() + " has printed more than 16 MiB");
 
-  DoneStep done{.trace = files.TakeTrace()};
+  DoneStep done{.trace = files.Trace(/*with_locale=*/!result.out.empty() || !result.err.empty())};
   for (const v1::Plan::Temporary& output : ready.step.outputs()) {
     CUBINET_ASSIGN_OR_RETURN(const auto content, files.TakeOutput(output.path()));
     done.record.add_outputs();
@@ -84,7 +76,6 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
   outcome.set_err(std::move(result.err));
   outcome.set_seconds(time.count());
   outcome.set_inexact(files.Inexactness());
-  if (!done.has_messages()) ForgetLocale(done.trace);
   return done;
 }
 

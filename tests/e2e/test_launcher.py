@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from beside_nvcc import KERNEL, NVCC, Build
-from harness import BIN, wait_until
+from harness import BIN, slow_source, wait_until
 
 SM_80, SM_90 = (f"-gencode=arch=compute_{n},code=sm_{n}" for n in [80, 90])
 LENIENT = {"CUBINET_STRICT": ""}
@@ -60,7 +60,8 @@ def test_a_path_that_reaches_the_object_misses_elsewhere(new_build, use):
 
 @pytest.mark.parametrize("how", ["base", "base with line info", "prefix map", "prefix map with -g"])
 def test_the_path_can_be_taken_out(new_build, how):
-    source = f"namespace {{ {KERNEL} }}\nconst char* f{uuid.uuid4().hex}() {{ k<<<1, 1>>>(0); return __FILE__; }}"
+    source = f"namespace {{ {KERNEL} }}\n"
+    source += f"const char* f{uuid.uuid4().hex}() {{ k<<<1, 1>>>(0); return __FILE__; }}"
     outcomes = []
     for build in trees(new_build, source):
         words = as_cmake_would(build) + ["-lineinfo"] * ("line" in how) + ["-g"] * ("-g" in how)
@@ -81,7 +82,8 @@ def test_every_server_makes_the_same_bytes(new_build, new_server):
         build.run("toolchain", "push", NVCC)
         build.write(
             "k.cu",
-            "template <int N> __global__ void k(int* p) { *p = N; }\ntemplate __global__ void k<1>(int*);",
+            "template <int N> __global__ void k(int* p) { *p = N; }\n"
+            "template __global__ void k<1>(int*);",
         )
         made.append(build.ours("-c", "k.cu", SM_80, SM_90).files)
     assert made[0] == made[1] != {}
@@ -93,7 +95,8 @@ def test_an_edit_runs_only_the_steps_that_see_it(build):
     def ran(host_code, *targets, after=""):
         build.write(
             "k.cu",
-            f"int first() {{ return 0; }}\n#ifndef __CUDA_ARCH__\n{host_code}\n#endif\n{kernel}{after}",
+            "int first() { return 0; }\n"
+            f"#ifndef __CUDA_ARCH__\n{host_code}\n#endif\n{kernel}{after}",
         )
         build.check("-c", "k.cu", *targets)
         return [
@@ -187,6 +190,44 @@ def test_a_server_gets_no_file_outside_the_include_folders(build):
     assert "outside the include folders" in build.run(NVCC, "-c", "k.cu", status=3).stderr
     assert secret.read_bytes() in build.check("-c", "k.cu", **LENIENT).files["k.o"]
     assert build.first_call["outcome"] == "host_local"
+
+
+def test_another_sources_headers_are_not_uploaded(new_build, nvcc_server):
+    first, second = new_build(), new_build()
+    name = f"k{uuid.uuid4().hex}.cu"
+    first.write(name, '#include "private/token.h"\n' + KERNEL)
+    first.write("private/token.h", "")
+    first.outcome("-c", name)
+    second.write(name, fresh_kernel())
+    second.write("private/token.h", uuid.uuid4().hex)
+    before = nvcc_server.stats()["uploads"]
+    second.outcome("-c", name)
+    assert nvcc_server.stats()["uploads"] == before + 1
+
+
+def test_a_header_that_macros_name_needs_no_preprocessing_on_a_new_machine(new_build, nvcc_server):
+    source = (
+        "#define TEXT(x) #x\n#define NAME(a, b) TEXT(a##b.h)\n#include NAME(hid, den)\n"
+        + fresh_kernel()
+    )
+    runs = []
+    for build in [new_build(), new_build()]:
+        build.write("k.cu", source)
+        build.write("hidden.h", "")
+        build.outcome("-c", "k.cu")
+        runs.append(nvcc_server.stats()["cc1plus_runs"])
+    assert runs[0] == runs[1]
+
+
+def test_an_interrupt_stops_the_step_and_leaves_no_folder(build, nvcc_server):
+    build.write("k.cu", slow_source(30))
+    (build.home / "tmp").mkdir()
+    process = build.start(NVCC, "-c", "k.cu", TMPDIR=str(build.home / "tmp"))
+    wait_until(lambda: nvcc_server.stats()["jobs_running"])
+    process.terminate()
+    process.communicate()
+    wait_until(lambda: nvcc_server.stats()["jobs_running"] == 0)
+    assert list((build.home / "tmp").iterdir()) == []
 
 
 def test_links_and_probes_pass_through(build):
@@ -329,6 +370,10 @@ def test_explain_names_what_changed(build):
     build.outcome("-c", name)
     assert explain() == f"{name} is cached now\n"
     assert "N=1 in place of nothing" in explain("-DN=1")
+    build.outcome("-c", name, "-DKEY=secret")
+    assert "in place of KEY=...\n" in explain("-DN=1")
+    build.write("h.h", "int some;")
+    build.outcome("-c", name)
     assert "would run here" in explain("--keep")
     build.write("h.h", "int more;")
     assert explain().endswith("would miss\n  a file changed: h.h\n")
@@ -341,7 +386,13 @@ def test_a_record_builds_into_a_bundle(build):
     for _ in ["miss", "hit"]:
         shutil.rmtree(build.home / "record", ignore_errors=True)
         build.outcome(
-            "-cubin", "-arch=sm_90", "-lineinfo", "k.cu", CUBINET_RECORD=str(build.home / "record")
+            "-cubin",
+            "-arch=sm_90",
+            "-lineinfo",
+            "-w",
+            "-Xptxas=-O2",
+            "k.cu",
+            CUBINET_RECORD=str(build.home / "record"),
         )
         build.run("build", build.home / "record", "-o", "k.bundle")
         (kernel,) = build.json("list", "k.bundle", "--device", "9.0")["kernels"]

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from beside_nvcc import KERNEL, sections
-from harness import ROOT
+from harness import BIN, ROOT
 
 TWO = ["-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90"]
 SHOW = "#define TEXT(...) #__VA_ARGS__\n#define SHOW(...) TEXT(__VA_ARGS__)\n"
@@ -194,6 +194,7 @@ def test_invalid_inline_ptx(build, target, status):
     [
         ("__global__ void k() { int unused; }", ["-Werror", "all-warnings"]),
         ("__global__ void k() { oops; }", []),
+        ("__global__ void k() { oops; }", ["-t", "2"]),
         ("#include <missing.h>", []),
         ("#if __CUDA_ARCH__ == 900\n#error not here\n#endif", TWO),
         (KERNEL + "int f(int unused) { return 0; }", ["-Xcompiler=-Wextra,-Wall,-Werror"]),
@@ -243,7 +244,7 @@ def test_equal_files_with_only_private_symbols_link(build, mode, place):
             "-c",
             f'cd {folder} && "$@"',
             "-",
-            ROOT / "build/bin/cubinet",
+            BIN / "cubinet",
             build.nvcc,
             mode,
             "u.cu",
@@ -251,6 +252,89 @@ def test_equal_files_with_only_private_symbols_link(build, mode, place):
     build.write("main.cu", "int main() {}")
     libraries = f"-L{build.nvcc.parents[1]}/lib"
     assert build.outcome("a/u.o", "b/u.o", "main.cu", libraries, "-o", "program") == "passed"
+
+
+def test_two_projects_with_base_folders_of_their_own_link(new_build):
+    builds = [new_build(), new_build()]
+    for number, build in enumerate(builds):
+        build.write("u.cu", PRIVATE + f"static int run = (k<<<1, 1>>>(0), {number});")
+        build.outcome("-dc", "u.cu", CUBINET_BASE_DIR=str(build.folder))
+    objects = [build.folder / "u.o" for build in builds]
+    builds[0].launch(builds[0].nvcc, "-dlink", *objects, f"-L{builds[0].nvcc.parents[1]}/lib")
+
+
+@pytest.mark.parametrize("mode", ["-ltoir -dlto", "-optix-ir"])
+def test_intermediate_code_has_its_own_lines_and_folder(new_build, mode):
+    for build in [new_build(), new_build()]:
+        for lines in ["", "\n" * 4]:
+            build.write("k.cu", lines + KERNEL)
+            build.check("k.cu", "-arch=sm_90", *mode.split())
+
+
+def test_a_response_file_of_the_host_compiler(build):
+    build.write("outer.rsp", "'-DV=a b' @inner.rsp")
+    for value in "12":
+        build.write("inner.rsp", f"-DW={value}")
+        assert f"[a b][{value}]".encode() in object_of(
+            build, showing("V", "W"), "-Xcompiler", "@outer.rsp"
+        )
+
+
+def test_a_folder_that_is_named_through_proc(build):
+    build.write("first/v.h", "#define V first")
+    build.write("second/v.h", "#define V second")
+    folders = ["-I/proc/self/cwd/first", "-Isecond"]
+    assert b"[first]" in object_of(build, "#include <v.h>\n" + showing("V"), *folders)
+
+
+def test_a_prefix_map_matches_part_of_a_name(build):
+    generated = build.home / "tree-gen"
+    generated.mkdir()
+    (generated / "g.h").write_text("const char* where() { return __FILE__; }")
+    words = [f"-I{generated}", f"-Xcompiler=-ffile-prefix-map={build.folder}=."]
+    assert b".-gen/g.h" in object_of(build, "#include <g.h>\n" + KERNEL, *words)
+
+
+def test_a_file_that_depends_on_a_newer_one(build):
+    os.utime(build.write("k.cu", '#pragma GCC dependency "grammar.y"\n' + KERNEL), (1000, 1000))
+    build.write("grammar.y", "")
+    assert "older than" in build.ours("-c", "k.cu").err[0]
+
+
+def test_a_base_folder_behind_a_link_keeps_the_depfile_and_hits(new_build):
+    outcomes = []
+    for build, behind_link in [(new_build(), False), (new_build(), True)]:
+        tree = build.home / "link" if behind_link else build.folder
+        if behind_link:
+            tree.symlink_to(build.folder)
+        build.write("inc/h.h", "")
+        build.write("src/near.h", "")
+        build.write("src/linked.cu", '#include "h.h"\n#include "near.h"\n' + KERNEL)
+        words = ["-c", tree / "src/linked.cu", f"-I{tree}/src/../inc", "-MD"]
+        build.check(*words, CUBINET_BASE_DIR=str(tree))
+        outcomes.append(build.first_call["outcome"])
+    assert outcomes == ["miss", "hit"]
+
+
+def test_what_only_nvcc_itself_can_do_right(build):
+    build.env["CUBINET_STRICT"] = ""
+    build.write("a.cu", KERNEL)
+    build.write("b.cu", '#include "b.h"')
+    build.write("b.h", "")
+    assert len(build.check("-c", "a.cu", "b.cu", "-MMD").files) == 4
+    piped = f'"$@" {build.nvcc} -x cu -ptx -o a.ptx'
+    for name in ["-", "/dev/stdin"]:
+        left = build.leaves("sh", "-c", f"cat a.cu | {piped} {name}", "-", BIN / "cubinet")
+        assert left == build.leaves("sh", "-c", f"cat a.cu | {piped} {name}")
+    build.nvcc = script(build, "nvcc", f'exec {build.nvcc} -MMD -MT own "$@"')
+    assert build.check("-c", "a.cu").files["a.d"].startswith(b"own :")
+
+
+def test_no_object_is_written_after_the_source_that_failed(build):
+    build.write("good.cu", KERNEL)
+    build.write("bad.cu", "#include <map>\n#include <regex>\n__global__ void k() { oops; }")
+    assert build.check("-c", "good.cu", "bad.cu").files.keys() == {"good.o"}
+    assert build.check("-c", "bad.cu", "good.cu").files == {}
 
 
 def test_debug_info_names_each_folder(new_build):

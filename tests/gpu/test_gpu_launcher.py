@@ -24,7 +24,8 @@ template <typename T> __global__ void scale(const T* in, T* out, float by, int64
 at::Tensor Scale(const at::Tensor& in, double by) {
   TORCH_CHECK(in.is_contiguous());
   at::Tensor out = at::empty_like(in);
-  scale<<<(in.numel() + 127) / 128, 128>>>(in.data_ptr<float>(), out.data_ptr<float>(), by, in.numel());
+  const int blocks = (in.numel() + 127) / 128;
+  scale<<<blocks, 128>>>(in.data_ptr<float>(), out.data_ptr<float>(), by, in.numel());
   return out;
 }
 }
@@ -33,7 +34,8 @@ TORCH_LIBRARY(ours, library) { library.def("scale", Scale); }
     "setup.py": """
 from setuptools import setup
 from torch.utils.cpp_extension import BuildExtension, CUDAExtension
-setup(name="ops", ext_modules=[CUDAExtension("ops", ["scale.cu"])], cmdclass={"build_ext": BuildExtension})
+modules = [CUDAExtension("ops", ["scale.cu"])]
+setup(name="ops", ext_modules=modules, cmdclass={"build_ext": BuildExtension})
 """,
     "check.py": """
 import glob, torch

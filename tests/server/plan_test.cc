@@ -97,7 +97,7 @@ TEST(StepStore, AResultServesOnlyPlansThatAnswerAlike) {
     EXPECT_TRUE(files.Answer(StepCall::kOpenToRead, "k.h")->file.valid());
     EXPECT_FALSE(files.Answer(StepCall::kOpenToRead, "/etc/passwd")->file.valid());
     EXPECT_NE(files.Answer(StepCall::kVariable, "PATH")->answer.error, 0);
-    store.Put(ready, {.trace = files.TakeTrace()});
+    store.Put(ready, {.trace = files.Trace(/*with_locale=*/true)});
   }
   const auto hits = [&](const std::function<void(v1::Plan&)>& change) {
     v1::Plan plan = SamplePlan();

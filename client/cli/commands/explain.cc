@@ -127,6 +127,8 @@ int ExplainNvcc(const std::string& path, const std::vector<std::string>& words, 
     call.outcome = CallOutcome::kLocal;
     call.reasons = {std::string(served.message())};
   }
+  if (!call.source.empty() && !IsFile(call.source))
+    return Fail(Rejected("there is no file ", call.source));
   if (json) {
     PrintJson({{"source", call.source},
                {"cache", std::string(OutcomeName(call.outcome))},

@@ -44,7 +44,7 @@ std::optional<int> RunWithCompilersWords(const std::vector<std::string>& words) 
   bool json = false;
   for (size_t i = 2; i < words.size(); ++i) {
     if (BaseName(words[i]) == "nvcc") return ExplainNvcc(words[i], after(i), json);
-    if (words[i] != "--json" && words[i] != "--") break;
+    if (words[i] != "--json" && words[i] != "--" && BaseName(words[i]) != "cubinet") break;
     json = json || words[i] == "--json";
   }
   return std::nullopt;

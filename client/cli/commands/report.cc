@@ -7,8 +7,10 @@
 #include "absl/strings/str_format.h"
 #include "client/call_log/summary.h"
 #include "client/cli/commands/commands.h"
+#include "core/base/files.h"
 #include "core/base/outputs.h"
 #include "core/base/replace_file.h"
+#include "core/base/status.h"
 
 namespace cubinet {
 namespace {
@@ -80,6 +82,11 @@ void Print(CallSummary& summary) {
 }
 
 int Report(const ReportArguments& arguments) {
+  if (FileStamp(arguments.log).empty()) {
+    return Fail(Rejected("there is no ", arguments.log,
+                         ". If CUBINET_LOG named it, no compile has gone through "
+                         "Cubinet: a build that calls nvcc by name needs `cubinet nvcc` there"));
+  }
   std::vector<LoggedCall> calls;
   const absl::StatusOr<uint64_t> others =
       ReadLog(arguments.log, [&](LoggedCall call) { calls.push_back(std::move(call)); });

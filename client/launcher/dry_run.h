@@ -34,7 +34,7 @@ struct DryRun {
   // All that its commands get.
   Variables variables;
   std::vector<NvccCommand> commands;
-  // It would run its commands side by side.
+  // nvcc would then end with 255, whatever status a step has failed with.
   bool has_threads = false;
   // Empty for none. nvcc writes it itself, after so many commands.
   std::string depfile;

@@ -42,12 +42,17 @@ absl::Status RunHere(const std::vector<CommandWords>& commands, const Variables&
   return absl::OkStatus();
 }
 
-// Gives nvcc's status. With threads, a failure has only one, and also removes the old output.
-int EndAsNvcc(const DryRun& run, const Recipe& recipe, int status_of_step) {
-  if (status_of_step == 0 || !run.has_threads) return status_of_step;
-  if (recipe.sources.size() == 1 && IsFile(recipe.first_output()))
-    unlink(recipe.first_output().c_str());
-  return 255;
+int StatusOfNvcc(const DryRun& run, int status_of_step) {
+  return status_of_step != 0 && run.has_threads ? 255 : status_of_step;
+}
+
+// An assembler that fails has removed the old object. Other steps leave it.
+void RemoveObjectOf(const Recipe& recipe, const v1::Plan::Step& failed) {
+  for (const Recipe::Output& output : recipe.outputs) {
+    const bool is_its =
+        std::ranges::count(failed.outputs(), output.number, &v1::Plan::Temporary::number) != 0;
+    if (is_its && output.is_object && IsFile(output.path)) unlink(output.path.c_str());
+  }
 }
 
 // The tools differ in what they do then, so the real ones must decide.
@@ -197,7 +202,8 @@ absl::Status Launcher::RunServed(const DryRun& run, TemporaryFolder& scratch) {
   }
   CUBINET_RETURN_IF_ERROR(CheckNoInputIsReplaced(result.delivery, files));
   CUBINET_RETURN_IF_ERROR(result.delivery.Deliver());
-  call_.status = EndAsNvcc(run, recipe, result.delivery.status);
+  call_.status = StatusOfNvcc(run, result.delivery.status);
+  if (call_.status != 0) RemoveObjectOf(recipe, recipe.plan.steps(passed));
   if (call_.status != 0 || served.used_clock) return absl::OkStatus();
   for (const LoggedStep& step : call_.steps) result.seconds += step.seconds;
   RememberResult(cache, plan_key, result, served.response, recipe.variables, files);
@@ -236,7 +242,7 @@ absl::Status Launcher::RunWithLocalHost(const DryRun& run, TemporaryFolder& scra
   }
   call_.outcome = CallOutcome::kHostLocal;
   call_.reasons = {std::string(reason.message())};
-  call_.status = EndAsNvcc(run, *recipe, delivery.status);
+  call_.status = StatusOfNvcc(run, delivery.status);
   return mode_ == Mode::kLook ? absl::OkStatus() : delivery.Deliver();
 }
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import socket
 import subprocess
 import time
@@ -26,14 +25,13 @@ def tree(bench: Workbench, name: str) -> list[Compile]:
     return [each for each in compiles if each.source.stem in FILES]
 
 
-def run(bench: Workbench, launcher: Sequence[str | Path], each: Compile) -> None:
+def run(bench: Workbench, launcher: Sequence[str | Path], each: Compile) -> float:
+    """Gives its CPU time."""
     each.output.unlink(missing_ok=True)
-    subprocess.run([*launcher, bench.nvcc, *each.words], cwd=each.folder, env=bench.env, check=True)
-    require(each.output.exists(), f"{each.output} was not made")
-
-
-def own_children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [*launcher, bench.nvcc, *each.words]
+    process = subprocess.Popen(command, cwd=each.folder, env=bench.env, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    require(process.returncode == 0 and each.output.exists(), f"{each.output} was not made")
     return usage.ru_utime + usage.ru_stime
 
 
@@ -46,10 +44,7 @@ def cpu_of(pid: int) -> float:
 
 
 def build_cpu(bench: Workbench, launcher: Sequence[str | Path], compiles: list[Compile]) -> float:
-    before = own_children_cpu()
-    with ThreadPoolExecutor(bench.jobs) as pool:
-        list(pool.map(lambda each: run(bench, launcher, each), compiles))
-    return own_children_cpu() - before
+    return sum(run(bench, launcher, each) for each in compiles)
 
 
 def each_in_turn(
@@ -64,9 +59,7 @@ def shared_server(bench: Workbench, name: str) -> Iterator[int]:
     """An empty one that has been given the tools. Gives its process id."""
     address = f"unix:{bench.folder / name}.sock"
     command = [BIN / "cubinetd", "--data-dir", bench.folder / name, "--listen", address]
-    server = subprocess.Popen(
-        [*map(str, command), f"--jobs={bench.jobs}"], stderr=subprocess.DEVNULL
-    )
+    server = subprocess.Popen([*map(str, command), "--jobs=1"], stderr=subprocess.DEVNULL)
     try:
         while not (bench.folder / f"{name}.sock").exists():
             require(server.poll() is None, "the server did not start")
@@ -81,16 +74,18 @@ def shared_server(bench: Workbench, name: str) -> Iterator[int]:
 
 
 def cold(bench: Workbench) -> list[Row]:
-    compiles = tree(bench, "tree")
+    """Both sides run at once, one step at a time, since a shared core's speed comes and goes."""
+    compiles, peers = tree(bench, "ours"), tree(bench, "peer")
     work = f"{len(compiles)} files of ggml-cuda, cold"
     both = Row(f"{work}: CPU time of client and server", "nvcc", [], [], mark=1 / 1.05)
     client = Row(f"{work}: the client's CPU time", "nvcc", [], both.theirs, mark=5)
     for number in range(ROUNDS):
-        both.theirs.append(build_cpu(bench, [], compiles))
-        with shared_server(bench, f"server{number}") as server:
+        with shared_server(bench, f"server{number}") as server, ThreadPoolExecutor() as pool:
             before = cpu_of(server)
+            theirs = pool.submit(build_cpu, bench, [], peers)
             client.ours.append(build_cpu(bench, [CUBINET], compiles))
             both.ours.append(client.ours[-1] + cpu_of(server) - before)
+            both.theirs.append(theirs.result())
             require(bench.ask("stats")["as_runs"] == len(compiles), "the server did not compile")
     return [both, client]
 

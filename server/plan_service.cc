@@ -44,6 +44,7 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::Run(const v1::RunPlanRequest& r
                                                      const absl::Status& may_run) {
   const v1::Plan& plan = request.plan();
   CUBINET_RETURN_IF_ERROR(CheckPlan(plan));
+  is_in_use_ = true;
   PlanRun found(plan, store_, cache_);
   if (found.FindAll()) {
     v1::RunPlanResponse response = found.Response();

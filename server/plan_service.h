@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <string>
 
@@ -29,6 +30,9 @@ class PlanService {
   absl::StatusOr<v1::RunPlanResponse> Run(const v1::RunPlanRequest& request, const Caller& caller,
                                           const absl::Status& may_run);
 
+  // Whether it has been given any plan.
+  bool is_in_use() const { return is_in_use_; }
+
  private:
   absl::Status CheckPinned(const v1::Plan& plan);
   std::vector<Digest> Missing(const v1::Plan& plan);
@@ -44,6 +48,7 @@ class PlanService {
   SingleFlight& flights_;
   const bool runs_any_tool_;
   const Count count_;
+  std::atomic<bool> is_in_use_ = false;
   StepStore store_;
   StepRunner runner_;
 };

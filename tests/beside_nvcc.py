@@ -43,7 +43,7 @@ def sections(elf):
 
 def assert_same_code(ours, theirs, folder):
     """Section by section. GPU code may be compressed, so where that differs it is unpacked."""
-    if masked(ours) == masked(theirs):
+    if ours == theirs or masked(ours) == masked(theirs):
         return
     assert ours.startswith(b"\x7fELF"), f"{ours[:2000]!r} differs from {theirs[:2000]!r}"
     fatbins = {".nv_fatbin", "__nv_relfatbin"}

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "client/call_log/call_log.h"
+#include "client/launcher/file_macro.h"
 #include "client/launcher/host_compiler.h"
 #include "client/launcher/module_id.h"
 #include "client/launcher/step_variables.h"
@@ -78,6 +79,12 @@ Exchange::Exchange(const Recipe& recipe, LocalFiles& files, Session& session, st
   ScanSources();
   // Only where the server preprocesses does it see all uses of a path.
   if (recipe.is_all_preprocessed) relocation_ = Relocation(recipe, searched_folders_, files, base_);
+  for (const std::string& source : recipe.sources) {
+    const FileNode* node = source[0] == '/' ? files.Follow(source) : nullptr;
+    const auto entry = node != nullptr ? files.Offer(*node).value_or(nullptr) : nullptr;
+    if (entry != nullptr && SurelyNamesItself(*entry->content, scan_.macros()))
+      relocation_.PinNamed(source);
+  }
   if (scan_.compares_times()) clock_ = std::time(nullptr);
   has_own_module_id_ = MayNeedOwnModuleId(recipe, files);
   KeyBuilder route("plan-route/1");

@@ -16,6 +16,9 @@ namespace cubinet {
 // only a guess that saves calls: what it misses, the server's preprocessor asks for.
 class IncludeScan {
  public:
+  // All that each name is defined as, from the name's end on. They point into the files' content.
+  using Macros = std::unordered_multimap<std::string_view, std::string_view>;
+
   // `files` must outlive this.
   IncludeScan(LocalFiles& files, std::vector<std::string> searched_folders)
       : files_(files), folders_(std::move(searched_folders)) {}
@@ -27,6 +30,7 @@ class IncludeScan {
 
   void Run();
 
+  const Macros& macros() const { return macros_; }
   // Whether a file compares its time with another's, by #pragma GCC dependency.
   bool compares_times() const { return compares_times_; }
 
@@ -47,8 +51,7 @@ class IncludeScan {
   std::set<std::pair<const FileNode*, const FileNode*>> added_;
   std::unordered_set<std::string> searched_;
   std::set<Computed> computed_;
-  // All that each name is defined as, from the name's end on. They point into the files' content.
-  std::unordered_multimap<std::string_view, std::string_view> macros_;
+  Macros macros_;
   std::deque<std::string> given_macros_;
   size_t expansions_ = 0;
   bool compares_times_ = false;

@@ -46,6 +46,7 @@ Relocation::Relocation(const Recipe& recipe, const std::vector<std::string>& sea
     const bool maps_debug = maps_all || absl::ConsumePrefix(&map, "-fdebug-prefix-map=");
     if (maps_debug || absl::ConsumePrefix(&map, "-fmacro-prefix-map=")) {
       const std::string folder(absl::StripSuffix(map.substr(0, map.rfind('=')), "/"));
+      maps_macros_ = maps_macros_ || maps_all || !maps_debug;
       if (maps_all) file_maps_.push_back(folder);
       if (maps_debug) debug_maps_.push_back(folder);
       AddRoot(folder, files);
@@ -119,6 +120,10 @@ void Relocation::PinPartlyMapped(const std::string& mapped, const LocalFiles& fi
     if (absl::StartsWith(path, mapped) && !IsWithin(mapped, path))
       Pin(RootsIn(mapped) | RootsIn(path));
   }
+}
+
+void Relocation::PinNamed(const std::string& path) {
+  if (!maps_macros_) Pin(RootsIn(path));
 }
 
 uint32_t Relocation::RootsIn(const std::string& text) const {

@@ -29,6 +29,8 @@ class Relocation {
   // Those of them that may not show in an output.
   uint32_t hidden() const { return moved_ & ~in_line_info_; }
   void Pin(uint32_t bits) { moved_ &= ~bits; }
+  // For a file, as it is spelled, that uses __FILE__.
+  void PinNamed(const std::string& path);
 
   // Whether a prefix map, by which the user says that a folder's place means nothing, covers
   // `path`.
@@ -51,6 +53,8 @@ class Relocation {
   // What -ffile-prefix-map replaces, and what -fdebug-prefix-map does too.
   std::vector<std::string> file_maps_;
   std::vector<std::string> debug_maps_;
+  // Some prefix map applies to __FILE__.
+  bool maps_macros_ = false;
 };
 
 }  // namespace cubinet

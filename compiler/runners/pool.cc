@@ -47,6 +47,11 @@ absl::StatusOr<std::string> WorkerPool::Prepare(const Toolchain& toolchain) {
   return worker->greeting().sandbox;
 }
 
+absl::StatusOr<std::string> WorkerPool::PrepareForSteps() {
+  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
+  return worker->greeting().sandbox;
+}
+
 absl::StatusOr<Digest> WorkerPool::IdentifyLlvm() {
   CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kLlvmWorker, nullptr));
   return worker->greeting().libraries;

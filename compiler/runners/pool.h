@@ -25,6 +25,9 @@ class WorkerPool : public JobRunner {
   // Starts the toolchain's worker if need be, and returns the name of its sandbox.
   absl::StatusOr<std::string> Prepare(const Toolchain& toolchain);
 
+  // The same for the worker of steps, which needs no toolchain.
+  absl::StatusOr<std::string> PrepareForSteps();
+
   // Starts the LLVM worker if need be, and returns the digest of its libraries.
   absl::StatusOr<Digest> IdentifyLlvm();
 

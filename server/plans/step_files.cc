@@ -51,33 +51,21 @@ absl::StatusOr<StepReply> Reopen(const Fd& file, int flags) {
   return reply;
 }
 
-absl::Status SetTime(const Fd& file, int64_t mtime) {
-  const std::array<timespec, 2> times = {{{.tv_sec = mtime}, {.tv_sec = mtime}}};
-  return futimens(file.get(), times.data()) == 0 ? absl::OkStatus() : SystemError("set a time");
-}
-
 }  // namespace
 
-StepFiles::StepFiles(const ReadyStep& ready, Cache& cache)
+StepFiles::StepFiles(const ReadyStep& ready, Cache& cache, SealedFiles& headers)
     : plan_(ready.plan),
       surroundings_(ready.plan, ready.tree),
       cache_(cache),
+      headers_(headers),
       is_host_(ToolRowOf(ready.plan, ready.step).is_host),
       // NVIDIA's other steps ask for their process id too, but only to name temporaries.
       gets_seed_(is_host_ ||
                  std::ranges::count(ready.step.arguments(), "--gen_module_id_file") != 0) {}
 
-absl::StatusOr<Fd> StepFiles::Load(const Digest& digest) {
-  const std::optional<std::string> content = cache_.GetContent(digest);
-  if (!content) return absl::NotFoundError("the server has lost the input " + digest.Hex());
-  CUBINET_ASSIGN_OR_RETURN(Fd file, CreateMemoryFile(*content));
-  lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
-
 absl::Status StepFiles::AddInput(const std::string& path, const Digest& digest) {
-  CUBINET_ASSIGN_OR_RETURN(own_[path].file, Load(digest));
-  return SetTime(own_[path].file, 0);
+  CUBINET_ASSIGN_OR_RETURN(own_[path].file, LoadAsFile(cache_, digest));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Surroundings::Answer> StepFiles::Ask(v1::Lookup::Kind kind,
@@ -157,9 +145,13 @@ absl::StatusOr<StepReply> StepFiles::AnswerFromPlan(StepCall call, const std::st
     return Description(node.path(), node.kind() == FileNode::KIND_FILE ? S_IFREG : S_IFDIR,
                        static_cast<int64_t>(node.size()));
   }
-  CUBINET_ASSIGN_OR_RETURN(Fd file, Load(DigestFromBytes(node.digest())));
-  CUBINET_RETURN_IF_ERROR(SetTime(file, answer.mtime));
-  return StepReply{.file = std::move(file)};
+  const Digest digest = DigestFromBytes(node.digest());
+  if (answer.mtime != 0) {
+    CUBINET_ASSIGN_OR_RETURN(const Fd file, LoadAsFile(cache_, digest, answer.mtime));
+    return Reopen(file, O_RDONLY);
+  }
+  CUBINET_ASSIGN_OR_RETURN(const auto file, headers_.Open(digest));
+  return Reopen(*file, O_RDONLY);
 }
 
 // GCC names the sections of link-time code by these, which must differ between files.

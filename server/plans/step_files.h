@@ -8,6 +8,7 @@
 #include "cache/cache.h"
 #include "compiler/job/step.h"
 #include "cubinet/stored/plans.pb.h"
+#include "server/plans/sealed_files.h"
 #include "server/plans/step_store.h"
 #include "server/plans/surroundings.h"
 
@@ -17,8 +18,8 @@ namespace cubinet {
 // plan's view of the client's disk. It notes each look at the last.
 class StepFiles {
  public:
-  // Both must outlive this.
-  StepFiles(const ReadyStep& ready, Cache& cache);
+  // All must outlive this.
+  StepFiles(const ReadyStep& ready, Cache& cache, SealedFiles& headers);
 
   absl::Status AddInput(const std::string& path, const Digest& digest);
 
@@ -43,11 +44,11 @@ class StepFiles {
   absl::StatusOr<StepReply> AnswerFromPlan(StepCall call, const std::string& name);
   absl::StatusOr<StepReply> RandomBytes();
   absl::StatusOr<Surroundings::Answer> Ask(v1::Lookup::Kind kind, const std::string& name);
-  absl::StatusOr<Fd> Load(const Digest& digest);
 
   const v1::Plan& plan_;
   Surroundings surroundings_;
   Cache& cache_;
+  SealedFiles& headers_;
   const bool is_host_;
   const bool gets_seed_;
   std::map<std::string, OwnFile> own_;

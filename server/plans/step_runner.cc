@@ -14,6 +14,9 @@ namespace {
 
 // What cicc takes for a source with PyTorch's headers.
 constexpr uint64_t kLargestGuess = uint64_t{3} << 30;
+// One CUDA release with one GCC takes about 200 MiB, and PyTorch's headers 40.
+constexpr uint64_t kToolBytes = uint64_t{768} << 20;
+constexpr uint64_t kHeaderBytes = uint64_t{256} << 20;
 constexpr size_t kMaxMessageBytes = size_t{16} << 20;
 
 Demand DemandOf(const ReadyStep& ready) {
@@ -29,6 +32,9 @@ Demand DemandOf(const ReadyStep& ready) {
 
 }  // namespace
 
+StepRunner::StepRunner(Engine& engine, Cache& cache)
+    : engine_(engine), cache_(cache), tools_(cache, kToolBytes), headers_(cache, kHeaderBytes) {}
+
 absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
   DoneStep done;
   // Nothing is loaded before the step's turn, or a long queue would hold all of its inputs.
@@ -42,7 +48,7 @@ absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContex
 
 absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context) {
   const v1::Plan::Tool& tool = ToolOf(ready.plan, ready.step);
-  StepFiles files(ready, cache_);
+  StepFiles files(ready, cache_, headers_);
   StepJob step{.name = tool.name(),
                .arguments = {ready.step.arguments().begin(), ready.step.arguments().end()},
                .answer = std::bind_front(&StepFiles::Answer, &files)};

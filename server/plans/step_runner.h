@@ -2,15 +2,15 @@
 
 #include "cache/cache.h"
 #include "compiler/engine.h"
+#include "server/plans/sealed_files.h"
 #include "server/plans/step_store.h"
-#include "server/plans/tool_files.h"
 
 namespace cubinet {
 
 // Runs steps in the sandbox, each in its turn, and stores their outputs' content. Thread-safe.
 class StepRunner {
  public:
-  StepRunner(Engine& engine, Cache& cache) : engine_(engine), cache_(cache), tools_(cache) {}
+  StepRunner(Engine& engine, Cache& cache);
 
   // A step that fails is a result. Internal if it crashed or passed a limit, and NotFound if the
   // cache has lost something that it needs.
@@ -22,7 +22,8 @@ class StepRunner {
 
   Engine& engine_;
   Cache& cache_;
-  ToolFiles tools_;
+  SealedFiles tools_;
+  SealedFiles headers_;
 };
 
 }  // namespace cubinet

@@ -35,7 +35,15 @@ def as_cmake_would(build):
 
 
 def test_a_tree_hits_in_another_folder_with_its_own_messages(new_build):
-    first, second = trees(new_build, fresh_kernel() + "void f() { int unused; }")
+    idle_uses = """
+        #include <cassert>
+        #define WHERE __FILE__
+        #ifdef TRACE
+        const char* where = WHERE;
+        #endif
+        void f() { int unused; assert(*"__FILE__"); }  // __FILE__
+        """
+    first, second = trees(new_build, "#define NDEBUG\n" + fresh_kernel() + idle_uses)
     made = first.check(*as_cmake_would(first))
     served = second.check(*as_cmake_would(second))
     assert (first.first_call["outcome"], second.first_call["outcome"]) == ("miss", "hit")
@@ -56,6 +64,13 @@ def test_a_path_that_reaches_the_object_misses_elsewhere(new_build, use):
         build.check(*as_cmake_would(build))
         assert build.first_call["outcome"] == "miss"
     assert build.first_call["reasons"][0].startswith("the folder reaches the object")
+
+
+def test_a_plain_use_of_the_path_costs_no_trial_run(build, nvcc_server):
+    source = build.write("k.cu", "#define WHERE __FILE__\nconst char* where = WHERE;\n" + KERNEL)
+    before = nvcc_server.stats()["cc1plus_runs"]
+    build.outcome("-c", source)
+    assert nvcc_server.stats()["cc1plus_runs"] - before == build.ran().count("cc1plus")
 
 
 @pytest.mark.parametrize("how", ["base", "base with line info", "prefix map", "prefix map with -g"])
@@ -271,6 +286,7 @@ def test_the_per_user_server_needs_no_set_up(tmp_path):
         build.run("nvcc", "-c", "k.cu")
         assert [call["outcome"] for call in build.calls()] == ["miss", "hit"]
         stats = build.json("stats")
+        assert stats["health"] == "ok"
         assert (stats["compiles"], stats["cicc_runs"], stats["stand_in_served"]) == (1, 1, 2)
     finally:
         build.run("stop")

@@ -93,7 +93,8 @@ TEST(StepStore, AResultServesOnlyPlansThatAnswerAlike) {
     const v1::Plan plan = SamplePlan();
     PlanTree tree(plan);
     const ReadyStep ready{plan, tree, plan.steps(0)};
-    StepFiles files(ready, *cache);
+    SealedFiles headers(*cache, 1000);
+    StepFiles files(ready, *cache, headers);
     EXPECT_TRUE(files.Answer(StepCall::kOpenToRead, "k.h")->file.valid());
     EXPECT_FALSE(files.Answer(StepCall::kOpenToRead, "/etc/passwd")->file.valid());
     EXPECT_NE(files.Answer(StepCall::kVariable, "PATH")->answer.error, 0);

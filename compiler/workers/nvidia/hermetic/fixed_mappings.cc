@@ -29,16 +29,11 @@ std::atomic<uintptr_t> next_address = kStart;
 extern "C" __attribute__((visibility("default"))) void* mmap(void* address, size_t size,
                                                              int protection, int flags, int fd,
                                                              off_t offset) noexcept {
-  const bool is_heap = address == nullptr && (flags & MAP_ANONYMOUS) != 0;
-  if (is_heap) {
+  if (address == nullptr && (flags & MAP_ANONYMOUS) != 0) {
     const size_t room = (size + kAlignment - 1) / kAlignment * kAlignment;
     address = reinterpret_cast<void*>(next_address.fetch_add(room));
     flags |= MAP_FIXED_NOREPLACE;
   }
-  auto* mapped =
-      reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, fd, offset));
-  // With small pages, faults would be a sixth of cicc's time.
-  if (is_heap && size >= kAlignment && mapped != MAP_FAILED) madvise(mapped, size, MADV_HUGEPAGE);
-  return mapped;
+  return reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, fd, offset));
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from beside_nvcc import KERNEL, NVCC, Build
-from harness import BIN, slow_source, wait_until
+from harness import BIN, ROOT, slow_source, wait_until
 
 SM_80, SM_90 = (f"-gencode=arch=compute_{n},code=sm_{n}" for n in [80, 90])
 LENIENT = {"CUBINET_STRICT": ""}
@@ -355,23 +355,15 @@ def test_a_step_that_passes_its_limit_runs_locally(new_build, new_server):
 
 
 def test_an_x86_server_makes_an_aarch64_program(build):
-    build.write("k.cu", KERNEL + 'extern "C" int answer() { return char(-1) > 0 ? 42 : 0; }')
+    # With no driver, the launch fails.
+    main = "int main() { k<<<1, 1>>>(0); return cudaGetLastError() && char(-1) > 0 ? 42 : 0; }"
+    build.write("k.cu", KERNEL + main)
     words = ["-c", "k.cu", "-ccbin", "aarch64-linux-gnu-g++"]
     build.check(*words)
     build.outcome(*words)
-    # NVIDIA's runtime for aarch64 is not installed, and no kernel is launched.
-    calls = ["RegisterFatBinary", "RegisterFatBinaryEnd", "RegisterFunction", "UnregisterFatBinary"]
-    stubs = "".join(f"long __cuda{call}() {{ return 0; }}\n" for call in calls)
-    build.write("main.c", stubs + "int answer();\nint main() { return answer(); }")
-    link = [
-        "aarch64-linux-gnu-gcc",
-        "-static",
-        "main.c",
-        "k.o",
-        "-Wl,--unresolved-symbols=ignore-all",
-    ]
-    build.launch(*link, "-o", "program")
-    build.launch("qemu-aarch64", "program", status=42)
+    runtime = ROOT / "build" / "cudart-aarch64" / "nvidia" / "cu13" / "lib" / "libcudart_static.a"
+    build.launch("aarch64-linux-gnu-g++", "k.o", runtime, "-o", "program")
+    build.launch("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "program", status=42)
 
 
 def test_explain_names_what_changed(build):

@@ -1,3 +1,3 @@
 cubinet_library(cache
   PUBLIC cubinet::types
-  PRIVATE CURL::libcurl PkgConfig::rocksdb deps::pugixml deps::sodium spdlog::spdlog)
+  PRIVATE deps::curl deps::pugixml deps::rocksdb deps::sodium deps::spdlog)

@@ -9,6 +9,7 @@
 #include "cache/object_store.h"
 #include "cache/s3_credentials.h"
 #include "cache/s3_text.h"
+#include "core/base/files.h"
 #include "core/base/mutex.h"
 #include "core/base/status.h"
 #include "cubinet/digest.h"
@@ -44,6 +45,18 @@ struct Body {
 size_t Collect(const char* bytes, size_t /*one*/, size_t count, Body* body) {
   body->bytes.append(bytes, count);
   return body->bytes.size() <= body->limit ? count : 0;
+}
+
+// Where libcurl is linked in, it knows no system's file. These are Debian's, Red Hat's and SUSE's.
+const std::string& SystemAuthorities() {
+  static const std::string path = [] {
+    for (const char* file : {"/etc/ssl/certs/ca-certificates.crt",
+                             "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"}) {
+      if (IsFile(file)) return file;
+    }
+    return "";
+  }();
+  return path;
 }
 
 class S3 final : public ObjectStore {
@@ -148,7 +161,8 @@ class S3 final : public ObjectStore {
     set(CURLOPT_AWS_SIGV4, ("aws:amz:" + aws.region + ":s3").c_str());
     set(CURLOPT_USERNAME, aws.access_key.c_str());
     set(CURLOPT_PASSWORD, aws.secret_key.c_str());
-    if (!aws.ca_bundle.empty()) set(CURLOPT_CAINFO, aws.ca_bundle.c_str());
+    const std::string& authorities = aws.ca_bundle.empty() ? SystemAuthorities() : aws.ca_bundle;
+    if (!authorities.empty()) set(CURLOPT_CAINFO, authorities.c_str());
     if (method == "HEAD") set(CURLOPT_NOBODY, 1L);
     if (method == "PUT" || method == "DELETE") set(CURLOPT_CUSTOMREQUEST, method.c_str());
     if (method == "PUT") {

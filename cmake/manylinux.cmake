@@ -1,11 +1,25 @@
-# The compiler and glibc 2.28 that tools/manylinux_compiler installs, with the system's static libraries.
-cmake_path(SET compiler NORMALIZE
-  ${CMAKE_CURRENT_LIST_DIR}/../build/manylinux-compiler/bin/x86_64-conda-linux-gnu)
-if(NOT EXISTS ${compiler}-g++)
-  message(FATAL_ERROR "There is no compiler yet: run ./dev cross manylinux")
+# The compiler and glibc 2.28 that tools/manylinux_compiler installs, with Debian's static libraries.
+set(CUBINET_PROCESSOR x86_64 CACHE STRING "x86_64 or aarch64")
+set(CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CUBINET_PROCESSOR)
+cmake_path(SET builds NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build)
+set(tools ${builds}/manylinux-${CUBINET_PROCESSOR})
+
+set(CMAKE_C_COMPILER ${tools}/bin/${CUBINET_PROCESSOR}-conda-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER ${tools}/bin/${CUBINET_PROCESSOR}-conda-linux-gnu-g++)
+if(NOT EXISTS ${CMAKE_CXX_COMPILER})
+  message(FATAL_ERROR "There is no compiler yet: run ./dev cross manylinux, or ./dev wheel")
 endif()
-set(CMAKE_C_COMPILER ${compiler}-gcc)
-set(CMAKE_CXX_COMPILER ${compiler}-g++)
-set(CMAKE_LIBRARY_PATH /usr/lib/x86_64-linux-gnu)
-cmake_path(SET CMAKE_INCLUDE_PATH NORMALIZE ${compiler}/../../dependencies)
+
+set(CUBINET_DEBIAN_ROOT "")
+if(CUBINET_PROCESSOR STREQUAL aarch64)
+  set(CMAKE_SYSTEM_NAME Linux)
+  set(CMAKE_SYSTEM_PROCESSOR aarch64)
+  set(CUBINET_DEBIAN_ROOT ${builds}/aarch64-server-sysroot)
+  set(CUBINET_LLVM_ROOT ${CUBINET_DEBIAN_ROOT}/usr/lib/llvm-22 CACHE PATH "")
+  set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CUBINET_DEBIAN_ROOT})
+  set(ENV{PKG_CONFIG_LIBDIR} ${CUBINET_DEBIAN_ROOT}/usr/lib/aarch64-linux-gnu/pkgconfig)
+endif()
+set(CMAKE_LIBRARY_PATH
+  ${CUBINET_DEBIAN_ROOT}/usr/lib/${CUBINET_PROCESSOR}-linux-gnu ${CUBINET_DEBIAN_ROOT}/usr/lib ${tools}/curl)
+set(CMAKE_INCLUDE_PATH ${tools}/dependencies)
 include_directories(SYSTEM ${CMAKE_INCLUDE_PATH})

@@ -22,6 +22,10 @@ endfunction()
 # and installs them with their HEADERS and a pkg-config file. They use the system's Abseil, which is part
 # of their interface, and its pkg-config MODULES.
 function(cubinet_public_library name)
+  if(CUBINET_PORTABLE)
+    # They share Abseil with their user, so they are for the system that built them.
+    return()
+  endif()
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "COMPONENT;DESCRIPTION" "MODULES;HEADERS")
   set(parts "")
   _cubinet_collect_parts(${name})

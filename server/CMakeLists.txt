@@ -4,7 +4,7 @@ add_subdirectory(plans)
 cubinet_library(server EXCEPT main.cc
   PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler cubinet::plans
   PRIVATE cubinet::bundle cubinet::convert cubinet::formats cubinet::service_stubs
-          PkgConfig::prometheus nlohmann_json::nlohmann_json spdlog::spdlog)
+          nlohmann_json::nlohmann_json deps::spdlog)
 
 cubinet_program(cubinetd SOURCES main.cc LINK cubinet::server)
 # libcurl must find its own OpenSSL and zlib, not parts of the copies in this program.

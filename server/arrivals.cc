@@ -1,5 +1,6 @@
 #include "server/arrivals.h"
 
+#include <dlfcn.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -13,8 +14,18 @@ constexpr std::chrono::seconds kQuietTime{2};
 constexpr uint64_t kAllowancePerTick = uint64_t{1} << 20;
 
 uint64_t HeapBytes() {
-  const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
+  // glibc 2.33 has these counts in 64 bits. The portable build's may be older, and has them in 32.
+  struct Counts {
+    size_t arena, ordblks, smblks, hblks, hblkhd, usmblks, fsmblks, uordblks, fordblks, keepcost;
+  };
+  static const auto wide = reinterpret_cast<Counts (*)()>(dlsym(RTLD_NEXT, "mallinfo2"));
+  if (wide != nullptr) {
+    const Counts heap = wide();
+    return heap.uordblks + heap.hblkhd;
+  }
+  static const auto narrow = reinterpret_cast<struct mallinfo (*)()>(dlsym(RTLD_NEXT, "mallinfo"));
+  const struct mallinfo heap = narrow();
+  return uint64_t{static_cast<uint32_t>(heap.uordblks)} + static_cast<uint32_t>(heap.hblkhd);
 }
 
 }  // namespace

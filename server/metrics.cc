@@ -1,12 +1,12 @@
 #include "server/metrics.h"
 
-#include <prometheus/metric_family.h>
-#include <prometheus/text_serializer.h>
 #include <spdlog/spdlog.h>
 
+#include <map>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
 #include "core/base/status.h"
 #include "server/page_server.h"
@@ -16,9 +16,14 @@ namespace {
 
 struct Series {
   std::string name;
-  std::vector<prometheus::ClientMetric::Label> labels;
+  // As they are written. No name of ours needs escaping.
+  std::string labels;
   double unit = 1;
 };
+
+std::string Label(absl::string_view name, absl::string_view value) {
+  return absl::StrCat("{", name, "=\"", value, "\"}");
+}
 
 Series SeriesOf(const std::string& counter) {
   static const std::set<std::string> kGauges = {
@@ -27,34 +32,27 @@ Series SeriesOf(const std::string& counter) {
       "pinned_bytes",     "problems",        "transfer_bytes"};
   absl::string_view stem = counter;
   if (kGauges.contains(counter)) return {counter};
-  if (absl::ConsumePrefix(&stem, "hits_from_"))
-    return {"tier_hits_total", {{"tier", std::string(stem)}}};
-  if (absl::ConsumeSuffix(&stem, "_runs"))
-    return {"stage_runs_total", {{"stage", std::string(stem)}}};
+  if (absl::ConsumePrefix(&stem, "hits_from_")) return {"tier_hits_total", Label("tier", stem)};
+  if (absl::ConsumeSuffix(&stem, "_runs")) return {"stage_runs_total", Label("stage", stem)};
   if (counter == "queue_microseconds") return {"queue_seconds_total", {}, 1e-6};
   if (absl::ConsumeSuffix(&stem, "_microseconds"))
-    return {"stage_seconds_total", {{"stage", std::string(stem)}}, 1e-6};
+    return {"stage_seconds_total", Label("stage", stem), 1e-6};
   return {counter + "_total"};
 }
 
 std::string PageOf(ServerStats stats) {
   stats.counters["problems"] = stats.problems.size();
-  std::map<std::string, prometheus::MetricFamily> by_name;
+  std::map<std::string, std::string> lines_by_name;
   for (const auto& [counter, value] : stats.counters) {
-    Series series = SeriesOf(counter);
-    prometheus::MetricFamily& family = by_name[series.name];
-    family.name = "cubinet_" + series.name;
-    family.type = series.name.ends_with("_total") ? prometheus::MetricType::Counter
-                                                  : prometheus::MetricType::Gauge;
-    prometheus::ClientMetric& metric = family.metric.emplace_back();
-    metric.label = std::move(series.labels);
-    metric.gauge.value = static_cast<double>(value) * series.unit;
-    metric.counter.value = metric.gauge.value;
+    const Series series = SeriesOf(counter);
+    absl::StrAppendFormat(&lines_by_name[series.name], "cubinet_%s%s %.15g\n", series.name,
+                          series.labels, static_cast<double>(value) * series.unit);
   }
-  std::vector<prometheus::MetricFamily> families;
-  families.reserve(by_name.size());
-  for (auto& [name, family] : by_name) families.push_back(std::move(family));
-  return prometheus::TextSerializer().Serialize(families);
+  std::string page;
+  for (const auto& [name, lines] : lines_by_name)
+    absl::StrAppend(&page, "# TYPE cubinet_", name,
+                    name.ends_with("_total") ? " counter\n" : " gauge\n", lines);
+  return page;
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace cubinet {
 
 // Serves one page of plain text over HTTP. It waits for no single connection, so idle or slow ones
-// hold up nobody; the server of prometheus-cpp has a thread for each.
+// hold up nobody.
 class PageServer {
  public:
   // `address` is HOST:PORT, and `path` as "/metrics".

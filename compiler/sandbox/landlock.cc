@@ -26,11 +26,11 @@ uint64_t AllRights(int64_t version) {
 
 absl::Status RestrictWithLandlock(const std::vector<std::string>& visible) {
   const int64_t version =
-      syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+      syscall(__NR_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   if (version < 1) return SystemError("use Landlock");
   const landlock_ruleset_attr handled{.handled_access_fs = AllRights(version)};
   const Fd rules(
-      static_cast<int>(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0)));
+      static_cast<int>(syscall(__NR_landlock_create_ruleset, &handled, sizeof handled, 0)));
   if (!rules.valid()) return SystemError("create Landlock rules");
   for (const std::string& path : visible) {
     const Fd place(open(path.c_str(), O_PATH | O_CLOEXEC));
@@ -38,11 +38,11 @@ absl::Status RestrictWithLandlock(const std::vector<std::string>& visible) {
     const landlock_path_beneath_attr rule{
         .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE,
         .parent_fd = place.get()};
-    if (syscall(SYS_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) != 0) {
+    if (syscall(__NR_landlock_add_rule, rules.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) != 0) {
       return SystemError("add a Landlock rule for " + path);
     }
   }
-  if (syscall(SYS_landlock_restrict_self, rules.get(), 0) != 0)
+  if (syscall(__NR_landlock_restrict_self, rules.get(), 0) != 0)
     return SystemError("enter Landlock");
   return absl::OkStatus();
 }

@@ -1,19 +1,80 @@
 #include "core/base/subprocess.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "core/base/fd.h"
 #include "core/base/status.h"
 
 namespace cubinet {
+namespace {
+
+constexpr size_t kChildStackBytes = size_t{64} << 10;
+
+// posix_spawn would do, but before glibc 2.34 it cannot close the other descriptors.
+struct Child {
+  char* const* arguments;
+  char* const* environment;
+  const std::vector<Fd>& descriptors;
+  bool is_cut_off;
+  sigset_t signal_mask;
+  // Why the program did not start.
+  int error = 0;
+};
+
+void CloseFrom(int first) {
+  if (syscall(__NR_close_range, first, ~0U, 0) == 0) return;
+  // Before Linux 5.9. The limit on descriptors may be a billion, so only the open ones are tried.
+  const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  alignas(dirent64) std::array<char, 4096> entries;
+  for (int64_t size = 0;
+       (size = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
+    for (int64_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      const int descriptor = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+      if (descriptor >= first && descriptor != folder) close(descriptor);
+      at += entry->d_reclen;
+    }
+  }
+}
+
+// It runs in the parent's memory while the parent waits, so it makes only system calls.
+__attribute__((no_sanitize("address", "thread"))) int RunChild(void* data) {
+  Child& child = *static_cast<Child*>(data);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler == SIG_DFL) continue;
+    if (action.sa_handler == SIG_IGN && !child.is_cut_off) continue;
+    action.sa_handler = SIG_DFL;
+    sigaction(signal, &action, nullptr);
+  }
+  int slot = 0;
+  for (const Fd& descriptor : child.descriptors) {
+    dup2(descriptor.get(), slot);
+    ++slot;
+  }
+  CloseFrom(slot);
+  sigset_t mask = child.signal_mask;
+  if (child.is_cut_off) sigemptyset(&mask);
+  if (!child.is_cut_off || (setsid() >= 0 && chdir("/") == 0)) {
+    sigprocmask(SIG_SETMASK, &mask, nullptr);
+    execve(child.arguments[0], child.arguments, child.environment);
+  }
+  child.error = errno;
+  return 1;
+}
+
+}  // namespace
 
 std::vector<char*> CStrings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -24,50 +85,35 @@ std::vector<char*> CStrings(const std::vector<std::string>& strings) {
 }
 
 absl::StatusOr<pid_t> Spawn(const Command& command) {
-  posix_spawn_file_actions_t actions;
-  posix_spawnattr_t attributes;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawnattr_init(&attributes);
-  const absl::Cleanup destroy = [&] {
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-  };
-
   // Copies above the target range, so that filling one slot cannot overwrite another's source.
   const int count = static_cast<int>(command.descriptors.size());
+  const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
   std::vector<Fd> copies;
-  for (int slot = 0; slot < count; ++slot) {
-    if (command.descriptors[slot] < 0) {
-      posix_spawn_file_actions_addopen(&actions, slot, "/dev/null", O_RDWR, 0);
-      continue;
-    }
-    copies.emplace_back(fcntl(command.descriptors[slot], F_DUPFD_CLOEXEC, count));
+  for (const int descriptor : command.descriptors) {
+    copies.emplace_back(fcntl(descriptor < 0 ? null.get() : descriptor, F_DUPFD_CLOEXEC, count));
     if (!copies.back().valid()) return SystemError("duplicate a file descriptor");
-    posix_spawn_file_actions_adddup2(&actions, copies.back().get(), slot);
   }
-  posix_spawn_file_actions_addclosefrom_np(&actions, count);
-
+  const std::vector<char*> arguments = CStrings(command.arguments);
   std::vector<char*> environment;
   if (command.environment) environment = CStrings(*command.environment);
-  if (command.environment && !command.stays_here) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_addchdir_np(&actions, "/");
-  }
+  Child child{.arguments = arguments.data(),
+              .environment = command.environment ? environment.data() : environ,
+              .descriptors = copies,
+              .is_cut_off = command.environment && !command.stays_here};
 
-  pid_t pid = 0;
-  errno = posix_spawn(&pid, command.arguments[0].c_str(), &actions, &attributes,
-                      CStrings(command.arguments).data(),
-                      command.environment ? environment.data() : environ);
-  if (errno != 0) {
-    return absl::UnavailableError(SystemError("start " + command.arguments[0]).message());
-  }
-  return pid;
+  // No handler of ours may run in the child, which shares this process's memory.
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &child.signal_mask);
+  std::vector<char> stack(kChildStackBytes);
+  const pid_t pid =
+      clone(RunChild, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+  const int error = pid < 0 ? errno : child.error;
+  pthread_sigmask(SIG_SETMASK, &child.signal_mask, nullptr);
+  if (error == 0) return pid;
+  if (pid > 0) WaitForExit(pid);
+  errno = error;
+  return absl::UnavailableError(SystemError("start " + command.arguments[0]).message());
 }
 
 int WaitForExit(pid_t pid) {

@@ -7,7 +7,24 @@ from pathlib import Path
 
 from cubinet._errors import InputError, ServiceError
 
-PROGRAM = Path(__file__).parent / "bin" / "cubinet"
+
+def find_program() -> Path:
+    """A build from source has it in the package, and the portable wheel among the scripts."""
+    package = Path(__file__).parent
+    # The second is where `pip install --target` puts scripts.
+    for folder in [package / "bin", package.parent / "bin"]:
+        if (folder / "cubinet").exists():
+            return folder / "cubinet"
+    from importlib import metadata
+
+    for distribution in metadata.distributions(name="cubinet", path=[str(package.parent)]):
+        for file in distribution.files or []:
+            if file.name == "cubinet":
+                return Path(file.locate()).resolve()
+    return package / "bin" / "cubinet"
+
+
+PROGRAM = find_program()
 
 
 def call(*words: str | os.PathLike[str], stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:

@@ -14,6 +14,12 @@
 namespace cubinet {
 namespace {
 
+#ifdef CUBINET_LLVM_PACKAGES
+// They are part of this program, whose own digest would change with each build.
+absl::StatusOr<Digest> DigestOfLibraries() {
+  return KeyBuilder("llvm/1").Add("packages", CUBINET_LLVM_PACKAGES).Finish();
+}
+#else
 absl::StatusOr<Digest> DigestOfLibraries() {
   std::vector<Digest> digests;
   for (const std::string& path : LoadedLibraries()) {
@@ -26,6 +32,7 @@ absl::StatusOr<Digest> DigestOfLibraries() {
   std::ranges::sort(digests);
   return KeyBuilder("llvm/1").Add("library", digests).Finish();
 }
+#endif
 
 absl::StatusOr<Worker> Prepare() {
   CUBINET_ASSIGN_OR_RETURN(const Digest libraries, DigestOfLibraries());

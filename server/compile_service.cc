@@ -246,6 +246,16 @@ absl::StatusOr<std::string> CompileService::PrepareDefaultWorker() {
   return engine_.pool.Prepare(*toolchain);
 }
 
+absl::StatusOr<std::string> CompileService::CheckSandbox() {
+  const MutexLock lock(sandbox_mutex_);
+  if (!sandbox_.empty()) return sandbox_;
+  absl::StatusOr<std::string> sandbox = PrepareDefaultWorker();
+  // The fault may be the toolchain's, and this worker has none.
+  if (!sandbox.ok()) sandbox = engine_.pool.PrepareForSteps();
+  sandbox_ = sandbox.value_or("");
+  return sandbox;
+}
+
 void CompileService::WarmUp(bool with_llvm) {
   const absl::StatusOr<std::string> sandbox = PrepareDefaultWorker();
   if (sandbox.ok()) {
@@ -257,9 +267,10 @@ void CompileService::WarmUp(bool with_llvm) {
 }
 
 ServerStats CompileService::Stats() {
-  const absl::StatusOr<std::string> sandbox = PrepareDefaultWorker();
-  ServerStats stats{.sandbox = sandbox.value_or("unavailable")};
-  if (!sandbox.ok()) stats.problems.emplace_back(sandbox.status().message());
+  const absl::StatusOr<std::string> sandbox = CheckSandbox();
+  ServerStats stats{.sandbox = sandbox.value_or(kNoSandbox)};
+  const absl::Status problem = sandbox.ok() ? PrepareDefaultWorker().status() : sandbox.status();
+  if (!problem.ok()) stats.problems.emplace_back(problem.message());
   const WorkerPool::Replacements replaced = engine_.pool.replacements();
   if (replaced.count != 0 && std::chrono::steady_clock::now() - replaced.last < kReplacementIsNews)
     stats.problems.emplace_back("a worker stopped answering a moment ago, and was replaced");

@@ -36,6 +36,9 @@ class CompileService {
   ServerStats Stats();
   void Count(const std::string& counter, uint64_t amount = 1);
 
+  // The name of the sandbox, or why none works.
+  absl::StatusOr<std::string> CheckSandbox();
+
   // Starts the default toolchain's worker, and LLVM's if asked, so that no request waits for them.
   void WarmUp(bool with_llvm);
 
@@ -60,6 +63,9 @@ class CompileService {
   StageCache stage_cache_;
   History history_;
   PlanService plans_;
+  Mutex sandbox_mutex_;
+  // Once it has been seen to work.
+  std::string sandbox_ ABSL_GUARDED_BY(sandbox_mutex_);
   Mutex counters_mutex_;
   std::map<std::string, uint64_t> counters_ ABSL_GUARDED_BY(counters_mutex_);
   // Last, since its threads use all of the above.

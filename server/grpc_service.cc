@@ -79,7 +79,7 @@ class GrpcService final : public GuardedService {
         service_(node.compiles()),
         cache_(node.cache()),
         downloads_(node.transfers()),
-        health_(node.cache().store()) {
+        health_(node) {
     // A reader may ask for a compile, and gets it if it is cached. See CompileForReader().
     Add("Compile", Role::kRead, &GrpcService::Compile);
     Add("CompileWithProgress", Role::kRead, &GrpcService::CompileWithProgress);

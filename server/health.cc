@@ -14,11 +14,15 @@ namespace {
 constexpr int kMaxCalls = 256;
 constexpr std::chrono::milliseconds kWatchInterval{250};
 
-health::Response::State StateOf(const std::string& service, const Store& store) {
-  if (service.empty() || service == "cubinet.v1.Cubinet") return health::Response::SERVING;
+health::Response::State StateOf(const std::string& service, Node& node) {
+  const auto state = [](bool is_well) {
+    return is_well ? health::Response::SERVING : health::Response::NOT_SERVING;
+  };
+  if (service.empty() || service == "cubinet.v1.Cubinet")
+    return state(node.compiles().CheckSandbox().ok());
   if (service != "cubinet.v1.Store") return health::Response::NO_SUCH_SERVICE;
   // The server as a whole still serves while its disk refuses writes.
-  return store.Problem().empty() ? health::Response::SERVING : health::Response::NOT_SERVING;
+  return state(node.cache().store().Problem().empty());
 }
 
 }  // namespace
@@ -32,7 +36,7 @@ absl::Status Health::Serve(Call& call, bool watches) {
 
   health::Response response;
   if (!watches) {
-    response.set_state(StateOf(request.service(), store_));
+    response.set_state(StateOf(request.service(), node_));
     if (response.state() == health::Response::NO_SUCH_SERVICE)
       return absl::NotFoundError("there is no such service");
     return call.WriteLast(response);
@@ -40,7 +44,7 @@ absl::Status Health::Serve(Call& call, bool watches) {
   // A watch goes on for long, so it must not hold the memory of a large request.
   if (request.ByteSizeLong() > 1024) return Rejected("no service has so long a name");
   while (!call.context().IsCancelled()) {
-    if (const auto state = StateOf(request.service(), store_); state != response.state()) {
+    if (const auto state = StateOf(request.service(), node_); state != response.state()) {
       response.set_state(state);
       CUBINET_RETURN_IF_ERROR(call.Write(response));
     }

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "cache/store.h"
 #include "server/call.h"
+#include "server/node.h"
 
 namespace cubinet {
 
@@ -14,8 +14,8 @@ inline constexpr const char* kHealthWatchMethod = "/grpc.health.v1.Health/Watch"
 // of large messages from anybody. Thread-safe.
 class Health {
  public:
-  // `store` must outlive this.
-  explicit Health(const Store& store) : store_(store) {}
+  // `node` must outlive this.
+  explicit Health(Node& node) : node_(node) {}
 
   absl::Status Check(Call& call) { return Serve(call, /*watches=*/false); }
   // Answers again at each change, until the caller leaves.
@@ -24,7 +24,7 @@ class Health {
  private:
   absl::Status Serve(Call& call, bool watches);
 
-  const Store& store_;
+  Node& node_;
   std::atomic<int> calls_ = 0;
 };
 

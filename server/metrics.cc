@@ -58,9 +58,14 @@ std::string PageOf(ServerStats stats) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<void>> ServeMetrics(const std::string& address,
-                                                   std::function<ServerStats()> stats) {
-  auto server = PageServer::Start(address, "/metrics",
-                                  [stats = std::move(stats)] { return PageOf(stats()); });
+                                                   const std::function<ServerStats()>& stats,
+                                                   const std::function<absl::Status()>& readiness) {
+  const auto ready_page = [readiness]() -> absl::StatusOr<std::string> {
+    CUBINET_RETURN_IF_ERROR(readiness());
+    return "ready\n";
+  };
+  auto server = PageServer::Start(
+      address, {{"/metrics", [stats] { return PageOf(stats()); }}, {"/ready", ready_page}});
   if (!server.ok()) return WithContext(server.status(), "cannot serve metrics on " + address);
   spdlog::info("metrics at http://{}:{}/metrics", address.substr(0, address.rfind(':')),
                (*server)->port());

@@ -26,6 +26,13 @@ constexpr size_t kMaxRequestBytes = size_t{16} << 10;
 constexpr std::chrono::seconds kConnectionTime{10};
 constexpr int kStopCheckMilliseconds = 200;
 
+std::string Answer(absl::string_view status, absl::string_view body) {
+  return absl::StrCat("HTTP/1.1 ", status,
+                      "\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8"
+                      "\r\nConnection: close\r\nContent-Length: ",
+                      body.size(), "\r\n\r\n", body);
+}
+
 }  // namespace
 
 struct PageServer::Connection {
@@ -37,8 +44,7 @@ struct PageServer::Connection {
 };
 
 absl::StatusOr<std::unique_ptr<PageServer>> PageServer::Start(const std::string& address,
-                                                              std::string path,
-                                                              std::function<std::string()> page) {
+                                                              Pages pages) {
   const size_t colon = address.rfind(':');
   const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
   const addrinfo wanted{.ai_socktype = SOCK_STREAM};
@@ -53,14 +59,12 @@ absl::StatusOr<std::unique_ptr<PageServer>> PageServer::Start(const std::string&
       listen(listener.get(), SOMAXCONN) != 0) {
     return SystemError("listen");
   }
-  return std::unique_ptr<PageServer>(
-      new PageServer(std::move(listener), std::move(path), std::move(page)));
+  return std::unique_ptr<PageServer>(new PageServer(std::move(listener), std::move(pages)));
 }
 
-PageServer::PageServer(Fd listener, std::string path, std::function<std::string()> page)
+PageServer::PageServer(Fd listener, Pages pages)
     : listener_(std::move(listener)),
-      path_(std::move(path)),
-      page_(std::move(page)),
+      pages_(std::move(pages)),
       thread_([this](const std::stop_token& stop) { Serve(stop); }) {}
 
 int PageServer::port() const {
@@ -74,12 +78,11 @@ int PageServer::port() const {
 std::string PageServer::AnswerTo(const std::string& request) const {
   const std::vector<std::string> words =
       absl::StrSplit(request, absl::MaxSplits(absl::ByAnyChar(" ?"), 2));
-  const bool found = words.size() > 2 && words[0] == "GET" && words[1] == path_;
-  const std::string body = found ? page_() : "only GET " + path_ + " is served\n";
-  return absl::StrCat("HTTP/1.1 ", found ? "200 OK" : "404 Not Found",
-                      "\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8"
-                      "\r\nConnection: close\r\nContent-Length: ",
-                      body.size(), "\r\n\r\n", body);
+  if (words.size() < 3 || words[0] != "GET" || !pages_.contains(words[1]))
+    return Answer("404 Not Found", "there is no such page\n");
+  const absl::StatusOr<std::string> page = pages_.at(words[1])();
+  if (page.ok()) return Answer("200 OK", *page);
+  return Answer("503 Service Unavailable", absl::StrCat(page.status().message(), "\n"));
 }
 
 bool PageServer::Advance(Connection& connection) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <thread>
@@ -10,21 +11,22 @@
 
 namespace cubinet {
 
-// Serves one page of plain text over HTTP. It waits for no single connection, so idle or slow ones
+// Serves pages of plain text over HTTP. It waits for no single connection, so idle or slow ones
 // hold up nobody.
 class PageServer {
  public:
-  // `address` is HOST:PORT, and `path` as "/metrics".
-  static absl::StatusOr<std::unique_ptr<PageServer>> Start(const std::string& address,
-                                                           std::string path,
-                                                           std::function<std::string()> page);
+  // By path, as "/metrics". An error is served with status 503.
+  using Pages = std::map<std::string, std::function<absl::StatusOr<std::string>()>>;
+
+  // `address` is HOST:PORT.
+  static absl::StatusOr<std::unique_ptr<PageServer>> Start(const std::string& address, Pages pages);
 
   int port() const;
 
  private:
   struct Connection;
 
-  PageServer(Fd listener, std::string path, std::function<std::string()> page);
+  PageServer(Fd listener, Pages pages);
 
   void Serve(const std::stop_token& stop) const;
   // False once there is nothing more to do for it.
@@ -32,8 +34,7 @@ class PageServer {
   std::string AnswerTo(const std::string& request) const;
 
   const Fd listener_;
-  const std::string path_;
-  const std::function<std::string()> page_;
+  const Pages pages_;
   const std::jthread thread_;
 };
 

@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <thread>
 
@@ -85,15 +86,22 @@ absl::Status Serve(const ServerConfig& config) {
   CUBINET_ASSIGN_OR_RETURN(const SocketAddress address, SocketAddress::Open(config.listen));
   // A per-user server may never see MLIR, and its first caller is waiting.
   const std::jthread warm_up([&] { node->compiles().WarmUp(/*with_llvm=*/!config.per_user); });
+  std::atomic<bool> takes_calls = false;
+  const auto readiness = [&] {
+    if (!takes_calls) return absl::UnavailableError("the server is starting or draining");
+    return node->compiles().CheckSandbox().status();
+  };
   std::shared_ptr<void> metrics;
   if (!config.metrics.empty()) {
-    CUBINET_ASSIGN_OR_RETURN(metrics, ServeMetrics(config.metrics, [&] { return node->Stats(); }));
+    CUBINET_ASSIGN_OR_RETURN(
+        metrics, ServeMetrics(config.metrics, [&] { return node->Stats(); }, readiness));
   }
   CallGuard guard(*node, config);
   const std::unique_ptr<grpc::Service> handlers = CreateGrpcService(*node, guard);
   int port = 0;
   CUBINET_ASSIGN_OR_RETURN(const auto server, Listen(config, address, *handlers, port));
   guard.SetPort(port);
+  takes_calls = true;
   const std::string socket_stamp = FileStamp(address.path());
   const std::string lock_path = DataLockPath(config.cache.data_dir);
   const std::string lock_stamp = FileStamp(lock_path);
@@ -112,6 +120,7 @@ absl::Status Serve(const ServerConfig& config) {
     if (idle_limit.count() != 0 && guard.activity().IdleFor(idle_limit)) break;
   }
 
+  takes_calls = false;
   const bool hands_over = config.per_user && received == kHandOverSignal;
   const std::chrono::seconds limit =
       hands_over ? kHandOverTime : std::chrono::seconds(config.drain_seconds);

@@ -1,10 +1,15 @@
-"""Packs the portable build as a wheel and a tarball. Use it through ./dev wheel."""
+"""Packs the portable build as a wheel and a tarball. Use it through ./dev wheel.
+
+portable_packages.py x86_64|aarch64
+"""
 
 import base64
 import hashlib
+import os
 import re
 import shutil
 import subprocess
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -12,7 +17,6 @@ from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
-PLATFORM = "manylinux_2_28_x86_64"
 # The module for the last of these has the stable ABI, and so serves all later ones.
 PYTHONS = ["3.10", "3.11", "3.12"]
 # The Debian packages whose code is in the programs.
@@ -34,18 +38,21 @@ def run(*command: str | Path) -> None:
     subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
 
 
-def build_module(version: str) -> Path:
-    """Builds the Python package's native module for that Python."""
+def build_module(processor: str, version: str) -> tuple[str, Path]:
+    """Builds the Python package's native module for that Python. Gives its name and its file.
+
+    Python's headers are the same for both processors, so this machine's serve for either.
+    """
     tools = BUILD / f"python{version}" / "bin"
-    folder = BUILD / f"portable-python{version}"
+    folder = BUILD / f"portable-{processor}-python{version}"
     options = ["-DCUBINET_PYTHON=ON", "-DCUBINET_WITH_SERVER=OFF", "-DCUBINET_LLVM=OFF"]
+    options += [f"--preset=portable-{processor}", f"-DPython_EXECUTABLE={tools}/python"]
     # The stable ABI needs a newer CMake than Debian's.
-    cmake = tools / "cmake"
-    run(cmake, "--preset=portable", "-B", folder, *options, f"-DPython_EXECUTABLE={tools}/python")
-    run(cmake, "--build", folder, "--target", "cubinet_native")
+    run(tools / "cmake", "-B", folder, *options)
+    run(tools / "cmake", "--build", folder, "--target", "cubinet_native", "-j", str(os.cpu_count()))
     (module,) = (folder / "python" / "cubinet").glob("_native*.so")
-    run("strip", module)
-    return module
+    run(BUILD / f"manylinux-{processor}" / "bin" / f"{processor}-conda-linux-gnu-strip", module)
+    return f"cubinet/{module.name.replace('x86_64', processor)}", module
 
 
 def add_notices(folder: Path) -> None:
@@ -63,7 +70,7 @@ def files_below(folder: Path, prefix: str) -> dict[str, Path]:
     return {f"{prefix}/{path.relative_to(folder)}": path for path in files}
 
 
-def write_wheel(path: Path, files: dict[str, Path], info: str) -> None:
+def write_wheel(path: Path, files: dict[str, Path], info: str, tag: str) -> None:
     fields = {
         "Metadata-Version": "2.1",
         "Name": "cubinet",
@@ -73,7 +80,7 @@ def write_wheel(path: Path, files: dict[str, Path], info: str) -> None:
         "Description-Content-Type": "text/markdown",
     }
     head = "".join(f"{name}: {value}\n" for name, value in fields.items())
-    wheel = f"Wheel-Version: 1.0\nGenerator: cubinet\nRoot-Is-Purelib: false\nTag: py3-none-{PLATFORM}\n"
+    wheel = f"Wheel-Version: 1.0\nGenerator: cubinet\nRoot-Is-Purelib: false\nTag: {tag}\n"
     contents = {name: (file.read_bytes(), file.stat().st_mode) for name, file in files.items()}
     contents[f"{info}/METADATA"] = (
         f"{head}\n".encode() + (ROOT / "README.md").read_bytes(),
@@ -92,13 +99,15 @@ def write_wheel(path: Path, files: dict[str, Path], info: str) -> None:
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
 
 
-def main() -> None:
+def main(processor: str) -> None:
+    platform = f"manylinux_2_28_{processor}"
+    tag = f"py3-none-{platform}"
     name = f"cubinet-{setting('version')}"
     packages = BUILD / "packages"
     packages.mkdir(exist_ok=True)
     with TemporaryDirectory() as scratch:
-        tree = Path(scratch, f"{name}-{PLATFORM}")
-        run("cmake", "--install", BUILD / "portable", "--prefix", tree, "--strip")
+        tree = Path(scratch, f"{name}-{platform}")
+        run("cmake", "--install", BUILD / f"portable-{processor}", "--prefix", tree, "--strip")
         notices = tree / "share" / "doc" / "cubinet" / "notices"
         add_notices(notices)
         with tarfile.open(packages / f"{tree.name}.tar.gz", "w:gz", compresslevel=6) as tarball:
@@ -106,17 +115,17 @@ def main() -> None:
 
         sources = files_below(ROOT / "client" / "python" / "cubinet", "cubinet")
         files = {path: file for path, file in sources.items() if "__pycache__" not in path}
-        files |= {f"cubinet/{module.name}": module for module in map(build_module, PYTHONS)}
+        files |= dict(build_module(processor, version) for version in PYTHONS)
         # The programs go into the environment's bin/, since a Python script in front of them would
         # take longer than a hit.
         files |= files_below(tree / "bin", f"{name}.data/scripts")
         for part in ["include", "lib"]:
             files |= files_below(tree / part, f"{name}.data/data/{part}")
         files |= files_below(notices, f"{name}.dist-info/licenses")
-        write_wheel(packages / f"{name}-py3-none-{PLATFORM}.whl", files, f"{name}.dist-info")
-    for made in sorted(packages.glob(f"*{PLATFORM}*")):
+        write_wheel(packages / f"{name}-{tag}.whl", files, f"{name}.dist-info", tag)
+    for made in sorted(packages.glob(f"*{platform}*")):
         print(f"{made} ({made.stat().st_size / 1e6:.1f} MB)")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -6,6 +6,8 @@
 #include "core/base/files.h"
 #include "core/base/text.h"
 #include "core/toolchain/install.h"
+#include "core/toolchain/lock.h"
+#include "core/types/host.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {
@@ -113,7 +115,22 @@ void BuildLock::Add(const KernelOutcome& outcome, const Catalog& catalog) {
         catalog.Find(NameWithoutHost(artifact.toolchain.name)).value_or(artifact.toolchain);
     kernel.toolchain = toolchain.name;
     kernel.artifacts[job.target] = artifact.digest;
-    toolchains_[toolchain.name] = toolchain.digest;
+    if (toolchains_.contains(toolchain.name)) continue;
+    const absl::StatusOr<ToolchainLock> shipped = FindShippedLock(toolchain.digest.Hex());
+    toolchains_[toolchain.name] = shipped.ok() ? shipped->digests.at("x86_64") : toolchain.digest;
+  }
+}
+
+void BuildLock::AdaptTo(const Catalog& catalog) {
+  for (auto& [name, locked] : toolchains_) {
+    if (catalog.Find(locked.Hex()).ok()) continue;
+    const absl::StatusOr<ToolchainLock> shipped = FindShippedLock(locked.Hex());
+    if (!shipped.ok()) continue;
+    for (const auto& [processor, digest] : shipped->digests) {
+      // A server with no toolchain may be the per-user one, which is about to get its first.
+      const bool will_have_it = catalog.toolchains.empty() && processor == kThisProcessor;
+      if (will_have_it || catalog.Find(digest.Hex()).ok()) locked = digest;
+    }
   }
 }
 

@@ -12,6 +12,7 @@ namespace cubinet {
 //   format = 1
 //   [toolchains]    NAME = "DIGEST"
 //   [kernels."ID"]  toolchain = "NAME", metadata = "DIGEST", and TARGET = "DIGEST" for each target
+// A shipped toolchain has its digest for x86-64 there, whichever kind of server built it.
 class BuildLock {
  public:
   static absl::StatusOr<BuildLock> Read(const std::string& path);
@@ -21,6 +22,8 @@ class BuildLock {
   // For an outcome that has entries, from the server of that catalog.
   void Add(const KernelOutcome& outcome, const Catalog& catalog);
 
+  // Takes for each shipped toolchain the digest that it has on the processor of that server.
+  void AdaptTo(const Catalog& catalog);
   // Gives each kernel that names no toolchain the one that it has here. Returns a line for each
   // kernel or target that only one of the two has; with `some_targets`, the manifest may lack
   // targets.

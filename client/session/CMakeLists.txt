@@ -1,1 +1,1 @@
-cubinet_library(session PUBLIC cubinet::rpc cubinet::sources PRIVATE cubinet::convert)
+cubinet_library(session PUBLIC cubinet::rpc cubinet::sources PRIVATE cubinet::convert cubinet::toolchain)

@@ -4,6 +4,7 @@
 #include "core/base/environment.h"
 #include "core/base/status.h"
 #include "core/request/normalize.h"
+#include "core/toolchain/first_toolchain.h"
 
 namespace cubinet {
 namespace {
@@ -41,6 +42,20 @@ absl::StatusOr<Request> Session::Normalized(const Request& request) const {
 }
 
 Result Session::Compile(const Request& request, LookupDepth depth) {
+  Result result = CompileInTime(request, depth);
+  if (!IsUnknownToolchain(result.artifact.status())) return result;
+  const bool may_compile = depth == LookupDepth::kCompiler || depth == LookupDepth::kRebuild;
+  const std::string& name = request.toolchain.empty() ? settings_.toolchain : request.toolchain;
+  if (!may_compile || !settings_.server.empty() || settings_.offline ||
+      !MeansDefaultToolchain(name))
+    return result;
+  std::call_once(first_toolchain_tried_,
+                 [&] { first_toolchain_ = InstallFirstToolchain(DefaultToolchainDirectories()); });
+  return first_toolchain_.ok() ? CompileInTime(request, depth)
+                               : Result{.artifact = first_toolchain_};
+}
+
+Result Session::CompileInTime(const Request& request, LookupDepth depth) {
   const Deadline deadline(settings_.timeout);
   const absl::StatusOr<Request> normalized = Normalized(request);
   if (!normalized.ok()) return {.artifact = normalized.status()};

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <mutex>
 
 #include "client/disk_cache/client_cache.h"
 #include "client/rpc/retrying_stub.h"
@@ -35,6 +36,7 @@ class Session {
  public:
   explicit Session(ClientSettings settings, SessionUse use = {});
 
+  // For a per-user server that has no toolchain, it first installs the default one.
   Result Compile(const Request& request, LookupDepth depth = LookupDepth::kCompiler);
   // Looks in the client cache alone, like kClientCache, but asks the server what the toolchain's
   // name means if that is due. For CUDA C++ and PTX.
@@ -51,6 +53,7 @@ class Session {
   std::shared_ptr<SourceCache> Sources() const;
 
  private:
+  Result CompileInTime(const Request& request, LookupDepth depth);
   absl::StatusOr<Request> Normalized(const Request& request) const;
   // From here on requests are normalized. An error is a failure of the call.
   absl::StatusOr<Result> CompileNormalized(const Request& request, LookupDepth depth);
@@ -66,6 +69,8 @@ class Session {
   ToolchainResolver toolchains_;
   Recorder recorder_;
   const std::shared_ptr<SourceCache> build_sources_;
+  std::once_flag first_toolchain_tried_;
+  absl::Status first_toolchain_;
 };
 
 }  // namespace cubinet

@@ -127,8 +127,12 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
   arguments.AddEach(absl::StrCat("--frandom-seed ", seed, " -arch ", target.PtxName()));
   arguments.Add("--orig_src_file_name=", source.path);
   arguments.Add("--orig_src_path_name=", source.path);
-  if (options.host == kArmHost)
-    arguments.AddEach("--unsigned_chars --unsigned_wchar_t --arm_cross_compiler");
+  if (options.host == kArmHost) {
+    arguments.AddEach("--unsigned_chars --unsigned_wchar_t");
+    arguments.AddIf(!kRunsOnArm, "--arm_cross_compiler");
+  } else {
+    arguments.AddIf(kRunsOnArm, "--signed_chars");
+  }
   arguments.AddIf(Has(options, kExtendedLambda), "--extended-lambda");
   arguments.AddIf(Has(options, kRelaxedConstexpr), "--relaxed_constexpr");
   arguments.AddFromTable(options, Stage::kCicc);

@@ -49,6 +49,8 @@ Job NvrtcJob(const Request& request, const File& source, const Target& target,
     // NVRTC does not document this way to its front end, so a test checks each release.
     arguments.Add("-Xcudafe=--unsigned_chars");
     arguments.Add("--define-macro=__CHAR_UNSIGNED__=1");
+  } else if (kRunsOnArm) {
+    arguments.Add("-Xcudafe=--signed_chars");
   }
   arguments.AddIf(request.emit == Format::kLtoIr, "-dlto");
   arguments.AddIf(IsForLinking(request), "-rdc=true");

@@ -69,7 +69,10 @@ absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
   }
   return absl::FailedPreconditionError(absl::StrCat(
       "compilers cannot be confined here (", reasons,
-      "). Enable Landlock or user namespaces or, if all input is trusted, start cubinetd with "
+      "). They need seccomp, and Landlock (Linux 5.13) or user namespaces. A container's seccomp "
+      "profile must allow the landlock_* calls, as Docker's does from 23 on, or else unshare, "
+      "mount "
+      "and pivot_root. If all input is trusted, start cubinetd with "
       "`--sandbox unconfined` (for the per-user server, put `sandbox = \"unconfined\"` in "
       "~/.config/cubinet/cubinetd.toml)"));
 }

@@ -82,8 +82,14 @@ std::string DefaultCacheDirectory() {
 std::vector<std::string> DefaultToolchainDirectories() {
   const std::string chosen = Variable("CUBINET_TOOLCHAIN_DIR");
   if (!chosen.empty()) return {Absolute(chosen)};
+  // A cluster's machines of both kinds may share one home folder.
+#ifdef __aarch64__
+  const char* const name = "toolchains-aarch64";
+#else
+  const char* const name = "toolchains";
+#endif
   std::vector<std::string> directories = {
-      JoinPath(UserDirectory("XDG_DATA_HOME", ".local/share"), "toolchains")};
+      JoinPath(UserDirectory("XDG_DATA_HOME", ".local/share"), name)};
   const std::string programs = ParentOf(FindOwnProgram("cubinetd").value_or("/"));
   const auto installed = RealPath(JoinPath(programs, "../share/cubinet/toolchains"));
   if (installed.ok() && *installed != directories[0]) directories.push_back(*installed);

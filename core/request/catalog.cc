@@ -28,8 +28,8 @@ absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
   }
   const std::string have = absl::StrJoin(names, ", ");
   if (toolchain.empty()) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "the default toolchain, ", wanted, ", is not installed; add it, or choose one of ", have));
+    return AsUnknownToolchain(absl::FailedPreconditionError(absl::StrCat(
+        "the default toolchain, ", wanted, ", is not installed; add it, or choose one of ", have)));
   }
   const std::string message = absl::StrCat("there is no toolchain '", wanted, "', only ", have,
                                            "; `cubinet toolchain add` installs more");
@@ -52,7 +52,8 @@ absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
                       " has no nvcc; choose one that has (`cubinet toolchain list`)");
   }
   return Rejected("the toolchain ", base, " has no host compiler for ", host,
-                  ". On the server's machine, install ", host, "-g++ and add that toolchain again");
+                  ". On the server's machine, install ", host,
+                  "-g++ and add that toolchain again, or add it with --host-compiler gcc-15.2");
 }
 
 absl::StatusOr<ToolchainId> Catalog::FindFor(const Request& request) const {

@@ -74,6 +74,9 @@ absl::Status AsUnknownToolchain(absl::Status status);
 bool IsUnknownToolchain(const absl::Status& status);
 inline constexpr const char* kUnknownToolchainTrailer = "x-unknown-toolchain";
 
+// What ServerStats has for a sandbox that does not work.
+inline constexpr const char* kNoSandbox = "unavailable";
+
 struct ServerStats {
   std::map<std::string, uint64_t> counters;
   std::vector<std::string> problems;

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -144,10 +145,11 @@ class Copier {
     for (const absl::string_view name : absl::StrSplit(kCommonHeaders, ' '))
       names.push_back(absl::StrCat(name, ".h"));
     for (const std::string& folder : include_dirs_) {
-      if (!absl::StrContains(folder, "/c++/") && !absl::StrContains(folder, "/gcc")) continue;
+      const bool is_own = absl::StrContains(folder, "/c++/") || absl::StrContains(folder, "/gcc");
+      if (!is_own && headers_ != HostHeaders::kWholeSysroot) continue;
       for (std::string& name : FilesBelow(folder)) names.push_back(std::move(name));
     }
-    if (headers_ == HostHeaders::kCommon) return names;
+    if (headers_ != HostHeaders::kAll) return names;
     for (const absl::string_view name : absl::StrSplit(kOtherHeaders, ' '))
       names.push_back(absl::StrCat(name, ".h"));
     for (const absl::string_view folder : absl::StrSplit(kSystemFolders, ' ')) {
@@ -200,6 +202,13 @@ absl::StatusOr<std::string> HostOfCompiler(const std::string& compiler) {
   return ParseHost(triple);
 }
 
+absl::StatusOr<int> MajorVersionOfCompiler(const std::string& compiler) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string version, Ask({compiler, "-dumpversion"}));
+  int major = 0;
+  if (absl::SimpleAtoi(version.substr(0, version.find('.')), &major)) return major;
+  return Rejected(compiler, " reports no version");
+}
+
 absl::StatusOr<ToolchainFiles> CopyHostCompiler(const std::string& compiler, HostHeaders headers,
                                                 const std::string& folder) {
   return Copier(headers, folder).Run(compiler);
@@ -212,6 +221,12 @@ bool IsHostFile(const std::string& name) {
 ToolchainFiles CudaFilesOf(const Toolchain& toolchain) {
   ToolchainFiles files = toolchain.files();
   std::erase_if(files, [](const auto& file) { return IsHostFile(file.first); });
+  return files;
+}
+
+ToolchainFiles HostFilesOf(const Toolchain& companion) {
+  ToolchainFiles files = companion.files();
+  std::erase_if(files, [](const auto& file) { return !IsHostFile(file.first); });
   return files;
 }
 

@@ -4,7 +4,6 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
@@ -13,6 +12,7 @@
 #include "core/toolchain/scan_folder.h"
 #include "core/toolchain/wheels.h"
 #include "core/types/file_digest.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -31,22 +31,6 @@ absl::Status CheckName(const std::string& name) {
 bool IsLocal(const std::string& source) {
   return IsDirectory(source) || (IsFile(source) && BaseName(source).starts_with("ptxas") &&
                                  LowerCaseExtension(source) != ".lock");
-}
-
-absl::StatusOr<ToolchainLock> FindShippedLock(const std::string& name_or_digest) {
-  std::vector<std::string> names;
-  for (const auto& [file, text] : ShippedLocks()) {
-    CUBINET_ASSIGN_OR_RETURN(ToolchainLock lock, ToolchainLock::Parse(file, text));
-    if (absl::EqualsIgnoreCase(lock.name, name_or_digest) ||
-        lock.name == "cuda-" + name_or_digest || lock.digest.Hex() == name_or_digest) {
-      return lock;
-    }
-    names.push_back(lock.name);
-  }
-  std::ranges::sort(names);
-  return Rejected("'", name_or_digest,
-                  "' is no folder, no lock file, and none of the shipped locks (",
-                  absl::StrJoin(names, ", "), ")");
 }
 
 absl::StatusOr<ToolchainLock> FindLock(const std::string& source) {
@@ -85,7 +69,11 @@ Toolchain::Description CompanionOf(const Toolchain& toolchain, ToolchainFiles ho
   return description;
 }
 
-// "cuda-13.0" for "cuda-13.0+x86_64-linux-gnu", and for itself.
+absl::Status HasAnotherCompiler(const std::string& companion, const std::string& compiler) {
+  return Rejected(companion, " has another compiler than ", compiler,
+                  "; `cubinet toolchain remove ", companion, "` makes room");
+}
+
 }  // namespace
 
 absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::string& source,
@@ -94,8 +82,10 @@ absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::
   if (IsLocal(source)) return AddLocal(directory, source, name);
   CUBINET_ASSIGN_OR_RETURN(const ToolchainLock lock, FindLock(source));
   CUBINET_RETURN_IF_ERROR(CheckName(lock.name));
+  if (!lock.digests.contains(kThisProcessor))
+    return Rejected("the lock ", lock.name, " has no wheels for ", kThisProcessor);
   const auto decide = [&](const Toolchain& existing) {
-    if (existing.id().digest == lock.digest) return NameInUse::kKeep;
+    if (existing.id().digest == lock.digests.at(kThisProcessor)) return NameInUse::kKeep;
     return AddsLibraryHeaders(lock, existing) ? NameInUse::kSupersede : NameInUse::kRefuse;
   };
   return Publish(directory, name.empty() ? lock.name : name, decide,
@@ -131,8 +121,22 @@ absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const std::st
   CUBINET_ASSIGN_OR_RETURN(Published published,
                            Publish(ParentOf(toolchain.folder()), name, decide, make));
   if (has_compiler(*published.toolchain)) return published;
-  return Rejected(name, " has another compiler than ", compiler, "; `cubinet toolchain remove ",
-                  name, "` makes room");
+  return HasAnotherCompiler(name, compiler);
+}
+
+absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const PinnedCompiler& compiler) {
+  CUBINET_RETURN_IF_ERROR(toolchain.PathOf(kCiccFile).status());
+  // UpdateCompanions() sees to one that lacks some of the toolchain's headers.
+  const auto decide = [](const Toolchain&) { return NameInUse::kKeep; };
+  const auto make = [&](const std::string& folder) -> Described {
+    CUBINET_ASSIGN_OR_RETURN(ToolchainFiles files, InstallPinnedCompiler(compiler, folder));
+    return CompanionOf(toolchain, std::move(files));
+  };
+  const std::string name = toolchain.id().name + kCompanionMark + compiler.host;
+  CUBINET_ASSIGN_OR_RETURN(Published published,
+                           Publish(ParentOf(toolchain.folder()), name, decide, make));
+  if (DigestOfToolchain(HostFilesOf(*published.toolchain)) == compiler.digest) return published;
+  return HasAnotherCompiler(name, compiler.name);
 }
 
 absl::StatusOr<std::vector<Published>> UpdateCompanions(const Toolchain& toolchain) {
@@ -149,8 +153,7 @@ absl::StatusOr<std::vector<Published>> UpdateCompanions(const Toolchain& toolcha
     };
     const auto make = [&](const std::string& folder) -> Described {
       ToolchainFiles files;
-      for (const auto& [role, file] : earlier->files()) {
-        if (!IsHostFile(role)) continue;
+      for (const auto& [role, file] : HostFilesOf(*earlier)) {
         const std::string copy = JoinPath(folder, role);
         CUBINET_RETURN_IF_ERROR(CopyToolchainFile(file.path, copy));
         files[role] = {copy, file.digest, FileStamp(copy)};

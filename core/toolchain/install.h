@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "core/toolchain/host_compiler.h"
+#include "core/toolchain/pinned_compiler.h"
 #include "core/toolchain/publish.h"
 #include "core/toolchain/toolchain.h"
 
@@ -24,6 +25,9 @@ HostHeaders HostHeadersFor(const std::string& source);
 // of the same g++ that lacks some of those headers, or some of the toolchain's.
 absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const std::string& compiler,
                                        HostHeaders headers);
+
+// The same for a pinned compiler, which is downloaded.
+absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const PinnedCompiler& compiler);
 
 // Supersedes the companions that lack some of the toolchain's headers. Each keeps its compiler.
 absl::StatusOr<std::vector<Published>> UpdateCompanions(const Toolchain& toolchain);

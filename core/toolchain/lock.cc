@@ -2,56 +2,49 @@
 
 #include <algorithm>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
-#include "core/base/toml.h"
+#include "core/toolchain/lock_values.h"
 
 namespace cubinet {
 namespace {
 
-constexpr int kFormatVersion = 2;
+constexpr int kFormatVersion = 3;
 
-absl::Status CheckKeys(const toml::table& table, std::initializer_list<std::string_view> known) {
-  for (const auto& [key, value] : table) {
-    if (std::ranges::count(known, key.str()) == 0) {
-      return Rejected("line ", key.source().begin.line, ": unknown key '", std::string(key.str()),
-                      "'");
-    }
+absl::StatusOr<ToolchainLock::ByProcessor> DigestsAt(const toml::table& table, const char* key,
+                                                     int format_version) {
+  ToolchainLock::ByProcessor digests;
+  const toml::table* by_processor = table[key].as_table();
+  if (by_processor == nullptr) {
+    CUBINET_ASSIGN_OR_RETURN(digests["x86_64"], DigestAt(table, key));
+    return digests;
   }
-  return absl::OkStatus();
-}
-
-// These go into a requirements file, where other characters would be options.
-absl::StatusOr<std::string> Word(const toml::table& table, const char* key) {
-  std::string word = table[key].value_or("");
-  const auto plain = [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '-' || c == '_';
-  };
-  if (!word.empty() && absl::ascii_isalnum(word[0]) && std::ranges::all_of(word, plain))
-    return word;
-  return Rejected("line ", (table[key] ? table[key].node()->source() : table.source()).begin.line,
-                  ": '", key, "' must be a string of letters, digits, '.', '-' and '_'");
-}
-
-absl::StatusOr<Digest> DigestAt(const toml::table& table, const char* key) {
-  CUBINET_ASSIGN_OR_RETURN(const std::string hex, Word(table, key));
-  return Digest::FromHex(hex);
+  if (format_version < 3) return Rejected("a ", key, " by processor needs format_version = 3");
+  CUBINET_RETURN_IF_ERROR(CheckKeys(*by_processor, {"x86_64", "aarch64"}));
+  for (const char* processor : {"x86_64", "aarch64"}) {
+    if (!by_processor->contains(processor)) continue;
+    CUBINET_ASSIGN_OR_RETURN(digests[processor], DigestAt(*by_processor, processor));
+  }
+  return digests;
 }
 
 absl::StatusOr<std::vector<ToolchainLock::Wheel>> WheelsAt(const toml::table& table,
-                                                           const char* key) {
-  const toml::array* entries = table[key].as_array();
-  if (entries == nullptr || !entries->is_array_of_tables())
-    return Rejected("it lists no [[", key, "]]");
+                                                           const char* key,
+                                                           const ToolchainLock& lock) {
+  CUBINET_ASSIGN_OR_RETURN(const auto entries, TablesAt(table, key));
   std::vector<ToolchainLock::Wheel> wheels;
-  for (const toml::node& node : *entries) {
-    const toml::table& entry = *node.as_table();
-    CUBINET_RETURN_IF_ERROR(CheckKeys(entry, {"name", "version", "sha256"}));
+  for (const toml::table* entry : entries) {
+    CUBINET_RETURN_IF_ERROR(CheckKeys(*entry, {"name", "version", "sha256"}));
     ToolchainLock::Wheel& wheel = wheels.emplace_back();
-    CUBINET_ASSIGN_OR_RETURN(wheel.name, Word(entry, "name"));
-    CUBINET_ASSIGN_OR_RETURN(wheel.version, Word(entry, "version"));
-    CUBINET_ASSIGN_OR_RETURN(wheel.sha256, DigestAt(entry, "sha256"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.name, WordAt(*entry, "name"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.version, WordAt(*entry, "version"));
+    CUBINET_ASSIGN_OR_RETURN(wheel.sha256, DigestsAt(*entry, "sha256", lock.format_version));
+    for (const auto& [processor, digest] : lock.digests) {
+      if (!wheel.sha256.contains(processor))
+        return Rejected(wheel.name, " has no sha256.", processor);
+    }
   }
   return wheels;
 }
@@ -64,12 +57,13 @@ absl::StatusOr<ToolchainLock> ParseText(const std::string& text) {
   }
   CUBINET_RETURN_IF_ERROR(
       CheckKeys(table, {"format_version", "name", "digest", "wheel", "headers"}));
-  CUBINET_ASSIGN_OR_RETURN(lock.name, Word(table, "name"));
-  CUBINET_ASSIGN_OR_RETURN(lock.digest, DigestAt(table, "digest"));
-  CUBINET_ASSIGN_OR_RETURN(lock.wheels, WheelsAt(table, "wheel"));
+  if (lock.format_version == 1 && table.contains("headers"))
+    return Rejected("[[headers]] needs format_version = 2");
+  CUBINET_ASSIGN_OR_RETURN(lock.name, WordAt(table, "name"));
+  CUBINET_ASSIGN_OR_RETURN(lock.digests, DigestsAt(table, "digest", lock.format_version));
+  CUBINET_ASSIGN_OR_RETURN(lock.wheels, WheelsAt(table, "wheel", lock));
   if (!table.contains("headers")) return lock;
-  if (lock.format_version == 1) return Rejected("[[headers]] needs format_version = 2");
-  CUBINET_ASSIGN_OR_RETURN(lock.headers, WheelsAt(table, "headers"));
+  CUBINET_ASSIGN_OR_RETURN(lock.headers, WheelsAt(table, "headers", lock));
   return lock;
 }
 
@@ -81,6 +75,23 @@ absl::StatusOr<ToolchainLock> ToolchainLock::Parse(const std::string& path,
   absl::StatusOr<ToolchainLock> lock = ParseText(clean);
   if (!lock.ok()) return WithContext(lock.status(), path);
   return lock;
+}
+
+absl::StatusOr<ToolchainLock> FindShippedLock(const std::string& name_or_digest) {
+  const auto is_wanted = [&](const auto& digest) { return digest.second.Hex() == name_or_digest; };
+  std::vector<std::string> names;
+  for (const auto& [file, text] : ShippedLocks()) {
+    CUBINET_ASSIGN_OR_RETURN(ToolchainLock lock, ToolchainLock::Parse(file, text));
+    if (absl::EqualsIgnoreCase(lock.name, name_or_digest) ||
+        lock.name == "cuda-" + name_or_digest || std::ranges::any_of(lock.digests, is_wanted)) {
+      return lock;
+    }
+    names.push_back(lock.name);
+  }
+  std::ranges::sort(names);
+  return Rejected("'", name_or_digest,
+                  "' is no folder, no lock file, and none of the shipped locks (",
+                  absl::StrJoin(names, ", "), ")");
 }
 
 }  // namespace cubinet

@@ -14,6 +14,7 @@
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
 #include "core/request/stage_table.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -123,7 +124,8 @@ absl::Status AddFolder(const std::string& base, Found& found) {
 
 std::vector<std::string> BaseFolders(const std::string& root) {
   if (IsDirectory(JoinPath(root, "nvidia"))) return BaseFolders(JoinPath(root, "nvidia"));
-  if (BaseName(root) != "nvidia") return {root, JoinPath(root, "targets/x86_64-linux")};
+  const char* const own_files = kRunsOnArm ? "targets/sbsa-linux" : "targets/x86_64-linux";
+  if (BaseName(root) != "nvidia") return {root, JoinPath(root, own_files)};
   std::vector<std::string> bases;
   for (const std::string& entry : ListDirectory(root)) bases.push_back(JoinPath(root, entry));
   return bases;

@@ -5,15 +5,15 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
-#include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
-#include "core/base/subprocess.h"
+#include "core/toolchain/download.h"
 #include "core/toolchain/publish.h"
 #include "core/toolchain/scan_folder.h"
 #include "core/types/file_digest.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -28,7 +28,7 @@ std::string RequirementsOf(const ToolchainLock& lock) {
   std::string requirements;
   for (const ToolchainLock::Wheel& wheel : lock.wheels) {
     absl::StrAppend(&requirements, wheel.name, "==", wheel.version,
-                    " --hash=sha256:", wheel.sha256.Hex(), "\n");
+                    " --hash=sha256:", wheel.sha256.at(kThisProcessor).Hex(), "\n");
   }
   return requirements;
 }
@@ -47,21 +47,6 @@ std::vector<std::string> FilesBelow(const std::string& folder) {
   return ListTree(folder, SIZE_MAX).value_or(std::vector<std::string>());
 }
 
-// Runs Python to fetch `what`, with its output on our stderr.
-absl::Status Download(const std::string& what, std::vector<std::string> arguments) {
-  if (OfflineFromEnvironment())
-    return absl::UnavailableError("CUBINET_OFFLINE forbids downloading " + what);
-  CUBINET_ASSIGN_OR_RETURN(const std::string python, FindOnPath("python3"));
-  arguments.insert(arguments.begin(), python);
-  CUBINET_ASSIGN_OR_RETURN(
-      const pid_t child,
-      Spawn({.arguments = arguments, .descriptors = {-1, STDERR_FILENO, STDERR_FILENO}}));
-  if (WaitForExit(child) == 0) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("pip could not install ", what,
-                   "; it needs python3-pip, x86-64 Linux and access to a package index"));
-}
-
 // Two thirds of the wheels' bytes are tools that Cubinet does not run.
 void RemoveUnused(const std::string& wheels, const ToolchainFiles& files) {
   std::set<std::string> used;
@@ -75,11 +60,8 @@ void RemoveUnused(const std::string& wheels, const ToolchainFiles& files) {
 absl::StatusOr<Toolchain::Description> DownloadWheels(const ToolchainLock& lock,
                                                       const std::string& folder) {
   const std::string wheels = JoinPath(folder, kWheelFolder);
-  CUBINET_RETURN_IF_ERROR(
-      Download("the wheels of " + lock.name,
-               {"-m", "pip", "install", "--no-deps", "--no-compile", "--no-user",
-                "--only-binary=:all:", "--require-hashes", "--disable-pip-version-check",
-                "--target", wheels, "--requirement", JoinPath(folder, kRequirementsFile)}));
+  CUBINET_RETURN_IF_ERROR(Download("the wheels of " + lock.name, folder, "user_pip.py",
+                                   {JoinPath(folder, kRequirementsFile), wheels}));
   CUBINET_ASSIGN_OR_RETURN(Toolchain::Description description, DiscoverToolchain(wheels));
   RemoveUnused(wheels, description.files);
   return description;
@@ -121,13 +103,12 @@ absl::StatusOr<Toolchain::Description> CopyWheels(const Toolchain& other,
 absl::Status AddLibraryHeaders(const ToolchainLock& lock, const std::string& folder,
                                ToolchainFiles& files) {
   const std::string wheels = JoinPath(folder, kWheelFolder);
-  const std::string script = JoinPath(folder, "fetch_headers.py");
-  CUBINET_RETURN_IF_ERROR(ReplaceOwnFile(script, ToolchainScripts().at(BaseName(script))));
-  std::vector<std::string> arguments = {script, wheels, JoinPath(folder, kLibraryHeadersFile)};
+  std::vector<std::string> arguments = {wheels, JoinPath(folder, kLibraryHeadersFile)};
   for (const ToolchainLock::Wheel& wheel : lock.headers)
-    arguments.push_back(absl::StrCat(wheel.name, "==", wheel.version, ":", wheel.sha256.Hex()));
-  CUBINET_RETURN_IF_ERROR(Download("the libraries' headers of " + lock.name, arguments));
-  unlink(script.c_str());
+    arguments.push_back(
+        absl::StrCat(wheel.name, "==", wheel.version, ":", wheel.sha256.at(kThisProcessor).Hex()));
+  CUBINET_RETURN_IF_ERROR(
+      Download("the libraries' headers of " + lock.name, folder, "fetch_headers.py", arguments));
 
   for (const std::string& header : LibraryHeadersIn(folder)) {
     // nvidia/PACKAGE/include/...
@@ -153,9 +134,10 @@ absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
   if (!lock.headers.empty())
     CUBINET_RETURN_IF_ERROR(AddLibraryHeaders(lock, folder, description.files));
   description.id.digest = DigestOfToolchain(description.files);
-  if (description.id.digest == lock.digest) return description;
+  const Digest& wanted = lock.digests.at(kThisProcessor);
+  if (description.id.digest == wanted) return description;
   return Rejected("the wheels of ", lock.name, " give the toolchain ", description.id.digest.Hex(),
-                  ", but its digest says ", lock.digest.Hex());
+                  ", but its digest says ", wanted.Hex());
 }
 
 bool AddsLibraryHeaders(const ToolchainLock& lock, const Toolchain& toolchain) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -9,6 +8,8 @@
 
 namespace cubinet {
 
+// Both need a lock that has this machine's processor.
+
 // Puts the files of `lock` below `folder`, and checks them against its digest. Where a toolchain
 // beside that folder came from the same wheels, they are copied from there and not downloaded.
 absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
@@ -16,8 +17,5 @@ absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
 
 // Whether `lock` gives just that toolchain with the libraries' headers added.
 bool AddsLibraryHeaders(const ToolchainLock& lock, const Toolchain& toolchain);
-
-// The text of core/toolchain/scripts/, by file name.
-std::map<std::string, std::string> ToolchainScripts();
 
 }  // namespace cubinet

@@ -20,8 +20,8 @@ spec:
             requests: { cpu: "8", memory: 32Gi }
             limits: { memory: 32Gi }
           securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true }
-          # Kubernetes' gRPC probe speaks no TLS. A draining node closes this port at once.
-          readinessProbe: { tcpSocket: { port: 7455 }, periodSeconds: 2 }
+          # Kubernetes' gRPC probe speaks no TLS. This fails while a node drains, or has no sandbox.
+          readinessProbe: { httpGet: { port: 9455, path: /ready }, periodSeconds: 2, timeoutSeconds: 5 }
           startupProbe: { tcpSocket: { port: 7455 }, periodSeconds: 2, failureThreshold: 150 }
           livenessProbe: { httpGet: { port: 9455, path: /metrics }, timeoutSeconds: 20, periodSeconds: 30 }
           volumeMounts:

@@ -1,9 +1,13 @@
 #include "server/plans/step_runner.h"
 
+#include <elf.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "core/base/status.h"
+#include "core/types/host.h"
 #include "plan/line_markers.h"
 #include "plan/terms.h"
 #include "server/plans/preprocessed_text.h"
@@ -28,6 +32,15 @@ Demand DemandOf(const ReadyStep& ready) {
   Demand demand{std::string(row.stage), {absl::StrCat(named, " ", bytes), named, wide}};
   demand.first_guess = std::clamp(bytes * row.memory_factor, demand.first_guess, kLargestGuess);
   return demand;
+}
+
+absl::Status CheckProcessor(const std::string& tool, int program) {
+  Elf64_Ehdr header{};
+  const bool is_read = pread(program, &header, sizeof header, 0) == sizeof header;
+  if (!is_read || header.e_machine != (kRunsOnArm ? EM_X86_64 : EM_AARCH64))
+    return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      absl::StrCat("the server runs on ", kThisHost, ", and this ", tool, " only on ", kOtherHost));
 }
 
 }  // namespace
@@ -57,6 +70,7 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
     CUBINET_ASSIGN_OR_RETURN(held.emplace_back(), tools_.Open(DigestFromBytes(digest)));
     step.files.push_back(held.back()->get());
   }
+  CUBINET_RETURN_IF_ERROR(CheckProcessor(tool.name(), step.files[0]));
   for (int i = 0; i < ready.step.inputs_size(); ++i) {
     const std::string& digest = ready.inputs[i].digest();
     if (digest.empty()) continue;

@@ -1,24 +1,17 @@
-"""What the tests on a real GPU share.
-
-CUBINET_TEST_PRECOMPILED may name a folder for a machine that has no LLVM worker. Run this file with
-that variable, on a machine that has one, to fill it.
-"""
+"""What the tests on a real GPU share."""
 
 import ctypes
 import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import CASES, EXAMPLES, Cli
+from harness import CASES, EXAMPLES
 from matrices import elementwise_kernels
 from narrow_floats import conversions
 from sweep.batches import SEEDS, batches_to_run, compile_cases, compile_programs
 from sweep.programs import FAMILIES
 
 TARGETS = "8.0;9.0;10.0;12.0+PTX"
-PRECOMPILED = os.environ.get("CUBINET_TEST_PRECOMPILED")
 BARE = "--bare-pointers"
 # The source and options of each file.
 LLVM_CASES = {
@@ -60,8 +53,8 @@ needs_gpu = pytest.mark.skipif(
 )
 
 
-def compile_llvm_case(cli, name, folder):
-    output = Path(folder, name).resolve()
+def llvm_case(cli, name):
+    output = cli.folder / name
     if name in SWEEP_BATCHES:
         target, cases = SWEEP_BATCHES[name]
         assert compile_cases(cli, cases, output, target=target) == {}
@@ -77,10 +70,6 @@ def compile_llvm_case(cli, name, folder):
     return output
 
 
-def llvm_case(cli, name):
-    return Path(PRECOMPILED, name) if PRECOMPILED else compile_llvm_case(cli, name, cli.folder)
-
-
 def cupy_module(cli, name):
     """Assembles a case of PTX with our toolchain. Gives the module, and the kernels by name."""
     import cupy
@@ -88,10 +77,3 @@ def cupy_module(cli, name):
     result = cli.compile(llvm_case(cli, name), target=cupy.cuda.Device().compute_capability)
     module = cupy.RawModule(path=str(cli.folder / result["output"]))
     return module, {kernel["name"]: kernel for kernel in result["kernels"]}
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        local = Cli(Path(scratch))
-        for case in [*LLVM_CASES, *SWEEP_BATCHES, *SWEEP_PROGRAMS]:
-            compile_llvm_case(local, case, PRECOMPILED)

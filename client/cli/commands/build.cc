@@ -129,6 +129,8 @@ class Build {
     }
     if (arguments_.locked) {
       CUBINET_ASSIGN_OR_RETURN(lock_, BuildLock::Read(arguments_.lock_file));
+      if (const auto catalog = session_.toolchains().Current(); catalog.ok())
+        lock_.AdaptTo(*catalog);
       drift_ = lock_.ApplyTo(manifest_, /*some_targets=*/!task.targets.empty());
     }
     return absl::OkStatus();

@@ -12,6 +12,7 @@
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
+#include "core/toolchain/registry.h"
 
 namespace cubinet {
 namespace {
@@ -51,8 +52,13 @@ Finding CheckToolchain(const Catalog& catalog) {
   return absl::StrCat(id.name, " (CUDA ", id.version, ")");
 }
 
-Finding CheckCompilers(RetryingStub& server) {
-  CUBINET_ASSIGN_OR_RETURN(const ServerStats stats, server.GetStats());
+Finding CheckSandbox(const absl::StatusOr<ServerStats>& stats) {
+  CUBINET_RETURN_IF_ERROR(stats.status());
+  if (stats->sandbox == kNoSandbox) return Rejected(absl::StrJoin(stats->problems, "; "));
+  return stats->sandbox;
+}
+
+Finding CheckCompilers(const ServerStats& stats) {
   if (!stats.problems.empty()) return Rejected(absl::StrJoin(stats.problems, "; "));
   return "ready; sandbox: " + stats.sandbox;
 }
@@ -68,18 +74,27 @@ Finding CheckGpu() {
                       CudaName(gpu.device.driver_cuda));
 }
 
+// Whether it can compile.
+bool ShowServer(const ClientSettings& settings) {
+  RetryingStub server(settings);
+  const absl::StatusOr<Catalog> catalog = server.ListToolchains(false);
+  if (!Show("server", CheckServer(settings, catalog))) return false;
+  const absl::StatusOr<ServerStats> stats = server.GetStats();
+  if (!Show("sandbox", CheckSandbox(stats))) return false;
+  if (catalog->toolchains.empty() && settings.server.empty() && !settings.offline) {
+    Show("toolchain", Rejected("the first compile installs ", kDefaultToolchain), "none yet: ");
+  } else if (!Show("toolchain", CheckToolchain(*catalog)) ||
+             !Show("compilers", CheckCompilers(*stats))) {
+    return false;
+  }
+  return Show("llvm", CheckLlvm(server), "LLVM IR and MLIR cannot be compiled: ");
+}
+
 int Doctor(const ServerArguments& arguments) {
   const absl::StatusOr<ClientSettings> settings = arguments.Settings();
   if (!settings.ok()) return FailUsage(settings.status().message());
-  RetryingStub server(*settings);
-  bool healthy = Show("cache", CheckCache(settings->cache_dir));
-  const absl::StatusOr<Catalog> catalog = server.ListToolchains(false);
-  if (Show("server", CheckServer(*settings, catalog)) &&
-      Show("toolchain", CheckToolchain(*catalog)) && Show("compilers", CheckCompilers(server))) {
-    Show("llvm", CheckLlvm(server), "LLVM IR and MLIR cannot be compiled: ");
-  } else {
-    healthy = false;
-  }
+  const bool has_cache = Show("cache", CheckCache(settings->cache_dir));
+  const bool healthy = ShowServer(*settings) && has_cache;
   Show("gpu", CheckGpu(), "kernels can be compiled here, but not launched: ");
   return healthy ? kExitDone : kExitRejected;
 }

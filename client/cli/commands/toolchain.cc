@@ -14,9 +14,8 @@
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/status.h"
-#include "core/toolchain/host_compiler.h"
-#include "core/toolchain/install.h"
 #include "core/toolchain/registry.h"
+#include "core/toolchain/set_up.h"
 
 namespace cubinet {
 namespace {
@@ -51,50 +50,21 @@ void Announce(const Published& published) {
             << published.earlier << "\n";
 }
 
-absl::Status AddHostCompiler(const Toolchain& toolchain, const std::string& name,
-                             HostHeaders headers) {
-  CUBINET_ASSIGN_OR_RETURN(const std::string compiler,
-                           absl::StrContains(name, '/') ? RealPath(name) : FindOnPath(name));
-  CUBINET_ASSIGN_OR_RETURN(const Published companion, AddCompanion(toolchain, compiler, headers));
-  Announce(companion);
-  return absl::OkStatus();
-}
-
-absl::Status AddHostCompilers(const Toolchain& toolchain, const ToolchainArguments& arguments) {
-  HostHeaders headers = HostHeadersFor(arguments.source);
-  if (arguments.host_headers == "common") headers = HostHeaders::kCommon;
-  if (arguments.host_headers == "all") headers = HostHeaders::kAll;
-  for (const std::string& name : arguments.host_compilers) {
-    if (name != "none") CUBINET_RETURN_IF_ERROR(AddHostCompiler(toolchain, name, headers));
-  }
-  if (!arguments.host_compilers.empty() || !toolchain.PathOf(kCiccFile).ok())
-    return absl::OkStatus();
-  if (!FindOnPath("g++").ok()) {
-    std::cerr
-        << "cubinet: warning: g++ is not on PATH. Most CUDA C++ needs it: install it, and run "
-           "this command again\n";
-  }
-  for (const char* name : {"g++", "aarch64-linux-gnu-g++"}) {
-    if (!FindOnPath(name).ok()) continue;
-    const absl::Status status = AddHostCompiler(toolchain, name, headers);
-    if (!status.ok()) std::cerr << "cubinet: warning: " << status.message() << "\n";
-  }
-  return absl::OkStatus();
-}
+void Warn(absl::string_view message) { std::cerr << "cubinet: warning: " << message << "\n"; }
 
 int Add(const ToolchainArguments& arguments) {
+  ToolchainSetUp set_up{.source = arguments.source,
+                        .name = arguments.name,
+                        .host_compilers = arguments.host_compilers,
+                        .on_ready = Announce,
+                        .on_warning = Warn};
   const std::string& headers = arguments.host_headers;
-  if (!headers.empty() && headers != "all" && headers != "common")
+  if (headers == "common") set_up.host_headers = HostHeaders::kCommon;
+  if (headers == "all") set_up.host_headers = HostHeaders::kAll;
+  if (!headers.empty() && !set_up.host_headers)
     return FailUsage(absl::StrCat("--host-headers is '", headers, "'; write all or common"));
-  const absl::StatusOr<Published> added =
-      AddToolchain(DefaultToolchainDirectories()[0], arguments.source, arguments.name);
-  if (!added.ok()) return Refuse(added.status());
-  Announce(*added);
-  const absl::Status compilers = AddHostCompilers(*added->toolchain, arguments);
-  const absl::StatusOr<std::vector<Published>> others = UpdateCompanions(*added->toolchain);
-  if (!others.ok()) return Refuse(others.status());
-  for (const Published& companion : *others) Announce(companion);
-  return compilers.ok() ? kExitDone : Refuse(compilers);
+  const absl::Status status = SetUpToolchain(DefaultToolchainDirectories()[0], set_up);
+  return status.ok() ? kExitDone : Refuse(status);
 }
 
 int List(const ToolchainArguments& arguments) {
@@ -179,8 +149,7 @@ int Push(const ToolchainArguments& arguments) {
       for (const PushedTool& tool : *pushed)
         std::cout << tool.path << " is pinned as " << tool.name.Text() << "\n";
       if (!host_problem.empty())
-        std::cerr << "cubinet: warning: clients will run the host compiler themselves, since "
-                  << host_problem << "\n";
+        Warn("clients will run the host compiler themselves, since " + host_problem);
     }
   }
   return kExitDone;
@@ -193,6 +162,7 @@ void AddToolchainCommand(CommandLine& program) {
       program.Subcommand("toolchain", "Add, push, list, verify and remove CUDA toolchains");
   command.Examples(R"(
   cubinet toolchain add cuda-12.9                       a shipped lock: NVIDIA's wheels, by pip
+  cubinet toolchain add cuda-13.0 --host-compiler gcc-15.2   the same on every machine
   cubinet toolchain add deploy/toolchains/cuda-13.5.lock
   cubinet toolchain add /usr/local/cuda --name system   used where it is
   cubinet toolchain push /usr/local/cuda/bin/nvcc       for `cubinet nvcc` on CUBINET_SERVER
@@ -205,7 +175,7 @@ void AddToolchainCommand(CommandLine& program) {
              "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder or a ptxas");
   add.Option(
       "--host-compiler", "G++", arguments->host_compilers,
-      "For nvcc's front end, or none (g++ and aarch64-linux-gnu-g++, where they are on PATH)");
+      "For nvcc's front end: a g++, the pinned gcc-15.2, or none (those on PATH, else gcc-15.2)");
   add.Option("--host-headers", "all|common", arguments->host_headers,
              "Which of the system's headers they get (all; common for a lock of format 1)");
   add.Option("--name", "NAME", arguments->name, "Default: the lock's name, or local-VERSION");

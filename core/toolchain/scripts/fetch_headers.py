@@ -20,6 +20,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import user_pip
+
 # No part of the path starts with a dot, so that it stays below the folder.
 HEADER = re.compile(r"nvidia/\w+/include(/\w[\w.+-]*)+", re.ASCII)
 # The largest of NVIDIA's wheels has 3 MB of headers.
@@ -127,7 +129,7 @@ def download_whole(wheel: Wheel, folder: Path) -> Iterator[IO[bytes]]:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         requirements = Path(scratch, "requirements.txt")
         requirements.write_text(f"{wheel.name}=={wheel.version} --hash=sha256:{wheel.sha256}\n")
-        pip = [sys.executable, "-m", "pip", "download", "--disable-pip-version-check"]
+        pip = [sys.executable, "-m", "pip", "download"]
         options = ["--no-deps", "--only-binary=:all:", "--require-hashes", "--dest", scratch]
         subprocess.run([*pip, *options, "--requirement", requirements], check=True)
         with next(Path(scratch).glob("*.whl")).open("rb") as file:
@@ -163,6 +165,7 @@ def fetch(index: Index, wheel: Wheel, folder: Path) -> list[str]:
 
 
 def main(folder: str, list_file: str, *pins: str) -> None:
+    user_pip.prepare()
     index = Index()
     paths = []
     for pin in pins:

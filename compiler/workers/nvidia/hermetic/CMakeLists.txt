@@ -1,3 +1,8 @@
+if(CUBINET_PORTABLE)
+  # The headers of glibc 2.28 would define stat() and others inline, which these files replace.
+  add_compile_definitions(__NO_INLINE__)
+endif()
+
 # Three libraries that are preloaded into NVIDIA's programs. The worker carries their bytes.
 add_library(fixed_heap MODULE fixed_heap.cc)
 _cubinet_own_code(fixed_heap)

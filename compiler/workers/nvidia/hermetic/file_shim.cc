@@ -174,8 +174,10 @@ int fstat(int fd, struct stat* info) noexcept {
   return 0;
 }
 
-int __xstat(int /*version*/, const char* path, struct stat* info) { return stat(path, info); }
-int __fxstat(int /*version*/, int fd, struct stat* info) { return fstat(fd, info); }
+int __xstat(int /*version*/, const char* path, struct stat* info) noexcept {
+  return stat(path, info);
+}
+int __fxstat(int /*version*/, int fd, struct stat* info) noexcept { return fstat(fd, info); }
 
 char* getcwd(char* buffer, size_t size) noexcept {
   return buffer == nullptr ? strdup(cubinet::kWorkingDirectory)

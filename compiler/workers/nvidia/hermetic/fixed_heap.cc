@@ -17,6 +17,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "compiler/workers/nvidia/hermetic/fixed_addresses.h"
+
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming,performance-no-int-to-ptr)
 // These are the other names of glibc's allocator, which stay reachable when malloc is replaced.
 extern "C" void* __libc_malloc(size_t size);
@@ -27,11 +29,9 @@ extern "C" void __libc_free(void* block);
 namespace cubinet {
 namespace {
 
-// The first region starts here, far from where the kernel puts programs, libraries and stacks.
-constexpr uintptr_t kStart = uintptr_t{1} << 45;
-constexpr int kRegionBits = 36;
-// The blocks of the last class are as large as a region.
+// The blocks of the last class are as large as the largest region.
 constexpr size_t kClassCount = 124;
+constexpr int kLargestRegionBits = 36;
 constexpr size_t kGrowthStep = size_t{1} << 18;
 constexpr size_t kHugePage = size_t{1} << 21;
 // ptxas carves its objects from blocks of this size and more.
@@ -56,6 +56,12 @@ struct SpinLock {
   ~SpinLock() { busy.clear(std::memory_order_release); }
 };
 
+// There is room for a region for each class.
+int RegionBits() {
+  constexpr int kClassBits = std::bit_width(kClassCount);
+  return std::min(FixedAddressBits() - kClassBits, kLargestRegionBits);
+}
+
 // The classes are the multiples of 16 up to 128, and then four steps to each doubling.
 size_t BlockSize(size_t size_class) {
   if (size_class < 4) return 16 * (size_class + 1);
@@ -71,9 +77,9 @@ size_t ClassForSize(size_t size) {
 }
 
 // Gives kClassCount or more for null and for a block of glibc's. The subtraction wraps around for
-// addresses below kStart.
+// addresses below the first region.
 size_t ClassOfBlock(const void* block) {
-  return (reinterpret_cast<uintptr_t>(block) - kStart) >> kRegionBits;
+  return (reinterpret_cast<uintptr_t>(block) - FirstFixedAddress()) >> RegionBits();
 }
 
 void* OutOfMemory() {
@@ -82,12 +88,12 @@ void* OutOfMemory() {
 }
 
 char* StartOfRegion(size_t size_class) {
-  return reinterpret_cast<char*>(kStart + (size_class << kRegionBits));
+  return reinterpret_cast<char*>(FirstFixedAddress() + (size_class << RegionBits()));
 }
 
 // Maps a region up to at least the offset `end`. The caller holds the lock.
 bool GrowRegion(size_t size_class, size_t end) {
-  if (end >> kRegionBits != 0) return false;
+  if (end >> RegionBits() != 0) return false;
   Region& region = regions[size_class];
   // With small pages, faults would be a fifth of ptxas's time. The largest blocks get small pages
   // all the same, since they are often left half unused.

@@ -13,15 +13,15 @@
 #include <atomic>
 #include <cstdint>
 
+#include "compiler/workers/nvidia/hermetic/fixed_addresses.h"
+
 namespace {
 
-// This is far from where the kernel puts programs, libraries and stacks.
-constexpr uintptr_t kStart = uintptr_t{1} << 45;
 // jemalloc maps a second time when a mapping is less aligned than it needs.
 constexpr size_t kAlignment = size_t{1} << 21;
 
 // Addresses are not used again: there are far more of them than a job may have memory.
-std::atomic<uintptr_t> next_address = kStart;
+std::atomic<size_t> bytes_given = 0;
 
 }  // namespace
 
@@ -31,7 +31,7 @@ extern "C" __attribute__((visibility("default"))) void* mmap(void* address, size
                                                              off_t offset) noexcept {
   if (address == nullptr && (flags & MAP_ANONYMOUS) != 0) {
     const size_t room = (size + kAlignment - 1) / kAlignment * kAlignment;
-    address = reinterpret_cast<void*>(next_address.fetch_add(room));
+    address = reinterpret_cast<void*>(cubinet::FirstFixedAddress() + bytes_given.fetch_add(room));
     flags |= MAP_FIXED_NOREPLACE;
   }
   return reinterpret_cast<void*>(syscall(SYS_mmap, address, size, protection, flags, fd, offset));

@@ -70,7 +70,9 @@ int stat(const char* path, struct stat* info) noexcept {
 }
 
 // What stat() is called in a library that was built against glibc before 2.33.
-int __xstat(int /*version*/, const char* path, struct stat* info) { return stat(path, info); }
+int __xstat(int /*version*/, const char* path, struct stat* info) noexcept {
+  return stat(path, info);
+}
 
 }  // extern "C"
 #pragma GCC visibility pop

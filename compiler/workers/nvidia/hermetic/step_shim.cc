@@ -197,10 +197,18 @@ int stat(const char* path, struct stat* info) noexcept { return cubinet::Stat(pa
 int lstat(const char* path, struct stat* info) noexcept { return cubinet::Stat(path, info); }
 int stat64(const char* path, struct stat64* info) noexcept { return cubinet::Stat(path, info); }
 int lstat64(const char* path, struct stat64* info) noexcept { return cubinet::Stat(path, info); }
-int __xstat(int /*version*/, const char* path, void* info) { return cubinet::Stat(path, info); }
-int __lxstat(int /*version*/, const char* path, void* info) { return cubinet::Stat(path, info); }
-int __xstat64(int /*version*/, const char* path, void* info) { return cubinet::Stat(path, info); }
-int __lxstat64(int /*version*/, const char* path, void* info) { return cubinet::Stat(path, info); }
+int __xstat(int /*version*/, const char* path, struct stat* info) noexcept {
+  return cubinet::Stat(path, info);
+}
+int __lxstat(int /*version*/, const char* path, struct stat* info) noexcept {
+  return cubinet::Stat(path, info);
+}
+int __xstat64(int /*version*/, const char* path, struct stat64* info) noexcept {
+  return cubinet::Stat(path, info);
+}
+int __lxstat64(int /*version*/, const char* path, struct stat64* info) noexcept {
+  return cubinet::Stat(path, info);
+}
 
 int access(const char* path, int /*mode*/) noexcept {
   return Ask(StepCall::kStat, path).answer.error == 0 ? 0 : -1;

@@ -16,6 +16,8 @@ from collections import namedtuple
 from pathlib import Path
 from textwrap import dedent
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[1]
 CASES = ROOT / "tests" / "cases"
 EXAMPLES = ROOT / "examples"
@@ -31,6 +33,13 @@ template <unsigned long I, int D> struct Tree {
 template <unsigned long I> struct Tree<I, 0> { static constexpr int size = 1; };
 __global__ void k(int* out) { *out = Tree<1, DEPTH>::size; }
 """
+
+
+def skip_if_llvm_is_missed(output):
+    """`./dev` leaves that worker out on a system that has no LLVM 22."""
+    worker = "cubinet-worker-llvm"
+    if worker in output and not (BIN / worker).exists() and not os.environ.get("CI"):
+        pytest.skip("this build has no worker for LLVM IR and MLIR")
 
 
 def slow_source(depth):
@@ -205,6 +214,7 @@ class Cli:
     def run(self, *arguments, status=0, **env):
         process = self.start(*arguments, **env)
         out, err = process.communicate()
+        skip_if_llvm_is_missed(out + err)
         assert process.returncode == status, err
         return subprocess.CompletedProcess(arguments, status, out, err)
 
@@ -230,6 +240,7 @@ class Cli:
             text=True,
             check=False,
         )
+        skip_if_llvm_is_missed(done.stdout + done.stderr)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
 

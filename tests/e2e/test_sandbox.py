@@ -1,5 +1,6 @@
 """A compile sees its request and its toolchain, in the same way under every sandbox."""
 
+import http.client
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from harness import BIN, CASES, busy_process, slow_source, store_kernel, toolchain_folder
 
@@ -84,6 +86,25 @@ def test_without_either_it_refuses_unless_told(new_server, new_cli):
     assert "--sandbox unconfined" in cli.refuse(CASES / "saxpy.cu", status=3)
     assert "--sandbox unconfined" in cli.run("doctor", status=1).stdout
     new_cli(new_server("--sandbox", "unconfined", prefix=neither)).compile(CASES / "saxpy.cu")
+
+
+@pytest.mark.parametrize("has_toolchain", [True, False])
+@pytest.mark.parametrize("has_sandbox", [True, False])
+def test_it_is_ready_only_with_a_sandbox(
+    new_server, new_cli, stock_client, tmp_path, has_sandbox, has_toolchain
+):
+    options = [] if has_toolchain else ["--toolchain-dir", tmp_path]
+    prefix = [] if has_sandbox else NO_NAMESPACES + NO_LANDLOCK
+    server = new_server("--metrics=127.0.0.1:0", *options, prefix=prefix)
+    health = health_pb2_grpc.HealthStub(stock_client(server.address).channel)
+    answer = health.Check(health_pb2.HealthCheckRequest())
+    assert answer.status == (answer.SERVING if has_sandbox else answer.NOT_SERVING)
+
+    page = http.client.HTTPConnection(re.search(r"at http://(\S+)/met", server.log.read_text())[1])
+    page.request("GET", "/ready")
+    assert page.getresponse().status == (200 if has_sandbox else 503)
+    if not has_sandbox:
+        assert "container's seccomp profile" in new_cli(server).run("doctor", status=1).stdout
 
 
 def test_compilers_run_at_the_nice_value_given(new_server, new_cli):

@@ -17,7 +17,7 @@ from pathlib import Path
 import grpc
 import pytest
 
-from harness import BIN, NUMBERED, ROOT, Cli, Server, noisy_source, numbered_kernels
+from harness import BIN, NUMBERED, ROOT, Cli, Server, noisy_source, numbered_kernels, toolchain_folder
 
 ARCHIVES = sorted((ROOT / "tests" / "stored").glob("*.tar.xz"))
 RELEASE = "team/ops-1.0"
@@ -122,6 +122,15 @@ def test_the_log_of_calls(cli):
     report = cli.json("report", ROOT / "tests" / "stored" / "calls-1.jsonl")
     assert (report["hit_rate"], report["saved_seconds"], report["passed"]) == (0.5, 2.75, 1)
     assert report["dearest"] == [{"source": "/src/k.cu", "calls": 1, "seconds": 2.0}]
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_toolchains_lock(new_cli, tmp_path, version):
+    # With that toolchain in place, reading the lock and comparing its digest is all there is to do.
+    (tmp_path / "cuda-12.9").symlink_to(toolchain_folder("cuda-12.9"))
+    cli = new_cli(CUBINET_TOOLCHAIN_DIR=str(tmp_path), CUBINET_OFFLINE="1")
+    lock = ROOT / "tests" / "stored" / f"toolchain-{version}.lock"
+    assert cli.run("toolchain", "add", lock).stdout.split()[-1] in lock.read_text()
 
 
 def test_the_client_cache(old_client):

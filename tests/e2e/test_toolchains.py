@@ -34,8 +34,7 @@ def test_three_releases_side_by_side(cli):
 
 
 def test_a_local_folder_is_identified_by_content(cli, admin, cuda):
-    assert "toolchain add" in admin.refuse(CASES / "saxpy.cu", status=3)
-    assert "toolchain add" in admin.run("doctor", status=1).stdout
+    assert "toolchain add" in admin.refuse(CASES / "saxpy.cu", "--toolchain=cuda-13.5", status=3)
     admin.run("toolchain", "add", cuda)
     # Without a companion in the key, whose digest changes with each upgrade of system headers.
     local, locked = (each.compile(CASES / "saxpy.cu", "--frontend=nvrtc") for each in [admin, cli])
@@ -115,8 +114,12 @@ def test_a_decoy_library_is_never_loaded(cli, new_server, new_cli, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("format_version = 2", "format_version = 3", "format_version"),
-        ("format_version = 2", "format_version = 1", "[[headers]] needs"),
+        ("format_version = 3", "format_version = 4", "format_version"),
+        ("format_version = 3", "format_version = 2", "by processor needs"),
+        ("sha256.aarch64", "# ", "has no sha256.aarch64"),
+        ("sha256.aarch64", "sha256.arm", "unknown key 'arm'"),
+        ("digest.x86_64", "# ", "has no wheels for x86_64"),
+        ("format_version = 3", "format_version = 1", "[[headers]] needs"),
         ("sha256", "sha265", "unknown key 'sha265'"),
         ('"nvidia-nvvm"', '"--index-url=x"', "'name' must be"),
         ("[[wheel]]", "[[wheel]", "line "),

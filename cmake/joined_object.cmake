@@ -25,6 +25,8 @@ function(cubinet_joined_object name)
     deps::absl_without_cord deps::crypto deps::demangler deps::lz4 deps::sodium deps::zstd deps::stdcxx)
   target_link_options(${name}_linked PRIVATE -r -nostdlib ${roots}
     LINKER:-d,--force-group-allocation,-T,${PROJECT_SOURCE_DIR}/cmake/joined.ld)
+  # The portable build ends each link with these. With -r that would copy glibc's archives in.
+  set(CMAKE_CXX_STANDARD_LIBRARIES "" PARENT_SCOPE)
   set_target_properties(${name}_linked PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
   add_custom_command(OUTPUT ${name}.o

@@ -64,6 +64,7 @@ def test_an_environment_without_pip_follows_uvs_settings(newcomer, empty_index, 
 
 
 def test_the_pinned_compiler_is_refused_where_cuda_would_refuse_it(newcomer, tmp_path):
-    cuda = shutil.copytree(toolchain_folder("cuda-12.9") / "wheels", tmp_path / "cuda")
-    add = ["toolchain", "add", cuda, "--host-compiler=gcc-15.2"]
+    (tmp_path / "toolchains").mkdir()
+    (tmp_path / "toolchains" / "cuda-12.9").symlink_to(toolchain_folder("cuda-12.9"))
+    add = ["toolchain", "add", "cuda-12.9", "--host-compiler=gcc-15.2"]
     assert "too new for CUDA 12.9" in newcomer.run(*add, status=1).stderr

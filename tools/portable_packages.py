@@ -96,7 +96,7 @@ def write_wheel(path: Path, files: dict[str, Path], info: str, tag: str) -> None
         for name, (content, mode) in contents.items():
             entry = zipfile.ZipInfo(name)
             entry.external_attr = mode << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=9)
 
 
 def main(processor: str) -> None:

@@ -20,9 +20,9 @@ _cubinet_own_code(step_shim)
 target_compile_options(step_shim PRIVATE -U_FORTIFY_SOURCE -fno-exceptions -fno-sanitize=all)
 target_link_options(step_shim PRIVATE -s -fno-sanitize=all LINKER:--as-needed,--no-undefined)
 # A step gets only its own program's libraries. Before glibc 2.34, libpthread has some of libc's
-# functions too, so libc must come first.
-target_link_libraries(step_shim PRIVATE c)
-target_link_libraries(fixed_heap PRIVATE c)
+# functions too, so libc must come first, and g++ would move a plain -lc to the end.
+target_link_libraries(step_shim PRIVATE -Wl,-lc)
+target_link_libraries(fixed_heap PRIVATE -Wl,-lc)
 set(step_shim_file ${CMAKE_CURRENT_BINARY_DIR}/libstep_shim.so)
 set(fixed_heap_file ${CMAKE_CURRENT_BINARY_DIR}/libfixed_heap.so)
 set(file_shim_file ${CMAKE_CURRENT_BINARY_DIR}/libfile_shim.so)

@@ -47,6 +47,7 @@ def build_module(processor: str, version: str) -> tuple[str, Path]:
     folder = BUILD / f"portable-{processor}-python{version}"
     options = ["-DCUBINET_PYTHON=ON", "-DCUBINET_WITH_SERVER=OFF", "-DCUBINET_LLVM=OFF"]
     options += [f"--preset=portable-{processor}", f"-DPython_EXECUTABLE={tools}/python"]
+    options += [f"-DPython_INCLUDE_DIR={tools.parent}/include/python{version}"]
     # The stable ABI needs a newer CMake than Debian's.
     run(tools / "cmake", "-B", folder, *options)
     run(tools / "cmake", "--build", folder, "--target", "cubinet_native", "-j", str(os.cpu_count()))

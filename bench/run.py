@@ -20,6 +20,7 @@ import hit_rows
 import launcher_rows
 import runtime_rows
 import server_rows
+import start_up_rows
 from workbench import BUILD, Row, Workbench
 
 ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
@@ -43,6 +44,7 @@ GPU_ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "open": runtime_rows.first_result,
     "python": framework_rows.python_launch,
     "triton": framework_rows.triton_bundle,
+    "start-up": start_up_rows.second_machine,
     "cutlass": framework_rows.cutlass,
 }
 # The release of the default toolchain, which `./dev bench` installs.

@@ -10,7 +10,7 @@ add_library(cubinet::client_headers ALIAS cubinet_client_headers)
 target_include_directories(cubinet_client_headers INTERFACE include runtime/include)
 
 foreach(folder disk_cache sources rpc session guard manifest fetcher inventory build call_log launcher
-               stand_ins export
+               stand_ins agent export
                measure cli cli/commands)
   add_subdirectory(${folder})
 endforeach()

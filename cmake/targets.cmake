@@ -82,3 +82,14 @@ function(cubinet_embed target function folder)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_files.cc.in ${source} @ONLY)
   target_sources(${target} PRIVATE ${source})
 endfunction()
+
+# Adds to TARGET a function `std::string_view cubinet::FUNCTION()` that returns the bytes of the
+# shared library LIBRARY, a target of the same folder. It then need not be installed or found.
+function(cubinet_embed_library target function library)
+  set(file ${CMAKE_CURRENT_BINARY_DIR}/lib${library}.so)
+  set(source ${PROJECT_BINARY_DIR}/generated/${function}.cc)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embedded_library.cc.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
+  target_sources(${target} PRIVATE ${source})
+  add_dependencies(${target} ${library})
+endfunction()

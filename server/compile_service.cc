@@ -238,8 +238,9 @@ absl::StatusOr<Catalog> CompileService::ListToolchains(bool identify_llvm) {
 }
 
 absl::StatusOr<std::string> CompileService::PrepareDefaultWorker() {
-  // A server for the launcher alone lacks nothing without a toolchain.
-  if (plans_.is_in_use() && engine_.toolchains.List().catalog.toolchains.empty())
+  // A server for its clients' own tools alone lacks nothing without a toolchain.
+  const Catalog catalog = engine_.toolchains.List().catalog;
+  if (!catalog.HasToolchain() && (plans_.is_in_use() || !catalog.toolchains.empty()))
     return engine_.pool.PrepareForSteps();
   CUBINET_ASSIGN_OR_RETURN(const auto toolchain, engine_.toolchains.Find(""));
   CUBINET_RETURN_IF_ERROR(toolchain->Verify(Toolchain::Check::kAllIfTouched));

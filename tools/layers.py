@@ -57,10 +57,12 @@ DEPENDENCIES: dict[str, list[str]] = {
     "client/call_log": [],
     "client/launcher": ["client/call_log", "client/session", "core/formats", "plan"],
     "client/stand_ins": ["client/launcher"],
+    "client/agent": ["client/stand_ins"],
+    "client/libnvrtc": ["core/request"],
     "client/export": ["client/bundle"],
     "client/measure": ["client/runtime"],
     "client/cli": ["client/build", "client/fetcher", "client/measure", "core/command_line"],
-    "client/cli/commands": ["client/cli", "client/export", "client/stand_ins"],
+    "client/cli/commands": ["client/agent", "client/cli", "client/export"],
 }
 
 # Other people's libraries that must stay out of the other folders, by how their headers start.

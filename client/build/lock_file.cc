@@ -128,7 +128,7 @@ void BuildLock::AdaptTo(const Catalog& catalog) {
     if (!shipped.ok()) continue;
     for (const auto& [processor, digest] : shipped->digests) {
       // A server with no toolchain may be the per-user one, which is about to get its first.
-      const bool will_have_it = catalog.toolchains.empty() && processor == kThisProcessor;
+      const bool will_have_it = !catalog.HasToolchain() && processor == kThisProcessor;
       if (will_have_it || catalog.Find(digest.Hex()).ok()) locked = digest;
     }
   }

@@ -25,7 +25,7 @@
 namespace cubinet {
 namespace {
 
-// Like a bundle of `build`, it says for which host its CUDA C++ was compiled.
+// Like a bundle of `build`, it says for which host its code was compiled.
 absl::StatusOr<std::string> BundleOf(const Task& task, const Result& result) {
   const Format format =
       task.format != Format::kUnspecified ? task.format : FormatOfPath(task.sources[0]);
@@ -34,7 +34,7 @@ absl::StatusOr<std::string> BundleOf(const Task& task, const Result& result) {
   CUBINET_ASSIGN_OR_RETURN(std::vector<Entry> entries, EntriesOf({result}));
   BundleWriter writer;
   for (Entry& entry : entries) {
-    if (format == Format::kCuda) entry.host = host;
+    if (RowOf(format).is_for_one_host) entry.host = host;
     CUBINET_RETURN_IF_ERROR(writer.Add(std::move(entry)));
   }
   return std::move(writer).Finish();

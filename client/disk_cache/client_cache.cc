@@ -85,6 +85,16 @@ void ClientCache::PutResult(const Result& result) const {
   Put("results", result.key, SerializeResult(result, /*with_content=*/false));
 }
 
+std::optional<Result> ClientCache::GetCall(const Digest& key) const {
+  const absl::StatusOr<Digest> result_key = Digest::FromHex(Get("calls", key).value_or(""));
+  return result_key.ok() ? GetResult(*result_key) : std::nullopt;
+}
+
+void ClientCache::PutCall(const Digest& key, const Result& result) const {
+  PutResult(result);
+  Put("calls", key, result.key.Hex());
+}
+
 void ClientCache::PutOrigin(const Result& result) const {
   Put("origins", result.artifact->digest, result.key.Hex());
 }

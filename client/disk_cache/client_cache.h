@@ -28,6 +28,9 @@ namespace cubinet {
 //   trees     digest of a task's files -> what source_tree_stamps.cc describes
 //   commands  digest of an nvcc command line -> cubinet.stored.PlannedCommand
 //   plans     digest of its plan -> cubinet.stored.PlanResult
+//   calls     CallKey -> the key, in hexadecimal, of its result
+//   entries   OpaqueName::RecordKey -> the entry's content
+// Only `cubinet prefetch` writes the last two.
 // Beside the kinds, the file `written` has a byte for each 4 KiB written since the last eviction.
 class ClientCache {
  public:
@@ -75,6 +78,11 @@ class ClientCache {
   void PutCommand(const Digest& key, absl::string_view bytes) const { Put("commands", key, bytes); }
   std::optional<std::string> GetPlan(const Digest& key) const { return Get("plans", key); }
   void PutPlan(const Digest& key, absl::string_view bytes) const { Put("plans", key, bytes); }
+
+  std::optional<Result> GetCall(const Digest& key) const;
+  void PutCall(const Digest& key, const Result& result) const;
+  std::optional<std::string> GetEntry(const Digest& key) const { return Get("entries", key); }
+  void PutEntry(const Digest& key, absl::string_view bytes) const { Put("entries", key, bytes); }
 
   std::optional<AgedCatalog> GetCatalog(const Digest& server) const;
   void PutCatalog(const Digest& server, const Catalog& catalog) const;

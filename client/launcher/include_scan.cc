@@ -46,6 +46,7 @@ absl::string_view LogicalLine(absl::string_view text) {
 bool IncludeScan::Add(const std::string& path) {
   const FileNode* node = files_.Follow(path);
   if (node == nullptr || node->kind() != FileNode::KIND_FILE) return false;
+  found_.emplace(path, node);
   // A file that is reached through a link finds its neighbours beside the link.
   std::string folder = ParentOf(path);
   if (!added_.emplace(node, files_.Follow(folder)).second) return true;

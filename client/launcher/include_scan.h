@@ -26,11 +26,17 @@ class IncludeScan {
   // These take effect with the next Run(). `definition` is what follows -D.
   void AddFile(const std::string& path);
   void AddHeader(absl::string_view name);
+  // As if a file in `folder` said `#include SPELLED`.
+  void AddInclude(const std::string& folder, absl::string_view spelled) {
+    Search(folder, spelled, /*everywhere=*/false);
+  }
   void AddMacro(const std::string& definition);
 
   void Run();
 
   const Macros& macros() const { return macros_; }
+  // The files that were found, by each path under which the preprocessor may open them.
+  const std::map<std::string, const FileNode*>& found() const { return found_; }
   // Whether a file compares its time with another's, by #pragma GCC dependency.
   bool compares_times() const { return compares_times_; }
 
@@ -49,6 +55,7 @@ class IncludeScan {
   // Each file that waits to be scanned, with its folder as the preprocessor will spell it.
   std::deque<std::pair<std::string, const std::string*>> waiting_;
   std::set<std::pair<const FileNode*, const FileNode*>> added_;
+  std::map<std::string, const FileNode*> found_;
   std::unordered_set<std::string> searched_;
   std::set<Computed> computed_;
   Macros macros_;

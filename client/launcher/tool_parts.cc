@@ -20,7 +20,8 @@ bool ReadAt(const Fd& file, uint64_t offset, T& value) {
   return pread(file.get(), &value, sizeof value, static_cast<off_t>(offset)) == sizeof value;
 }
 
-// The dynamic loader that a program names; empty if it is a script or is linked statically.
+}  // namespace
+
 std::string LoaderOf(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   Elf64_Ehdr header{};
@@ -37,7 +38,20 @@ std::string LoaderOf(const std::string& path) {
   return "";
 }
 
-}  // namespace
+absl::StatusOr<CommandWords> ListLibraries(const std::string& loader, const std::string& path,
+                                           const Variables& variables) {
+  CUBINET_ASSIGN_OR_RETURN(
+      const Printed listed,
+      RunProgram({loader, "--list", RealPath(path).value_or(path)}, variables));
+  if (listed.status != 0) return CannotServe("a tool lacks a library", path);
+  CommandWords libraries;
+  // Each line reads "NAME => PATH (ADDRESS)".
+  for (const absl::string_view line : absl::StrSplit(listed.out, '\n')) {
+    const std::vector<absl::string_view> sides = absl::StrSplit(line, absl::MaxSplits(" => ", 1));
+    if (sides.size() == 2) libraries.emplace_back(sides[1].substr(0, sides[1].rfind(" (")));
+  }
+  return libraries;
+}
 
 Digest DigestOfTool(const ClientCache& cache, const std::string& path) {
   const std::string stamp = SettledStamp(path);
@@ -56,14 +70,8 @@ absl::StatusOr<ToolParts> ToolParts::Of(const std::string& name, const std::stri
   // What a user preloads into every program, such as fakeroot, is no part of a compiler.
   Variables plain = variables;
   plain.erase("LD_PRELOAD");
-  CUBINET_ASSIGN_OR_RETURN(const Printed listed,
-                           RunProgram({loader, "--list", RealPath(path).value_or(path)}, plain));
-  if (listed.status != 0) return CannotServe("a tool lacks a library", path);
-  // Each line reads "NAME => PATH (ADDRESS)".
-  for (const absl::string_view line : absl::StrSplit(listed.out, '\n')) {
-    const std::vector<absl::string_view> sides = absl::StrSplit(line, absl::MaxSplits(" => ", 1));
-    if (sides.size() < 2) continue;
-    std::string library(sides[1].substr(0, sides[1].rfind(" (")));
+  CUBINET_ASSIGN_OR_RETURN(CommandWords libraries, ListLibraries(loader, path, plain));
+  for (std::string& library : libraries) {
     if (FileStamp(library) != FileStamp(loader)) parts.paths.push_back(std::move(library));
   }
   parts.tool.set_name(name);

@@ -14,6 +14,13 @@ namespace cubinet {
 // failure.
 Digest DigestOfTool(const ClientCache& cache, const std::string& path);
 
+// The dynamic loader that a program names; empty if it is a script or is linked statically.
+std::string LoaderOf(const std::string& path);
+
+// The libraries that `loader` finds by their names for a program or library. It runs none of them.
+absl::StatusOr<CommandWords> ListLibraries(const std::string& loader, const std::string& path,
+                                           const Variables& variables);
+
 // A program with all that it needs to start.
 struct ToolParts {
   // `path` must be a dynamically linked program, and no script.

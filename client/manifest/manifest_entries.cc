@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
 #include "core/request/option_table.h"
+#include "core/types/format_table.h"
 #include "core/types/host.h"
 
 namespace cubinet {
@@ -35,7 +36,7 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(const ManifestKernel& kernel,
   CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host.empty() ? kThisHost : host));
   const Format format =
       kernel.task.format != Format::kUnspecified ? kernel.task.format : FormatOfPath(kernel.source);
-  if (format != Format::kCuda) host.clear();
+  if (!RowOf(format).is_for_one_host) host.clear();
   for (Entry& entry : entries) {
     if (!kernel.id.empty()) entry.id = entries.size() == 1 ? kernel.id : kernel.id + "/" + entry.id;
     entry.tags = kernel.tags;

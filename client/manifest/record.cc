@@ -97,15 +97,29 @@ absl::Status ReadRecord(const ManifestOverrides& overrides, Manifest& manifest) 
   return absl::OkStatus();
 }
 
+absl::StatusOr<OpaqueName> ReadRecordedEntry(const std::string& path) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  const std::vector<std::string> lines = absl::StrSplit(text, absl::MaxSplits('\n', 2));
+  if (lines.size() != 3 || lines[0] != "1")
+    return Rejected("it is damaged, or needs a newer Cubinet");
+  return OpaqueName::Of(lines[1], lines[2]);
+}
+
 absl::StatusOr<Request> RecordedFiles::RequestFor(const Task& task, SourceCache& cache) const {
-  CUBINET_ASSIGN_OR_RETURN(StoredRequest stored, ReadRequest(folder, request_path, cache));
+  CUBINET_ASSIGN_OR_RETURN(StoredRequest stored, ReadRecordedRequest(folder, request_path, cache));
+  return WithSettingsOf(task, std::move(stored.request));
+}
+
+absl::StatusOr<StoredRequest> ReadRecordedRequest(const std::string& folder,
+                                                  const std::string& path, SourceCache& cache) {
+  CUBINET_ASSIGN_OR_RETURN(StoredRequest stored, ReadRequest(folder, path, cache));
   for (auto* files : {&stored.request.sources, &stored.request.headers}) {
     for (File& file : *files) {
       CUBINET_ASSIGN_OR_RETURN(const File read, ReadRecorded(folder, file.digest, cache));
       file.content = read.content;
     }
   }
-  return WithSettingsOf(task, std::move(stored.request));
+  return stored;
 }
 
 }  // namespace cubinet

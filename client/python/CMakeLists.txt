@@ -16,8 +16,8 @@ set(package ${PROJECT_BINARY_DIR}/python/cubinet)
 set_target_properties(cubinet_native PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
 # With BUILD/python on its path, Python imports the checkout.
-file(MAKE_DIRECTORY ${package})
-file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cubinet cubinet/*.py cubinet/*.pyi cubinet/py.typed)
+file(MAKE_DIRECTORY ${package}/_hooks)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/cubinet cubinet/*.py cubinet/*.pyi cubinet/py.typed)
 foreach(module IN LISTS modules)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/cubinet/${module} ${package}/${module} SYMBOLIC)
 endforeach()

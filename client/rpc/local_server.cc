@@ -97,6 +97,8 @@ std::string LocalServer::Address() const { return "unix:" + JoinPath(directory_,
 
 std::string LocalServer::IdentityPath() const { return JoinPath(directory_, "identity"); }
 
+std::string LocalServer::AdoptedDirectory() const { return JoinPath(directory_, "adopted"); }
+
 Digest LocalServer::Identity() const {
   KeyBuilder key("local-server/1");
   const std::string server = FindOwnProgram("cubinetd").value_or("");
@@ -115,6 +117,7 @@ absl::Status LocalServer::Start() const {
   for (const std::string& directory : DefaultToolchainDirectories()) {
     command.arguments.insert(command.arguments.end(), {"--toolchain-dir", directory});
   }
+  command.arguments.insert(command.arguments.end(), {"--toolchain-dir", AdoptedDirectory()});
   if (const std::string config = UserServerConfigPath(); IsFile(config)) {
     command.arguments.insert(command.arguments.end(), {"--config", config});
   }

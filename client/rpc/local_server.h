@@ -21,6 +21,8 @@ class LocalServer {
 
   // A file that is written anew for each server that starts.
   std::string IdentityPath() const;
+  // Where clients add the toolchains that it adopts.
+  std::string AdoptedDirectory() const;
 
   // Joins the running server, or starts one. One with another identity, as after an upgrade, first
   // ends its running calls, for which this waits up to `timeout`. So two installations take turns.

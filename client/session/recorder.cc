@@ -16,6 +16,25 @@
 namespace cubinet {
 namespace {
 
+absl::Status CreateParts(const std::string& folder) {
+  for (const std::string& part : RecordParts())
+    CUBINET_RETURN_IF_ERROR(CreateDirectories(JoinPath(folder, part)));
+  return CreatePrivateFolder(folder, RecordParts());
+}
+
+absl::Status WriteRequest(const std::string& folder, const std::string& path,
+                          StoredRequest stored) {
+  absl::Status status = CreateParts(folder);
+  if (IsFile(path)) return absl::OkStatus();
+  stored.time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  const std::string bytes =
+      PackRequest(std::move(stored), [&](const Digest& digest, absl::string_view content) {
+        if (!IsFile(RecordedFilePath(folder, digest)))
+          status.Update(ReplaceOwnFile(RecordedFilePath(folder, digest), content));
+      });
+  return status.ok() ? ReplaceOwnFile(path, bytes) : status;
+}
+
 absl::Status AddToRecord(const std::string& folder, StoredRequest stored) {
   Request& request = stored.request;
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
@@ -38,17 +57,7 @@ absl::Status AddToRecord(const std::string& folder, StoredRequest stored) {
   const std::string path =
       absl::StrCat(folder, "/requests/", kernel.Hex(), "-",
                    Digest::Of(absl::StrJoin(targets.Names(), ",")).Hex().substr(0, 16));
-  absl::Status status = CreateDirectories(JoinPath(folder, "files"));
-  status.Update(CreatePrivateFolder(folder, RecordParts()));
-  if (IsFile(path)) return absl::OkStatus();
-
-  stored.time = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-  const std::string bytes =
-      PackRequest(std::move(stored), [&](const Digest& digest, absl::string_view content) {
-        if (!IsFile(RecordedFilePath(folder, digest)))
-          status.Update(ReplaceOwnFile(RecordedFilePath(folder, digest), content));
-      });
-  return status.ok() ? ReplaceOwnFile(path, bytes) : status;
+  return WriteRequest(folder, path, std::move(stored));
 }
 
 }  // namespace
@@ -60,7 +69,24 @@ std::string RecordedFilePath(const std::string& folder, const Digest& digest) {
 void Recorder::Add(StoredRequest stored, const Result& result) {
   if (!is_on() || !result.artifact.ok() || !Policy::Of(stored.request.options).is_recorded) return;
   if (stored.request.toolchain.empty()) stored.request.toolchain = settings_.toolchain;
-  const absl::Status status = AddToRecord(settings_.record_dir, std::move(stored));
+  WarnOf(AddToRecord(settings_.record_dir, std::move(stored)));
+}
+
+void Recorder::AddCall(const Digest& key, const Digest& tool, Request request) {
+  if (!is_on()) return;
+  const std::string& folder = settings_.record_dir;
+  WarnOf(WriteRequest(folder, JoinPath(folder, "calls/" + key.Hex()),
+                      {.request = std::move(request), .id = tool.Hex()}));
+}
+
+void Recorder::AddEntry(const OpaqueName& name) {
+  if (!is_on()) return;
+  const std::string path = JoinPath(settings_.record_dir, "entries/" + name.RecordKey().Hex());
+  WarnOf(CreateParts(settings_.record_dir));
+  WarnOf(ReplaceOwnFile(path, absl::StrCat("1\n", name.space(), "\n", name.key())));
+}
+
+void Recorder::WarnOf(const absl::Status& status) {
   // A full disk must not stop the program that is being recorded.
   if (!status.ok() && !has_warned_.exchange(true)) {
     WriteAll(STDERR_FILENO,

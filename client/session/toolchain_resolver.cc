@@ -29,7 +29,8 @@ Digest ToolchainResolver::ServerKey(bool with_llvm) const {
   KeyBuilder key("server/1");
   key.Add("llvm", with_llvm);
   if (!settings_.server.empty()) return key.Add("address", settings_.server).Finish();
-  key.Add("identity", LocalServer(settings_.cache_dir).Identity());
+  const LocalServer local(settings_.cache_dir);
+  key.Add("identity", local.Identity()).Add("adopted", FileStamp(local.AdoptedDirectory()));
   for (const std::string& directory : DefaultToolchainDirectories()) {
     key.Add("toolchains", FileStamp(directory));
   }

@@ -1,1 +1,1 @@
-cubinet_library(stand_ins PUBLIC cubinet::launcher PRIVATE cubinet::toolchain)
+cubinet_library(stand_ins PUBLIC cubinet::launcher cubinet::toolchain)

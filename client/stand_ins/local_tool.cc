@@ -1,6 +1,6 @@
 #include "client/stand_ins/local_tool.h"
 
-#include <unistd.h>
+#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -12,15 +12,6 @@
 
 namespace cubinet {
 namespace {
-
-// The folder of a library that the parent process has loaded; empty if it has not.
-std::string FolderInParent(absl::string_view library) {
-  const std::string maps = ReadFile(absl::StrCat("/proc/", getppid(), "/maps")).value_or("");
-  const size_t end = maps.find(absl::StrCat("/", library, "\n"));
-  if (end == std::string::npos) return "";
-  const size_t start = maps.find('/', maps.rfind('\n', end) + 1);
-  return maps.substr(start, end - start);
-}
 
 std::vector<std::string> InCudaHomes(const std::string& tool) {
   std::vector<std::string> paths;
@@ -34,11 +25,8 @@ std::vector<std::string> InCudaHomes(const std::string& tool) {
 std::vector<std::string> ChosenByCaller(const std::string& path) {
   const std::string framework = BaseName(ParentOf(path));
   if (framework == "torch" || framework == "deep_gemm") return InCudaHomes("nvcc");
-  if (BaseName(ParentOf(ParentOf(path))) == "xla")
-    return {absl::StrCat(ParentOf(ParentOf(path)), "/", kMirroredLink, "/bin/ptxas")};
-  const std::string folder = framework == "triton" ? FolderInParent("libtriton.so") : "";
-  if (folder.empty()) return {};
-  return {JoinPath(ParentOf(folder), "backends/nvidia/bin/" + BaseName(path))};
+  std::error_code error;
+  return {std::filesystem::read_symlink(JoinPath(ParentOf(path), kReplacedLink), error)};
 }
 
 bool IsOtherProgram(const std::string& path) {

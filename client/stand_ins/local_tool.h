@@ -9,8 +9,8 @@ namespace cubinet {
 // "ptxas" or "nvcc": what the stand-in at `path` stands in for.
 std::string ToolOf(const std::string& path);
 
-// In the mirror of a CUDA folder that `cubinet exec` makes for XLA: a link to that folder.
-inline constexpr const char* kMirroredLink = ".mirrored";
+// Beside a stand-in that is for one program alone: a link to that program.
+inline constexpr const char* kReplacedLink = ".replaced";
 
 // In which `cubinet exec` keeps what a framework's variable held before it named `link`.
 std::string VariableOfReplaced(const std::string& link);

@@ -24,6 +24,13 @@ std::string FolderOf(const std::string& cache_dir) { return JoinPath(cache_dir, 
 
 }  // namespace
 
+Outcome OutcomeOf(const absl::Status& reason) {
+  if (absl::IsUnimplemented(reason)) return Outcome::kOtherMode;
+  if (absl::IsFailedPrecondition(reason)) return Outcome::kNoToolchain;
+  const bool failed = absl::IsInvalidArgument(reason) || absl::IsInternal(reason);
+  return failed ? Outcome::kFailed : Outcome::kNoServer;
+}
+
 void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_view reason) {
   const std::string path =
       JoinPath(FolderOf(cache_dir), kOutcomeNames.at(static_cast<size_t>(outcome)));

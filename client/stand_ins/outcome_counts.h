@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 
 namespace cubinet {
@@ -21,6 +22,9 @@ enum class Outcome : uint8_t {
   kNoToolchain,
   kFailed
 };
+
+// For a local run.
+Outcome OutcomeOf(const absl::Status& reason);
 
 void CountOutcome(const std::string& cache_dir, Outcome outcome, absl::string_view reason);
 

@@ -1,6 +1,7 @@
 #include "client/stand_ins/ptxas_command.h"
 
 #include "client/launcher/words.h"
+#include "core/base/files.h"
 #include "core/base/status.h"
 #include "core/request/ptxas_options.h"
 
@@ -13,7 +14,11 @@ std::string TakeOption(Words& words) {
   }
   if (words.TakeFlag({"-m64"})) return "-m=64";
   const std::string& name = words.Take();
-  return PtxasOptionTakesValue(name) && !words.done() ? name + "=" + words.Take() : name;
+  if (words.done()) return name;
+  const bool has_value = IsKnownPtxasOption(name)
+                             ? PtxasOptionTakesValue(name)
+                             : !words.Peek().starts_with('-') && !IsFile(words.Peek());
+  return has_value ? name + "=" + words.Take() : name;
 }
 
 }  // namespace

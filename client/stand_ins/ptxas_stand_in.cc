@@ -5,38 +5,31 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
-#include "client/launcher/tool_parts.h"
+#include "client/launcher/programs.h"
 #include "client/session/tasks.h"
 #include "client/sources/source_tree.h"
 #include "client/stand_ins/ptxas_command.h"
+#include "client/stand_ins/replaced_tool.h"
 #include "core/base/files.h"
 #include "core/base/outputs.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
+#include "core/request/ptxas_options.h"
 
 namespace cubinet {
 namespace {
 
 constexpr int kPtxasRefused = 255;
 
-// Its name or digest.
-absl::StatusOr<std::string> ChooseToolchain(Session& session, const std::string& replaced) {
-  const absl::StatusOr<Catalog> catalog = session.toolchains().Current();
-  if (!catalog.ok()) return absl::UnavailableError(catalog.status().message());
+Result Assemble(Session& session, const std::string& replaced, Request request) {
   const std::string& named = session.settings().toolchain;
-  if (!named.empty() || replaced.empty()) {
-    const absl::Status found = catalog->Find(named).status();
-    if (!found.ok()) return absl::FailedPreconditionError(found.message());
-    return named;
-  }
-  const Digest wanted = DigestOfTool(session.cache(), replaced);
-  for (const Catalog::Toolchain& entry : catalog->toolchains) {
-    if (entry.tools.contains("ptxas") && entry.tools.at("ptxas").digest == wanted)
-      return entry.id.digest.Hex();
-  }
-  return absl::FailedPreconditionError(absl::StrCat("no toolchain of the server has ", replaced,
-                                                    "; `cubinet toolchain add ", replaced,
-                                                    "` makes one"));
+  if (named.empty() && !replaced.empty())
+    return CompileWith(session, ReplacedTool::At(session, replaced), std::move(request));
+  const absl::StatusOr<Catalog> catalog = session.toolchains().Current();
+  if (!catalog.ok()) return {.artifact = absl::UnavailableError(catalog.status().message())};
+  const absl::Status found = catalog->Find(named).status();
+  if (!found.ok()) return {.artifact = absl::FailedPreconditionError(found.message())};
+  return session.Compile(request);
 }
 
 absl::StatusOr<Request> RequestOf(const Task& task) {
@@ -79,9 +72,12 @@ absl::Status ServePtxas(Session& session, const std::string& replaced,
   if (!command.ok())
     return CannotServe("ptxas has an unknown option or mode", command.status().message());
   call.source = command->task.sources[0];
-  CUBINET_ASSIGN_OR_RETURN(command->task.toolchain, ChooseToolchain(session, replaced));
-  CUBINET_ASSIGN_OR_RETURN(const Request request, RequestOf(command->task));
-  const Result result = session.Compile(request);
+  CUBINET_ASSIGN_OR_RETURN(Request request, RequestOf(command->task));
+  const Result result = Assemble(session, replaced, std::move(request));
+  for (const std::string& option : command->task.options.ptxas) {
+    if (absl::IsInvalidArgument(result.artifact.status()) && !IsKnownPtxasOption(option))
+      return CannotServe("ptxas has failed with an unknown option", option);
+  }
   // A crash is best seen first hand.
   if (!result.artifact.ok() && std::ranges::none_of(result.tool_logs, &ToolLog::refused))
     return result.artifact.status();

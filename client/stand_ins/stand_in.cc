@@ -25,13 +25,6 @@ namespace {
 constexpr int kStrictRefused = 3;
 constexpr int kNoProgram = 127;
 
-Outcome OutcomeOf(const absl::Status& reason) {
-  if (absl::IsUnimplemented(reason)) return Outcome::kOtherMode;
-  if (absl::IsFailedPrecondition(reason)) return Outcome::kNoToolchain;
-  const bool failed = absl::IsInvalidArgument(reason) || absl::IsInternal(reason);
-  return failed ? Outcome::kFailed : Outcome::kNoServer;
-}
-
 class StandIn {
  public:
   StandIn(const std::string& path, const std::vector<std::string>& words)

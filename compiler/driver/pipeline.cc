@@ -166,10 +166,32 @@ class Pipeline {
   std::string failed_stage_;
 };
 
+// It is one job, whose output also says whether NVRTC took the program.
+PipelineResult RunNvrtcCall(const Request& request, JobRunner& runner, const JobContext& context,
+                            const ProgressCallback& progress) {
+  StageRunner stages(runner, request, context, "", progress);
+  const auto run = [&]() -> absl::StatusOr<Artifact> {
+    CUBINET_RETURN_IF_ERROR(context.toolchain->Verify(Toolchain::Check::kProgramsIfTouched));
+    const Job job{
+        .stage = Stage::kStockNvrtc, .inputs = request.sources, .headers = request.headers};
+    CUBINET_ASSIGN_OR_RETURN(JobResult done, stages.Run(job, request.sources[0].path));
+    Artifact artifact{.format = request.emit, .toolchain = context.toolchain->id()};
+    artifact.digest = Digest::Of(done.output);
+    artifact.content = std::move(done.output);
+    return artifact;
+  };
+  Result result{.artifact = run()};
+  result.hit = !stages.ran;
+  result.failed_stage = stages.failed_stage;
+  return {std::move(result), stages.ran ? 1 : 0};
+}
+
 }  // namespace
 
 PipelineResult RunPipeline(const Request& request, JobRunner& runner, const JobContext& context,
                            const ProgressCallback& progress) {
+  if (InputOf(request) == Format::kNvrtcCall)
+    return RunNvrtcCall(request, runner, context, progress);
   return Pipeline(request, runner, context, progress).Run();
 }
 

@@ -98,7 +98,7 @@ absl::StatusOr<int> Watch(WorkerProcess& worker, const JobProcess& process, absl
   return status;
 }
 
-absl::Status CheckEnding(int status, absl::string_view tool, int refusal_status,
+absl::Status CheckEnding(int status, absl::string_view tool, int last_refusal_status,
                          absl::string_view log, const JobLimits& limits) {
   log = absl::StripAsciiWhitespace(log);
   const std::string tail = absl::StrCat(
@@ -110,7 +110,7 @@ absl::Status CheckEnding(int status, absl::string_view tool, int refusal_status,
                  strsignal(signal), ")", tail);
   }
   const int code = WEXITSTATUS(status);
-  const bool is_refusal = code == kExitRefused || code == 255 || code == refusal_status;
+  const bool is_refusal = code <= last_refusal_status || code == 255;
   if (code == 0 || (is_refusal && !ToolBlamesItself(log))) return absl::OkStatus();
   return Fault(tool, "failed with status ", code, tail);
 }
@@ -150,7 +150,7 @@ absl::Status AnswerCalls(const StepJob& step, int socket) {
 absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
                                     const JobContext& context, const JobLimits& limits) {
   const absl::string_view tool = StageName(job.stage);
-  const int refusal_status = RowOf(job.stage).refusal_status;
+  const int last_refusal_status = RowOf(job.stage).last_refusal_status;
   ProcessLimits process_limits = LimitsOfProcess(limits);
   if (job.precompile || job.precompiled) process_limits.output_bytes = kMaxPrecompiledBytes;
   CUBINET_ASSIGN_OR_RETURN(const std::string order, EncodeJob(job, context, process_limits));
@@ -172,12 +172,12 @@ absl::StatusOr<JobResult> Supervise(WorkerProcess& worker, const Job& job,
       Watch(worker, process, tool, /*takes_done=*/!job.precompile, context, limits));
 
   CUBINET_ASSIGN_OR_RETURN(const std::string log, ReadFromStart(files[kLogFile].get()));
-  CUBINET_RETURN_IF_ERROR(CheckEnding(status, tool, refusal_status, log, limits));
+  CUBINET_RETURN_IF_ERROR(CheckEnding(status, tool, last_refusal_status, log, limits));
   CUBINET_ASSIGN_OR_RETURN(const std::string report, ReadFromStart(files[kReportFile].get()));
   if (report.size() > limits.output_bytes) return TooMuchOutput(tool, limits);
   CUBINET_ASSIGN_OR_RETURN(JobResult result, DecodeReport(report));
   result.log += log;
-  CUBINET_RETURN_IF_ERROR(CheckEnding(status, tool, refusal_status, result.log, limits));
+  CUBINET_RETURN_IF_ERROR(CheckEnding(status, tool, last_refusal_status, result.log, limits));
   result.accepted = status == 0;
   result.ran = true;
 

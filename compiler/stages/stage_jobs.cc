@@ -10,6 +10,7 @@
 #include "core/request/normalize.h"
 #include "core/request/option_table.h"
 #include "core/request/policy.h"
+#include "core/types/host.h"
 
 namespace cubinet {
 namespace {
@@ -42,6 +43,20 @@ Job PtxasJob(const Options& options, std::string ptx, const std::string& gpu_nam
   }
   for (const std::string& option : AssemblerTuning(tuning)) arguments.Add(option);
   return {Stage::kPtxas, arguments.Take(), {File::FromContent("input.ptx", std::move(ptx))}};
+}
+
+Job TileirasJob(const StepInput& input) {
+  const Options& options = input.request.options;
+  Arguments arguments;
+  arguments.Add("--gpu-name=sm_", input.target.number());
+  arguments.Add("--opt-level=", options.debug ? 0 : options.optimization);
+  arguments.AddIf(options.debug, "--device-debug");
+  arguments.AddIf(options.line_info && !options.debug, "--lineinfo");
+  arguments.Add("--host-arch=", options.host == kArmHost ? "aarch64" : "x86_64");
+  arguments.Add("--host-os=linux");
+  File bytecode = input.code;
+  bytecode.path = "input.tileirbc";
+  return {Stage::kTileiras, arguments.Take(), {std::move(bytecode)}};
 }
 
 Job LlvmWorkerJob(const Step& step, const StepInput& input) {
@@ -96,6 +111,9 @@ absl::StatusOr<Job> JobFor(const Step& step, const StepInput& input) {
       return PtxasJob(options, *input.code.content, input.target.Name());
     case Stage::kDisassemble:
       return DisassembleJob(options, *input.code.content);
+    case Stage::kTileiras:
+      return TileirasJob(input);
+    case Stage::kStockNvrtc:
     case Stage::kNvrtc:
     case Stage::kPreprocess:
     case Stage::kCicc:

@@ -32,22 +32,6 @@ struct Child {
   int error = 0;
 };
 
-void CloseFrom(int first) {
-  if (syscall(__NR_close_range, first, ~0U, 0) == 0) return;
-  // Before Linux 5.9. The limit on descriptors may be a billion, so only the open ones are tried.
-  const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  alignas(dirent64) std::array<char, 4096> entries;
-  for (int64_t size = 0;
-       (size = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
-    for (int64_t at = 0; at < size;) {
-      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
-      const int descriptor = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
-      if (descriptor >= first && descriptor != folder) close(descriptor);
-      at += entry->d_reclen;
-    }
-  }
-}
-
 // It runs in the parent's memory while the parent waits, so it makes only system calls.
 __attribute__((no_sanitize("address", "thread"))) int RunChild(void* data) {
   Child& child = *static_cast<Child*>(data);
@@ -75,6 +59,22 @@ __attribute__((no_sanitize("address", "thread"))) int RunChild(void* data) {
 }
 
 }  // namespace
+
+void CloseFrom(int first) {
+  if (syscall(__NR_close_range, first, ~0U, 0) == 0) return;
+  // Before Linux 5.9. The limit on descriptors may be a billion, so only the open ones are tried.
+  const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  alignas(dirent64) std::array<char, 4096> entries;
+  for (int64_t size = 0;
+       (size = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
+    for (int64_t at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+      const int descriptor = static_cast<int>(std::strtol(entry->d_name, nullptr, 10));
+      if (descriptor >= first && descriptor != folder) close(descriptor);
+      at += entry->d_reclen;
+    }
+  }
+}
 
 std::vector<char*> CStrings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;

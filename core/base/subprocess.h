@@ -30,6 +30,9 @@ int WaitForExit(pid_t pid);
 // Runs to the end and returns stdout and stderr together, in the error if it fails.
 absl::StatusOr<std::string> RunAndCapture(Command command);
 
+// Closes every descriptor from `first` on. It makes only system calls.
+void CloseFrom(int first);
+
 // Null-terminated, as exec and NVIDIA's libraries take them. Valid while `strings` is.
 std::vector<char*> CStrings(const std::vector<std::string>& strings);
 

@@ -1,5 +1,7 @@
 #include "core/request/catalog.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "core/base/status.h"
@@ -7,9 +9,27 @@
 #include "core/types/host.h"
 
 namespace cubinet {
+namespace {
+
+// The usual default is older than Tile IR, so a request that names no toolchain gets any that fits.
+absl::StatusOr<ToolchainId> FindForTileIr(const Catalog& catalog, const std::string& name) {
+  const absl::StatusOr<ToolchainId> named = catalog.Find(name);
+  if (!name.empty()) CUBINET_RETURN_IF_ERROR(named.status());
+  absl::StatusOr<ToolchainId> found =
+      Rejected(name.empty() ? "no toolchain has" : "the toolchain " + name + " has no",
+               " tileiras, which Tile IR needs; `cubinet toolchain add cuda-13.5` installs one");
+  for (const Catalog::Toolchain& entry : catalog.toolchains) {
+    if (!entry.tools.contains("tileiras")) continue;
+    if (named.ok() && entry.id.name == named->name) return entry.id;
+    if (name.empty() && entry.id.name == NameWithoutHost(entry.id.name)) found = entry.id;
+  }
+  return found;
+}
+
+}  // namespace
 
 absl::StatusOr<ToolchainId> Catalog::Find(absl::string_view toolchain) const {
-  if (toolchains.empty()) {
+  if (toolchains.empty() || (toolchain.empty() && !HasToolchain())) {
     return AsUnknownToolchain(absl::FailedPreconditionError(
         "no toolchain is installed; on the server's machine, run `cubinet toolchain add "
         "cuda-13.0`, or add a local CUDA folder"));
@@ -57,9 +77,23 @@ absl::StatusOr<ToolchainId> Catalog::FindCompanion(absl::string_view toolchain,
 }
 
 absl::StatusOr<ToolchainId> Catalog::FindFor(const Request& request) const {
+  if (InputOf(request) == Format::kTileIr) return FindForTileIr(*this, request.toolchain);
   if (!MayUseNvcc(request)) return Find(request.toolchain);
   absl::StatusOr<ToolchainId> companion = FindCompanion(request.toolchain, request.options.host);
   return companion.ok() || UsesNvcc(request.options) ? companion : Find(request.toolchain);
+}
+
+const Catalog::Toolchain* Catalog::FindWithTool(const std::string& tool,
+                                                const Digest& digest) const {
+  const auto found = std::ranges::find_if(toolchains, [&](const Toolchain& entry) {
+    return entry.tools.contains(tool) && entry.tools.at(tool).digest == digest;
+  });
+  return found != toolchains.end() ? &*found : nullptr;
+}
+
+bool Catalog::HasToolchain() const {
+  return std::ranges::any_of(
+      toolchains, [](const Toolchain& entry) { return !entry.id.name.starts_with(kAdoptedMark); });
 }
 
 Digest Catalog::KeyOf(const Request& request, const Digest& toolchain) const {

@@ -29,6 +29,10 @@ inline std::string NameWithoutHost(const std::string& name) {
   return name.substr(0, name.find(kCompanionMark));
 }
 
+// Starts the name of a toolchain that the per-user server has for one tool of a framework's. Such a
+// one is never the default.
+inline constexpr const char* kAdoptedMark = "adopted-";
+
 // A toolchain's name is in no key, since the same files can go by several. This gives a stored
 // artifact's toolchain the name that it has now. `found` is what Catalog::FindFor gives; where
 // NVRTC ran, the artifact has that toolchain without its host compiler.
@@ -40,7 +44,7 @@ struct Catalog {
     ToolchainId id;
     std::vector<Target> targets;
     std::vector<std::string> lacks;
-    // "ptxas", "nvcc", "cicc" and "cc1plus".
+    // "ptxas", "nvcc", "cicc", "cc1plus", "tileiras" and "nvrtc".
     std::map<std::string, Tool> tools;
   };
 
@@ -54,6 +58,10 @@ struct Catalog {
   // The one that has all which a normalized request may need: the companion, if nvcc's front end
   // may run and there is one.
   absl::StatusOr<ToolchainId> FindFor(const Request& request) const;
+  // Null if none has that tool with that content.
+  const Toolchain* FindWithTool(const std::string& tool, const Digest& digest) const;
+  // Apart from adopted ones.
+  bool HasToolchain() const;
   // The key that the server will give a normalized request.
   Digest KeyOf(const Request& request, const Digest& toolchain) const;
 

@@ -106,8 +106,32 @@ absl::Status CheckCanGive(const Request& request) {
   return absl::OkStatus();
 }
 
+// From sm_90 on, tileiras makes code for one architecture alone. The target says so, or a bundle
+// would offer sm_100's code to sm_103.
+absl::Status NormalizeTileTargets(TargetList& targets) {
+  std::set<Target> exact;
+  for (const Target& target : targets.cubins) {
+    if (target.suffix() == Target::Suffix::kFamily)
+      return Rejected("Tile IR cannot be compiled for a whole family, as ", target.Name(), " asks");
+    const std::string name = absl::StrCat("sm_", target.number(), target.number() >= 90 ? "a" : "");
+    CUBINET_ASSIGN_OR_RETURN(const Target only_that, Target::Parse(name));
+    exact.insert(only_that);
+  }
+  targets.cubins = std::move(exact);
+  return absl::OkStatus();
+}
+
+// All that such a call depends on is in its source and its headers.
+Request NormalizeNvrtcCall(Request request) {
+  return Request{.sources = std::move(request.sources),
+                 .headers = std::move(request.headers),
+                 .emit = Format::kNvrtcResult,
+                 .toolchain = std::move(request.toolchain)};
+}
+
 absl::Status NormalizeOutput(Request& request) {
   using enum Format;
+  if (InputOf(request) == kTileIr) CUBINET_RETURN_IF_ERROR(NormalizeTileTargets(request.targets));
   const TargetList& targets = request.targets;
   if (targets.All().empty()) return Rejected("no target was given: name one, such as sm_90a (-t)");
   const bool plain = targets.cubins.size() == 1 && targets.ptx.empty();
@@ -185,7 +209,7 @@ absl::Status NormalizeHost(Request& request) {
   std::string& host = request.options.host;
   if (host.empty()) return absl::OkStatus();
   CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host));
-  if (host == kX86Host || InputOf(request) != Format::kCuda) host.clear();
+  if (host == kX86Host || !RowOf(InputOf(request)).is_for_one_host) host.clear();
   return absl::OkStatus();
 }
 
@@ -217,6 +241,7 @@ absl::Status CheckAllApplies(const Request& request) {
 
 absl::StatusOr<Request> Normalize(Request request) {
   CUBINET_RETURN_IF_ERROR(NormalizeFiles(request));
+  if (InputOf(request) == Format::kNvrtcCall) return NormalizeNvrtcCall(std::move(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOutput(request));
   CUBINET_RETURN_IF_ERROR(NormalizeOptions(request.options));
   // In LLVM IR and MLIR, fusing is the default only with fast math.

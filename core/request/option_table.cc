@@ -12,6 +12,7 @@ constexpr StageSet kFrontEnds = {Stage::kNvrtc, Stage::kPreprocess, Stage::kCicc
 constexpr StageSet kGenerators = {Stage::kNvrtc, Stage::kCicc, Stage::kLlvm, Stage::kJitLink};
 // Those that make machine code.
 constexpr StageSet kBackEnds = {Stage::kPtxas, Stage::kJitLink};
+constexpr StageSet kAllBackEnds = {Stage::kPtxas, Stage::kJitLink, Stage::kTileiras};
 
 // A key has the options in this order, so a new row goes at the end.
 constexpr auto kOptionTable = std::to_array<OptionRow>({
@@ -28,7 +29,7 @@ constexpr auto kOptionTable = std::to_array<OptionRow>({
      .value_name = "LEVEL",
      .help = "0 to 3 (3)",
      .group = OptionGroup::kCode,
-     .stages = kBackEnds,
+     .stages = kAllBackEnds,
      .same_in_nvrtc = true},
     {.member = &Options::fast_math,
      .field = "fast_math",
@@ -81,7 +82,7 @@ constexpr auto kOptionTable = std::to_array<OptionRow>({
      .flag = "--lineinfo",
      .help = "Line numbers for profilers",
      .group = OptionGroup::kCode,
-     .stages = kBackEnds,
+     .stages = kAllBackEnds,
      .same_in_nvrtc = true},
     {.member = &Options::debug,
      .field = "debug",
@@ -89,7 +90,7 @@ constexpr auto kOptionTable = std::to_array<OptionRow>({
      .aliases = "-G",
      .help = "Debug info, and no optimisation",
      .group = OptionGroup::kCode,
-     .stages = kBackEnds,
+     .stages = kAllBackEnds,
      .arguments = {{{Stage::kNvrtc, "-G"}, {Stage::kPreprocess, "-D__CUDACC_DEBUG__"}}}},
     {.member = &Options::relocatable,
      .field = "relocatable",

@@ -38,6 +38,8 @@ constexpr auto kAllowed = std::to_array<Allowed>({
     {"--Ofast-compile", "-Ofc", "0|min|mid|max", "0"},
     {"--optimize-float-atomics", "-opt-fp-atomics", ""},
     {"--override-directive-values", "-override-directive-values", ""},
+    // ptxas does not document it. Triton passes it, to avoid a fault of CUDA 13.
+    {"--regAllocOptLevel", "", "0|1|2|3"},
     {"--register-usage-level", "-regUsageLevel", "0|1|2|3|4|5|6|7|8|9|10", "5"},
     {"--return-at-end", "-ret-end", ""},
     {"--suppress-async-bulk-multicast-advisory-warning", "", ""},
@@ -87,6 +89,32 @@ std::string Spelled(const Allowed& allowed, absl::string_view value) {
   return absl::StrCat(allowed.name, value.empty() ? "" : "=", value);
 }
 
+// A framework's next release may pass any option, so a stand-in lets through those that it does not
+// know. One that names a file fails in the sandbox, and then the local ptxas has the last word.
+bool MayPassUnknown(absl::string_view option) {
+  constexpr std::array kNever = {"-o",
+                                 "--output-file",
+                                 "-arch",
+                                 "--gpu-name",
+                                 "-optf",
+                                 "--options-file",
+                                 "-ias",
+                                 "--input-as-string",
+                                 "-h",
+                                 "--help",
+                                 "-V",
+                                 "--version",
+                                 "--list-arch",
+                                 "-arch-ls",
+                                 "--list-version",
+                                 "-version-ls"};
+  const auto is_plain = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_=.+", c);
+  };
+  return absl::StartsWith(option, "-") && std::ranges::all_of(option, is_plain) &&
+         std::ranges::count(kNever, option.substr(0, option.find('='))) == 0;
+}
+
 absl::Status NotAllowed(absl::string_view option) {
   return Rejected(
       "the ptxas option '", option,
@@ -98,6 +126,10 @@ absl::Status NotAllowed(absl::string_view option) {
 }
 
 }  // namespace
+
+bool IsKnownPtxasOption(absl::string_view option) {
+  return Find(option.substr(0, option.find('=')), /*as_given=*/true) != nullptr;
+}
 
 bool PtxasOptionTakesValue(absl::string_view name) {
   const Allowed* allowed = Find(name, /*as_given=*/true);
@@ -113,8 +145,13 @@ absl::StatusOr<std::vector<std::string>> NormalizePtxasOptions(
       const std::pair<absl::string_view, absl::string_view> parts =
           absl::StrSplit(option, absl::MaxSplits('=', 1));
       const Allowed* allowed = Find(parts.first, as_given);
+      const bool is_known = allowed != nullptr && Takes(*allowed, parts.second);
+      if (!is_known && as_given && MayPassUnknown(option)) {
+        normalized.emplace_back(option);
+        continue;
+      }
       if (allowed == nullptr) return NotAllowed(option);
-      if (!Takes(*allowed, parts.second)) {
+      if (!is_known) {
         return Rejected("the ptxas option '", option, "' must read ", allowed->name,
                         allowed->values.empty() ? "" : "=", allowed->values);
       }

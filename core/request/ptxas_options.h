@@ -16,5 +16,7 @@ absl::StatusOr<std::vector<std::string>> NormalizePtxasOptions(
 
 // Whether that allowed option, by either of its names, has a value.
 bool PtxasOptionTakesValue(absl::string_view name);
+// With `as_given`, others pass too.
+bool IsKnownPtxasOption(absl::string_view option);
 
 }  // namespace cubinet

@@ -70,9 +70,9 @@ StageSet StagesFor(Format input) {
   // Every hit asks for this, so it is worked out once.
   static const auto by_input = [] {
     std::array<StageSet, kFormatTable.size()> sets;
-    for (const Format from : AllFormats()) {
-      for (const Format goal : AllFormats())
-        AddStagesOfPlan(from, goal, sets[static_cast<size_t>(from)]);
+    for (const FormatRow& from : kFormatTable) {
+      for (const FormatRow& goal : kFormatTable)
+        AddStagesOfPlan(from.format, goal.format, sets[static_cast<size_t>(from.format)]);
     }
     return sets;
   }();

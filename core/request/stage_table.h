@@ -26,6 +26,8 @@ enum class Stage : uint8_t {
   kJitLink,
   kFatbin,
   kDisassemble,
+  kTileiras,
+  kStockNvrtc,
 };
 
 using StageSet = EnumSet<Stage>;
@@ -44,8 +46,8 @@ struct StageRow {
   // Otherwise it runs in NVIDIA's worker.
   bool in_llvm_worker = false;
   bool needs_host_compiler = false;
-  // All tools exit with 1 or 255 when they refuse their input. This is a further such status.
-  int refusal_status = 1;
+  // All tools exit with 1 or 255 when they refuse their input. Some count on up to this.
+  int last_refusal_status = 1;
   // For a tool that needs nothing but `PROGRAM ARGUMENTS... INPUT`: its path in a CUDA folder, and
   // the option that names its output. Without that option it writes to stdout. Any other tool has a
   // function of its own in its worker.
@@ -76,7 +78,7 @@ inline constexpr auto kStageTable = std::to_array<StageRow>({
      .output = Format::kPtx,
      .early_output = Format::kLtoIr,
      .needs_host_compiler = true,
-     .refusal_status = 2},
+     .last_refusal_status = 2},
     {.stage = Stage::kMlir,
      .name = "mlir",
      .revision = 5,
@@ -112,6 +114,17 @@ inline constexpr auto kStageTable = std::to_array<StageRow>({
      .input = Format::kCubin,
      .output = Format::kSass,
      .program = "bin/nvdisasm"},
+    {.stage = Stage::kTileiras,
+     .name = "tileiras",
+     .revision = 1,
+     .input = Format::kTileIr,
+     .output = Format::kCubin,
+     .last_refusal_status = 5},
+    {.stage = Stage::kStockNvrtc,
+     .name = "stock_nvrtc",
+     .revision = 1,
+     .input = Format::kNvrtcCall,
+     .output = Format::kNvrtcResult},
 });
 
 // The same as a stage's revision, for what joins the stages: their arguments, diagnostics and

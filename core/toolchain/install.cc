@@ -29,8 +29,9 @@ absl::Status CheckName(const std::string& name) {
 }
 
 bool IsLocal(const std::string& source) {
-  return IsDirectory(source) || (IsFile(source) && BaseName(source).starts_with("ptxas") &&
-                                 LowerCaseExtension(source) != ".lock");
+  const bool is_tool = BaseName(source).starts_with("ptxas") || IsNvrtcLibrary(source);
+  return IsDirectory(source) ||
+         (IsFile(source) && is_tool && LowerCaseExtension(source) != ".lock");
 }
 
 absl::StatusOr<ToolchainLock> FindLock(const std::string& source) {
@@ -39,12 +40,14 @@ absl::StatusOr<ToolchainLock> FindLock(const std::string& source) {
   return ToolchainLock::Parse(source, text);
 }
 
-// Whether `later` is all of `earlier` and some more headers.
-bool AddsHeaders(const ToolchainFiles& later, const ToolchainFiles& earlier) {
+// Whether `later` is all of `earlier` and some more headers, or the tools for Tile IR.
+bool Extends(const ToolchainFiles& later, const ToolchainFiles& earlier) {
   size_t shared = 0;
   for (const auto& [name, file] : later) {
     const auto before = earlier.find(name);
-    if (before == earlier.end() && !name.starts_with(kHeaderFolder)) return false;
+    const bool may_be_new =
+        name.starts_with(kHeaderFolder) || name == kTileirasFile || name == kNvvmFile;
+    if (before == earlier.end() && !may_be_new) return false;
     if (before != earlier.end() && before->second.digest == file.digest) ++shared;
   }
   return shared == earlier.size() && later.size() > earlier.size();
@@ -53,10 +56,11 @@ bool AddsHeaders(const ToolchainFiles& later, const ToolchainFiles& earlier) {
 absl::StatusOr<Published> AddLocal(const std::string& directory, const std::string& source,
                                    const std::string& name) {
   CUBINET_ASSIGN_OR_RETURN(const Toolchain::Description local, DiscoverToolchain(source));
-  const std::string usual_name = (IsFile(source) ? "ptxas-" : "local-") + local.id.version;
+  const char* const tool = IsNvrtcLibrary(source) ? "nvrtc-" : "ptxas-";
+  const std::string usual_name = (IsFile(source) ? tool : "local-") + local.id.version;
   const auto decide = [&](const Toolchain& existing) {
     if (existing.id().digest == local.id.digest) return NameInUse::kKeep;
-    return AddsHeaders(local.files, existing.files()) ? NameInUse::kSupersede : NameInUse::kRefuse;
+    return Extends(local.files, existing.files()) ? NameInUse::kSupersede : NameInUse::kRefuse;
   };
   return Publish(directory, name.empty() ? usual_name : name, decide,
                  [&](const std::string&) -> Described { return local; });
@@ -86,7 +90,7 @@ absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::
     return Rejected("the lock ", lock.name, " has no wheels for ", kThisProcessor);
   const auto decide = [&](const Toolchain& existing) {
     if (existing.id().digest == lock.digests.at(kThisProcessor)) return NameInUse::kKeep;
-    return AddsLibraryHeaders(lock, existing) ? NameInUse::kSupersede : NameInUse::kRefuse;
+    return Extends(lock, existing) ? NameInUse::kSupersede : NameInUse::kRefuse;
   };
   return Publish(directory, name.empty() ? lock.name : name, decide,
                  [&](const std::string& folder) { return InstallLock(lock, folder); });
@@ -110,7 +114,7 @@ absl::StatusOr<Published> AddCompanion(const Toolchain& toolchain, const std::st
   };
   const auto decide = [&](const Toolchain& existing) {
     const bool lacks_headers =
-        AddsHeaders(toolchain.files(), CudaFilesOf(existing)) || HostHeadersOf(existing) < headers;
+        Extends(toolchain.files(), CudaFilesOf(existing)) || HostHeadersOf(existing) < headers;
     return has_compiler(existing) && lacks_headers ? NameInUse::kSupersede : NameInUse::kKeep;
   };
   const auto make = [&](const std::string& folder) -> Described {
@@ -145,7 +149,7 @@ absl::StatusOr<std::vector<Published>> UpdateCompanions(const Toolchain& toolcha
   for (const std::string& name : ListDirectory(directory)) {
     if (!name.starts_with(toolchain.id().name + kCompanionMark)) continue;
     const auto earlier = Toolchain::Load(JoinPath(directory, name)).value_or(nullptr);
-    if (!earlier || !AddsHeaders(toolchain.files(), CudaFilesOf(*earlier))) continue;
+    if (!earlier || !Extends(toolchain.files(), CudaFilesOf(*earlier))) continue;
     const auto decide = [&](const Toolchain& existing) {
       // Another process may have been quicker.
       return existing.id().digest == earlier->id().digest ? NameInUse::kSupersede

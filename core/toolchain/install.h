@@ -11,10 +11,11 @@
 
 namespace cubinet {
 
-// Adds a toolchain below `directory`. `source` is a CUDA folder or a ptxas, which is used where it
-// is, a lock file, or the name or digest of a shipped lock; pip fetches a lock's wheels. An empty
-// `name` takes the lock's, or "local-VERSION". Adding the same again does nothing, adding the same
-// with more headers supersedes it, and other content under a name in use is refused.
+// Adds a toolchain below `directory`. `source` is a CUDA folder, a ptxas or a libnvrtc, which is
+// used where it is, a lock file, or the name or digest of a shipped lock; pip fetches a lock's
+// wheels. An empty `name` takes the lock's, or "local-VERSION". Adding the same again does nothing,
+// adding the same with more headers or with tileiras supersedes it, and other content under a name
+// in use is refused.
 absl::StatusOr<Published> AddToolchain(const std::string& directory, const std::string& source,
                                        const std::string& name);
 

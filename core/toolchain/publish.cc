@@ -9,6 +9,7 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/toolchain/host_compiler.h"
+#include "core/toolchain/lock.h"
 
 namespace cubinet {
 namespace {
@@ -45,6 +46,10 @@ absl::StatusOr<std::string> Retire(const Toolchain& toolchain) {
     const std::string new_base =
         JoinPath(ParentOf(folder), absl::StrCat(base, kRevisionMark, revision));
     const std::string new_folder = new_base + host_suffix;
+    // A shipped lock keeps its name for its own content.
+    const absl::StatusOr<ToolchainLock> shipped = FindShippedLock(BaseName(new_base));
+    if (shipped.ok() && shipped->name != FindShippedLock(base_digest.Hex()).value_or(*shipped).name)
+      continue;
     const bool has_base = IsDirectory(new_base);
     if (has_base && !HasDigest(new_base, base_digest)) continue;
     if (HasDigest(new_folder, toolchain.id().digest)) {

@@ -61,14 +61,16 @@ ToolchainRegistry::Listing ToolchainRegistry::List() {
       [](const Catalog::Toolchain& entry) -> const std::string& { return entry.id.name; });
   listing.catalog.default_name = default_name_;
   if (default_name_.empty()) {
-    // Companions and superseded toolchains do not count.
+    // Companions, and adopted or superseded toolchains, do not count.
     const auto is_base = [&](const auto& each) {
       return !absl::StrContains(each.first, kCompanionMark) &&
+             !each.first.starts_with(kAdoptedMark) &&
              !listing.toolchains.contains(SuccessorOf(each.first));
     };
     const bool alone =
         std::ranges::count_if(listing.toolchains, is_base) == 1 && listing.broken.empty();
-    listing.catalog.default_name = alone ? listing.toolchains.begin()->first : kDefaultToolchain;
+    listing.catalog.default_name =
+        alone ? std::ranges::find_if(listing.toolchains, is_base)->first : kDefaultToolchain;
   }
   return listing;
 }

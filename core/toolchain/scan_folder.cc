@@ -96,8 +96,8 @@ bool IsWantedLibrary(const std::string& name) {
 }
 
 absl::Status AddFolder(const std::string& base, Found& found) {
-  std::vector<const char*> names = {kPtxasFile, kFatbinaryFile,   kLibdeviceFile,
-                                    kNvccFile,  kNvccProfileFile, kCiccFile};
+  std::vector<const char*> names = {kPtxasFile,       kFatbinaryFile, kLibdeviceFile, kNvccFile,
+                                    kNvccProfileFile, kCiccFile,      kTileirasFile};
   for (const StageRow& row : kStageTable) {
     if (row.program != nullptr) names.push_back(row.program);
   }
@@ -111,6 +111,11 @@ absl::Status AddFolder(const std::string& base, Found& found) {
       if (!IsWantedLibrary("lib/" + entry)) continue;
       CUBINET_RETURN_IF_ERROR(AddFile("lib/" + entry, JoinPath(folder, entry), found));
     }
+  }
+  for (const char* place : {"lib/libnvvm.so.4", "nvvm/lib64/libnvvm.so.4"}) {
+    const std::string path = JoinPath(base, place);
+    if (found.files.contains(kTileirasFile) && IsFile(path))
+      CUBINET_RETURN_IF_ERROR(AddFile(kNvvmFile, path, found));
   }
   const std::string include = JoinPath(base, "include");
   const auto headers = ListTree(include, kMaxHeaders);
@@ -229,9 +234,30 @@ absl::Status AskPtxas(const std::string& ptxas, Toolchain::Description& descript
   return absl::OkStatus();
 }
 
+// It has no targets, and serves only calls of Cubinet's libnvrtc.
+absl::StatusOr<Toolchain::Description> DiscoverNvrtc(const std::string& library) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string real, RealPath(library));
+  const std::string version = NumberAfter(BaseName(real), ".so.");
+  const std::string major = version.substr(0, version.find('.'));
+  Found found;
+  CUBINET_RETURN_IF_ERROR(AddFile(kNvrtcFile + major, real, found));
+  const std::string release = found.releases[kNvrtcFile + major];
+  const std::string builtins = kNvrtcBuiltinsFile + release;
+  const std::string beside = JoinPath(ParentOf(real), BaseName(builtins));
+  if (release.empty()) return Rejected(library, " is no NVRTC of NVIDIA's");
+  if (!IsFile(beside)) return Rejected(library, " needs ", BaseName(builtins), " beside it");
+  CUBINET_RETURN_IF_ERROR(AddFile(builtins, beside, found));
+  return Toolchain::Description{
+      .id = {.digest = DigestOfToolchain(found.files), .version = release},
+      .files = std::move(found.files)};
+}
+
 }  // namespace
 
+bool IsNvrtcLibrary(const std::string& path) { return BaseName(path).starts_with("libnvrtc.so"); }
+
 absl::StatusOr<Toolchain::Description> DiscoverToolchain(const std::string& folder) {
+  if (IsNvrtcLibrary(folder)) return DiscoverNvrtc(folder);
   CUBINET_ASSIGN_OR_RETURN(const std::string root, RealPath(folder));
   Found found;
   for (const std::string& base : BaseFolders(root)) CUBINET_RETURN_IF_ERROR(AddFolder(base, found));

@@ -13,4 +13,7 @@ namespace cubinet {
 // is taken as a ptxas alone, such as Triton brings.
 absl::StatusOr<Toolchain::Description> DiscoverToolchain(const std::string& folder);
 
+// By its name. DiscoverToolchain takes such a file too.
+bool IsNvrtcLibrary(const std::string& path);
+
 }  // namespace cubinet

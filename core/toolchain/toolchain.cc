@@ -87,11 +87,10 @@ std::string Toolchain::RecordPath(const std::string& folder) {
 }
 
 absl::Status Toolchain::Save(const Description& description, const std::string& folder) try {
-  nlohmann::json record = {{"format_version", kFormatVersion},
-                           {"version", description.id.version},
-                           {"digest", description.id.digest.Hex()},
-                           {"ptx_version", description.ptx_version},
-                           {"banners", description.banners}};
+  nlohmann::json record = {
+      {"format_version", kFormatVersion},      {"version", description.id.version},
+      {"digest", description.id.digest.Hex()}, {"ptx_version", description.ptx_version},
+      {"banners", description.banners},        {"targets", nlohmann::json::array()}};
   for (const Target& target : description.targets) record["targets"].push_back(target.Name());
   for (const auto& [name, file] : description.files) {
     // A companion uses the files of the folder beside it, and the two may be moved together.
@@ -134,10 +133,12 @@ std::vector<std::string> Toolchain::Lacks() const {
 
 std::map<std::string, Tool> Toolchain::Tools() const {
   std::map<std::string, Tool> tools;
-  for (const char* role : {kPtxasFile, kNvccFile, kCiccFile, kCc1plusFile}) {
+  for (const char* role : {kPtxasFile, kNvccFile, kCiccFile, kCc1plusFile, kTileirasFile}) {
     if (const auto file = files().find(role); file != files().end())
       tools[BaseName(role)].digest = file->second.digest;
   }
+  if (PathOf(kNvrtcFile).ok())
+    tools["nvrtc"].digest = files().lower_bound(kNvrtcFile)->second.digest;
   for (const auto& [name, banner] : description_.banners) tools[name].banner = banner;
   return tools;
 }

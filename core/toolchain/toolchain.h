@@ -25,6 +25,9 @@ inline constexpr const char* kHeaderFolder = "include/";
 inline constexpr const char* kNvccFile = "bin/nvcc";
 inline constexpr const char* kNvccProfileFile = "bin/nvcc.profile";
 inline constexpr const char* kCiccFile = "nvvm/bin/cicc";
+inline constexpr const char* kTileirasFile = "bin/tileiras";
+// Only beside tileiras, which loads it.
+inline constexpr const char* kNvvmFile = "lib/libnvvm.so.4";
 // Only a companion has these: GCC's front end, its libraries, its arguments on one line each, and
 // its include folders, numbered from 0 in the order of their search.
 inline constexpr const char* kCc1plusFile = "host/cc1plus";

@@ -140,9 +140,13 @@ absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
                   ", but its digest says ", wanted.Hex());
 }
 
-bool AddsLibraryHeaders(const ToolchainLock& lock, const Toolchain& toolchain) {
-  return !lock.headers.empty() && HasWheelsOf(lock, toolchain.folder()) &&
-         LibraryHeadersIn(toolchain.folder()).empty();
+bool Extends(const ToolchainLock& lock, const Toolchain& toolchain) {
+  if (HasWheelsOf(lock, toolchain.folder()))
+    return !lock.headers.empty() && LibraryHeadersIn(toolchain.folder()).empty();
+  // A lock gains wheels at its end.
+  const std::string earlier =
+      ReadFile(JoinPath(toolchain.folder(), kRequirementsFile)).value_or("");
+  return !earlier.empty() && RequirementsOf(lock).starts_with(earlier);
 }
 
 }  // namespace cubinet

@@ -15,7 +15,7 @@ namespace cubinet {
 absl::StatusOr<Toolchain::Description> InstallLock(const ToolchainLock& lock,
                                                    const std::string& folder);
 
-// Whether `lock` gives just that toolchain with the libraries' headers added.
-bool AddsLibraryHeaders(const ToolchainLock& lock, const Toolchain& toolchain);
+// Whether `lock` gives just that toolchain with more wheels, or with the libraries' headers.
+bool Extends(const ToolchainLock& lock, const Toolchain& toolchain);
 
 }  // namespace cubinet

@@ -49,7 +49,7 @@ Format FormatOfPath(absl::string_view path) { return FormatOfExtension(LowerCase
 std::vector<Format> AllFormats() {
   std::vector<Format> formats;
   for (const FormatRow& row : kFormatTable) {
-    if (row.format != Format::kUnspecified) formats.push_back(row.format);
+    if (row.format != Format::kUnspecified && !row.is_internal) formats.push_back(row.format);
   }
   return formats;
 }

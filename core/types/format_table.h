@@ -23,6 +23,10 @@ struct FormatRow {
   // Kernels can be read from it. So it may be its own output: checked and described, with no stage.
   bool shows_kernels = false;
   bool can_be_linked = false;
+  // Its code depends on the machine that will launch it.
+  bool is_for_one_host = false;
+  // No user writes or asks for it, so no list names it.
+  bool is_internal = false;
   // What a user is told when an input of this format gave no kernel.
   absl::string_view advice_on_no_kernel =
       "A kernel is an .entry, which CUDA C++ writes as __global__";
@@ -35,6 +39,7 @@ inline constexpr auto kFormatTable = std::to_array<FormatRow>({
      .name = "cuda",
      .extensions = {".cu", ".cuh"},
      .is_source = true,
+     .is_for_one_host = true,
      .advice_on_no_kernel =
          "Usually the kernel is a template that nothing instantiates: name an instance with --name "
          "'kernel<float, 8>', or with a manifest's `name`. Or it lacks __global__, or an #if hides "
@@ -63,13 +68,21 @@ inline constexpr auto kFormatTable = std::to_array<FormatRow>({
      .can_be_linked = true},
     {.format = Format::kFatbin, .name = "fatbin", .extensions = {".fatbin"}, .can_be_linked = true},
     {.format = Format::kSass, .name = "sass", .extensions = {".sass"}},
+    {.format = Format::kTileIr,
+     .name = "tileir",
+     .extensions = {".tileirbc"},
+     .is_source = true,
+     .is_for_one_host = true,
+     .advice_on_no_kernel = "A kernel is an `entry` of the module"},
+    {.format = Format::kNvrtcCall, .name = "nvrtc-call", .is_internal = true},
+    {.format = Format::kNvrtcResult, .name = "nvrtc-result", .is_internal = true},
 });
 
 constexpr const FormatRow& RowOf(Format format) {
   return kFormatTable[static_cast<size_t>(format)];
 }
 
-// All but kUnspecified.
+// All but kUnspecified and the internal ones.
 std::vector<Format> AllFormats();
 std::vector<Format> LinkableFormats();
 

@@ -9,11 +9,12 @@ import hashlib
 import json
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import CASES, ROOT
+from harness import CASES, ROOT, toolchain_file
 
 GOLDEN = Path(__file__).with_name("golden.json")
 RMS_NORM = ["rms_norm.cu", "--name", "rms_norm<__half, 128, 512>"]
@@ -38,6 +39,8 @@ PROBES = {
     "nvfatbin": [["saxpy.cu", "-t9.0a+PTX"], ["saxpy.cu", "--emit=fatbin", "--compress"]],
     "nvdisasm": [["saxpy.cu", "--emit=sass", "--lineinfo"]],
     "nvjitlink": [["k.ltoir"]],
+    "tileiras": [["tile_axpy.tileirbc", "--lineinfo"]],
+    "stock_nvrtc": [],
     "pipeline": [RMS_NORM, ["allowed.cu"], ["many_host_headers.cu"], ["launch_twice.mlir"]],
 }
 
@@ -59,6 +62,11 @@ def fingerprint(cli, stage):
         headers = (ROOT / "compiler/workers/nvidia/hermetic").glob("*_headers/**/*")
         for path in sorted(path for path in headers if path.is_file()):
             state.update(path.read_bytes())
+    if stage == "stock_nvrtc":
+        source = (CASES / "private_names.cu").read_text()
+        cli.write("programs.json", json.dumps([{"source": source, "options": ["-arch=sm_90", "-dc"]}]))
+        probe = [CASES / "nvrtc_probe.py", toolchain_file("lib/libnvrtc.so.13"), "programs.json"]
+        state.update(cli.run("exec", "--", sys.executable, *probe, CUBINET_STRICT="1").stdout.encode())
     if stage == "nvjitlink":
         cli.compile(CASES / "saxpy.cu", "-o", "k.ltoir")
     for name, *arguments in PROBES[stage]:
@@ -75,7 +83,8 @@ def test_output_matches_its_revision(cli, stage):
     golden = json.loads(GOLDEN.read_text())
     names = [stage, *{"llvm": ["mlir"], "pipeline": ["mlir", "llvm"]}.get(stage, [])]
     # The probes of the stages after NVRTC start from its output.
-    names += [] if stage in ("nvrtc", "cc1plus", "cicc", "mlir", "llvm") else ["nvrtc"]
+    front_ends = ["nvrtc", "cc1plus", "cicc", "mlir", "llvm", "tileiras", "stock_nvrtc"]
+    names += [] if stage in front_ends else ["nvrtc"]
     label = " ".join(f"{name}={revisions()[name]}" for name in names)
     found = fingerprint(cli, stage)
     if os.environ.get("CUBINET_UPDATE_GOLDEN") and golden.get(stage, [""])[0] != label:

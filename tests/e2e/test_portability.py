@@ -33,7 +33,9 @@ def old_glibc():
     listing = output_of("nm", "-Dj", "--defined-only", *folder.glob("*-2.28.so"))
     listing += output_of("nm", "-j", "--defined-only", folder / "libc_nonshared.a")
     added = (ROOT / "cmake" / "portable" / "newer_glibc.c").read_text()
-    return set(re.findall(r"^\w+", listing, re.MULTILINE)) | set(re.findall(r"(\w+)(?:\(| =)", added))
+    return set(re.findall(r"^\w+", listing, re.MULTILINE)) | set(
+        re.findall(r"(\w+)(?:\(| =)", added)
+    )
 
 
 def too_new(program, old_glibc):

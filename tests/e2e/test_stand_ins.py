@@ -127,18 +127,13 @@ def test_it_asks_for_the_toolchain_of_the_tool_on_path(cli):
 
 def test_exec_sets_the_variables_and_passes_the_status_on(cli):
     cli.run("toolchain", "push", NVCC)
-    script = '"$DG_JIT_NVCC_COMPILER" -cubin -arch=sm_90 k.cu; echo "$XLA_FLAGS"; exit 7'
-    printed = cli.run("exec", "--", "sh", "-c", script, status=7, XLA_FLAGS="--mine").stdout
-    assert printed.startswith("--xla_gpu_cuda_data_dir=")
-    assert printed.endswith(" --mine\n")
+    script = '"$DG_JIT_NVCC_COMPILER" -cubin -arch=sm_90 k.cu; exit 7'
+    cli.run("exec", "--", "sh", "-c", script, status=7)
     assert counted(cli) == {"served": 1}
 
 
-def test_exec_gives_xla_its_own_cuda_folder_with_the_stand_in(cli):
-    own = toolchain_file("bin/ptxas", "cuda-13.5").parents[1]
-    del cli.env["CUBINET_PTXAS"]
-    script = 'ls "$CUDA_ROOT"/nvvm/libdevice && "$CUDA_ROOT"/bin/ptxas -arch=sm_90 k.ptx'
-    nested = ["exec", "--", BIN / "cubinet", "exec", "--", "sh", "-c", script]
-    assert "libdevice" in cli.run(*nested, CUDA_ROOT=str(own)).stdout
-    assert b"V13.5" in cli.read("elf.o")
-    assert counted(cli) == {"served": 1}
+def test_an_option_of_a_later_ptxas_is_served_too(cli):
+    assemble = ["-arch=sm_90", "k.ptx", "-o", "out"]
+    for options in [["--regAllocOptLevel=2"], ["--maxntid", "64"], ["--no-such-option"]]:
+        check_same(cli, "ptxas", *options, *assemble)
+    assert counted(cli) == {"served": 4, "local_mode": 2}

@@ -17,9 +17,18 @@ from pathlib import Path
 import grpc
 import pytest
 
-from harness import BIN, NUMBERED, ROOT, Cli, Server, noisy_source, numbered_kernels, toolchain_folder
+from harness import (
+    BIN,
+    NUMBERED,
+    ROOT,
+    Cli,
+    Server,
+    noisy_source,
+    numbered_kernels,
+    toolchain_folder,
+)
 
-ARCHIVES = sorted((ROOT / "tests" / "stored").glob("*.tar.xz"))
+ARCHIVES = sorted((ROOT / "tests" / "stored").glob("[0-9]*.tar.xz"))
 RELEASE = "team/ops-1.0"
 
 
@@ -122,6 +131,16 @@ def test_the_log_of_calls(cli):
     report = cli.json("report", ROOT / "tests" / "stored" / "calls-1.jsonl")
     assert (report["hit_rate"], report["saved_seconds"], report["passed"]) == (0.5, 2.75, 1)
     assert report["dearest"] == [{"source": "/src/k.cu", "calls": 1, "seconds": 2.0}]
+
+
+def test_a_record_of_a_program_and_the_image_filled_from_it(cli, new_cli):
+    """The program compiled one kernel with NVRTC, and stored b"value" as the entry "stored/key"."""
+    shutil.unpack_archive(ROOT / "tests" / "stored" / "calls-and-entries-1.tar.xz", cli.folder)
+    image = new_cli(CUBINET_CACHE_DIR=str(cli.folder / "image"), CUBINET_OFFLINE="1")
+    script = "from _cubinet_hooks import sharing; print(sharing.get('test', 'stored/key'))"
+    assert image.run("exec", "--", sys.executable, "-c", script).stdout == "b'value'\n"
+    cli.run("entry", "put", "stored/key", cli.write("value", "value"))
+    assert "2 of 2 are in" in cli.run("prefetch", "record", "--allow-compile").stderr
 
 
 @pytest.mark.parametrize("version", [2, 3])

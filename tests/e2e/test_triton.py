@@ -2,13 +2,11 @@
 
 import itertools
 import sys
-from importlib.metadata import distribution
 
 import pytest
 
-from harness import BIN, EXAMPLES
+from harness import BIN, EXAMPLES, toolchain_file
 
-TOOLS = distribution("triton").locate_file("triton/backends/nvidia/bin")
 MANAGER = {"TRITON_CACHE_MANAGER": "cubinet.triton:CacheManager"}
 # Prints the digest of each cubin, and whether Triton's own cache had it.
 PROGRAM = """
@@ -43,18 +41,55 @@ def machine(tmp_path, new_cli):
     return run
 
 
-def test_under_exec_a_second_machine_assembles_nothing(tmp_path, new_server, new_cli, machine):
-    toolchains = {"CUBINET_TOOLCHAIN_DIR": str(tmp_path / "toolchains")}
-    for tool in ["ptxas", "ptxas-blackwell"]:
-        new_cli(**toolchains).run("toolchain", "add", TOOLS / tool, "--name", tool)
-    server = new_server(env=toolchains)
-    # Its line info holds the time of the source, which we keep out.
-    plain = {"TRITON_DISABLE_LINE_INFO": "1"}
-    _, alone = machine(server, **plain)
+EXEC = [BIN / "cubinet", "exec", "--"]
+# Line info holds the time of the source, which we keep out.
+PLAIN = {"TRITON_DISABLE_LINE_INFO": "1"}
+
+
+def test_under_exec_a_second_machine_compiles_nothing(tmp_path, machine):
+    _, alone = machine(None, **PLAIN)
+    # The per-user server has no toolchain.
+    env = {"CUBINET_TOOLCHAIN_DIR": str(tmp_path), "CUBINET_CACHE_DIR": str(tmp_path / "cache")}
+    for outcome in ["miss", "hit"]:
+        cli, served = machine(None, *EXEC, **PLAIN, **env, CUBINET_STRICT="1")
+        assert (served[::2], served[1::2]) == ([outcome] * 2, alone[1::2])
+        assert cli.json("stats")["stand_in_served"] == cli.json("stats")["compiles"] == 2
+
+
+def test_the_users_own_ptxas_and_cache_manager_stay(new_server, machine):
+    server = new_server()
+    own = PLAIN | {"TRITON_CACHE_MANAGER": "triton.runtime.cache:FileCacheManager"}
+    for name in ["PTXAS", "PTXAS_BLACKWELL"]:
+        own[f"TRITON_{name}_PATH"] = str(toolchain_file("bin/ptxas"))
+    _, alone = machine(server, **own)
+    assert alone != machine(server, **PLAIN)[1]
     for _ in range(2):
-        cli, served = machine(server, BIN / "cubinet", "exec", "--", **plain)
-        assert served == alone
-        assert cli.json("stats")["stand_in_served"] == server.stats()["compiles"] == 2
+        assert machine(server, *EXEC, **own, CUBINET_STRICT="1")[1] == alone
+    assert (server.stats()["entry_puts"], server.stats()["compiles"]) == (0, 2)
+
+
+def test_a_launcher_is_shared(new_server, new_cli):
+    server = new_server()
+    script = """
+import triton.runtime.build
+source = '''#include <Python.h>
+static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "launcher"};
+PyMODINIT_FUNC PyInit_launcher(void) { return PyModule_Create(&module); }'''
+print(triton.runtime.build.compile_module_from_src(source, "launcher").__name__)"""
+    # The second machine has no C compiler.
+    for env in [{}, {"PATH": ""}]:
+        cli = new_cli(server, TRITON_CACHE_DIR="triton")
+        assert cli.launch(*EXEC, sys.executable, "-c", script, **env) == "launcher\n"
+
+
+def test_an_image_filled_from_a_record_needs_no_server(tmp_path, new_server, new_cli, machine):
+    server = new_server()
+    machine(server, *EXEC, CUBINET_RECORD=str(tmp_path / "record"))
+    image = new_cli(server)
+    image.run("prefetch", tmp_path / "record")
+    server.stop()
+    _, words = machine(server, *EXEC, CUBINET_CACHE_DIR=str(image.cache), CUBINET_STRICT="1")
+    assert words[::2] == ["hit"] * 2
 
 
 def test_with_the_cache_manager_a_second_machine_compiles_nothing(new_server, machine):

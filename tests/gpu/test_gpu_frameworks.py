@@ -1,22 +1,36 @@
 """The frameworks on a real GPU. They need PyTorch, Triton, CuPy, JAX and tvm-ffi for CUDA 13."""
 
 import dataclasses
+import json
 import shutil
 import sys
-from importlib.metadata import distribution
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cubinet
-from harness import BIN, EXAMPLES, build_tvm_ffi_module
+from harness import BIN, CASES, EXAMPLES, ROOT, build_tvm_ffi_module
 from on_gpu import needs_gpu
 
 pytestmark = needs_gpu
 
 FRAMEWORKS = EXAMPLES / "frameworks"
 PROGRAMS = {
+    "cupy": """
+import cupy
+x = cupy.arange(1000, dtype="f4")
+result = (cupy.tanh(x / 500).cumsum() + x.var()).get()
+""",
+    "jiterator": """
+import torch
+result = torch.special.i1(torch.linspace(1, 2, 100, device="cuda")).cpu().numpy()
+""",
+    "cupy, then torch": """
+import cupy
+x = cupy.arange(100, dtype="f4") / 100
+import torch
+result = torch.special.i0e(torch.as_tensor(x, device="cuda")).cpu().numpy()
+""",
     "triton": """
 import torch, triton, triton.language as tl
 
@@ -53,36 +67,40 @@ def cli(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("framework", PROGRAMS)
-def test_under_exec_a_second_run_compiles_nothing(tmp_path, new_server, new_cli, framework):
-    toolchains = {"CUBINET_TOOLCHAIN_DIR": str(tmp_path / "toolchains")}
-    if framework == "xla":
-        own = Path(str(distribution("jax").locate_file("nvidia/cu13/bin/ptxas")))
-        ptxas = own if own.exists() else shutil.which("ptxas")
-    else:
-        ptxas = distribution("triton").locate_file("triton/backends/nvidia/bin/ptxas")
-    new_cli(**toolchains).run("toolchain", "add", ptxas)
-    server = new_server(env=toolchains)
-    program = tmp_path / "program.py"
-    program.write_text(PROGRAMS[framework] + "open('result', 'wb').write(result.tobytes())")
-    results, compiles = [], []
+def test_under_exec_a_second_machine_compiles_nothing(tmp_path, new_cli, framework):
+    home = tmp_path / "home"
+    folders = {"HOME": home, "TORCHINDUCTOR_CACHE_DIR": home / "inductor", "CUBINET_LOG": home / "log"}
+    # The per-user server has no toolchain.
+    folders["CUBINET_TOOLCHAIN_DIR"] = home
+    cli = new_cli(**{name: str(folder) for name, folder in folders.items()})
+    cli.env |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "CUBINET_STRICT": "1"}
+    cli.write("program.py", PROGRAMS[framework] + "open('result', 'wb').write(result.tobytes())")
+    results = set()
     for prefix in [[], *[[BIN / "cubinet", "exec", "--"]] * 2]:
-        cli = new_cli(server, XLA_PYTHON_CLIENT_PREALLOCATE="false")
-        # One folder, emptied: Inductor's kernels have its path in their line info.
-        shutil.rmtree(tmp_path / "caches", ignore_errors=True)
-        caches = {
-            f"{name}_CACHE_DIR": str(tmp_path / "caches" / name)
-            for name in ["TRITON", "TORCHINDUCTOR"]
-        }
-        cli.launch(*prefix, sys.executable, program, **caches)
-        results.append(cli.read("result"))
-        compiles.append(server.stats()["compiles"])
-    assert results[0] == results[1] == results[2]
-    assert compiles[0] < compiles[1] == compiles[2], cli.json("stats")
-    stats = cli.json("stats")
-    assert stats["stand_in_served"] > 0
-    # XLA learns the newest PTX version from a call that is meant to fail.
-    local = sum(count for name, count in stats.items() if "stand_in_local" in name)
-    assert local <= (framework == "xla"), cli.run("stats").stdout
+        for folder in [home, cli.cache / "client"]:
+            shutil.rmtree(folder, ignore_errors=True)
+        home.mkdir()
+        cli.launch(*prefix, sys.executable, "program.py")
+        results.add(cli.read("result"))
+    assert len(results) == 1
+    calls = [json.loads(line) for line in (home / "log").read_text().splitlines()]
+    assert {call["outcome"] for call in calls} - {"passed"} == {"hit"}, calls
+
+
+def test_a_tile_ir_matmul_from_a_bundle(cli):
+    import torch
+
+    # This machine's CUDA may be too old to have tileiras, so ./dev gpu-tests brings the bundle.
+    path = ROOT / "build" / "gpu-tests" / "tile.bundle"
+    if not path.exists():
+        path = cli.folder / "tile.bundle"
+        cli.compile(CASES / "tile_matmul.tileirbc", "--bundle", path, target="sm_90")
+    torch.manual_seed(1)
+    a, b = (torch.randn(*shape, device="cuda").half() for shape in [(384, 320), (320, 256)])
+    c = torch.empty(384, 256, device="cuda").half()
+    arguments = [value for x in (a, b, c) for value in (x, *x.shape, *x.stride())]
+    cubinet.Bundle(path)["tile_matmul"].launch((3, 2), None, *arguments)
+    torch.testing.assert_close(c, a @ b, atol=0.05, rtol=0.01)
 
 
 def test_the_examples(cli):

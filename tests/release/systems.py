@@ -82,7 +82,13 @@ class System:
     def prefix(self, folder):
         """Runs a command there, in that folder, as a user without privileges."""
         user = [f"--setuid={NOBODY}", f"--setgid={NOBODY}"]
-        return [shutil.which("nsenter"), f"--target={self.pid}", "--mount", f"--wdns={folder}", *user]
+        return [
+            shutil.which("nsenter"),
+            f"--target={self.pid}",
+            "--mount",
+            f"--wdns={folder}",
+            *user,
+        ]
 
     def close(self):
         self.holder.communicate()

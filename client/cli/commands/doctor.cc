@@ -81,7 +81,7 @@ bool ShowServer(const ClientSettings& settings) {
   if (!Show("server", CheckServer(settings, catalog))) return false;
   const absl::StatusOr<ServerStats> stats = server.GetStats();
   if (!Show("sandbox", CheckSandbox(stats))) return false;
-  if (catalog->toolchains.empty() && settings.server.empty() && !settings.offline) {
+  if (!catalog->HasToolchain() && settings.server.empty() && !settings.offline) {
     Show("toolchain", Rejected("the first compile installs ", kDefaultToolchain), "none yet: ");
   } else if (!Show("toolchain", CheckToolchain(*catalog)) ||
              !Show("compilers", CheckCompilers(*stats))) {

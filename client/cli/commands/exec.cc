@@ -4,11 +4,14 @@
 #include <iostream>
 #include <memory>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "client/agent/links.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
 #include "client/cli/task_arguments.h"
+#include "client/launcher/tool_parts.h"
 #include "client/stand_ins/local_tool.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
@@ -26,8 +29,6 @@ struct Hook {
 };
 
 constexpr auto kHooks = std::to_array<Hook>({
-    {"TRITON_PTXAS_PATH", "triton/ptxas"},
-    {"TRITON_PTXAS_BLACKWELL_PATH", "triton/ptxas-blackwell"},
     {"DG_JIT_NVCC_COMPILER", "deep_gemm/nvcc"},
     {"PYTORCH_NVCC", "torch/nvcc"},
 });
@@ -37,98 +38,82 @@ constexpr std::array kLauncherVariables = {"CMAKE_CUDA_COMPILER_LAUNCHER",
 constexpr std::array kPathVariables = {"CUBINET_BASE_DIR", "CUBINET_CACHE_DIR", "CUBINET_LOG",
                                        "CUBINET_RECORD",   "CUBINET_TLS_CA",    "CUBINET_TLS_CERT",
                                        "CUBINET_TLS_KEY",  "CUBINET_TOKEN_FILE"};
-// Where XLA has these, it runs no ptxas. The user's flags come later, and so win.
-constexpr const char* kXlaWithoutLibraries =
-    "--xla_gpu_enable_libnvptxcompiler=false --xla_gpu_enable_libnvjitlink=false ";
+constexpr std::array kNvrtcSonames = {"libnvrtc.so.12", "libnvrtc.so.13"};
+constexpr uint64_t kLargestSearchedProgram = uint64_t{1} << 30;
 
-absl::Status Link(const std::string& program, const std::string& path) {
-  CUBINET_RETURN_IF_ERROR(CreateDirectories(ParentOf(path)));
-  return symlink(program.c_str(), path.c_str()) == 0 || errno == EEXIST
-             ? absl::OkStatus()
-             : SystemError("create " + path);
+void Prepend(const char* variable, const std::string& path) {
+  const std::string before = Variable(variable);
+  if (absl::StrContains(":" + before + ":", ":" + path + ":")) return;
+  setenv(variable, (before.empty() ? path : path + ":" + before).c_str(), 1);
 }
 
-// Where JAX would find libdevice and ptxas when `command` runs it. Empty if there is no such
-// folder.
-std::string CudaFolderFor(const std::string& command) {
-  std::vector<std::string> candidates = {Variable("CUDA_ROOT")};
-  for (const std::string& program : {command, std::string("python3")}) {
-    const std::string path =
-        absl::StrContains(program, '/') ? program : FindOnPath(program).value_or("");
-    const std::string libraries = JoinPath(ParentOf(ParentOf(path)), "lib");
-    for (const std::string& python : ListDirectory(libraries)) {
-      for (const char* wheel : {"cu13", "cuda_nvcc"})
-        candidates.push_back(absl::StrCat(libraries, "/", python, "/site-packages/nvidia/", wheel));
-    }
-  }
-  candidates.insert(candidates.end(), {Variable("CUDA_HOME"), "/usr/local/cuda"});
-  for (const std::string& folder : candidates) {
-    if (!folder.empty() && IsFile(JoinPath(folder, "bin/ptxas")) &&
-        IsDirectory(JoinPath(folder, "nvvm")))
-      return RealPath(folder).value_or("");
-  }
-  return "";
-}
-
-// XLA takes a whole CUDA folder, so it gets a mirror of its own in which only ptxas differs.
-absl::Status HookXla(const std::string& program, const std::string& links,
-                     const std::string& command) {
-  const std::string own = CudaFolderFor(command);
-  if (IsStandIn(JoinPath(own, "bin/ptxas"))) return absl::OkStatus();
-  const std::string mirror = absl::StrCat(links, "/", Digest::Of(own).Hex().substr(0, 12), "/xla");
-  CUBINET_RETURN_IF_ERROR(Link(program, JoinPath(mirror, "bin/ptxas")));
-  if (!own.empty()) {
-    CUBINET_RETURN_IF_ERROR(Link(own, JoinPath(mirror, kMirroredLink)));
-    for (const char* part : {"/", "/bin/"}) {
-      for (const std::string& name : ListDirectory(own + part))
-        CUBINET_RETURN_IF_ERROR(
-            Link(absl::StrCat(own, part, name), absl::StrCat(mirror, part, name)));
-    }
-    // JAX overrides the flag with this.
-    setenv("CUDA_ROOT", mirror.c_str(), 1);
-  }
-  const std::string flags = Variable("XLA_FLAGS");
-  // The variable may also name a file.
-  const bool is_file =
-      !flags.empty() && !absl::StartsWith(absl::StripLeadingAsciiWhitespace(flags), "-");
-  if (!is_file && !absl::StrContains(mirror, '\''))
-    setenv("XLA_FLAGS",
-           absl::StrCat("--xla_gpu_cuda_data_dir='", mirror, "' ", kXlaWithoutLibraries, flags)
-               .c_str(),
-           1);
-  return absl::OkStatus();
-}
-
-absl::Status HookByLinks(const std::string& program, const std::string& folder,
-                         const std::string& command) {
+absl::Status HookNvcc(const Links& links) {
   for (const Hook& hook : kHooks) {
-    const std::string link = JoinPath(folder, hook.link);
-    CUBINET_RETURN_IF_ERROR(Link(program, link));
+    CUBINET_ASSIGN_OR_RETURN(const std::string link, links.AddStandIn(hook.link));
     const std::string before = Variable(hook.variable);
     if (!before.empty() && !IsStandIn(before))
       setenv(VariableOfReplaced(link).c_str(), before.c_str(), 1);
     setenv(hook.variable, link.c_str(), 1);
   }
-  return HookXla(program, folder, command);
+  return absl::OkStatus();
+}
+
+// Ours goes right before each libnvrtc of the search path, so that no program gets another one than
+// it would have.
+absl::Status HookNvrtcOnSearchPath(const Links& links) {
+  std::vector<std::string> folders;
+  for (const absl::string_view folder : absl::StrSplit(Variable("LD_LIBRARY_PATH"), ':')) {
+    for (const char* soname : kNvrtcSonames) {
+      const std::string library = JoinPath(folder, soname);
+      if (!library.starts_with('/') || !IsFile(library) || IsOurNvrtc(library)) continue;
+      CUBINET_ASSIGN_OR_RETURN(const std::string ours, links.AddNvrtc(library));
+      folders.push_back(ParentOf(ours));
+    }
+    folders.emplace_back(folder);
+  }
+  if (folders.size() > 1) setenv("LD_LIBRARY_PATH", absl::StrJoin(folders, ":").c_str(), 1);
+  return absl::OkStatus();
+}
+
+// For a program that names NVRTC itself, and finds it by its own search path or the system's.
+absl::Status HookNvrtcOfCommand(const Links& links, const std::string& command) {
+  const std::string path =
+      absl::StrContains(command, '/') ? command : FindOnPath(command).value_or("");
+  if (LoaderOf(path).empty() || IsStandIn(path)) return absl::OkStatus();
+  const std::string code = ReadFile(path, kLargestSearchedProgram).value_or("");
+  for (const std::string_view soname : kNvrtcSonames) {
+    if (memmem(code.data(), code.size(), soname.data(), soname.size()) == nullptr) continue;
+    const absl::StatusOr<std::string> library = NvrtcLoadedBy(path, std::string(soname));
+    if (!library.ok() || IsOurNvrtc(*library)) continue;
+    CUBINET_ASSIGN_OR_RETURN(const std::string ours,
+                             links.AddNvrtc(std::filesystem::absolute(*library)));
+    if (ours.find_first_of(" :") != std::string::npos)
+      return Rejected("LD_PRELOAD cannot name ", ours,
+                      "; choose a CUBINET_CACHE_DIR without a space or a colon");
+    Prepend("LD_PRELOAD", ours);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SetVariables(const std::string& command) {
   CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
   for (const char* variable : kLauncherVariables) setenv(variable, program.c_str(), 1);
+  // Our libnvrtc and our Python hooks know only this spelling.
+  if (StrictFromEnvironment()) setenv("CUBINET_STRICT", "1", 1);
   // A build changes its working directory as it goes.
   for (const char* variable : kPathVariables) {
     if (!Variable(variable).empty())
       setenv(variable, std::filesystem::absolute(Variable(variable)).c_str(), 1);
   }
-  // Several installations may share the cache.
-  const std::string links = "links/" + Digest::Of(program).Hex().substr(0, 12);
-  if (HookByLinks(program, JoinPath(DefaultCacheDirectory(), links), command).ok())
-    return absl::OkStatus();
-  std::string scratch =
-      JoinPath(RealPath(Variable("TMPDIR")).value_or("/tmp"), "cubinet-links-XXXXXX");
-  if (mkdtemp(scratch.data()) == nullptr)
-    return SystemError("write to the cache, or create " + scratch);
-  return HookByLinks(program, scratch, command);
+  CUBINET_ASSIGN_OR_RETURN(const Links links, Links::Create());
+  CUBINET_RETURN_IF_ERROR(HookNvcc(links));
+  CUBINET_ASSIGN_OR_RETURN(const std::string python_hooks, links.AddPythonHooks());
+  if (absl::StrContains(python_hooks, ':'))
+    return Rejected("a search path cannot name ", python_hooks,
+                    "; choose a CUBINET_CACHE_DIR without a colon");
+  Prepend("PYTHONPATH", python_hooks);
+  CUBINET_RETURN_IF_ERROR(HookNvrtcOnSearchPath(links));
+  return HookNvrtcOfCommand(links, command);
 }
 
 }  // namespace
@@ -139,7 +124,7 @@ void AddExecCommand(CommandLine& program) {
   program.Subcommand("nvcc", "Stand in for nvcc, with its command line; or give the path of one");
 
   CommandLine command = program.Subcommand(
-      "exec", "Run a build or a program, with Cubinet in front of its nvcc and ptxas");
+      "exec", "Run a build or a program, with Cubinet in front of its compilers");
   const auto words = std::make_shared<std::vector<std::string>>();
   command.Option("COMMAND", "", *words, "With its arguments, after --");
   command.Examples(R"(

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "client/agent/agent.h"
 #include "client/cli/commands/commands.h"
 #include "client/launcher/host_compiler.h"
 #include "client/stand_ins/stand_in.h"
@@ -36,6 +37,7 @@ std::optional<int> RunWithCompilersWords(const std::vector<std::string>& words) 
   if (IsStandInName(BaseName(words[0]))) return RunStandIn(words[0], after(0));
   if (words.size() < 2) return std::nullopt;
   if (NamesCompiler(words[1])) return RunStandIn(words[1], after(1));
+  if (words[1] == kAgentArgument) return RunAgent();
   if (words[1] == kTellSurroundings) {
     TellSurroundings();
     return kExitDone;
@@ -70,6 +72,7 @@ int main(int argc, char** argv) {
   cubinet::CommandLine program("cubinet", "Compiles CUDA kernels ahead of time, through a cache.");
   program.Examples(R"(
   cubinet exec -- pip wheel .
+  cubinet exec -- python app.py
   cubinet nvcc -c kernel.cu -arch=sm_90 -o kernel.o
   cubinet compile saxpy.cu -t sm_80,sm_90a -o saxpy.fatbin
   cubinet inspect saxpy.fatbin

@@ -9,8 +9,13 @@
 #include "client/cli/task_arguments.h"
 #include "client/fetcher/fetcher.h"
 #include "client/manifest/manifest_entries.h"
+#include "client/manifest/record.h"
+#include "client/stand_ins/replaced_tool.h"
+#include "core/base/files.h"
 #include "core/base/in_order.h"
+#include "core/base/paths.h"
 #include "core/base/status.h"
+#include "core/request/normalize.h"
 
 namespace cubinet {
 namespace {
@@ -33,6 +38,33 @@ struct Errand {
   std::string subject;
   std::function<absl::Status(Fetcher&)> run;
 };
+
+absl::Status CannotKeep(const Session& session) {
+  return absl::UnavailableError("it cannot be written to " + session.settings().cache_dir +
+                                ": that is full or read-only");
+}
+
+absl::Status PrefetchCall(Session& session, const std::string& folder, const std::string& path,
+                          LookupDepth depth) {
+  SourceCache sources;
+  CUBINET_ASSIGN_OR_RETURN(StoredRequest stored, ReadRecordedRequest(folder, path, sources));
+  CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(stored.id));
+  CUBINET_ASSIGN_OR_RETURN(const Request request, Normalize(std::move(stored.request)));
+  const ReplacedTool tool{.digest = digest};
+  const Result result = CompileWith(session, tool, request, depth);
+  CUBINET_RETURN_IF_ERROR(result.artifact.status());
+  const Digest key = CallKey(tool, request);
+  session.cache().PutCall(key, result);
+  return session.cache().GetCall(key) ? absl::OkStatus() : CannotKeep(session);
+}
+
+absl::Status PrefetchEntry(Session& session, const std::string& path) {
+  CUBINET_ASSIGN_OR_RETURN(const OpaqueName name, ReadRecordedEntry(path));
+  CUBINET_ASSIGN_OR_RETURN(const std::string content, session.server().GetEntry(name));
+  session.cache().PutEntry(name.RecordKey(), content);
+  return session.cache().GetEntry(name.RecordKey()) == content ? absl::OkStatus()
+                                                               : CannotKeep(session);
+}
 
 // Turns what was asked for into errands. What cannot be had is an errand that fails.
 class Errands {
@@ -61,6 +93,23 @@ class Errands {
     }
     if (!arguments_.ids.empty()) return;
     for (const ManifestKernel& kernel : manifest.kernels) Add(kernel);
+  }
+
+  // What a program under `cubinet exec` has used, beside the record's kernels.
+  void AddUsesOfRecord(const std::string& folder) {
+    const LookupDepth depth =
+        arguments_.allow_compile ? LookupDepth::kCompiler : LookupDepth::kServerCache;
+    for (const std::string part : {"calls", "entries"}) {
+      for (const std::string& name : ListDirectory(JoinPath(folder, part))) {
+        if (name.starts_with('.')) continue;
+        const std::string path = absl::StrCat(folder, "/", part, "/", name);
+        errands_.push_back({path, [=](Fetcher& fetcher) {
+                              return part == "calls"
+                                         ? PrefetchCall(fetcher.session(), folder, path, depth)
+                                         : PrefetchEntry(fetcher.session(), path);
+                            }});
+      }
+    }
   }
 
   int Run(Fetcher& fetcher) const {
@@ -96,9 +145,7 @@ class Errands {
   // A cache write that fails is otherwise forgotten.
   static absl::Status CheckKept(Fetcher& fetcher, const Digest& digest) {
     const std::string& folder = fetcher.session().settings().cache_dir;
-    if (ReadCachedCode(folder, digest).ok()) return absl::OkStatus();
-    return absl::UnavailableError("it cannot be written to " + folder +
-                                  ": that is full or read-only");
+    return ReadCachedCode(folder, digest).ok() ? absl::OkStatus() : CannotKeep(fetcher.session());
   }
 
   void Add(const Bundle& bundle, const Entry& entry) {
@@ -190,7 +237,11 @@ int Prefetch(PrefetchArguments& arguments) {
     Fetcher fetcher(settings, {});
     return read.ok() ? errands.Run(fetcher) : FailInput(read);
   }
-  absl::StatusOr<Manifest> manifest = ReadManifest(arguments.file);
+  const bool is_record = IsDirectory(JoinPath(arguments.file, "calls"));
+  if (is_record && arguments.ids.empty()) errands.AddUsesOfRecord(arguments.file);
+  const bool has_no_kernels =
+      is_record && ListDirectory(JoinPath(arguments.file, "requests")).empty();
+  absl::StatusOr<Manifest> manifest = has_no_kernels ? Manifest() : ReadManifest(arguments.file);
   if (!manifest.ok()) return FailInput(manifest.status());
   Fetcher fetcher(settings, *std::move(manifest));
   errands.AddFrom(fetcher.manifest());
@@ -205,7 +256,7 @@ void AddPrefetchCommand(CommandLine& program) {
   const auto arguments = std::make_shared<PrefetchArguments>();
   command.Option(
       "[FILE_AND_IDS]", "", arguments->ids,
-      "An index from `build --index-only`, or a manifest; then some of its kernels (all)");
+      "An index from `build --index-only`, a manifest or a record; then some of its kernels (all)");
   command.Option("--release", "NAME", arguments->release, "A pinned release, in place of the file");
   arguments->device.AddTo(command, "any: all targets");
   command.Flag("--allow-compile", arguments->allow_compile,
@@ -214,6 +265,7 @@ void AddPrefetchCommand(CommandLine& program) {
   arguments->server.AddTo(command);
   command.Examples(R"(
   CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0 --share
+  CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch record/ --share     all that a run has used
   cubinet prefetch --release ops-1.4.0 rms_norm_float_128
   cubinet prefetch kernels.toml --allow-compile)");
   command.Action([arguments] { return Prefetch(*arguments); });

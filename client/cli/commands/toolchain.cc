@@ -45,7 +45,7 @@ void Announce(const Published& published) {
   std::cout << id.name << " is ready: CUDA " << id.version << ", digest " << id.digest.Hex()
             << "\n";
   if (published.earlier.empty()) return;
-  std::cout << "  It has more headers than before. For builds that name the earlier digest, that "
+  std::cout << "  It has more files than before. For builds that name the earlier digest, that "
                "toolchain stays as "
             << published.earlier << "\n";
 }
@@ -172,7 +172,7 @@ void AddToolchainCommand(CommandLine& program) {
 
   CommandLine add = command.Subcommand("add", "Add one on this machine");
   add.Option("SOURCE", "", arguments->source,
-             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder or a ptxas");
+             "cuda-12.9, cuda-13.0, cuda-13.5, a lock file, a CUDA folder, a ptxas or a libnvrtc");
   add.Option(
       "--host-compiler", "G++", arguments->host_compilers,
       "For nvcc's front end: a g++, the pinned gcc-15.2, or none (those on PATH, else gcc-15.2)");

@@ -1,9 +1,10 @@
 """Opaque entries: bytes that a framework made itself, kept on the server."""
 
+import os
 import warnings
 
 from cubinet import _program
-from cubinet._errors import Error
+from cubinet._hooks import agent
 
 
 def _options(namespace: str | None) -> list[str]:
@@ -30,17 +31,21 @@ def _warn(what: str, error: Exception) -> None:
         warnings.warn(f"cubinet: kernels are not {what}: {error}", RuntimeWarning, stacklevel=3)
 
 
+def _usual_namespace() -> str:
+    return os.environ.get("CUBINET_NAMESPACE", "")
+
+
 def try_get(key: str, namespace: str | None = None) -> bytes | None:
     """For a cache, to which a failure is only a miss."""
     try:
-        return get_entry(key, namespace=namespace)
-    except (Error, OSError) as error:
+        return agent.ask("get", namespace or _usual_namespace(), key, key.partition("/")[0])
+    except agent.AgentError as error:
         _warn("fetched from the server", error)
         return None
 
 
 def try_put(key: str, content: bytes, namespace: str | None = None) -> None:
     try:
-        put_entry(key, content, namespace=namespace)
-    except (Error, OSError) as error:
+        agent.ask("put", namespace or _usual_namespace(), key, content)
+    except agent.AgentError as error:
         _warn("shared through the server", error)

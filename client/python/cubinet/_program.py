@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from cubinet._errors import InputError, ServiceError
+from cubinet._hooks import agent
 
 
 def find_program() -> Path:
@@ -25,6 +26,7 @@ def find_program() -> Path:
 
 
 PROGRAM = find_program()
+agent.program = str(PROGRAM)
 
 
 def call(*words: str | os.PathLike[str], stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:

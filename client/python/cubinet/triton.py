@@ -1,10 +1,9 @@
 """For Triton: a cache that machines share, and kernels that are compiled ahead of time."""
 
-import io
 import json
+import os
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,63 +11,19 @@ from typing import Any
 
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.runtime.cache import FileCacheManager
 
-from cubinet import _entries, _program
+from cubinet import _program
 from cubinet._bundle import Bundle, tag_text
 from cubinet._compile import StrPath, words_of
 from cubinet._errors import InputError
+from cubinet._hooks import agent
+from cubinet._hooks.triton_cache import CacheManager
 
 __all__ = ["CacheManager", "Variant", "build"]
 
-_OLDEST_TRITON = (3, 4)
-if tuple(map(int, re.findall(r"\d+", triton.__version__)[:2])) < _OLDEST_TRITON:
+_RELEASE = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
+if _RELEASE < (3, 4):  # noqa: SIM300
     raise ImportError(f"cubinet.triton needs Triton 3.4 or later, not {triton.__version__}")
-
-
-class CacheManager(FileCacheManager):
-    """Set TRITON_CACHE_MANAGER=cubinet.triton:CacheManager.
-
-    Behind Triton's own folder, the files of each kernel are one opaque entry. Its launchers are
-    host code, and are never shared.
-    """
-
-    def __init__(self, key: str, override: bool = False, dump: bool = False) -> None:
-        super().__init__(key, override, dump)
-        # Triton files what these two make under the key of an ordinary compile.
-        unusual = triton.knobs.compilation.override or triton.knobs.compilation.store_binary_only
-        self._shared = not (override or dump or unusual)
-
-    def _entry(self, filename: str) -> str:
-        return f"triton/1/{self.key}/{filename}"
-
-    def get_group(self, filename: str) -> dict[str, str] | None:
-        group: dict[str, str] | None = super().get_group(filename)
-        if group or not self._shared:
-            return group
-        content = _entries.try_get(self._entry(filename))
-        if not content:
-            return group
-        try:
-            with zipfile.ZipFile(io.BytesIO(content)) as archive:
-                files = {name: archive.read(name) for name in archive.namelist()}
-        except zipfile.BadZipFile:
-            return None
-        if filename not in files or any(Path(name).name != name for name in files):
-            return None
-        group = {name: self.put(data, name) for name, data in files.items()}
-        super().put_group(filename, group)
-        return group
-
-    def put_group(self, filename: str, group: dict[str, str]) -> str:
-        path: str = super().put_group(filename, group)
-        if self._shared:
-            content = io.BytesIO()
-            with zipfile.ZipFile(content, "w") as archive:
-                for name, file in group.items():
-                    archive.writestr(zipfile.ZipInfo(name), Path(file).read_bytes())
-            _entries.try_put(self._entry(filename), content.getvalue())
-        return path
 
 
 @dataclass(frozen=True)
@@ -159,7 +114,23 @@ def _check_launch(variant: Variant, facts: Any) -> None:
         )
 
 
-def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
+def _own_toolchain(target: GPUTarget) -> str | None:
+    """The server's toolchain with the ptxas that Triton wrote the PTX for, if it has one."""
+    from triton.backends.nvidia import compiler
+
+    # Before 3.6, Triton has one ptxas for all targets.
+    ptxas = compiler.get_ptxas(target.arch) if _RELEASE >= (3, 6) else compiler.get_ptxas()
+    # Under `cubinet exec` that is a stand-in, beside a link to the real one.
+    replaced = Path(ptxas.path).with_name(".replaced")
+    try:
+        return agent.ask_text(
+            "toolchain", str(replaced.resolve() if replaced.exists() else ptxas.path)
+        )
+    except agent.AgentError:
+        return None
+
+
+def _describe(variant: Variant, target: str, path: Path, uses_own_ptxas: bool) -> dict[str, Any]:
     """Writes its PTX to `path`, and gives its line of a manifest."""
     number = re.fullmatch(r"(?:sm_?)?(\d+)\.?(\d)a?", target.lower())
     if not number:
@@ -195,7 +166,10 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
         tags["blocks_per_program"] = str(facts.num_ctas)
     if facts.global_scratch_size:
         tags["scratch_bytes_per_block"] = str(facts.global_scratch_size)
-    return {
+    # Triton's way around a fault of CUDA 13's ptxas.
+    workaround = ["--regAllocOptLevel=2"] if _RELEASE >= (3, 7) else []
+    toolchain = _own_toolchain(gpu) if uses_own_ptxas else None
+    return ({"toolchain": toolchain} if toolchain else {}) | {
         "id": variant.id,
         "source": path.name,
         "targets": re.findall(r"\.target (sm_\w+)", ptx)[:1],
@@ -203,7 +177,7 @@ def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
         "options": {
             "dynamic_shared_bytes": facts.shared,
             "fused_multiply_add": facts.enable_fp_fusion,
-            "ptxas": (facts.ptx_options or "").split(),
+            "ptxas": workaround + (facts.ptx_options or "").split(),
         },
     }
 
@@ -224,13 +198,19 @@ def build(
     variants, flags = list(variants), words_of(flags)
     if not variants or not each_target:
         raise InputError("a bundle needs at least one variant and one target")
+    names_toolchain = any(flag.startswith(("--toolchain", "--server")) for flag in flags)
+    uses_own_ptxas = not names_toolchain and not os.environ.get("CUBINET_TOOLCHAIN")
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
         # Triton makes other PTX for each target, so each has a manifest of its own.
         parts = [Path(folder, str(index), "part.bundle") for index in range(len(each_target))]
         for target, part in zip(each_target, parts, strict=True):
             part.parent.mkdir()
             lines = [
-                json.dumps(_describe(variant, target, part.with_name(f"triton_{number}.ptx")))
+                json.dumps(
+                    _describe(
+                        variant, target, part.with_name(f"triton_{number}.ptx"), uses_own_ptxas
+                    )
+                )
                 for number, variant in enumerate(variants)
             ]
             manifest = part.with_name("triton.jsonl")

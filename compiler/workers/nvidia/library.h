@@ -20,11 +20,13 @@ class Library {
     return Library(handle);
   }
 
-  // Calls a function that returns a status code; -1 if the library has no such function.
+  static constexpr int kNoSuchFunction = -1;
+
+  // Calls a function that returns a status code.
   template <typename... Arguments>
   int Call(const std::string& name, Arguments... arguments) const {
     const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(handle_, name.c_str()));
-    return function == nullptr ? -1 : function(arguments...);
+    return function == nullptr ? kNoSuchFunction : function(arguments...);
   }
 
   // The same, for a call that no input should make fail.

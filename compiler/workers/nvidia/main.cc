@@ -43,6 +43,10 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
       case Stage::kNvrtc:
         return nvrtc.ok() ? RunNvrtc(*nvrtc, *toolchain, job, files.output)
                           : toolchain->PathOf(kNvrtcFile).status();
+      case Stage::kStockNvrtc:
+        return nvrtc.ok() ? RunStockNvrtc(*nvrtc, job) : toolchain->PathOf(kNvrtcFile).status();
+      case Stage::kTileiras:
+        return BecomeTileiras(*toolchain, job, files.output);
       case Stage::kPreprocess:
         return BecomePreprocessor(*toolchain, job, files);
       case Stage::kCicc:

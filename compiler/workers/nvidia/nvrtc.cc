@@ -8,12 +8,10 @@
 #include "compiler/workers/nvidia/tools.h"
 #include "core/base/subprocess.h"
 #include "core/base/text.h"
+#include "core/request/nvrtc_call.h"
 
 namespace cubinet {
 namespace {
-
-constexpr int kInvalidOption = 5;
-constexpr int kCompilationError = 6;
 
 std::vector<std::string> ArgumentsFor(const Job& job) {
   std::vector<std::string> arguments = {"--no-cache"};
@@ -52,7 +50,8 @@ absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain) {
   // NVRTC would search for its builtins by name, and take whichever it found.
   CUBINET_RETURN_IF_ERROR(Library::Load(toolchain.PathOf(kNvrtcBuiltinsFile)).status());
   CUBINET_ASSIGN_OR_RETURN(Library nvrtc, Library::Load(toolchain.PathOf(kNvrtcFile)));
-  CUBINET_RETURN_IF_ERROR(nvrtc.Require("nvrtcSetPCHHeapSize", kPrecompiledHeapBytes));
+  // A framework's own library may be too old to have this.
+  nvrtc.Call("nvrtcSetPCHHeapSize", kPrecompiledHeapBytes);
   return nvrtc;
 }
 
@@ -76,7 +75,7 @@ absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolch
   JobResult result{
       .accepted = code == 0, .headers_read = files.read(), .headers_absent = files.absent()};
   CUBINET_ASSIGN_OR_RETURN(result.log, nvrtc.FetchText("nvrtcGetProgramLog", program));
-  if (code != 0 && code != kCompilationError && code != kInvalidOption) {
+  if (code != 0 && code != kNvrtcCompilationError && code != kNvrtcInvalidOption) {
     return absl::InternalError(absl::StrCat(result.log, "NVRTC returned code ", code));
   }
   if (job.precompile || job.precompiled)

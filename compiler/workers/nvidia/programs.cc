@@ -10,6 +10,7 @@
 #include "compiler/workers/nvidia/hermetic/file_table.h"
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 #include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
+#include "compiler/workers/nvidia/hermetic/tile_shim.h"
 #include "compiler/workers/nvidia/tools.h"
 #include "core/base/environment.h"
 #include "core/base/paths.h"
@@ -164,6 +165,24 @@ absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFil
   return Become(toolchain, kCiccFile, job,
                 {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name",
                  JoinPath(kOutputDirectory, kStubsOutput), input.path, "-o", out});
+}
+
+absl::Status BecomeTileiras(const Toolchain& toolchain, const Job& job, int output) {
+  CUBINET_RETURN_IF_ERROR(toolchain.PathOf(kTileirasFile).status());
+  CUBINET_ASSIGN_OR_RETURN(const std::string nvvm, toolchain.PathOf(kNvvmFile));
+  CUBINET_ASSIGN_OR_RETURN(const std::string ptxas, toolchain.PathOf(kPtxasFile));
+  CUBINET_ASSIGN_OR_RETURN(const std::string in, Inherit(job.inputs[0]));
+  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(output));
+  CUBINET_ASSIGN_OR_RETURN(const std::string shim,
+                           Inherit(File::FromContent("", std::string(TileShimLibrary()))));
+  CUBINET_ASSIGN_OR_RETURN(const std::string heap,
+                           Inherit(File::FromContent("", std::string(FixedHeapLibrary()))));
+  setenv("LD_PRELOAD", absl::StrCat(shim, " ", heap).c_str(), 1);
+  setenv("CUDA_HOME", kToolchainDirectory, 1);
+  setenv(kTileNvvmVariable, nvvm.c_str(), 1);
+  setenv(kTilePtxasVariable, ptxas.c_str(), 1);
+  setenv(kTileOutputVariable, out.c_str(), 1);
+  return Become(toolchain, kTileirasFile, job, {in, "-o", out});
 }
 
 absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output) {

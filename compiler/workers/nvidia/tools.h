@@ -15,6 +15,9 @@ absl::StatusOr<Library> LoadNvrtc(const Toolchain& toolchain);
 absl::StatusOr<JobResult> RunNvrtc(const Library& nvrtc, const Toolchain& toolchain, const Job& job,
                                    int output);
 
+// An NvrtcCall to an NvrtcResult.
+absl::StatusOr<JobResult> RunStockNvrtc(const Library& nvrtc, const Job& job);
+
 absl::StatusOr<JobResult> RunJitLink(const Toolchain& toolchain, const Job& job);
 
 // Each input's path is its target's name.
@@ -26,6 +29,8 @@ absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output)
 absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
                                 const JobFiles& written);
 absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& written);
+// It ends by becoming ptxas in turn.
+absl::Status BecomeTileiras(const Toolchain& toolchain, const Job& job, int output);
 // For a stage whose row names its program.
 absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int output);
 absl::Status BecomeFatbinary(const Toolchain& toolchain, const Job& job, int output);

@@ -3,7 +3,8 @@ if(CUBINET_PORTABLE)
   add_compile_definitions(__NO_INLINE__)
 endif()
 
-# Three libraries that are preloaded into NVIDIA's programs. The worker carries their bytes.
+# Libraries that are preloaded into NVIDIA's programs. The worker carries their bytes, and hands them
+# over as files in memory, so they need not be visible in the sandbox.
 add_library(fixed_heap MODULE fixed_heap.cc)
 _cubinet_own_code(fixed_heap)
 target_compile_definitions(fixed_heap PRIVATE CUBINET_PRELOADED=true)
@@ -23,17 +24,21 @@ target_link_options(step_shim PRIVATE -s -fno-sanitize=all LINKER:--as-needed,--
 # functions too, so libc must come first, and g++ would move a plain -lc to the end.
 target_link_libraries(step_shim PRIVATE -Wl,-lc)
 target_link_libraries(fixed_heap PRIVATE -Wl,-lc)
-set(step_shim_file ${CMAKE_CURRENT_BINARY_DIR}/libstep_shim.so)
-set(fixed_heap_file ${CMAKE_CURRENT_BINARY_DIR}/libfixed_heap.so)
-set(file_shim_file ${CMAKE_CURRENT_BINARY_DIR}/libfile_shim.so)
-set_source_files_properties(preloaded_libraries.cc PROPERTIES
-  OBJECT_DEPENDS "${fixed_heap_file};${file_shim_file};${step_shim_file}"
-  COMPILE_DEFINITIONS "CUBINET_FIXED_HEAP_FILE=\"${fixed_heap_file}\";CUBINET_FILE_SHIM_FILE=\"${file_shim_file}\";CUBINET_STEP_SHIM_FILE=\"${step_shim_file}\"")
+add_library(tile_shim MODULE tile_shim.cc)
+_cubinet_own_code(tile_shim)
+target_compile_options(tile_shim PRIVATE -U_FORTIFY_SOURCE -fno-sanitize=all)
+target_link_libraries(tile_shim PRIVATE ${CMAKE_DL_LIBS})
+target_link_options(tile_shim PRIVATE -s -static-libstdc++ -fno-sanitize=all
+  LINKER:--exclude-libs,ALL,--no-undefined)
 
-cubinet_library(hermetic OBJECT EXCEPT file_shim.cc fixed_mappings.cc step_shim.cc PUBLIC cubinet::job)
+cubinet_library(hermetic OBJECT EXCEPT file_shim.cc fixed_mappings.cc step_shim.cc tile_shim.cc
+  PUBLIC cubinet::job)
 cubinet_embed(cubinet_hermetic WrittenNvrtcHeaders nvrtc_headers)
 cubinet_embed(cubinet_hermetic OwnHeaders own_headers)
-add_dependencies(cubinet_hermetic file_shim fixed_heap step_shim)
+cubinet_embed_library(cubinet_hermetic FileShimLibrary file_shim)
+cubinet_embed_library(cubinet_hermetic FixedHeapLibrary fixed_heap)
+cubinet_embed_library(cubinet_hermetic StepShimLibrary step_shim)
+cubinet_embed_library(cubinet_hermetic TileShimLibrary tile_shim)
 target_compile_definitions(cubinet_hermetic PRIVATE CUBINET_PRELOADED=false)
 # NVIDIA's libraries must call the worker's own versions of these.
 foreach(function __xstat calloc fopen fopen64 free getcwd getpid malloc mkstemp mmap realloc stat time)

@@ -23,9 +23,10 @@
 #include <cstring>
 #include <ctime>
 
-#include "compiler/workers/nvidia/hermetic/virtual_files.h"
+#include "compiler/job/virtual_paths.h"
+#include "compiler/workers/nvidia/hermetic/answered_files.h"
 
-using cubinet::VirtualFiles;
+using cubinet::AnsweredFiles;
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
 #pragma GCC visibility push(default)
@@ -40,20 +41,22 @@ time_t time(time_t* result) noexcept {
 // The worker's own calls come here too. So this, fopen() and stat() give the true answer unless a
 // compile is under way.
 pid_t getpid() noexcept {
-  return VirtualFiles::Current() != nullptr ? 1 : static_cast<pid_t>(syscall(SYS_getpid));
+  return AnsweredFiles::Current() != nullptr ? 1 : static_cast<pid_t>(syscall(SYS_getpid));
 }
 
 char* getcwd(char* buffer, size_t size) noexcept {
-  if (buffer == nullptr) return strdup(cubinet::kWorkingDirectory);
-  if (size <= strlen(cubinet::kWorkingDirectory)) {
+  const AnsweredFiles* files = AnsweredFiles::Current();
+  const char* folder = files != nullptr ? files->WorkingDirectory() : cubinet::kWorkingDirectory;
+  if (buffer == nullptr) return strdup(folder);
+  if (size <= strlen(folder)) {
     errno = ERANGE;
     return nullptr;
   }
-  return strncpy(buffer, cubinet::kWorkingDirectory, size);
+  return strncpy(buffer, folder, size);
 }
 
 FILE* fopen(const char* path, const char* mode) {
-  if (VirtualFiles* files = VirtualFiles::Current()) return files->Open(path, mode);
+  if (AnsweredFiles* files = AnsweredFiles::Current()) return files->Open(path, mode);
   const auto libc_fopen = reinterpret_cast<decltype(&fopen)>(dlsym(RTLD_NEXT, "fopen"));
   return libc_fopen(path, mode);
 }
@@ -65,7 +68,7 @@ FILE* fopen64(const char* path, const char* mode) { return fopen(path, mode); }
 int mkstemp(char* /*name*/) { return memfd_create("scratch", 0); }
 
 int stat(const char* path, struct stat* info) noexcept {
-  if (VirtualFiles* files = VirtualFiles::Current()) return files->Stat(path, info);
+  if (AnsweredFiles* files = AnsweredFiles::Current()) return files->Stat(path, info);
   return fstatat(AT_FDCWD, path, info, 0);
 }
 

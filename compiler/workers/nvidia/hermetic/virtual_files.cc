@@ -21,8 +21,6 @@
 namespace cubinet {
 namespace {
 
-VirtualFiles* current = nullptr;
-
 // The compiler tells files apart by inode, also across a precompiled header, which another job has
 // made. So the number depends on the path alone, and not on the order in which files are read.
 ino_t InodeOf(const std::string& path) {
@@ -40,12 +38,7 @@ VirtualFiles::VirtualFiles(const Toolchain& toolchain, const Job& job, int preco
       source_(Resolve(job.inputs[0].path)) {
   for (const File& file : job.headers) request_files_[file.path] = &file;
   request_files_[job.inputs[0].path] = job.inputs.data();
-  current = this;
 }
-
-VirtualFiles::~VirtualFiles() { current = nullptr; }
-
-VirtualFiles* VirtualFiles::Current() { return current; }
 
 absl::StatusOr<std::string> VirtualFiles::Load(const std::string& path) {
   if (const auto name = PathBelow(kWorkingDirectory, path)) {

@@ -18,26 +18,19 @@
 
 #include "compiler/job/job.h"
 #include "compiler/job/virtual_paths.h"
+#include "compiler/workers/nvidia/hermetic/answered_files.h"
 
 namespace cubinet {
 
-// Answers the C library's file calls (see interpose.cc) for as long as it lives. A process may have
-// only one at a time.
-class VirtualFiles {
+class VirtualFiles final : public AnsweredFiles {
  public:
   // `toolchain` and `job` must outlive it. The file at kPrecompiledPath is the descriptor
   // `precompiled`.
   VirtualFiles(const Toolchain& toolchain, const Job& job, int precompiled);
-  ~VirtualFiles();
-  VirtualFiles(const VirtualFiles&) = delete;
-  VirtualFiles& operator=(const VirtualFiles&) = delete;
 
-  // Null while there is none.
-  static VirtualFiles* Current();
-
-  // These act as fopen() and stat(). A path that names no virtual file fails with ENOENT.
-  FILE* Open(const char* path, const char* mode);
-  int Stat(const char* path, struct stat* info);
+  FILE* Open(const char* path, const char* mode) override;
+  int Stat(const char* path, struct stat* info) override;
+  const char* WorkingDirectory() const override { return kWorkingDirectory; }
 
   // The first failure to give the compiler a file that exists. The compiler took that file for
   // absent, so its verdict is void.

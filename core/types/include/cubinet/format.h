@@ -19,6 +19,10 @@ enum class Format : uint8_t {
   kCubin,
   kFatbin,
   kSass,
+  kTileIr,
+  // These two are between Cubinet's libnvrtc and its server.
+  kNvrtcCall,
+  kNvrtcResult,
 };
 
 // "cuda", "ptx", ...; and back, in any letter case.

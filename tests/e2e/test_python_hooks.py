@@ -1,0 +1,30 @@
+"""What `cubinet exec` adds to a Python, as far as it goes without the frameworks."""
+
+import sys
+
+import pytest
+
+from harness import BIN
+
+EXEC = [BIN / "cubinet", "exec", "--"]
+
+
+def test_the_environments_own_sitecustomize_still_runs(cli):
+    cli.write("site/sitecustomize.py", "print('mine', end=' ')")
+    script = "import sitecustomize, sys; print(sitecustomize.__file__, 'socket' in sys.modules)"
+    command = [sys.executable, "-c", script]
+    env = {"PYTHONPATH": str(cli.folder / "site")}
+    assert cli.launch(*EXEC, *EXEC, *command, **env) == cli.launch(*command, **env)
+
+
+@pytest.mark.parametrize("version", ["3.3.1", "4.0.0"])
+def test_another_release_is_refused_by_name(cli, version):
+    cli.write("triton/__init__.py", f"__version__ = '{version}'")
+    command = [*EXEC, sys.executable, "-W", "error", "-c", "import triton; print('ran')"]
+    assert cli.launch(*command).startswith(f"ran\ncubinet: warning: Triton {version} is not cached")
+    assert "knows Triton 3.4 to" in cli.launch(*command, status=1, CUBINET_STRICT="yes")
+
+
+def test_no_frameworks_compiler_is_changed(cli):
+    names = ["CUDA_ROOT", "XLA_FLAGS", "TRITON_PTXAS_PATH", "TRITON_CACHE_MANAGER", "LD_PRELOAD"]
+    assert cli.launch(*EXEC, "printenv", *names, status=1) == cli.launch("printenv", *names, status=1)

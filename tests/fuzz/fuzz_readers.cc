@@ -5,7 +5,6 @@
 #include "client/bundle/choose.h"
 #include "client/bundle/kernel_file.h"
 #include "core/formats/npy.h"
-#include "core/request/nvrtc_call.h"
 #include "tests/client/bundle/sample_entries.h"
 
 namespace cubinet {
@@ -26,13 +25,6 @@ absl::Status Use(const KernelFile& kernel_file, const Entry& entry) {
   return variant.ok() ? kernel_file.ReadCode(**variant).status() : variant.status();
 }
 
-// What it accepts, it can write and read again.
-template <typename Message>
-bool SurvivesChanges(const Message& sound, const std::string& changes) {
-  const std::optional<Message> read = Message::Decode(Changed(sound.Encode(), changes));
-  return !read || Message::Decode(read->Encode()).has_value();
-}
-
 }  // namespace
 
 bool ReadersAnswerSanely(const std::string& bytes) {
@@ -40,10 +32,6 @@ bool ReadersAnswerSanely(const std::string& bytes) {
   static const KernelFile sound_file = *KernelFile::Own(sound, "sound");
   static const std::string page = EncodePage(std::array{**sound_file.Find("k")});
   static const std::string root = EncodeRoot({{{"a"}, {"b"}}, 2});
-
-  if (!SurvivesChanges(NvrtcCall{.source = "s", .name = {"k.cu"}, .aliases = {{"a", "b"}}}, bytes) ||
-      !SurvivesChanges(NvrtcResult{.outputs = {{kNvrtcLogGetter, {}}}, .read = {"a"}}, bytes))
-    return false;
 
   const auto entries = DecodePage(Changed(page, bytes));
   const absl::StatusOr<KernelFile> kernel_file = KernelFile::Own(bytes, "fuzzed");

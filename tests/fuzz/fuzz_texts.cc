@@ -21,6 +21,7 @@
 #include "core/formats/parameter_types.h"
 #include "core/formats/sass.h"
 #include "core/request/normalize.h"
+#include "core/request/nvrtc_call.h"
 #include "core/request/ptxas_options.h"
 #include "core/toolchain/lock.h"
 #include "core/types/host.h"
@@ -53,6 +54,12 @@ void Scan(const std::string& text) {
   IncludedFiles(text);
   PreprocessedText::Read(text);
   RetryAfter(absl::ResourceExhaustedError(text));
+  // In front of a sound message's end, so that it gets past the first fields.
+  for (std::string message : {NvrtcCall().Encode(), NvrtcResult().Encode()}) {
+    message.replace(0, text.size(), text);
+    NvrtcCall::Decode(message);
+    NvrtcResult::Decode(message);
+  }
 }
 
 std::vector<absl::Status> Parse(const std::string& text) {

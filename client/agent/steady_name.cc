@@ -1,7 +1,5 @@
 #include "client/agent/steady_name.h"
 
-#include <algorithm>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "core/base/environment.h"
@@ -11,14 +9,22 @@
 namespace cubinet {
 namespace {
 
-// A file that mkstemp has made, or one in a folder of mkdtemp's. Deeper ones are a project's.
+// Whether Python's tempfile has made that file or folder: it lies in the temporary folder, and has
+// eight random characters after "tmp" or the caller's prefix. A name that a person chose stays.
 bool IsTemporary(const std::string& path) {
-  return std::ranges::any_of(
-      std::array<std::string, 2>{Variable("TMPDIR"), "/tmp"}, [&](const std::string& given) {
-        const std::string folder = TidySpelling(given);
-        return folder.size() > 1 &&
-               (ParentOf(path) == folder || ParentOf(ParentOf(path)) == folder);
-      });
+  constexpr size_t kRandom = 8;
+  const std::string name = BaseName(path);
+  const std::string stem = name.substr(0, name.rfind('.'));
+  if (stem.size() <= kRandom) return false;
+  const std::string prefix = stem.substr(0, stem.size() - kRandom);
+  const bool looks_random =
+      (prefix == "tmp" || prefix.ends_with('_')) &&
+      stem.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", prefix.size()) ==
+          std::string::npos;
+  const std::string folder = ParentOf(path);
+  return looks_random && !folder.empty() &&
+         (folder == "/tmp" || folder == TidySpelling(Variable("TMPDIR")) ||
+          folder + "/" == TidySpelling(Variable("TMPDIR")));
 }
 
 // The file itself, and all below its folder.
@@ -32,11 +38,18 @@ std::string Moved(const std::string& path, const std::string& from, const std::s
 }  // namespace
 
 SteadyName::SteadyName(const NvrtcCall& call) {
-  if (call.name.empty() || !IsTemporary(call.name[0])) return;
-  temporary_ = call.name[0];
-  // Private symbols are told apart by the name, so different sources must not share one.
-  const std::string hash = Digest::Of(call.source).Hex().substr(0, 16);
-  steady_ = absl::StrCat("/cubinet/", hash, "/program", LowerCaseExtension(temporary_));
+  if (call.name.empty()) return;
+  const std::string& name = call.name[0];
+  // The names of private symbols hold the file's name, but not its folder's.
+  if (IsTemporary(ParentOf(name))) {
+    temporary_ = name;
+    steady_ = absl::StrCat("/cubinet/temporary/", BaseName(name));
+  } else if (IsTemporary(name)) {
+    temporary_ = name;
+    // Different sources must not share those names.
+    steady_ = absl::StrCat("/cubinet/temporary/", Digest::Of(call.source).Hex().substr(0, 16),
+                           LowerCaseExtension(name));
+  }
 }
 
 std::string SteadyName::ToServer(const std::string& path) const {

@@ -7,7 +7,7 @@
 namespace cubinet {
 
 // CuPy and cuda.core name each program after a new temporary file, which must stay out of the key.
-// The server gets a name that follows from the source in its place. Other names stay as they are.
+// The server gets a steady name in its place. Other names stay as they are.
 class SteadyName {
  public:
   // Changes nothing.

@@ -131,15 +131,22 @@ def test_a_file_that_no_source_could_include_is_not_sent(cli):
     assert "outside the include folders" in refused["ProgramLog"][1]
 
 
-@pytest.mark.parametrize("options", [[], ["-lineinfo"]])
-def test_a_temporary_name_stays_out_of_the_key_and_in_the_log(cli, options):
-    source = f"__global__ void k(int* p) {{ int unused{len(options)}; *p = 1; }}"
-    names = ["/tmp/tmpab12cd34/0123.cubin.cu", "/tmp/tmpzz99yy88/4567.cubin.cu"]
+@pytest.mark.parametrize(
+    ("pattern", "options"), [("/tmp/tmp{}/0123.cubin.cu", []), ("/tmp/app_k_{}.cu", ["-lineinfo"])]
+)
+def test_a_temporary_name_stays_out_of_the_key_and_in_the_log(cli, pattern, options):
+    source = "namespace { __device__ int v; }\n__global__ void k() { int unused; ++v; }"
+    names = [pattern.format(random) for random in ["ab12cd34", "zz99_y88"]]
     programs = [{"source": source, "name": n, "options": ["-arch=sm_90", *options]} for n in names]
     ours, stock = probe(cli, *programs), probe(cli, *programs, prefix=[])
     assert [call["outcome"] for call in calls(cli)] == ["miss", "hit"]
     assert [each["ProgramLog"] for each in ours] == [each["ProgramLog"] for each in stock]
     assert options or ours == stock
+
+
+@pytest.mark.parametrize("name", ["/tmp/kernel.cu", "/tmp/project/k.cu"])
+def test_a_name_that_a_person_chose_stays(cli, name):
+    check_same(cli, {"source": "__device__ char file[] = __FILE__;", "name": name})
 
 
 @pytest.mark.parametrize(

@@ -76,10 +76,11 @@ source = '''#include <Python.h>
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "launcher"};
 PyMODINIT_FUNC PyInit_launcher(void) { return PyModule_Create(&module); }'''
 print(triton.runtime.build.compile_module_from_src(source, "launcher").__name__)"""
-    # The second machine has no C compiler.
-    for env in [{}, {"PATH": ""}]:
-        cli = new_cli(server, TRITON_CACHE_DIR="triton")
-        assert cli.launch(*EXEC, sys.executable, "-c", script, **env) == "launcher\n"
+    for outcome in ["miss", "hit"]:
+        cli = new_cli(server, TRITON_CACHE_DIR="triton", CUBINET_LOG="log")
+        assert cli.launch(*EXEC, sys.executable, "-c", script) == "launcher\n"
+        assert cli.read("log").count(f'"{outcome}"'.encode()) == 1
+        assert server.stats()["entry_puts"] == 1
 
 
 def test_an_image_filled_from_a_record_needs_no_server(tmp_path, new_server, new_cli, machine):

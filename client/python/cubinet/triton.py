@@ -114,12 +114,19 @@ def _check_launch(variant: Variant, facts: Any) -> None:
         )
 
 
-def _own_toolchain(target: GPUTarget) -> str | None:
-    """The server's toolchain with the ptxas that Triton wrote the PTX for, if it has one."""
+def _capability(target: str) -> int:
+    number = re.fullmatch(r"(?:sm_?)?(\d+)\.?(\d)a?", target.lower())
+    if not number:
+        raise InputError(f"{target!r} is none of Triton's targets, such as 'sm_80' or 'sm_100a'")
+    return int(number[1] + number[2])
+
+
+def _own_toolchain(capability: int) -> str | None:
+    """The server's toolchain with the ptxas that Triton writes that GPU's PTX for, if it has one."""
     from triton.backends.nvidia import compiler
 
     # Before 3.6, Triton has one ptxas for all targets.
-    ptxas = compiler.get_ptxas(target.arch) if _RELEASE >= (3, 6) else compiler.get_ptxas()
+    ptxas = compiler.get_ptxas(capability) if _RELEASE >= (3, 6) else compiler.get_ptxas()
     # Under `cubinet exec` that is a stand-in, beside a link to the real one.
     replaced = Path(ptxas.path).with_name(".replaced")
     try:
@@ -130,12 +137,9 @@ def _own_toolchain(target: GPUTarget) -> str | None:
         return None
 
 
-def _describe(variant: Variant, target: str, path: Path, uses_own_ptxas: bool) -> dict[str, Any]:
+def _describe(variant: Variant, target: str, path: Path) -> dict[str, Any]:
     """Writes its PTX to `path`, and gives its line of a manifest."""
-    number = re.fullmatch(r"(?:sm_?)?(\d+)\.?(\d)a?", target.lower())
-    if not number:
-        raise InputError(f"{target!r} is none of Triton's targets, such as 'sm_80' or 'sm_100a'")
-    gpu = GPUTarget("cuda", int(number[1] + number[2]), 32)
+    gpu = GPUTarget("cuda", _capability(target), 32)
     try:
         compiled = triton.compile(_source(variant), target=gpu, options=dict(variant.options))
     except (AssertionError, KeyError) as error:
@@ -168,8 +172,7 @@ def _describe(variant: Variant, target: str, path: Path, uses_own_ptxas: bool) -
         tags["scratch_bytes_per_block"] = str(facts.global_scratch_size)
     # Triton's way around a fault of CUDA 13's ptxas.
     workaround = ["--regAllocOptLevel=2"] if _RELEASE >= (3, 7) else []
-    toolchain = _own_toolchain(gpu) if uses_own_ptxas else None
-    return ({"toolchain": toolchain} if toolchain else {}) | {
+    return {
         "id": variant.id,
         "source": path.name,
         "targets": re.findall(r"\.target (sm_\w+)", ptx)[:1],
@@ -199,18 +202,17 @@ def build(
     if not variants or not each_target:
         raise InputError("a bundle needs at least one variant and one target")
     names_toolchain = any(flag.startswith(("--toolchain", "--server")) for flag in flags)
-    uses_own_ptxas = not names_toolchain and not os.environ.get("CUBINET_TOOLCHAIN")
+    if not names_toolchain and not os.environ.get("CUBINET_TOOLCHAIN"):
+        # A kernel has one toolchain, and the newest target's ptxas takes the others' PTX too.
+        toolchain = _own_toolchain(max(map(_capability, each_target)))
+        flags += [f"--toolchain={toolchain}"] if toolchain else []
     with tempfile.TemporaryDirectory(prefix="cubinet-") as folder:
         # Triton makes other PTX for each target, so each has a manifest of its own.
         parts = [Path(folder, str(index), "part.bundle") for index in range(len(each_target))]
         for target, part in zip(each_target, parts, strict=True):
             part.parent.mkdir()
             lines = [
-                json.dumps(
-                    _describe(
-                        variant, target, part.with_name(f"triton_{number}.ptx"), uses_own_ptxas
-                    )
-                )
+                json.dumps(_describe(variant, target, part.with_name(f"triton_{number}.ptx")))
                 for number, variant in enumerate(variants)
             ]
             manifest = part.with_name("triton.jsonl")

@@ -131,3 +131,33 @@ def test_the_example_of_a_triton_bundle(new_cli, name):
     example = EXAMPLES / "frameworks" / "triton_bundle.py"
     cli.launch(python_with(name), example, "k.bundle", PYTHONPATH=str(BIN.parent / "python"))
     cli.run("check", "k.bundle", "--device=10.0")
+
+
+GRADIENT = """
+import os, torch
+
+@torch.library.custom_op("my::same", mutates_args=())
+def same(x: torch.Tensor) -> torch.Tensor:
+    return x.clone()
+
+same.register_fake(torch.empty_like)
+same.register_autograd(lambda _, gradient: gradient * int(os.environ["FACTOR"]))
+x = torch.ones(1, requires_grad=True)
+torch.compile(lambda x: same(x))(x).backward()
+print(int(x.grad))
+"""
+
+
+@pytest.mark.parametrize("name", ["torch-oldest", "torch-newest"])
+def test_a_custom_operators_new_gradient_is_used(cli, name):
+    command = ["exec", "--", python_with(name), cli.write("program.py", GRADIENT)]
+    for factor in "23":
+        env = {"FACTOR": factor, "TORCHINDUCTOR_CACHE_DIR": str(cli.folder / factor)}
+        assert cli.run(*command, **env).stdout == f"{factor}\n"
+
+
+def test_jax_dumps_on_each_run(cli):
+    for folder in ["first", "second"]:
+        flags = f"--xla_dump_to={folder}"
+        cli.run("exec", "--", python_with("jax-newest"), "-c", JAX, XLA_FLAGS=flags)
+    assert len(list(cli.folder.glob("first/*"))) == len(list(cli.folder.glob("second/*"))) > 0

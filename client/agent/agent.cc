@@ -20,6 +20,12 @@ namespace {
 // NotFound is "none".
 using Answer = absl::StatusOr<std::string>;
 
+ClientSettings AgentsSettings() {
+  ClientSettings settings = ClientSettings::FromEnvironment();
+  settings.idle_timeout = kProgramsPatience;
+  return settings;
+}
+
 class Agent {
  public:
   Answer AnswerTo(const Fields& asked) {
@@ -67,7 +73,7 @@ class Agent {
   }
 
   const std::string log_ = LogFromEnvironment();
-  Session session_{ClientSettings::FromEnvironment(), {.pause = kOutagePause}};
+  Session session_{AgentsSettings(), {.pause = kOutagePause}};
   NvrtcStandIn nvrtc_{session_};
 };
 

@@ -1,8 +1,7 @@
 #include "client/agent/links.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
-
-#include <cstdlib>
 
 #include "client/disk_cache/client_cache.h"
 #include "client/launcher/tool_parts.h"
@@ -45,10 +44,14 @@ absl::StatusOr<Links> Links::Create() {
       JoinPath(cache.directory(), "links/" + NameFor(program + FileStamp(program)));
   if (cache.Create().ok() && CreateDirectories(kept).ok() && access(kept.c_str(), W_OK) == 0)
     return Links(kept);
-  std::string scratch =
-      JoinPath(RealPath(Variable("TMPDIR")).value_or("/tmp"), "cubinet-links-XXXXXX");
-  if (mkdtemp(scratch.data()) == nullptr)
+  // Programs run what is in it, so no other user may have made it.
+  const std::string scratch = absl::StrCat(RealPath(Variable("TMPDIR")).value_or("/tmp"),
+                                           "/cubinet-links-", geteuid(), "-", BaseName(kept));
+  struct stat info{};
+  if ((mkdir(scratch.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(scratch.c_str(), &info) != 0)
     return SystemError("write to the cache, or create " + scratch);
+  if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+    return Rejected("the cache cannot be written, and ", scratch, " is not this user's alone");
   return Links(scratch);
 }
 

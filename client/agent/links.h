@@ -12,7 +12,7 @@ namespace cubinet {
 // it has made, or had made before. Safe beside other processes.
 class Links {
  public:
-  // In the cache, or in a new temporary folder if that cannot be written.
+  // In the cache, or in the temporary folder if that cannot be written.
   static absl::StatusOr<Links> Create();
   explicit Links(std::string folder) : folder_(std::move(folder)) {}
 

@@ -27,6 +27,21 @@ struct Program {
   std::optional<NvrtcResult> served;
 };
 
+// `exec` preloads this for one program. That one's children may be linked against another NVRTC.
+void KeepFromChildren(const std::string& own_path) {
+  const char* value = std::getenv("LD_PRELOAD");
+  std::string list = std::string(value != nullptr ? value : "") + ":";
+  const size_t place = list.find(own_path + ":");
+  if (place == std::string::npos) return;
+  list.erase(place, own_path.size() + 1);
+  if (list.empty()) {
+    unsetenv("LD_PRELOAD");
+  } else {
+    list.pop_back();
+    setenv("LD_PRELOAD", list.c_str(), 1);
+  }
+}
+
 class Library {
  public:
   // It is never destroyed, since other threads may still compile while the program ends.
@@ -67,6 +82,7 @@ class Library {
     dladdr(reinterpret_cast<void*>(&Get), &own);
     const std::string path = own.dli_fname;
     folder_ = path.substr(0, path.rfind('/'));
+    KeepFromChildren(path);
     real_ = dlopen(real_path().c_str(), RTLD_LAZY);
     // With a null handle, dlsym would find this library's functions, which would call themselves.
     if (real_ == nullptr) {

@@ -56,8 +56,13 @@ std::string VariableOfReplaced(const std::string& link) {
                       ToPlainName(BaseName(ParentOf(link)) + "_" + BaseName(link)));
 }
 
+bool IsForOneProgram(const std::string& path) {
+  return absl::StrContains(path, '/') && IsFile(JoinPath(ParentOf(path), kReplacedLink));
+}
+
 std::string FindReplacedTool(const std::string& path) {
   if (IsOtherProgram(path)) return path;
+  if (IsForOneProgram(path)) return ChosenByCaller(path).front();
   const std::string tool = ToolOf(path);
   for (const std::string& value : {Variable(VariableOfReplaced(path).c_str()),
                                    Variable(tool == "nvcc" ? "CUBINET_NVCC" : "CUBINET_PTXAS")}) {

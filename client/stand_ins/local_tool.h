@@ -11,6 +11,8 @@ std::string ToolOf(const std::string& path);
 
 // Beside a stand-in that is for one program alone: a link to that program.
 inline constexpr const char* kReplacedLink = ".replaced";
+// No variable gives such a stand-in another program or toolchain.
+bool IsForOneProgram(const std::string& path);
 
 // In which `cubinet exec` keeps what a framework's variable held before it named `link`.
 std::string VariableOfReplaced(const std::string& link);

@@ -8,6 +8,9 @@
 
 namespace cubinet {
 
+// The idle timeout for a running program, which could compile for itself in less.
+inline constexpr std::chrono::seconds kProgramsPatience{5};
+
 struct ReplacedTool {
   static ReplacedTool At(const Session& session, std::string path);
 

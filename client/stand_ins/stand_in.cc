@@ -13,6 +13,7 @@
 #include "client/stand_ins/outcome_counts.h"
 #include "client/stand_ins/ptxas_stand_in.h"
 #include "client/stand_ins/record_ptx.h"
+#include "client/stand_ins/replaced_tool.h"
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
@@ -24,6 +25,15 @@ namespace {
 
 constexpr int kStrictRefused = 3;
 constexpr int kNoProgram = 127;
+
+ClientSettings SettingsFor(const std::string& path) {
+  ClientSettings settings = ClientSettings::FromEnvironment();
+  if (IsForOneProgram(path)) {
+    settings.toolchain.clear();
+    settings.idle_timeout = kProgramsPatience;
+  }
+  return settings;
+}
 
 class StandIn {
  public:
@@ -129,7 +139,7 @@ class StandIn {
   const bool is_strict_ = StrictFromEnvironment();
   const std::string log_ = LogFromEnvironment();
   // Never destroyed: closing the connection takes longer than ending the process does.
-  Session& session_ = *new Session(ClientSettings::FromEnvironment(), {.pause = kOutagePause});
+  Session& session_ = *new Session(SettingsFor(path_), {.pause = kOutagePause});
 };
 
 }  // namespace

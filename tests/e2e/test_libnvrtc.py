@@ -251,6 +251,15 @@ def test_a_program_in_c(cli, is_linked, by):
     assert len(calls(cli)) == 1
 
 
+def test_a_child_keeps_its_own_library(cli):
+    newer = toolchain_file("lib/libnvrtc.so.13", "cuda-13.5")
+    parent = PROGRAM_IN_C.replace("  int status =", '  system("./child");\n  int status =')
+    for name, source, library in [("parent", parent, NVRTC), ("child", PROGRAM_IN_C, newer)]:
+        flags = ["-include", "stdlib.h", "-DLINKED", library, f"-Wl,-rpath,{library.parent}"]
+        cli.launch("gcc", cli.write("main.c", source), f"-I{INCLUDE}", *flags, "-o", name)
+    assert re.findall(r"(?m)^13\.\d", cli.launch(*EXEC, "./parent")) == ["13.5", "13.0"]
+
+
 def test_it_is_small_and_exports_only_nvrtcs_symbols(cli):
     probe(cli, PROGRAMS["plain"])
     [ours] = cli.cache.glob("links/*/nvrtc-*/libnvrtc.so.13")

@@ -28,3 +28,22 @@ def test_another_release_is_refused_by_name(cli, version):
 def test_no_frameworks_compiler_is_changed(cli):
     names = ["CUDA_ROOT", "XLA_FLAGS", "TRITON_PTXAS_PATH", "TRITON_CACHE_MANAGER", "LD_PRELOAD"]
     assert cli.launch(*EXEC, "printenv", *names, status=1) == cli.launch("printenv", *names, status=1)
+
+
+def test_a_hook_that_fails_costs_only_its_cache(cli):
+    cli.write("triton.py", "print('a client')")
+    assert cli.launch(*EXEC, sys.executable, "-c", "import triton") == "a client\n"
+    cli.write("jax/_src/config.py", "print('moved')")
+    said = cli.launch(*EXEC, sys.executable, "-c", "import jax._src.config")
+    assert said.startswith("moved\ncubinet: warning: jax._src.config is not cached")
+    cli.write("triton.py", "raise KeyError('its own')")
+    assert "its own" in cli.launch(*EXEC, sys.executable, "-c", "import triton", status=1)
+
+
+def test_without_a_cache_all_runs_share_one_temporary_folder(cli):
+    env = {"CUBINET_CACHE_DIR": "/dev/null/cache", "TMPDIR": str(cli.folder)}
+    for _ in range(2):
+        cli.launch(*EXEC, "true", **env)
+    [folder] = cli.folder.glob("cubinet-links-*")
+    folder.chmod(0o777)
+    assert "not this user's alone" in cli.launch(*EXEC, "true", **env)

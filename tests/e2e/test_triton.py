@@ -68,6 +68,21 @@ def test_the_users_own_ptxas_and_cache_manager_stay(new_server, machine):
     assert (server.stats()["entry_puts"], server.stats()["compiles"]) == (0, 2)
 
 
+def test_no_variable_exchanges_tritons_ptxas(new_server, machine):
+    others = {"CUBINET_TOOLCHAIN": "cuda-13.5", "CUBINET_PTXAS": str(toolchain_file("bin/ptxas"))}
+    server = new_server()
+    assert machine(server, *EXEC, **PLAIN, **others)[1][:2] == machine(server, **PLAIN)[1][:2]
+
+
+def test_the_cache_may_be_cleared_while_triton_runs(cli):
+    script = """
+import os, shutil, triton
+triton.knobs.nvidia.ptxas
+shutil.rmtree(os.environ["CUBINET_CACHE_DIR"])
+assert os.path.exists(triton.knobs.nvidia.ptxas.path)"""
+    cli.launch(*EXEC, sys.executable, "-c", script)
+
+
 def test_a_launcher_is_shared(new_server, new_cli):
     server = new_server()
     script = """

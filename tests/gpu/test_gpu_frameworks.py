@@ -16,6 +16,12 @@ pytestmark = needs_gpu
 
 FRAMEWORKS = EXAMPLES / "frameworks"
 PROGRAMS = {
+    "flashinfer": """
+import flashinfer, torch
+x = torch.linspace(1, 2, 256, device="cuda")
+result = flashinfer.packbits(x > 1.5).cpu().numpy()
+assert result.tolist() == [0] * 16 + [255] * 16
+""",
     "cupy": """
 import cupy
 x = cupy.arange(1000, dtype="f4")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -18,6 +19,7 @@ HOOKS = {
     "torch": ("nvrtc", "hook_torch"),
     "triton": ("triton_hooks", "hook_triton"),
     "torch._inductor.remote_cache": ("inductor", "hook_remote_cache"),
+    "torch._inductor.codecache": ("inductor", "hook_code_cache"),
     "torch._inductor.utils": ("inductor", "hook_graph_cache"),
     "torch._inductor.runtime.autotune_cache": ("inductor", "hook_autotune_cache"),
     "torch._functorch._aot_autograd.autograd_cache": ("inductor", "hook_autograd_cache"),
@@ -28,9 +30,25 @@ HOOKS = {
 
 
 def run_hook(module: ModuleType, execute: Callable[[], None]) -> None:
+    """The module's own code runs once, whatever becomes of the hook."""
+    state = "waiting"
+
+    def execute_once() -> None:
+        nonlocal state
+        state = "running"
+        execute()
+        state = "done"
+
     name, function = HOOKS[module.__name__]
-    ours = __import__(f"{__package__}.{name}", fromlist=[function])
-    getattr(ours, function)(module, execute)
+    try:
+        ours = __import__(f"{__package__}.{name}", fromlist=[function])
+        getattr(ours, function)(module, execute_once)
+    except Exception as error:
+        if state == "running" or os.environ.get("CUBINET_STRICT") == "1":
+            raise
+        print(f"cubinet: warning: {module.__name__} is not cached: {error!r}", file=sys.stderr)
+    if state == "waiting":
+        execute()
 
 
 class Watcher:

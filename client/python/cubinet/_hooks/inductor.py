@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,13 @@ from . import sharing
 
 # Triton's own key has these, but Inductor's keys, whose values hold Triton's code, do not.
 TRITON_VARIABLES = ("TRITON_", "LLVM_", "MLIR_", "NVPTX_", "DISABLE_", "PTXAS_")
+# The namespaces of PyTorch's own operators.
+OWN_OPERATORS = {"aten", "higher_order", "inductor", "mkl", "mkldnn", "onednn", "prims", "profiler"}
+OWN_OPERATORS |= {"c10d_functional", "fsdp", "quantized", "quantized_decomposed", "rngprims"}
+OWN_OPERATORS |= {"_c10d_functional", "_c10d_functional_autograd", "_dtensor", "symm_mem"}
+
+# The keys of graphs that must not be shared.
+private_keys: set[str] = set()
 
 
 def is_supported() -> bool:
@@ -30,6 +38,8 @@ def code_settings() -> list[tuple[str, str]]:
             # Inductor sets this for its own ptxas, at some point of the first compile.
             if not value.startswith(os.path.dirname(sys.modules["torch"].__file__ or "")):
                 settings.append((name, sharing.digest_of_tool(value)))
+        elif name == "TRITON_LIBDEVICE_PATH":
+            settings.append((name, sharing.digest_of_tool(value)))
         elif name.startswith(TRITON_VARIABLES) and not name.endswith(("_DIR", "_HOME", "_MANAGER")):
             settings.append((name, value))
     return settings
@@ -44,6 +54,39 @@ def machine() -> str:
     return sharing.digest_of(*facts)
 
 
+def calls_custom_operator(graph: Any) -> bool:
+    # Dynamo may have wrapped it.
+    parts = getattr(graph, "gm", graph).modules()
+    code = "".join(getattr(part, "code", "") for part in parts)
+    return not OWN_OPERATORS.issuperset(re.findall(r"torch\.ops\.(\w+)\.", code))
+
+
+def watch_keys(module: Any, key_function: str) -> None:
+    """PyTorch's keys have only the name of a custom operator, while its values hold that one's
+    gradient and shapes. An edit of those would reach no machine, so such a graph is not shared."""
+    if not is_supported():
+        return
+    plain = getattr(module, key_function)
+
+    def key_of(*given: Any, **named: Any) -> Any:
+        key, explanation = plain(*given, **named)
+        if not given or calls_custom_operator(given[0]):
+            private_keys.add(key)
+        return key, explanation
+
+    setattr(module, key_function, key_of)
+
+
+def is_shared(key: str) -> bool:
+    """For a key of the remote cache, which has the graph's between colons."""
+    return private_keys.isdisjoint(key.split(":"))
+
+
+def hook_code_cache(module: Any, execute: Callable[[], None]) -> None:
+    execute()
+    watch_keys(module, "compiled_fx_graph_hash")
+
+
 def hook_remote_cache(module: Any, execute: Callable[[], None]) -> None:
     execute()
     if not is_supported():
@@ -54,10 +97,11 @@ def hook_remote_cache(module: Any, execute: Callable[[], None]) -> None:
             return f"inductor/1/{machine()}/{sharing.digest_of(code_settings())}/{key}"
 
         def _get(self, key: str) -> bytes | None:
-            return sharing.get("inductor", self.entry(key))
+            return sharing.get("inductor", self.entry(key)) if is_shared(key) else None
 
         def _put(self, key: str, data: bytes) -> None:
-            sharing.put(self.entry(key), data)
+            if is_shared(key):
+                sharing.put(self.entry(key), data)
 
     def backend_unless_set(config: str, setting: str) -> Callable[[], Any]:
         def choose() -> Any:
@@ -99,6 +143,7 @@ def hook_graph_cache(module: Any, execute: Callable[[], None]) -> None:
 
 def hook_autograd_cache(module: Any, execute: Callable[[], None]) -> None:
     execute()
+    watch_keys(module, "autograd_cache_key")
 
     def is_wanted() -> bool:
         config = module.config

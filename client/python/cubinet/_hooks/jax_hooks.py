@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -32,9 +35,23 @@ def facts_beyond_key(platform: str) -> str:
     """What decides an executable, and JAX's key leaves out."""
     if platform == "cpu":
         return sharing.digest_of(os.uname().machine, sharing.processor_features())
-    folder = sys.modules["jax._src.lib"].cuda_path or "/usr/local/cuda"
-    ptxas = os.path.join(folder, "bin", "ptxas")
-    return sharing.digest_of(os.uname().machine, sharing.digest_of_tool(ptxas))
+    libraries = sys.modules["jax._src.lib"]
+    named = re.findall(r"--xla_gpu_cuda_data_dir=(\S+)", os.environ.get("XLA_FLAGS", ""))
+    folder = named[-1].strip("'\"") if named else libraries.cuda_path or "/usr/local/cuda"
+    files = ["bin/ptxas", "nvvm/libdevice/libdevice.10.bc"]
+    digests = [sharing.digest_of_tool(os.path.join(folder, file)) for file in files]
+    return sharing.digest_of(os.uname().machine, digests, library_versions())
+
+
+@functools.cache
+def library_versions() -> list[int]:
+    """An executable names the algorithms that cuBLAS and cuDNN are to use, by number."""
+    versions = []
+    for name in ["cublas_get_version", "cudnn_get_version"]:
+        # Either may be missing.
+        with contextlib.suppress(AttributeError, RuntimeError):
+            versions.append(getattr(sys.modules["jax._src.lib"].cuda_versions, name)())
+    return versions
 
 
 class Cache:
@@ -68,6 +85,9 @@ def hook_compilation_cache(module: Any, execute: Callable[[], None]) -> None:
         own = plain(backend)
         checks = getattr(module.config, "compilation_cache_check_contents", None)
         if not module.config.enable_compilation_cache.value or getattr(checks, "value", False):
+            return own
+        # A hit would dump nothing.
+        if "--xla_dump" in os.environ.get("XLA_FLAGS", ""):
             return own
         # They autotune together, so one that hit while another missed would leave it waiting.
         if any(device.process_index != backend.process_index() for device in backend.devices()):

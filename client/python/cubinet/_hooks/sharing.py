@@ -18,6 +18,7 @@ SUPPORTED = {
     "cuTile": ((1, 3), (1, 9)),
 }
 
+_NO_SERVER = "kernels are not shared through the server"
 _said: set[str] = set()
 
 
@@ -68,7 +69,7 @@ def get(framework: str, key: str) -> bytes | None:
     try:
         return agent.ask("get", os.environ.get("CUBINET_NAMESPACE", ""), key, framework)
     except agent.AgentError as error:
-        go_without("kernels are not fetched from the server", error)
+        go_without(_NO_SERVER, error)
         return None
 
 
@@ -76,4 +77,4 @@ def put(key: str, content: bytes) -> None:
     try:
         agent.ask("put", os.environ.get("CUBINET_NAMESPACE", ""), key, content)
     except agent.AgentError as error:
-        warn("kernels are not shared through the server", error)
+        warn(_NO_SERVER, error)

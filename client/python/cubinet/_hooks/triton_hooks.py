@@ -24,7 +24,8 @@ def stand_in_for(path: str) -> str:
 
 def hook_triton(triton: Any, execute: Callable[[], None]) -> None:
     execute()
-    if not sharing.is_supported("Triton", triton.__version__):
+    # A project may well have a module of this name, for NVIDIA's inference server.
+    if not hasattr(triton, "__version__") or not sharing.is_supported("Triton", triton.__version__):
         return
     from .triton_cache import CacheManager
 
@@ -35,4 +36,10 @@ def hook_triton(triton: Any, execute: Callable[[], None]) -> None:
 
     tool = triton.knobs.NvidiaTool
     plain = tool.from_path
-    tool.from_path = staticmethod(lambda path: plain(stand_in_for(path)))
+
+    def from_path(path: str) -> Any:
+        # The stand-in lies in Cubinet's cache, which may be cleared while the program runs.
+        stand_in = stand_in_for(path)
+        return plain(stand_in if os.path.exists(stand_in) else path)
+
+    tool.from_path = staticmethod(from_path)

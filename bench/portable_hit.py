@@ -53,11 +53,11 @@ def main() -> int:
             ):
                 sides = [(here, development), (there, portable)]
                 times = [
-                    [pool.submit(time_compile, *side, *words).result() for pool, side in sides]
+                    [pool.submit(time_compile, *where, *words).result() for pool, where in sides]
                     for _ in range(ROUNDS)
                 ]
-                for pool, side in sides:
-                    pool.submit(time_compile, *side, "stop").result()
+                for pool, where in sides:
+                    pool.submit(time_compile, *where, "stop").result()
             system.close()
         ours, theirs = (statistics.median(column) for column in zip(*times, strict=True))
         print(f"glibc {glibc}: {theirs * 1e3:.2f} ms, {theirs / ours:.2f}x the development build")

@@ -52,7 +52,9 @@ class Machine:
 
     def run(self, prefix: Command, env: dict[str, str]) -> float:
         command: Command = [*prefix, sys.executable, self.program]
-        seconds, result = subprocess.check_output(command, env=self.env | env, text=True).split()[-2:]
+        seconds, result = subprocess.check_output(command, env=self.env | env, text=True).split()[
+            -2:
+        ]
         self.results.add(result)
         return float(seconds)
 
@@ -97,4 +99,6 @@ def measure(bench: Workbench, name: str) -> list[Row]:
 def second_machine(bench: Workbench) -> list[Row]:
     # Each of them keeps about three cores busy at most.
     with ThreadPoolExecutor(max(1, bench.jobs // 3)) as pool:
-        return [row for rows in pool.map(lambda name: measure(bench, name), PROGRAMS) for row in rows]
+        return [
+            row for rows in pool.map(lambda name: measure(bench, name), PROGRAMS) for row in rows
+        ]

@@ -110,7 +110,7 @@ absl::Status CompileService::CountOutcome(const Result& result) {
 absl::StatusOr<JobContext> CompileService::ContextFor(const Request& request) {
   CUBINET_ASSIGN_OR_RETURN(JobContext context, engine_.ContextFor(request));
   context.read_input = [this](const Digest& digest) -> absl::StatusOr<std::string> {
-    if (auto content = cache_.GetContent(digest)) return *std::move(content);
+    if (auto content = inputs_.Get(digest)) return *std::move(content);
     return MissingInput(digest.Hex());
   };
   return context;

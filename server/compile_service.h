@@ -9,6 +9,7 @@
 #include "core/base/mutex.h"
 #include "server/history.h"
 #include "server/plan_service.h"
+#include "server/recent_inputs.h"
 #include "server/single_flight.h"
 #include "server/stage_cache.h"
 
@@ -59,6 +60,7 @@ class CompileService {
   absl::Status CheckInputs(const Request& request);
 
   Cache& cache_;
+  RecentInputs inputs_{cache_};
   Engine engine_;
   StageCache stage_cache_;
   History history_;

@@ -46,7 +46,8 @@ CUPY = """
 import hashlib, cupy
 from cupy.cuda import compiler
 
-source = '#include <cupy/carray.cuh>\\n#include <cupy/complex.cuh>\\ntemplate <int N> __global__ void k(float* p) { *p = N; }'
+source = '#include <cupy/carray.cuh>\\n#include <cupy/complex.cuh>\\n'
+source += 'template <int N> __global__ void k(float* p) { *p = N; }'
 # It would ask the driver which GPU this is.
 compiler._get_arch_for_options_for_nvrtc = lambda arch: ("-arch=sm_90", "cubin")
 options = cupy._core.core.assemble_cupy_compiler_options(())
@@ -56,7 +57,8 @@ print(hashlib.sha256(code).hexdigest(), names, cupy.cuda.get_cuda_path())
 CUTILE = """
 import hashlib, io
 import cuda.tile as ct
-from cuda.tile.compilation import CallingConvention, KernelSignature, ScalarConstraint, export_kernel
+from cuda.tile.compilation import CallingConvention, KernelSignature, ScalarConstraint
+from cuda.tile.compilation import export_kernel
 
 @ct.kernel
 def kernel(a):

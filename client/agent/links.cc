@@ -48,9 +48,11 @@ absl::StatusOr<Links> Links::Create() {
   const std::string scratch = absl::StrCat(RealPath(Variable("TMPDIR")).value_or("/tmp"),
                                            "/cubinet-links-", geteuid(), "-", BaseName(kept));
   struct stat info{};
-  if ((mkdir(scratch.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(scratch.c_str(), &info) != 0)
+  if ((mkdir(scratch.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      lstat(scratch.c_str(), &info) != 0)
     return SystemError("write to the cache, or create " + scratch);
-  if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+  if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() ||
+      (info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
     return Rejected("the cache cannot be written, and ", scratch, " is not this user's alone");
   return Links(scratch);
 }

@@ -17,10 +17,9 @@ bool IsTemporary(const std::string& path) {
   const std::string stem = name.substr(0, name.rfind('.'));
   if (stem.size() <= kRandom) return false;
   const std::string prefix = stem.substr(0, stem.size() - kRandom);
-  const bool looks_random =
-      (prefix == "tmp" || prefix.ends_with('_')) &&
-      stem.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", prefix.size()) ==
-          std::string::npos;
+  const bool looks_random = (prefix == "tmp" || prefix.ends_with('_')) &&
+                            stem.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_",
+                                                   prefix.size()) == std::string::npos;
   const std::string folder = ParentOf(path);
   return looks_random && !folder.empty() &&
          (folder == "/tmp" || folder == TidySpelling(Variable("TMPDIR")) ||

@@ -63,7 +63,8 @@ grpc::ChannelArguments ChannelSettings(const ClientSettings& settings) {
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
                    static_cast<int>(1000 * std::min<int64_t>(settings.idle_timeout.count(), 3600)));
   // Pings tell a dead server from a long compile.
-  const auto ping_ms = static_cast<int>(1000 * std::clamp<int64_t>(settings.idle_timeout.count(), 5, 20));
+  const auto ping_ms =
+      static_cast<int>(1000 * std::clamp<int64_t>(settings.idle_timeout.count(), 5, 20));
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, ping_ms);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, ping_ms);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);

@@ -28,7 +28,12 @@ def probe(nvrtc, source, name="k.cu", options=("-arch=sm_90",), headers=None, ex
     headers = headers or {}
     program = ctypes.c_void_p()
     given = [len(headers), strings(headers.values()), strings(headers)]
-    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), name and name.encode(), *given) == 0
+    assert (
+        nvrtc.nvrtcCreateProgram(
+            ctypes.byref(program), source.encode(), name and name.encode(), *given
+        )
+        == 0
+    )
     for expression in expressions:
         assert nvrtc.nvrtcAddNameExpression(program, expression.encode()) == 0
     learnt = {"status": nvrtc.nvrtcCompileProgram(program, len(options), strings(options))}
@@ -44,4 +49,6 @@ def probe(nvrtc, source, name="k.cu", options=("-arch=sm_90",), headers=None, ex
 
 if __name__ == "__main__":
     library = ctypes.CDLL(sys.argv[1])
-    print(json.dumps([probe(library, **each) for each in json.loads(Path(sys.argv[2]).read_text())]))
+    print(
+        json.dumps([probe(library, **each) for each in json.loads(Path(sys.argv[2]).read_text())])
+    )

@@ -64,9 +64,13 @@ def fingerprint(cli, stage):
             state.update(path.read_bytes())
     if stage == "stock_nvrtc":
         source = (CASES / "private_names.cu").read_text()
-        cli.write("programs.json", json.dumps([{"source": source, "options": ["-arch=sm_90", "-dc"]}]))
+        cli.write(
+            "programs.json", json.dumps([{"source": source, "options": ["-arch=sm_90", "-dc"]}])
+        )
         probe = [CASES / "nvrtc_probe.py", toolchain_file("lib/libnvrtc.so.13"), "programs.json"]
-        state.update(cli.run("exec", "--", sys.executable, *probe, CUBINET_STRICT="1").stdout.encode())
+        state.update(
+            cli.run("exec", "--", sys.executable, *probe, CUBINET_STRICT="1").stdout.encode()
+        )
     if stage == "nvjitlink":
         cli.compile(CASES / "saxpy.cu", "-o", "k.ltoir")
     for name, *arguments in PROBES[stage]:

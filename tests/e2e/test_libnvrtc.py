@@ -30,7 +30,10 @@ PROGRAMS = {
     "bad name": {"source": TEMPLATES, "expressions": ["scale<float>"]},
     "bad option": {"source": store_kernel(1), "options": ["--no-such-option"]},
     "missing header": {"source": "#include <nowhere.h>"},
-    "given header": {"source": '#include "v.h"\n' + store_kernel("V"), "headers": {"v.h": "#define V 3"}},
+    "given header": {
+        "source": '#include "v.h"\n' + store_kernel("V"),
+        "headers": {"v.h": "#define V 3"},
+    },
     "host function": {"source": "int f() { return 1; }"},
     "private names": {
         "source": (CASES / "private_names.cu").read_text(),
@@ -38,7 +41,8 @@ PROGRAMS = {
     },
     "ptxas log": {"source": store_kernel(1), "options": ["-arch=sm_80", "-Xptxas", "-warn-spills"]},
     "cuda's headers": {
-        "source": "#include <cuda_fp16.h>\n#include <cuda/std/array>\n" + store_kernel("sizeof(half)"),
+        "source": "#include <cuda_fp16.h>\n#include <cuda/std/array>\n"
+        + store_kernel("sizeof(half)"),
         "options": ["-arch=sm_90", f"-I{INCLUDE}/", "--include-path", f"{INCLUDE}/cccl"],
     },
 }
@@ -94,7 +98,9 @@ def test_headers_are_found_and_named_as_on_this_machine(cli):
     cli.write("my héaders/real/a.h", named.replace("\n", "\r\n"))
     (cli.folder / "link").symlink_to("my héaders/real")
     cli.write("my héaders/up.h", "#define TWO 2\n")
-    cli.write("beside.h", '#define PASTE(x) #x\n#define NAME(x) PASTE(x.h)\n#include NAME(computed)\n')
+    cli.write(
+        "beside.h", "#define PASTE(x) #x\n#define NAME(x) PASTE(x.h)\n#include NAME(computed)\n"
+    )
     cli.write("computed.h", "#define THREE 3\n")
     source = '#include <a.h>\n#include "link/a.h"\n#include <../up.h>\n#include "beside.h"\n'
     source += 'extern "C" __global__ void k(const char** p) { p[ONE + TWO + THREE] = file(); }'
@@ -266,7 +272,9 @@ def test_it_is_small_and_exports_only_nvrtcs_symbols(cli):
     assert ours.stat().st_size < 300_000
 
     def exported(library):
-        return set(subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True).split())
+        return set(
+            subprocess.check_output(["nm", "-Dj", "--defined-only", library], text=True).split()
+        )
 
     newest = toolchain_file("lib/libnvrtc.so.13", "cuda-13.5")
     assert "nvrtcCompileProgram@@libnvrtc.so.13" in exported(ours) < exported(newest)
@@ -280,7 +288,8 @@ def test_cuda_core_and_pathfinder(cli):
         from cuda.core import Program, ProgramOptions
         from cuda.pathfinder import load_nvidia_dynamic_lib
 
-        program = Program("template <int N> __global__ void k() {}", "c++", ProgramOptions(arch="sm_90"))
+        options = ProgramOptions(arch="sm_90")
+        program = Program("template <int N> __global__ void k() {}", "c++", options)
         code = program.compile("cubin", name_expressions=["k<3>"])
         print(hashlib.sha256(code.code).hexdigest(), code.symbol_mapping)
         found = load_nvidia_dynamic_lib("nvrtc")

@@ -27,7 +27,9 @@ def test_another_release_is_refused_by_name(cli, version):
 
 def test_no_frameworks_compiler_is_changed(cli):
     names = ["CUDA_ROOT", "XLA_FLAGS", "TRITON_PTXAS_PATH", "TRITON_CACHE_MANAGER", "LD_PRELOAD"]
-    assert cli.launch(*EXEC, "printenv", *names, status=1) == cli.launch("printenv", *names, status=1)
+    assert cli.launch(*EXEC, "printenv", *names, status=1) == cli.launch(
+        "printenv", *names, status=1
+    )
 
 
 def test_a_hook_that_fails_costs_only_its_cache(cli):

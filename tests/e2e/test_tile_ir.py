@@ -42,7 +42,9 @@ def test_the_key_has_the_host_and_not_the_files_name(new_server, new_cli):
     cli = new_cli(server)
     first = cli.compile(AXPY, target="sm_90")
     assert first["targets"] == ["sm_90a"]
-    again = new_cli(server).compile(cli.write("My Kérnel.TILEIRBC", AXPY.read_bytes()), target="90a")
+    again = new_cli(server).compile(
+        cli.write("My Kérnel.TILEIRBC", AXPY.read_bytes()), target="90a"
+    )
     assert (again["digest"], server.stats()["tileiras_runs"]) == (first["digest"], 1)
     assert cli.compile(AXPY, "--host=aarch64", target="sm_90")["digest"] != first["digest"]
 

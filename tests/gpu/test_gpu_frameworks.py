@@ -75,7 +75,11 @@ def cli(cli, monkeypatch):
 @pytest.mark.parametrize("framework", PROGRAMS)
 def test_under_exec_a_second_machine_compiles_nothing(tmp_path, new_cli, framework):
     home = tmp_path / "home"
-    folders = {"HOME": home, "TORCHINDUCTOR_CACHE_DIR": home / "inductor", "CUBINET_LOG": home / "log"}
+    folders = {
+        "HOME": home,
+        "TORCHINDUCTOR_CACHE_DIR": home / "inductor",
+        "CUBINET_LOG": home / "log",
+    }
     # The per-user server has no toolchain.
     folders["CUBINET_TOOLCHAIN_DIR"] = home
     cli = new_cli(**{name: str(folder) for name, folder in folders.items()})
@@ -104,7 +108,7 @@ def test_a_tile_ir_matmul_from_a_bundle(cli):
     torch.manual_seed(1)
     a, b = (torch.randn(*shape, device="cuda").half() for shape in [(384, 320), (320, 256)])
     c = torch.empty(384, 256, device="cuda").half()
-    arguments = [value for x in (a, b, c) for value in (x, *x.shape, *x.stride())]
+    arguments = [value for x in (a, b, c) for value in (x, *np.int32([*x.shape, *x.stride()]))]
     cubinet.Bundle(path)["tile_matmul"].launch((3, 2), None, *arguments)
     torch.testing.assert_close(c, a @ b, atol=0.05, rtol=0.01)
 

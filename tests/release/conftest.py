@@ -1,7 +1,7 @@
 import pytest
-from systems import pinned_toolchains, unpack_tarball
 
 from harness import Server
+from systems import pinned_toolchains, unpack_tarball
 
 
 @pytest.fixture(scope="session")

@@ -5,12 +5,12 @@ import shutil
 import sys
 
 import pytest
-from guest import ROOT_FOLDER, Guest
-from systems import package
 
 from beside_nvcc import KERNEL, NVCC, masked
 from fleet import free_ports, make_certificate
+from guest import ROOT_FOLDER, Guest
 from harness import CASES, EXAMPLES, Cli, wait_until
+from systems import package
 
 pytestmark = pytest.mark.timeout(3600)
 

@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
-from systems import MANYLINUX, SYSTEMS, System
 
 from beside_nvcc import KERNEL, NVCC, masked
 from harness import CASES, EXAMPLES
+from systems import MANYLINUX, SYSTEMS, System
 
 pytestmark = pytest.mark.timeout(1200)
 

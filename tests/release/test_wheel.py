@@ -11,11 +11,11 @@ import threading
 import zipfile
 
 import pytest
-from systems import BUILD, package
 
 from beside_nvcc import KERNEL, NVCC, masked
 from fleet import make_certificate
 from harness import BIN, EXAMPLES, ROOT, store_kernel, toolchain_folder, wait_until
+from systems import BUILD, package
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -89,7 +89,7 @@ def test_a_bucket_over_https(installed, new_server, new_cli, tmp_path):
         def do_GET(self):
             self.send_error(404)
 
-        do_HEAD = do_GET  # noqa: N815
+        do_HEAD = do_GET
 
         def do_PUT(self):
             written.append(self.rfile.read(int(self.headers["Content-Length"])))

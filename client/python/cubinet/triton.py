@@ -22,7 +22,7 @@ from cubinet._hooks.triton_cache import CacheManager
 __all__ = ["CacheManager", "Variant", "build"]
 
 _RELEASE = tuple(map(int, re.findall(r"\d+", triton.__version__)[:2]))
-if _RELEASE < (3, 4):  # noqa: SIM300
+if _RELEASE < (3, 4):
     raise ImportError(f"cubinet.triton needs Triton 3.4 or later, not {triton.__version__}")
 
 
@@ -122,7 +122,7 @@ def _capability(target: str) -> int:
 
 
 def _own_toolchain(capability: int) -> str | None:
-    """The server's toolchain with the ptxas that Triton writes that GPU's PTX for, if it has one."""
+    """The server's toolchain with Triton's own ptxas for that GPU, if it has one."""
     from triton.backends.nvidia import compiler
 
     # Before 3.6, Triton has one ptxas for all targets.

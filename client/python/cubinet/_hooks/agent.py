@@ -1,4 +1,4 @@
-"""Asks the agent, a `cubinet` process that serves this one. client/agent/agent.h has the protocol."""
+"""Asks the agent, a `cubinet` process that serves this one, as client/agent/agent.h says."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class _Connection:
         with theirs:
             # It ends at once, and its child goes on.
             subprocess.run(
-                [program, "--agent"], stdin=theirs, stdout=subprocess.DEVNULL, check=True
+                [program, "--agent"], stdin=theirs.fileno(), stdout=subprocess.DEVNULL, check=True
             )
 
     def __del__(self) -> None:

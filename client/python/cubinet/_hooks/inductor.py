@@ -92,7 +92,7 @@ def hook_remote_cache(module: Any, execute: Callable[[], None]) -> None:
     if not is_supported():
         return
 
-    class Backend(module.RemoteCacheBackend):  # type: ignore[name-defined]
+    class Backend(module.RemoteCacheBackend):
         def entry(self, key: str) -> str:
             return f"inductor/1/{machine()}/{sharing.digest_of(code_settings())}/{key}"
 

@@ -1,4 +1,4 @@
-"""Puts the server behind JAX's compilation cache, whether or not the user has given that a folder."""
+"""Puts the server behind JAX's compilation cache, whether or not that has a folder."""
 
 from __future__ import annotations
 

@@ -13,6 +13,9 @@ if(NOT CUBINET_WITH_SERVER)
   return()
 endif()
 
+# Only the portable build links it. Here it is compiled, so that the lint sees it.
+add_library(newer_glibc OBJECT ${PROJECT_SOURCE_DIR}/cmake/portable/newer_glibc.c)
+
 cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
   PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::access
           cubinet::plans)

@@ -163,3 +163,8 @@ def test_jax_dumps_on_each_run(cli):
         flags = f"--xla_dump_to={folder}"
         cli.run("exec", "--", python_with("jax-newest"), "-c", JAX, XLA_FLAGS=flags)
     assert len(list(cli.folder.glob("first/*"))) == len(list(cli.folder.glob("second/*"))) > 0
+
+
+def test_jax_cannot_overrule_strict(cli):
+    env = {"CUBINET_SERVER": "unix:/nonexistent/socket", "CUBINET_STRICT": "1"}
+    cli.run("exec", "--", python_with("jax-newest"), "-c", JAX, status=3, **env)

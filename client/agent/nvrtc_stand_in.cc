@@ -160,8 +160,10 @@ absl::Status NvrtcStandIn::GoLocal(const absl::Status& reason, LoggedCall& logge
     logged.status = kNvrtcInternalError;
     return Rejected("cubinet: error: CUBINET_STRICT forbids a local run, and ", reason.message());
   }
+  const char* loss = session_.recorder().is_on() ? ", and is not recorded" : "";
   if (!std::exchange(has_warned_, true))
-    std::cerr << absl::StrCat("cubinet: warning: NVRTC runs locally: ", reason.message(), "\n");
+    std::cerr << absl::StrCat("cubinet: warning: NVRTC runs locally", loss, ": ", reason.message(),
+                              "\n");
   return absl::NotFoundError("");
 }
 

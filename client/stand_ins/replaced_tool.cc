@@ -1,5 +1,6 @@
 #include "client/stand_ins/replaced_tool.h"
 
+#include "absl/strings/str_replace.h"
 #include "client/launcher/tool_parts.h"
 #include "client/rpc/local_server.h"
 #include "core/base/paths.h"
@@ -54,10 +55,15 @@ absl::StatusOr<std::string> FindToolchainWith(Session& session, const ReplacedTo
       return found->id.digest.Hex();
   }
   if (MayAdopt(session, tool)) return Adopt(session, tool);
-  const std::string path = tool.path.empty() ? "TOOL" : tool.path;
+  if (session.settings().offline)
+    return absl::UnavailableError("it is not in the client cache, and CUBINET_OFFLINE is set");
+  if (tool.path.empty())
+    return absl::FailedPreconditionError(
+        "the server lacks its compiler; CUBINET_SERVER must name the one that the program used");
+  const std::string quoted = "'" + absl::StrReplaceAll(tool.path, {{"'", "'\\''"}}) + "'";
   return absl::FailedPreconditionError(
-      absl::StrCat("no toolchain of the server has the tool: ", path,
-                   "; there, `cubinet toolchain add ", path, "` makes one"));
+      absl::StrCat("no toolchain of the server has this ", BaseName(tool.path),
+                   ": there, `cubinet toolchain add ", quoted, "` makes one"));
 }
 
 Digest CallKey(const ReplacedTool& tool, const Request& request) {

@@ -119,6 +119,8 @@ std::string UnknownWordMessage(const CLI::App& program) {
     path += " " + command->get_name();
   }
   const std::string word = command->remaining().empty() ? "" : command->remaining()[0];
+  if (command->get_name() == "exec")
+    return path + " does not take '" + word + "'; put -- before the command\n";
   const std::vector<std::string> known = WordsLike(word, *command);
   const std::string hint =
       known.empty() ? "a list takes commas, and a flag's value follows an '='"

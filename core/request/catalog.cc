@@ -17,7 +17,8 @@ absl::StatusOr<ToolchainId> FindForTileIr(const Catalog& catalog, const std::str
   if (!name.empty()) CUBINET_RETURN_IF_ERROR(named.status());
   absl::StatusOr<ToolchainId> found =
       Rejected(name.empty() ? "no toolchain has" : "the toolchain " + name + " has no",
-               " tileiras, which Tile IR needs; `cubinet toolchain add cuda-13.5` installs one");
+               " tileiras, which Tile IR needs; on the server's machine, run `cubinet toolchain "
+               "add cuda-13.5`");
   for (const Catalog::Toolchain& entry : catalog.toolchains) {
     if (!entry.tools.contains("tileiras")) continue;
     if (named.ok() && entry.id.name == named->name) return entry.id;

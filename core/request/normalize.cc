@@ -111,6 +111,7 @@ absl::Status CheckCanGive(const Request& request) {
 absl::Status NormalizeTileTargets(TargetList& targets) {
   std::set<Target> exact;
   for (const Target& target : targets.cubins) {
+    if (target.number() < 80) return Rejected("Tile IR needs sm_80 or later, not ", target.Name());
     if (target.suffix() == Target::Suffix::kFamily)
       return Rejected("Tile IR cannot be compiled for a whole family, as ", target.Name(), " asks");
     const std::string name = absl::StrCat("sm_", target.number(), target.number() >= 90 ? "a" : "");

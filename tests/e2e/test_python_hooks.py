@@ -22,7 +22,7 @@ def test_another_release_is_refused_by_name(cli, version):
     cli.write("triton/__init__.py", f"__version__ = '{version}'")
     command = [*EXEC, sys.executable, "-W", "error", "-c", "import triton; print('ran')"]
     assert cli.launch(*command).startswith(f"ran\ncubinet: warning: Triton {version} is not cached")
-    assert "knows Triton 3.4 to" in cli.launch(*command, status=1, CUBINET_STRICT="yes")
+    assert "knows Triton 3.4 to" in cli.launch(*command, status=3, CUBINET_STRICT="yes")
 
 
 def test_no_frameworks_compiler_is_changed(cli):
@@ -49,3 +49,8 @@ def test_without_a_cache_all_runs_share_one_temporary_folder(cli):
     [folder] = cli.folder.glob("cubinet-links-*")
     folder.chmod(0o777)
     assert "not this user's alone" in cli.launch(*EXEC, "true", **env)
+
+
+def test_mistakes_get_their_remedy(cli):
+    assert "CUBINET_LOG: cannot write" in cli.launch(*EXEC, "true", CUBINET_LOG="nowhere/log")
+    assert "put -- before" in cli.run("exec", "python", "-c", "1", status=2).stderr

@@ -64,7 +64,7 @@ def test_it_is_bundled_inspected_and_guarded(cli):
 @pytest.mark.parametrize(
     ("option", "status", "words"),
     [
-        ("-tsm_75", 1, "sm_75"),
+        ("-tsm_75", 2, "needs sm_80"),
         ("-tsm_100f", 2, "whole family"),
         ("-t9.0+PTX", 2, "PTX for"),
         ("--toolchain=cuda-13.0", 1, "has no tileiras"),

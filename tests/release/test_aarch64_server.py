@@ -88,7 +88,7 @@ def test_it_runs_an_aarch64_clients_own_nvcc(guest):
     guest.run(f"{nvcc} -o theirs.o && CUBINET_STRICT=1 cubinet {nvcc} -o ours.o")
     assert masked(guest.cli.read("ours.o")) == masked(guest.cli.read("theirs.o"))
     guest.run("cubinet stats --json >stats.json")
-    assert json.loads(guest.cli.read("stats.json"))["counters"]["cicc_runs"] == 1
+    assert json.loads(guest.cli.read("stats.json"))["cicc_runs"] == 1
 
 
 def test_an_x86_clients_nvcc_runs_locally_and_says_why(guest):
@@ -103,4 +103,4 @@ def test_an_x86_clients_nvcc_runs_locally_and_says_why(guest):
 def test_the_python_package(guest):
     shutil.copy(EXAMPLES / "saxpy.cu", guest.cli.folder)
     script = "import cubinet; print(cubinet.compile('saxpy.cu', targets='sm_90'))"
-    assert "Bundle" in guest.run(f'PYTHONPATH=/opt/cubinet python3 -c "{script}"')
+    assert "Artifact(" in guest.run(f'PYTHONPATH=/opt/cubinet python3 -c "{script}"')

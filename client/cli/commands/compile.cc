@@ -7,7 +7,8 @@
 namespace cubinet {
 
 void AddCompileCommand(CommandLine& program) {
-  CommandLine command = program.Subcommand("compile", "Compile CUDA C++, PTX, LLVM IR or MLIR");
+  CommandLine command =
+      program.Subcommand("compile", "Compile CUDA C++, PTX, LLVM IR, MLIR or Tile IR");
   const auto arguments = std::make_shared<TaskArguments>();
   command.Option("FILE", "", arguments->task.sources.emplace_back(),
                  ListOfExtensions(InputFormats()) + "; - for stdin");

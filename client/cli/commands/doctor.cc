@@ -95,7 +95,7 @@ int Doctor(const ServerArguments& arguments) {
   if (!settings.ok()) return FailUsage(settings.status().message());
   const bool has_cache = Show("cache", CheckCache(settings->cache_dir));
   const bool healthy = ShowServer(*settings) && has_cache;
-  Show("gpu", CheckGpu(), "kernels can be compiled here, but not launched: ");
+  Show("gpu", CheckGpu(), "kernels cannot be launched here: ");
   return healthy ? kExitDone : kExitRejected;
 }
 

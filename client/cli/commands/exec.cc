@@ -95,6 +95,14 @@ absl::Status HookNvrtcOfCommand(const Links& links, const std::string& command) 
   return absl::OkStatus();
 }
 
+// A framework may swallow what a stand-in prints, so this is said before it starts.
+void WarnOfUnwritableLog() {
+  const std::string log = Variable("CUBINET_LOG");
+  if (log.empty() || access((FileStamp(log).empty() ? ParentOf(log) : log).c_str(), W_OK) == 0)
+    return;
+  std::cerr << "cubinet: warning: CUBINET_LOG: " << SystemError("write " + log).message() << "\n";
+}
+
 absl::Status SetVariables(const std::string& command) {
   CUBINET_ASSIGN_OR_RETURN(const std::string program, RealPath("/proc/self/exe"));
   for (const char* variable : kLauncherVariables) setenv(variable, program.c_str(), 1);
@@ -105,6 +113,7 @@ absl::Status SetVariables(const std::string& command) {
     if (!Variable(variable).empty())
       setenv(variable, std::filesystem::absolute(Variable(variable)).c_str(), 1);
   }
+  WarnOfUnwritableLog();
   CUBINET_ASSIGN_OR_RETURN(const Links links, Links::Create());
   CUBINET_RETURN_IF_ERROR(HookNvcc(links));
   CUBINET_ASSIGN_OR_RETURN(const std::string python_hooks, links.AddPythonHooks());

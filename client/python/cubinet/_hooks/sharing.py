@@ -18,6 +18,8 @@ SUPPORTED = {
     "cuTile": ((1, 3), (1, 9)),
 }
 
+STRICT_REFUSED = 3
+
 _NO_SERVER = "kernels are not shared through the server"
 _said: set[str] = set()
 
@@ -32,7 +34,10 @@ def warn(topic: str, reason: object) -> None:
 def go_without(topic: str, reason: object) -> None:
     """The framework will compile for itself what Cubinet might have had."""
     if os.environ.get("CUBINET_STRICT") == "1":
-        raise RuntimeError(f"cubinet: CUBINET_STRICT forbids a local run, and {topic}: {reason}")
+        said = f"cubinet: error: CUBINET_STRICT forbids a local run, and {topic}: {reason}"
+        print(said, file=sys.stderr)
+        # JAX would turn an Exception into a warning, and compile.
+        raise SystemExit(STRICT_REFUSED)
     warn(topic, reason)
 
 

@@ -56,7 +56,8 @@ if(CUBINET_CLIENT)
   # Its readers of zip and ar files need neither of these.
   cubinet_dependency(archive MODULES libarchive WITHOUT "^(acl|xml2)$")
   cubinet_dependency(protobuf MODULES protobuf)
-  cubinet_dependency(grpc MODULES grpc++ protobuf)
+  # gRPC names RE2, but not what Debian 13's RE2 needs.
+  cubinet_dependency(grpc MODULES grpc++ protobuf re2)
   target_link_libraries(deps::protobuf INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 

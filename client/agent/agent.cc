@@ -90,8 +90,8 @@ int RunAgent() {
   while (const std::optional<Fields> asked = ReceiveFields(STDIN_FILENO)) {
     Answer answer = agent.AnswerTo(*asked);
     Fields reply = {"error", std::string(answer.status().message())};
-    if (answer.ok()) reply = {"ok", *std::move(answer)};
     if (absl::IsNotFound(answer.status())) reply[0] = "none";
+    if (answer.ok()) reply = {"ok", *std::move(answer)};
     SendFields(STDIN_FILENO, reply);
   }
   return 0;

@@ -90,7 +90,7 @@ absl::StatusOr<std::string> Links::AddNvrtc(const std::string& replaced) const {
 }
 
 absl::StatusOr<std::string> Links::AddPythonHooks() const {
-  const std::string folder = JoinPath(folder_, "python");
+  std::string folder = JoinPath(folder_, "python");
   CUBINET_RETURN_IF_ERROR(AddStandIn("cubinet").status());
   for (const auto& [name, text] : PythonHooks()) {
     // Python imports this one at its start, and it imports the package of the others.

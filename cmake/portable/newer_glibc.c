@@ -1,5 +1,7 @@
 // What Debian's static libraries call, and glibc 2.28 lacks.
 
+// The names are glibc's.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
 #define _GNU_SOURCE
 
 #include <dlfcn.h>
@@ -22,22 +24,22 @@ uint32_t arc4random(void) {
   return number;
 }
 
-int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock,
-                           const struct timespec* deadline) {
+int pthread_cond_clockwait(pthread_cond_t* cond, pthread_mutex_t* mutex, clockid_t clock_id,
+                           const struct timespec* abstime) {
   typedef int (*Wait)(pthread_cond_t*, pthread_mutex_t*, clockid_t, const struct timespec*);
   const Wait real = (Wait)dlsym(RTLD_NEXT, "pthread_cond_clockwait");
-  if (real != NULL) return real(condition, mutex, clock, deadline);
+  if (real != NULL) return real(cond, mutex, clock_id, abstime);
 
   // The same span from now, on the only clock that an old glibc waits by.
   const long second = 1000000000;
   struct timespec now;
   struct timespec end;
-  clock_gettime(clock, &now);
+  clock_gettime(clock_id, &now);
   clock_gettime(CLOCK_REALTIME, &end);
-  const long nanoseconds = end.tv_nsec + deadline->tv_nsec - now.tv_nsec + second;
-  end.tv_sec += deadline->tv_sec - now.tv_sec - 1 + nanoseconds / second;
+  const long nanoseconds = end.tv_nsec + abstime->tv_nsec - now.tv_nsec + second;
+  end.tv_sec += abstime->tv_sec - now.tv_sec - 1 + nanoseconds / second;
   end.tv_nsec = nanoseconds % second;
-  return pthread_cond_timedwait(condition, mutex, &end);
+  return pthread_cond_timedwait(cond, mutex, &end);
 }
 
 // LLVM asks for this only to print it.
@@ -46,3 +48,4 @@ struct HeapCounts {
 };
 
 struct HeapCounts mallinfo2(void) { return (struct HeapCounts){{0}}; }
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

@@ -25,10 +25,12 @@ void PlanRun::Reset() {
 }
 
 bool PlanRun::IsReady(int index) const {
-  const std::map<uint32_t, StepOutput>& known = temporaries_;
-  return std::ranges::all_of(plan_.steps(index).inputs(), [&](const v1::Plan::Temporary& input) {
-    return known.contains(input.number());
-  });
+  // A lambda would hide from clang's check that the lock is held.
+  // NOLINTNEXTLINE(readability-use-anyofallof)
+  for (const v1::Plan::Temporary& input : plan_.steps(index).inputs()) {
+    if (!temporaries_.contains(input.number())) return false;
+  }
+  return true;
 }
 
 ReadyStep PlanRun::Ready(int index) {

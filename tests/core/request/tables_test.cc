@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "core/request/catalog.h"
 #include "core/request/normalize.h"
 #include "core/request/option_table.h"

@@ -1,4 +1,5 @@
 #include "server/compile_service.h"
+#include "absl/strings/str_cat.h"
 
 #include <gtest/gtest.h>
 

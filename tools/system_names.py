@@ -3,6 +3,7 @@
     python tools/system_names.py build/share/cubinet/toolchains/cuda-13.?
 
 Run it for a new CUDA release, whose nvcc must then be compared with its NVRTC (allow_list.cc).
+It keeps the names that the file has, since each system's g++ and glibc add their own.
 """
 
 import ctypes
@@ -14,6 +15,7 @@ import tempfile
 import textwrap
 from pathlib import Path
 
+LISTED = Path(__file__).parents[1] / "compiler" / "cuda" / "names" / "system_names.txt"
 HEADER = """\
 # Written by tools/system_names.py. Every macro and global name that nvcc or NVRTC defines before it
 # reads a source, but for those with a reserved spelling, such as __name and _Name.
@@ -107,4 +109,5 @@ def system_names(toolchains: list[Path]) -> set[str]:
 
 if __name__ == "__main__":
     found = system_names([Path(folder) for folder in sys.argv[1:]])
+    found |= set(re.sub("#.*", "", LISTED.read_text()).split())
     print(HEADER + textwrap.fill(" ".join(sorted(found)), 100, break_long_words=False))

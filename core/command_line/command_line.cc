@@ -13,12 +13,14 @@ namespace {
 
 // Empty if it is good. CLI11's own exception would not name the option.
 std::string CheckFlagValue(const std::string& text) {
+  // Up to release 2.3, CLI11 throws. Later ones set errno.
   try {
+    errno = 0;
     CLI::detail::to_flag_value(text);
-    return "";
-  } catch (const std::logic_error&) {
-    return "'" + text + "' is neither true nor false";
+    if (errno == 0) return "";
+  } catch (const std::logic_error&) {  // NOLINT(bugprone-empty-catch)
   }
+  return "'" + text + "' is neither true nor false";
 }
 
 // Names the value in the help, and makes a positional argument required.

@@ -48,6 +48,9 @@ def probe(nvrtc, source, name="k.cu", options=("-arch=sm_90",), headers=None, ex
 
 
 if __name__ == "__main__":
+    # CUDA 13.0's NVRTC does not look for these beside itself.
+    for builtins in Path(sys.argv[1]).parent.glob("libnvrtc-builtins.so.*"):
+        ctypes.CDLL(str(builtins))
     library = ctypes.CDLL(sys.argv[1])
     print(
         json.dumps([probe(library, **each) for each in json.loads(Path(sys.argv[2]).read_text())])

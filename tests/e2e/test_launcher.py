@@ -186,6 +186,8 @@ def test_a_warm_client_sees_a_new_host_compiler_on_path(build):
     ],
 )
 def test_where_the_host_compiler_must_run_here_the_rest_is_served(build, words, reason, others):
+    if "clang++-14" in words and not shutil.which("clang++-14") and not os.environ.get("CI"):
+        pytest.skip("this system has no clang 14")
     build.write("k.cu", fresh_kernel())
     words = ["-c", "k.cu", "-MD", *words]
     assert reason in build.run(NVCC, *words, status=3).stderr

@@ -243,10 +243,10 @@ int main(void) {
 
 
 @pytest.mark.parametrize("is_linked", [True, False])
-@pytest.mark.parametrize("by", ["runpath", "variable"])
+@pytest.mark.parametrize("by", ["rpath", "variable"])
 def test_a_program_in_c(cli, is_linked, by):
     flags = ["-DLINKED", NVRTC] if is_linked else []
-    flags += [f"-Wl,-rpath,{NVRTC.parent}"] if by == "runpath" else []
+    flags += [f"-Wl,--disable-new-dtags,-rpath,{NVRTC.parent}"] if by == "rpath" else []
     cli.launch("gcc", cli.write("main.c", PROGRAM_IN_C), f"-I{INCLUDE}", *flags)
     env = {"LD_LIBRARY_PATH": str(NVRTC.parent)} if by == "variable" else {}
     # A script hides the program, and then only the variable tells where NVRTC is.

@@ -42,7 +42,7 @@ __global__ void k(float* p) {
 
 
 def digest_in(lock):
-    return re.search(r'digest = "(\w+)"', (LOCKS / f"{lock}.lock").read_text())[1]
+    return re.search(r'digest(?:.x86_64)? = "(\w+)"', (LOCKS / f"{lock}.lock").read_text())[1]
 
 
 def digests(admin):
@@ -124,7 +124,8 @@ def admin(new_cli, index, tmp_path):
     settings += "extra-index-url =\nfind-links =\nno-cache-dir = true\n"
     admin.env["PIP_CONFIG_FILE"] = str(admin.write("pip.conf", settings))
     wheels = (LOCKS / "cuda-13.0.lock").read_text().partition("[[headers]]")[0]
-    headers = f'[[headers]]\nname = "libraries"\nversion = "1.0"\nsha256 = "{index.sha256}"\n'
+    headers = '[[headers]]\nname = "libraries"\nversion = "1.0"\n'
+    headers += "".join(f'sha256.{each} = "{index.sha256}"\n' for each in ["x86_64", "aarch64"])
     admin.write("new.lock", wheels + headers)
     yield admin
     shutil.rmtree(folder.parent)

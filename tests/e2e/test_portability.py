@@ -31,7 +31,7 @@ def old_glibc():
     subprocess.run([*lock, ROOT / "tools" / "manylinux_compiler", "x86_64", TOOLS, "/"], check=True)
     folder = TOOLS / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
     listing = output_of("nm", "-Dj", "--defined-only", *folder.glob("*-2.28.so"))
-    listing += output_of("nm", "-j", "--defined-only", folder / "libc_nonshared.a")
+    listing += output_of("nm", "-j", "--defined-only", folder / "../usr/lib64/libc_nonshared.a")
     added = (ROOT / "cmake" / "portable" / "newer_glibc.c").read_text()
     return set(re.findall(r"^\w+", listing, re.MULTILINE)) | set(
         re.findall(r"(\w+)(?:\(| =)", added)

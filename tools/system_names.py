@@ -108,6 +108,6 @@ def system_names(toolchains: list[Path]) -> set[str]:
 
 
 if __name__ == "__main__":
-    found = system_names([Path(folder) for folder in sys.argv[1:]])
+    found = system_names([Path(folder).resolve() for folder in sys.argv[1:]])
     found |= set(re.sub("#.*", "", LISTED.read_text()).split())
     print(HEADER + textwrap.fill(" ".join(sorted(found)), 100, break_long_words=False))

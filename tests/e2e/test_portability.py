@@ -14,8 +14,8 @@ TOOLS = ROOT / "build" / "manylinux-x86_64"
 # cmake/portable/portable.cmake links these statically.
 STATIC_THERE = {"curl", "fmt", "gcc_s", "LLVM", "MLIR", "rocksdb", "spdlog", "stdc++"}
 GLIBC = {"c", "dl", "ld-linux-x86-64", "m", "pthread", "rt"}
-# Their headers come with CMake targets of their own.
-HEADERS_FROM_ELSEWHERE = ("llvm/", "mlir/", "nanobind/")
+# Ours, those that come with CMake targets of their own, and those that depend on the release.
+HEADERS_FROM_ELSEWHERE = ("cubinet/", "llvm/", "mlir/", "nanobind/", "toml++/impl/")
 
 
 def output_of(*command):
@@ -41,8 +41,9 @@ def old_glibc():
 def too_new(program, old_glibc):
     used = re.findall(r"^(\w+)@GLIBC_", output_of("nm", "-Duj", program), re.MULTILINE)
     assert used
-    # Later headers choose these for strtol() and its kin.
-    return {name for name in used if not name.startswith("__isoc23_")} - old_glibc
+    # Later headers choose the first for strtol() and its kin, and a later libgcc the second.
+    of_this_system = ("__isoc23_", "_dl_find_object")
+    return {name for name in used if not name.startswith(of_this_system)} - old_glibc
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

@@ -1,5 +1,6 @@
 """The Python package, with a fake driver. tests/gpu has it with real arrays."""
 
+import re
 import shutil
 import struct
 import sys
@@ -257,8 +258,9 @@ def test_a_wheel_from_a_git_url_compiles_a_kernel(tmp_path, cli, new_cli):
     url = "git+" + repository_copy(tmp_path / "repository")
     pip = [sys.executable, "-m", "pip"]
     # With the compiler and flags of the checkout's build, ccache has the objects.
+    werror = re.search("CUBINET_WERROR.*", (BIN.parent / "CMakeCache.txt").read_text())[0]
     same_flags = {
-        "CMAKE_ARGS": "-DCUBINET_WERROR=ON",
+        "CMAKE_ARGS": f"-D{werror}",
         "CMAKE_BUILD_PARALLEL_LEVEL": "2",
         "CXX": shutil.which("c++"),
     }

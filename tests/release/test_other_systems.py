@@ -68,4 +68,4 @@ def test_it_serves_that_systems_nvcc(there):
     there(*command, "-o", "theirs.o")
     there(CUBINET, *command, "-o", "ours.o")
     assert masked(there.cli.read("ours.o")) == masked(there.cli.read("theirs.o"))
-    assert json.loads(there(CUBINET, "stats", "--json"))["counters"]["cicc_runs"] == 1
+    assert json.loads(there(CUBINET, "stats", "--json"))["cicc_runs"] == 1

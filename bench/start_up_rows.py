@@ -5,6 +5,7 @@ no toolchain. The second machine has that server, and no other cache.
 """
 
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -32,7 +33,7 @@ class Machine:
         self.home = bench.folder / name / "home"
         self.cache = bench.folder / name / "cubinet"
         self.log = self.home / "calls.jsonl"
-        self.results: set[str] = set()
+        self.results: list[float] = []
         folders = {
             "HOME": self.home,
             "XDG_CACHE_HOME": self.home / "xdg",
@@ -55,7 +56,7 @@ class Machine:
         seconds, result = subprocess.check_output(command, env=self.env | env, text=True).split()[
             -2:
         ]
-        self.results.add(result)
+        self.results.append(float(result))
         return float(seconds)
 
     def alone(self) -> float:
@@ -84,7 +85,10 @@ def measure(bench: Workbench, name: str) -> list[Row]:
         first, second = machine.served(), machine.served()
     finally:
         subprocess.run([CUBINET, "stop"], env=machine.env, check=True, capture_output=True)
-    require(len(machine.results) == 1, f"{title} gave {machine.results}")
+    # Two cold runs may autotune to other algorithms. The second machine has the first one's.
+    results = machine.results
+    are_close = math.isclose(min(results), max(results), rel_tol=1e-3)
+    require(are_close and results[-1] == results[-2], f"{title} gave {results}")
     outcomes = outcomes_in(machine.log)
     removed = (cold - second) / (cold - warm)
     notes = f"{removed:.0%} removed, of {reach:.0%}; own warm cache {warm:.2f} s; "

@@ -142,5 +142,8 @@ class Build(Cli):
             assert self.ours(*words, **env) == first
             self.forget()
             assert self.ours(*words, **env) == first
-            assert first.status != 0 or self.calls()[-1]["outcome"] == "hit"
+            last = self.calls()[-1]
+            # Such a source hits only within the same second.
+            reads_clock = last["reasons"] == ["the source uses the date or the time"]
+            assert first.status != 0 or last["outcome"] == "hit" or reads_clock
         return first

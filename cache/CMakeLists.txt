@@ -1,3 +1,5 @@
+add_subdirectory(aws)
+
 cubinet_library(cache
   PUBLIC cubinet::types
-  PRIVATE deps::curl deps::pugixml deps::rocksdb deps::sodium deps::spdlog)
+  PRIVATE cubinet::aws cubinet::http deps::rocksdb deps::sodium deps::spdlog)

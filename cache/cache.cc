@@ -90,6 +90,11 @@ void Cache::PutRecord(const Digest& key, absl::string_view record) {
   if (bucket_ != nullptr) bucket_->SendRecord(key);
 }
 
+void Cache::PutHint(const Digest& key, absl::string_view record) {
+  store_->PutRecord(key, record);
+  if (bucket_ != nullptr) bucket_->SendHint(key);
+}
+
 std::optional<std::string> Cache::GetContent(const Digest& digest) {
   // RocksDB's buffer, the frame and the content are there together.
   const uint64_t size = store_->ContentSize(digest);
@@ -134,6 +139,10 @@ bool Cache::Share() {
 
 void Cache::ShareAll(std::chrono::seconds limit) {
   if (bucket_ != nullptr) bucket_->AwaitSent(limit, /*with_backlog=*/true);
+}
+
+std::vector<std::string> Cache::NodeTokens() const {
+  return bucket_ == nullptr ? std::vector<std::string>() : objects_->TokensFor("node-token/1");
 }
 
 void Cache::Scrub(const std::function<bool()>& go_on) {

@@ -34,6 +34,8 @@ class Cache {
   std::optional<std::string> GetLatestRecord(const Digest& key);
   absl::StatusOr<std::vector<Digest>> RecordKeys(const std::string& hex_start);
   void PutRecord(const Digest& key, absl::string_view record);
+  // For a record that only helps to find others: see Bucket::SendHint.
+  void PutHint(const Digest& key, absl::string_view record);
   std::optional<std::string> GetContent(const Digest& digest);
   void PutContent(const Digest& digest, absl::string_view content);
   std::vector<Digest> Missing(std::vector<Digest> digests);
@@ -43,6 +45,9 @@ class Cache {
   // The same, and also for what an outage of the bucket has left over.
   void ShareAll(std::chrono::seconds limit);
   bool BucketFails() const { return bucket_ != nullptr && !bucket_->Problem().empty(); }
+
+  // By these the nodes of a fleet know each other: one for each bucket key, and none without.
+  std::vector<std::string> NodeTokens() const;
 
   Store& store() { return *store_; }
   Pins& pins() { return *pins_; }

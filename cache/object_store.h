@@ -31,4 +31,7 @@ std::unique_ptr<ObjectStore> FolderObjects(std::string root);
 // `url` is s3://BUCKET or s3://BUCKET/PREFIX. The standard AWS variables and files give the rest.
 absl::StatusOr<std::unique_ptr<ObjectStore>> S3Objects(const std::string& url);
 
+// Whether an Unavailable only says that the bucket, which works, wants fewer calls for that name.
+bool IsThrottled(const absl::Status& status);
+
 }  // namespace cubinet

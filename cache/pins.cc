@@ -16,6 +16,8 @@ namespace {
 constexpr const char* kContent = "pins/v1/content";
 constexpr std::array kNameFolders = {"pins/v1/names", "pins/v1/copies"};
 constexpr size_t kCallsAtOnce = 16;
+// Each is small, and in a bucket takes one round trip.
+constexpr size_t kRecordsAtOnce = 64;
 
 std::string PathOf(const char* folder, const ReleaseName& name) {
   return absl::StrCat(folder, "/", name.space(), "/", name.name());
@@ -76,19 +78,26 @@ absl::StatusOr<std::vector<Pins::Pin>> Pins::ReadAll(std::map<std::string, std::
                              objects_.unverified().List(folder, ""));
     paths.insert(listed.begin(), listed.end());
   }
-  std::vector<Pin> pins;
+  std::vector<ReleaseName> names;
   for (const std::string& path : paths) {
-    const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(path);
-    if (!name.ok()) continue;
-    absl::StatusOr<Pin> pin = Read(*name);
-    if (pin.ok()) {
-      pins.push_back(*std::move(pin));
-    } else if (absl::IsDataLoss(pin.status())) {
-      damaged[name->Text()] = std::string(pin.status().message());
-    } else if (!absl::IsNotFound(pin.status())) {
-      return pin.status();
-    }
+    if (absl::StatusOr<ReleaseName> name = ReleaseName::Parse(path); name.ok())
+      names.push_back(*std::move(name));
   }
+  std::vector<Pin> pins;
+  absl::Status failure;
+  ProduceInOrder(
+      names.size(), kRecordsAtOnce, [&](size_t index) { return Read(names[index]); },
+      [&](size_t index, absl::StatusOr<Pin> pin) {
+        if (pin.ok()) {
+          pins.push_back(*std::move(pin));
+        } else if (absl::IsDataLoss(pin.status())) {
+          damaged[names[index].Text()] = std::string(pin.status().message());
+        } else if (!absl::IsNotFound(pin.status())) {
+          failure = pin.status();
+        }
+        return failure.ok();
+      });
+  CUBINET_RETURN_IF_ERROR(failure);
   return pins;
 }
 

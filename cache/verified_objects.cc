@@ -5,6 +5,7 @@
 #include <sodium/utils.h>
 #include <spdlog/spdlog.h>
 
+#include "absl/strings/escaping.h"
 #include "core/base/compression.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
@@ -84,6 +85,14 @@ absl::StatusOr<std::string> VerifiedObjects::GetRecord(const std::string& name,
 absl::Status VerifiedObjects::PutRecord(const std::string& name, absl::string_view record) {
   CUBINET_ASSIGN_OR_RETURN(const std::string frame, Compress(record));
   return objects_->Put(name, Tag(secrets_[0], name, frame) + frame);
+}
+
+std::vector<std::string> VerifiedObjects::TokensFor(const std::string& purpose) const {
+  std::vector<std::string> tokens;
+  tokens.reserve(secrets_.size());
+  for (const std::string& secret : secrets_)
+    tokens.push_back(absl::BytesToHexString(Tag(secret, purpose, "")));
+  return tokens;
 }
 
 std::string VerifiedObjects::NameOf(absl::string_view folder, const Digest& digest) {

@@ -31,6 +31,9 @@ class VerifiedObjects {
   absl::Status PutContent(absl::string_view folder, const Digest& digest,
                           absl::string_view content);
 
+  // For each secret, a word that only its holders can make. No record has the name `purpose`.
+  std::vector<std::string> TokensFor(const std::string& purpose) const;
+
   ObjectStore& unverified() { return *objects_; }
   uint64_t damaged() const { return damaged_; }
 

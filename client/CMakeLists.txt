@@ -9,8 +9,8 @@ add_library(cubinet_client_headers INTERFACE)
 add_library(cubinet::client_headers ALIAS cubinet_client_headers)
 target_include_directories(cubinet_client_headers INTERFACE include runtime/include)
 
-foreach(folder disk_cache sources rpc session guard manifest fetcher inventory build call_log launcher
-               stand_ins agent export
+foreach(folder disk_cache sources rpc session guard manifest mirror fetcher inventory build call_log
+               launcher stand_ins agent export
                measure cli cli/commands)
   add_subdirectory(${folder})
 endforeach()

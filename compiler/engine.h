@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/runners/job_memory.h"
+#include "compiler/runners/machine.h"
 #include "compiler/runners/pool.h"
 #include "compiler/runners/precompiled_headers.h"
 #include "compiler/runners/scheduler.h"

@@ -1,8 +1,9 @@
 add_subdirectory(plans)
+add_subdirectory(fleet)
 
 # The program is this library and a main(), so that tests can link the rest.
 cubinet_library(server EXCEPT main.cc
-  PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler cubinet::plans
+  PUBLIC cubinet::access cubinet::cache cubinet::command_line cubinet::compiler cubinet::fleet
   PRIVATE cubinet::bundle cubinet::convert cubinet::formats cubinet::service_stubs
           nlohmann_json::nlohmann_json deps::spdlog)
 

@@ -85,14 +85,30 @@ absl::StatusOr<Grant> CallGuard::Admit(const grpc::ServerContext& context) {
   return grant;
 }
 
-grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed,
-                             const std::function<absl::Status(const Grant&)>& handler) {
+grpc::Status CallGuard::Pass(grpc::ServerContext& context, Role needed, const Handler& handler) {
+  return Answer(context, Admit(context), [&](const Grant& grant) {
+    CUBINET_RETURN_IF_ERROR(CheckRole(grant, needed));
+    return handler(grant);
+  });
+}
+
+grpc::Status CallGuard::PassNode(grpc::ServerContext& context, const Handler& handler) {
+  // Digests are compared, so the time of this tells nothing of a token.
+  const Digest shown = Digest::Of(TokenOf(context));
+  for (const std::string& token : node_.cache().NodeTokens()) {
+    if (Digest::Of(token) == shown) return Answer(context, Grant{.name = "a node"}, handler);
+  }
+  return Answer(
+      context, absl::UnauthenticatedError("only a node with this fleet's bucket key may send work"),
+      handler);
+}
+
+grpc::Status CallGuard::Answer(grpc::ServerContext& context, const absl::StatusOr<Grant>& grant,
+                               const Handler& handler) {
   const Activity::Call call(activity_);
-  const absl::StatusOr<Grant> grant = Admit(context);
   const std::string id = RequestId(context);
   const LogScope scope({id, grant.ok() ? grant->name : ""});
-  absl::Status status = grant.ok() ? CheckRole(*grant, needed) : grant.status();
-  if (status.ok()) status = handler(*grant);
+  const absl::Status status = grant.ok() ? handler(*grant) : grant.status();
 
   context.AddTrailingMetadata("x-request-id", id);
   if (IsUnknownToolchain(status)) context.AddTrailingMetadata(kUnknownToolchainTrailer, "1");

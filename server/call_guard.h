@@ -23,13 +23,19 @@ class CallGuard {
   // The port is known only once the server listens. A call that needs it before then waits.
   void SetPort(int port);
 
+  using Handler = std::function<absl::Status(const Grant&)>;
+
   // Runs `handler` if the caller is admitted and has the role `needed`.
-  grpc::Status Pass(grpc::ServerContext& context, Role needed,
-                    const std::function<absl::Status(const Grant&)>& handler);
+  grpc::Status Pass(grpc::ServerContext& context, Role needed, const Handler& handler);
+  // Runs `handler` if the caller is a node of this fleet. No role, not even admin, will do.
+  grpc::Status PassNode(grpc::ServerContext& context, const Handler& handler);
 
   const Activity& activity() const { return activity_; }
 
  private:
+  // Runs `handler` if there is a grant.
+  grpc::Status Answer(grpc::ServerContext& context, const absl::StatusOr<Grant>& grant,
+                      const Handler& handler);
   absl::StatusOr<Grant> Admit(const grpc::ServerContext& context);
   absl::StatusOr<uid_t> OwnUserOrRoot(const std::string& peer) const;
 

@@ -48,6 +48,11 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
   }
 }
 
+void CompileService::SendWorkWith(WorkSender& sender) {
+  engine_.scheduler.OfferJobsWith(std::bind_front(&WorkSender::OfferJob, &sender));
+  plans_.runner().OfferStepsWith(std::bind_front(&WorkSender::OfferStep, &sender));
+}
+
 absl::StatusOr<Result> CompileService::Compile(Request request, const Caller& caller,
                                                bool rebuild) {
   CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
@@ -283,7 +288,7 @@ ServerStats CompileService::Stats() {
       {"jobs_requeued", load.requeued},        {"job_memory_bytes", load.memory_bytes},
       {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
       {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds},
-      {"workers_replaced", replaced.count}};
+      {"workers_replaced", replaced.count},    {"jobs_taken", work_taker_.taken()}};
   for (const auto& [stage, time] : load.run_microseconds)
     stats.counters[stage + "_microseconds"] = time;
   const MutexLock lock(counters_mutex_);

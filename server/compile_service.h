@@ -7,6 +7,8 @@
 #include "cache/cache.h"
 #include "compiler/engine.h"
 #include "core/base/mutex.h"
+#include "server/fleet/work_sender.h"
+#include "server/fleet/work_taker.h"
 #include "server/history.h"
 #include "server/plan_service.h"
 #include "server/recent_inputs.h"
@@ -23,6 +25,9 @@ class CompileService {
                  bool runs_any_tool = false);
 
   PlanService& plans() { return plans_; }
+  WorkTaker& work_taker() { return work_taker_; }
+  // Call it before any request comes. `sender` must outlive this.
+  void SendWorkWith(WorkSender& sender);
 
   // An error is a failure of the call; rejections and compiler faults are in the Result.
   absl::StatusOr<Result> Compile(Request request, const Caller& caller, bool rebuild);
@@ -65,6 +70,7 @@ class CompileService {
   StageCache stage_cache_;
   History history_;
   PlanService plans_;
+  WorkTaker work_taker_{engine_, plans_.runner(), cache_};
   Mutex sandbox_mutex_;
   // Once it has been seen to work.
   std::string sandbox_ ABSL_GUARDED_BY(sandbox_mutex_);

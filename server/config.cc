@@ -68,6 +68,10 @@ ServerOptions::ServerOptions(CommandLine& command)
   command.Section("Jobs");
   command.Option("--max-queue", "N", config_.max_queue,
                  "Requests that run or wait for a compiler (2048)");
+  command.NonEmptyOption("--fleet-proxy", "URL", config_.fleet_proxy,
+                         "Send jobs that wait to other nodes, through the fleet's proxy");
+  command.NonEmptyOption("--fleet-proxy-ca", "FILE", config_.fleet_proxy_ca,
+                         "Who has signed that proxy's certificate (the system's authorities)");
   command.Option("--jobs", "N", engine.jobs, "Compilers at once (one for each core)");
   command.SizeOption("--memory", engine.memory_bytes,
                      "Memory for all compilers (3/4 of the machine's or container's)");
@@ -120,6 +124,10 @@ absl::StatusOr<ServerConfig> ServerOptions::Finish() const {
   if (!config.metrics.empty() &&
       (config.metrics.starts_with("unix:") || !SocketAddress::Open(config.metrics).ok()))
     return Rejected("--metrics is HOST:PORT, not '", config.metrics, "'");
+  if (!config.fleet_proxy_ca.empty() && !absl::StartsWithIgnoreCase(config.fleet_proxy, "https://"))
+    return Rejected("--fleet-proxy-ca needs a --fleet-proxy that starts with https://");
+  if (!config.fleet_proxy.empty() && config.cache.bucket.empty())
+    return Rejected("--fleet-proxy needs --bucket, since nodes know each other by the bucket key");
   CUBINET_RETURN_IF_ERROR(CheckExposure());
   if (config.per_user) config.drain_seconds = std::min(config.drain_seconds, kPerUserDrainSeconds);
   if (engine.limits.niceness > 19) return Rejected("--job-nice must be from 0 to 19");

@@ -37,6 +37,8 @@ struct ServerConfig {
   std::string tls_client_ca;
   std::string access_file;
   bool allow_insecure = false;
+  std::string fleet_proxy;
+  std::string fleet_proxy_ca;
   std::string metrics;
   bool json_log = false;
 };

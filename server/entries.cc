@@ -55,7 +55,7 @@ absl::StatusOr<Digest> DigestOf(Cache& cache, const OpaqueName& name) {
 
 // Whoever removes code must not be told that it is gone while it can come back.
 absl::Status ConfirmRemoval(Cache& cache) {
-  if (!cache.Share()) return absl::UnavailableError("the bucket does not answer");
+  if (!cache.Share()) return absl::UnavailableError("the bucket has not taken the removal");
   const std::string problem = cache.store().Problem();
   return problem.empty()
              ? absl::OkStatus()

@@ -102,6 +102,7 @@ class GrpcService final : public GuardedService {
     Add("RemoveEntries", Role::kAdmin, &GrpcService::RemoveEntries);
     Add("Scrub", Role::kAdmin, &GrpcService::Scrub);
     Add("Backup", Role::kAdmin, &GrpcService::Backup);
+    AddForNodes("/cubinet.fleet.v1.Fleet/TakeWork", [this](Call& call) { return TakeWork(call); });
     AddStream(kReflectionMethod, Role::kRead, ServeReflection);
     AddOpen(kHealthCheckMethod, [this](Call& call) { return health_.Check(call); });
     AddOpen(kHealthWatchMethod, [this](Call& call) { return health_.Watch(call); });
@@ -204,6 +205,23 @@ class GrpcService final : public GuardedService {
     CUBINET_ASSIGN_OR_RETURN(response,
                              service_.plans().Run(message, CallerOf(call, message.client()),
                                                   CheckRole(call.grant(), Role::kCompile)));
+    return absl::OkStatus();
+  }
+
+  absl::Status TakeWork(Call& call) {
+    // A node that can run nothing is always idle, and would take every offer.
+    CUBINET_RETURN_IF_ERROR(service_.CheckSandbox().status());
+    const Conversation sender{
+        .write = [&](const FleetMessage& message) { return call.Write(message); },
+        .read = [&]() -> absl::StatusOr<FleetMessage> {
+          FleetMessage message;
+          CUBINET_ASSIGN_OR_RETURN(const bool has_come, call.ReadNext(message));
+          if (!has_come) return absl::CancelledError("the other node has ended the call");
+          return message;
+        }};
+    CUBINET_RETURN_IF_ERROR(service_.work_taker().Serve(sender, CallerOf(call, "").gone));
+    // nginx would drop its connection to this node if we ended the call before the sender has.
+    sender.read().IgnoreError();
     return absl::OkStatus();
   }
 

@@ -34,6 +34,16 @@ class GuardedService : public grpc::Service {
     });
   }
 
+  // One that only the nodes of a fleet may call.
+  void AddForNodes(const char* name, const Handle& handle) {
+    AddRaw(name, [=, this](grpc::ServerContext& context, Call::Stream& stream) {
+      return guard_.PassNode(context, [&](const Grant& grant) {
+        Call call(context, stream, grant, transfers_);
+        return handle(call);
+      });
+    });
+  }
+
   // One that anybody may call. What it reads is bounded as for any other.
   void AddOpen(const char* name, const Handle& handle) {
     AddRaw(name, [=, this](grpc::ServerContext& context, Call::Stream& stream) {

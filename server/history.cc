@@ -58,7 +58,7 @@ void History::Remember(const Digest& key, const Request& request, const JobConte
   const MutexLock lock(lists_mutex_);
   for (const Digest& list : ListKeys(request)) {
     const std::string keys = absl::StrCat(key.bytes(), cache_.store().GetRecord(list).value_or(""));
-    cache_.PutRecord(list, keys.substr(0, kKeysInAList * Digest::kSize));
+    cache_.PutHint(list, keys.substr(0, kKeysInAList * Digest::kSize));
   }
 }
 

@@ -41,15 +41,25 @@ absl::StatusOr<std::unique_ptr<Node>> Node::Open(const ServerConfig& config) {
   }
   CUBINET_ASSIGN_OR_RETURN(auto access, Access::Open(config.access_file, config.max_rate));
   CUBINET_ASSIGN_OR_RETURN(auto cache, Cache::Open(config.cache));
-  return std::unique_ptr<Node>(new Node(config, std::move(access), std::move(cache)));
+  std::unique_ptr<WorkSender> work_sender;
+  if (!config.fleet_proxy.empty()) {
+    CUBINET_ASSIGN_OR_RETURN(
+        auto proxy, Proxy::Open(config.fleet_proxy, config.fleet_proxy_ca, cache->NodeTokens()[0]));
+    work_sender = std::make_unique<WorkSender>(std::move(proxy), *cache);
+  }
+  return std::unique_ptr<Node>(
+      new Node(config, std::move(access), std::move(cache), std::move(work_sender)));
 }
 
-Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache)
+Node::Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache,
+           std::unique_ptr<WorkSender> work_sender)
     : config_(config),
       access_(std::move(access)),
       cache_(std::move(cache)),
+      work_sender_(std::move(work_sender)),
       compiles_(config.engine, config.max_queue, *cache_, /*runs_any_tool=*/config.per_user),
       transfers_(config.call_bytes(), config.buffer_bytes()) {
+  if (work_sender_) compiles_.SendWorkWith(*work_sender_);
   int64_t last = 0;
   const std::string noted = ReadFile(JoinPath(config_.cache.data_dir, kScrubbedFile)).value_or("");
   if (absl::SimpleAtoi(noted, &last) && last >= 0 && last <= std::time(nullptr)) {
@@ -72,6 +82,10 @@ ServerStats Node::Stats() {
   if (const std::string problem = access_->Problem(); !problem.empty())
     stats.problems.push_back("only earlier grants that the file still names are in force: " +
                              problem);
+  if (!work_sender_) return stats;
+  stats.counters.merge(work_sender_->Counters());
+  if (std::string problem = work_sender_->Problem(); !problem.empty())
+    stats.problems.push_back(std::move(problem));
   return stats;
 }
 

@@ -31,7 +31,8 @@ class Node {
   absl::StatusOr<std::string> Backup(std::string name);
 
  private:
-  Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache);
+  Node(const ServerConfig& config, std::unique_ptr<Access> access, std::unique_ptr<Cache> cache,
+       std::unique_ptr<WorkSender> work_sender);
 
   void ScrubIfDue();
   void NoteScrub();
@@ -39,6 +40,8 @@ class Node {
   const ServerConfig config_;
   const std::unique_ptr<Access> access_;
   const std::unique_ptr<Cache> cache_;
+  // Null without --fleet-proxy.
+  const std::unique_ptr<WorkSender> work_sender_;
   CompileService compiles_;
   Transfers transfers_;
   // Serialises backups, which all use the same scratch folder in the data folder.

@@ -15,6 +15,8 @@
 namespace cubinet {
 namespace {
 
+// There, more steps can run at once than this node has cores.
+constexpr uint32_t kMaxWidthInFleet = 32;
 constexpr uint64_t kMaxInlineBytes = uint64_t{1} << 20;
 
 Digest FlightKey(const v1::Plan& plan) {
@@ -30,11 +32,11 @@ Digest FlightKey(const v1::Plan& plan) {
 }
 
 // Enough threads for a step of each target, and the host's.
-uint32_t WidthOf(const v1::Plan& plan, uint32_t slots) {
+uint32_t ChainsOf(const v1::Plan& plan) {
   uint32_t chains = 1;
   for (const v1::Plan::Step& step : plan.steps())
     chains += ToolOf(plan, step).name() == "cicc" ? 1 : 0;
-  return std::min(chains, slots);
+  return chains;
 }
 
 }  // namespace
@@ -137,8 +139,10 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
   };
   const auto start = std::chrono::steady_clock::now();
   PlanRun run(plan, store_, cache_);
-  const absl::Status status =
-      run.RunMissing(run_step, WidthOf(plan, engine_.scheduler.slots()), context.cancelled);
+  const uint32_t chains = ChainsOf(plan);
+  const uint32_t width =
+      std::min(chains, runner_.offers_steps() ? kMaxWidthInFleet : engine_.scheduler.slots());
+  const absl::Status status = run.RunMissing(run_step, width, context.cancelled);
   if (absl::IsInternal(status)) spdlog::error("{}: {}", plan.name(), std::string(status.message()));
   CUBINET_RETURN_IF_ERROR(status);
 

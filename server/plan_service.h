@@ -30,6 +30,8 @@ class PlanService {
   absl::StatusOr<v1::RunPlanResponse> Run(const v1::RunPlanRequest& request, const Caller& caller,
                                           const absl::Status& may_run);
 
+  StepRunner& runner() { return runner_; }
+
   // Whether it has been given any plan.
   bool is_in_use() const { return is_in_use_; }
 

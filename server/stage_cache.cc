@@ -110,7 +110,7 @@ void StageCache::Remember(const Digest& key, const Job& job, const DigestOfFile&
   std::erase(digests, trace_digest.Hex());
   digests.insert(digests.begin(), trace_digest.Hex());
   digests.resize(std::min(digests.size(), kMaxTraces));
-  cache_.PutRecord(key, absl::StrJoin(digests, " "));
+  cache_.PutHint(key, absl::StrJoin(digests, " "));
 }
 
 absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& context) {

@@ -55,7 +55,7 @@ cubinet_test(formats_test SOURCES core/formats/code_readers_test.cc core/formats
   core/formats/idle_comments_test.cc core/formats/parameter_types_test.cc
   LINK cubinet::compiler cubinet::formats)
 cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_test.cc
-  compiler/diagnostics_test.cc
+  compiler/diagnostics_test.cc compiler/machine_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
 cubinet_test(server_test SOURCES server/compile_service_test.cc server/plan_test.cc server/stage_cache_test.cc

@@ -10,8 +10,14 @@ import pytest
 pytest.register_assert_rewrite("beside_nvcc", "harness")
 
 from beside_nvcc import NVCC, Build  # noqa: E402
-from fleet import WEED, Fleet  # noqa: E402
+from fleet import WEED, WITHOUT_AWS, Fleet  # noqa: E402
 from harness import ROOT, Cli, Server  # noqa: E402
+from mock_web import MockS3  # noqa: E402
+
+# No test may use this machine's own AWS account, or reach a cloud's metadata address.
+for inherited in [name for name in os.environ if name.startswith("AWS_")]:
+    del os.environ[inherited]
+os.environ |= WITHOUT_AWS
 
 
 @pytest.fixture(scope="session")
@@ -120,3 +126,21 @@ def fleet(tmp_path_factory):
         yield fleet
     finally:
         fleet.stop()
+
+
+@pytest.fixture
+def s3():
+    with MockS3() as mock:
+        yield mock
+
+
+@pytest.fixture
+def new_node(s3, new_server, tmp_path):
+    """Starts a server on the mock bucket. An AWS_ variable that is given as "" is not set."""
+    (tmp_path / "bucket.key").write_text("7" * 64)
+    options = ["--bucket=s3://b", "--bucket-key-file", tmp_path / "bucket.key"]
+    usual = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}
+    # Should a test lose the endpoint, its calls for AWS itself end at this proxy, which is closed.
+    usual |= {"no_proxy": "127.0.0.1", "https_proxy": "http://127.0.0.1:1"}
+    usual["AWS_ENDPOINT_URL_S3"] = s3.url
+    return lambda **env: new_server(*options, env=usual | env)

@@ -16,8 +16,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(os.environ.get("CUBINET_TEST_BIN", ROOT / "build" / "bin"))
+NGINX_CONF = ROOT / "deploy" / "nginx" / "nginx.conf"
 WEED = ROOT / "build" / "seaweedfs" / "bin" / "weed"
 HOST = "127.0.0.1"
+# Turns off the sources of credentials that need no variable.
+WITHOUT_AWS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 
 
 def free_ports(count: int) -> list[int]:
@@ -31,9 +38,9 @@ def free_ports(count: int) -> list[int]:
     return ports
 
 
-def is_listening(port: int) -> bool:
+def is_listening(port: int, host: str = HOST) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 def make_certificate(folder: Path, name: str = "cubinet") -> None:
@@ -61,7 +68,7 @@ class Fleet:
             "CUBINET_TOKEN_FILE": str(folder / "admin.token"),
         }
 
-    def start(self, nodes: int = 3) -> None:
+    def start(self, nodes: int = 3, *arguments: str) -> None:
         make_certificate(self.folder / "tls")
         (self.folder / "bucket.key").write_text(secrets.token_hex(32))
         grant = ["token", "admin", "--role", "admin", "--access", "access.toml"]
@@ -69,14 +76,16 @@ class Fleet:
         (self.folder / "admin.token").write_bytes(token)
         self.start_bucket()
         for number in range(1, nodes + 1):
-            self.start_node(f"node{number}")
-        shutil.copy(ROOT / "deploy" / "nginx" / "nginx.conf", self.folder)
+            self.start_node(f"node{number}", *arguments)
+        shutil.copy(NGINX_CONF, self.folder)
         (self.folder / "listen.conf").write_text(f"listen {HOST}:{self.port} ssl http2;\n")
         self.route_to(list(self.nodes))
+        self.start_nginx()
+
+    def start_nginx(self, program: str = shutil.which("nginx") or "/usr/sbin/nginx") -> None:
         # Started by root, its workers would be another user, who cannot enter the folder.
         settings = "daemon off;" + (" user root;" if os.geteuid() == 0 else "")
-        nginx = shutil.which("nginx") or "/usr/sbin/nginx"
-        command = [nginx, "-p", str(self.folder), "-c", "nginx.conf", "-e", "stderr"]
+        command = [program, "-p", str(self.folder), "-c", "nginx.conf", "-e", "stderr"]
         self._spawn("nginx", [*command, "-g", settings], lambda: is_listening(self.port))
 
     def start_bucket(self) -> None:
@@ -117,11 +126,13 @@ class Fleet:
         done = subprocess.run(command, input=body, capture_output=True, check=False)
         return done.stdout if done.returncode == 0 else None
 
-    def start_node(self, name: str, *arguments: str, keys: str = "bucket.key") -> None:
+    def start_node(
+        self, name: str, *arguments: str, keys: str = "bucket.key", host: str = HOST
+    ) -> None:
         """A node that has run before keeps its port and its data."""
         port = self.nodes.setdefault(name, free_ports(1)[0])
-        options = f"""--listen {HOST}:{port} --metrics {HOST}:0 --data-dir {name}
-            --bucket s3://cubinet"""
+        options = f"""--listen {host}:{port} --metrics {HOST}:0 --data-dir {name}
+            --bucket s3://cubinet --fleet-proxy {self.address} --fleet-proxy-ca tls/ca.crt"""
         config = str(ROOT / "deploy" / "cubinetd.toml")
         command = [
             str(BIN / "cubinetd"),
@@ -131,7 +142,7 @@ class Fleet:
             *options.split(),
             *arguments,
         ]
-        self._spawn(name, [*command, "--bucket-key-file", keys], lambda: is_listening(port))
+        self._spawn(name, [*command, "--bucket-key-file", keys], lambda: is_listening(port, host))
 
     def route_to(self, names: Sequence[str]) -> None:
         lines = [f"server {HOST}:{self.nodes[name]};\n" for name in names]
@@ -147,6 +158,9 @@ class Fleet:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        # nginx's workers may outlive it by a moment.
+        while name == "nginx" and is_listening(self.port):
+            time.sleep(0.02)
 
     def stop(self) -> None:
         for name in reversed(list(self.processes)):
@@ -154,7 +168,7 @@ class Fleet:
 
     def _spawn(self, name: str, command: list[str], ready: Callable[[], bool]) -> None:
         env = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
-        env |= {
+        env |= WITHOUT_AWS | {
             "AWS_ACCESS_KEY_ID": "cubinet",
             "AWS_SECRET_ACCESS_KEY": self._secret,
             "AWS_ENDPOINT_URL_S3": f"http://{HOST}:{self.s3_port}",

@@ -1,4 +1,4 @@
-cubinet_library(agent PUBLIC cubinet::stand_ins PRIVATE cubinet::formats)
+cubinet_library(agent PUBLIC cubinet::stand_ins PRIVATE cubinet::fetcher cubinet::formats)
 cubinet_embed(cubinet_agent PythonHooks ${PROJECT_SOURCE_DIR}/client/python/cubinet/_hooks)
 
 # Our libnvrtc, once for each soname. It needs the file `real/SONAME` beside it, so the loader finds

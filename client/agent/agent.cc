@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <map>
 
 #include "client/agent/links.h"
 #include "client/agent/nvrtc_stand_in.h"
 #include "client/call_log/call_log.h"
+#include "client/fetcher/fetcher.h"
+#include "client/runtime/status_codes.h"
 #include "client/stand_ins/replaced_tool.h"
 #include "core/base/environment.h"
 #include "core/base/field_socket.h"
@@ -26,6 +29,11 @@ ClientSettings AgentsSettings() {
   return settings;
 }
 
+std::string ForLoader(const Answer& answer) {
+  const std::string status(1, static_cast<char>(ToRuntimeCode(answer.status().code())));
+  return absl::StrCat(status, answer.ok() ? absl::string_view(*answer) : answer.status().message());
+}
+
 class Agent {
  public:
   Answer AnswerTo(const Fields& asked) {
@@ -35,6 +43,10 @@ class Agent {
     if (is("nvrtc", 4)) return nvrtc_.Serve(asked[1], asked[2], asked[3], asked[4]);
     if (is("get", 3)) return Get(asked[1], asked[2], asked[3]);
     if (is("put", 3)) return Put(asked[1], asked[2], asked[3]);
+    if (is("index", 3))
+      return ForLoader(
+          DownloaderFor(asked[1]).IndexForLoader(asked[2], /*refresh=*/false, asked[3]));
+    if (is("code", 3)) return ForLoader(Code(asked[1], asked[2], asked[3]));
     if (is("digest", 1)) return ReplacedTool::At(session_, asked[1]).digest.Hex();
     if (is("toolchain", 1))
       return FindToolchainWith(session_, ReplacedTool::At(session_, asked[1]));
@@ -72,6 +84,20 @@ class Agent {
     return "";
   }
 
+  Answer Code(const std::string& mirrors, const std::string& digest_text,
+              const std::string& key_text) {
+    CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(digest_text));
+    CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(key_text));
+    return DownloaderFor(mirrors).Code(digest, key);
+  }
+
+  // A program cannot compile these itself, so they get the patience of any other fetcher.
+  Downloader& DownloaderFor(const std::string& mirrors) {
+    const FetcherSettings settings{.mirror = mirrors};
+    return fetchers_.try_emplace(mirrors, settings, Manifest()).first->second.downloader();
+  }
+
+  std::map<std::string, Fetcher> fetchers_;
   const std::string log_ = LogFromEnvironment();
   Session session_{AgentsSettings(), {.pause = kOutagePause}};
   NvrtcStandIn nvrtc_{session_};

@@ -10,6 +10,9 @@
 //   nvrtc LIBRARY FOLDER WHY_LOCAL CALL   an NvrtcResult; none if the program must compile it
 //   get NAMESPACE KEY USER                an opaque entry; USER names the framework, for the log
 //   put NAMESPACE KEY CONTENT
+//   index MIRRORS RELEASE TRUSTED_KEYS    for a loader: a cubinet_status as one byte, then the
+//                                         index or the text of the error
+//   code MIRRORS DIGEST KEY               the same, for a kernel's code
 //   digest PATH                           of a tool, in hexadecimal
 //   toolchain PATH                        the digest of a toolchain that has that ptxas
 //   ptxas LINKS PATH                      the path of a stand-in for that ptxas

@@ -7,7 +7,8 @@
 namespace cubinet {
 
 void DeviceArguments::AddTo(CommandLine& command, const std::string& otherwise) {
-  command.Option("--device", "CAPABILITY", device_, "Such as 9.0 or 10.3 (" + otherwise + ")");
+  command.Option("--device", "CAPABILITY", device_,
+                 "Such as 9.0 or 10.3, or here (" + otherwise + ")");
   command.Option("--driver", "VERSION", driver_,
                  "Its driver, such as 580 (one that is new enough)");
   command.Flag("--allow-ptx", allow_ptx,
@@ -15,6 +16,12 @@ void DeviceArguments::AddTo(CommandLine& command, const std::string& otherwise) 
 }
 
 absl::StatusOr<std::optional<Device>> DeviceArguments::Resolve(bool or_present) const {
+  if (absl::EqualsIgnoreCase(device_, "here")) {
+    if (!driver_.empty())
+      return Rejected("--device here has this machine's driver, so it takes no --driver");
+    CUBINET_ASSIGN_OR_RETURN(const Gpu gpu, Gpu::Current());
+    return gpu.device;
+  }
   if (!device_.empty() && !absl::EqualsIgnoreCase(device_, "any"))
     return ParseDevice(device_, driver_);
   if (!driver_.empty()) return Rejected("--driver needs --device");

@@ -1,7 +1,7 @@
 #include "client/cli/inputs.h"
 
 #include "client/bundle/writer.h"
-#include "client/fetcher/fetcher.h"
+#include "client/fetcher/downloader.h"
 #include "client/inventory/archive.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
@@ -51,7 +51,8 @@ Built BuildInMemory(Session& session, const Manifest& manifest, const BatchSetti
 absl::StatusOr<std::string> CodeOf(const KernelFile& kernel_file, const Variant& variant,
                                    Session& session) {
   absl::StatusOr<std::string> code = kernel_file.ReadCode(variant);
-  if (absl::IsNotFound(code.status())) code = FetchCode(session, variant.digest, variant.key);
+  if (absl::IsNotFound(code.status()))
+    code = Downloader(session, "", /*pause=*/{}).Code(variant.digest, variant.key);
   return absl::IsDataLoss(code.status()) ? Rejected(code.status().message()) : std::move(code);
 }
 

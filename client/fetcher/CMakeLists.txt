@@ -1,1 +1,1 @@
-cubinet_library(fetcher PUBLIC cubinet::manifest)
+cubinet_library(fetcher PUBLIC cubinet::manifest cubinet::mirror)

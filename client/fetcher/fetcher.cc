@@ -1,6 +1,5 @@
 #include "client/fetcher/fetcher.h"
 
-#include "client/bundle/code_cache.h"
 #include "client/bundle/writer.h"
 #include "client/disk_cache/download_turn.h"
 #include "client/manifest/compile_kernel.h"
@@ -14,8 +13,9 @@ namespace {
 
 absl::StatusOr<std::string> Answer(Fetcher& fetcher, const cubinet_fetch& fetch) try {
   if (fetch.release != nullptr) {
-    CUBINET_ASSIGN_OR_RETURN(const ReleaseName name, ReleaseName::Parse(fetch.release));
-    return fetcher.FetchRelease(name, fetch.refresh != 0);
+    const bool has_keys = fetch.struct_size > offsetof(cubinet_fetch, trusted_keys);
+    return fetcher.downloader().IndexForLoader(fetch.release, fetch.refresh != 0,
+                                               has_keys ? fetch.trusted_keys : "");
   }
   if (fetch.digest == nullptr) {
     return fetcher.FetchBundle(fetch.id, {fetch.device.capability, fetch.device.driver_cuda},
@@ -23,40 +23,12 @@ absl::StatusOr<std::string> Answer(Fetcher& fetcher, const cubinet_fetch& fetch)
   }
   CUBINET_ASSIGN_OR_RETURN(const Digest digest, Digest::FromHex(fetch.digest));
   CUBINET_ASSIGN_OR_RETURN(const Digest key, Digest::FromHex(fetch.key));
-  return FetchCode(fetcher.session(), digest, key);
+  return fetcher.downloader().Code(digest, key);
 } catch (const std::exception& error) {
   return absl::InternalError(error.what());
 }
 
 }  // namespace
-
-absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, const Digest& key) {
-  const std::string& cache_dir = session.settings().cache_dir;
-  if (auto code = ReadCachedCode(cache_dir, digest); code.ok()) return code;
-  const DownloadTurn turn(cache_dir, digest);
-  if (auto code = ReadCachedCode(cache_dir, digest); code.ok()) return code;
-
-  absl::StatusOr<std::string> code = session.server().Fetch(digest, key);
-  if (code.ok()) session.cache().PutCode(digest, *code);
-  if (!absl::IsNotFound(code.status())) return code;
-  return absl::NotFoundError(session.server().Name() + " does not have it");
-}
-
-absl::StatusOr<std::string> Fetcher::FetchRelease(const ReleaseName& name, bool refresh) {
-  const ClientSettings& settings = session_.settings();
-  absl::StatusOr<std::string> index = ReadCachedRelease(
-      settings.cache_dir,
-      settings.offline && settings.server.empty() ? kAnyServer : settings.server, name);
-  if (index.ok() && (!refresh || settings.offline)) return index;
-  CUBINET_ASSIGN_OR_RETURN(const std::vector<Release> found, session_.server().ListReleases(name));
-  if (found.empty())
-    return absl::NotFoundError(
-        session_.server().Name() +
-        " has no such release; `cubinet pin --list` shows those that it has");
-  index = FetchCode(session_, found[0].index, found[0].index);
-  if (index.ok()) session_.cache().PutRelease(settings.server, name, *index);
-  return index;
-}
 
 Result Fetcher::FetchResult(const ManifestKernel& kernel, const std::string& target, bool refresh) {
   Result result =
@@ -123,6 +95,7 @@ absl::StatusOr<runtime::Fetcher> CreateFetcher(FetcherSettings settings) {
     CUBINET_ASSIGN_OR_RETURN(manifest, ReadManifest(std::move(settings.manifest)));
   }
   const auto fetcher = std::make_shared<Fetcher>(settings, std::move(manifest));
+  CUBINET_RETURN_IF_ERROR(fetcher->downloader().status());
   return runtime::Fetcher([fetcher](const cubinet_fetch& asked) {
     const absl::StatusOr<std::string> answer = Answer(*fetcher, asked);
     const absl::string_view bytes =

@@ -3,27 +3,23 @@
 #include <string>
 
 #include "client/bundle/choose.h"
+#include "client/fetcher/downloader.h"
 #include "client/manifest/manifest.h"
 #include "client/session/session.h"
 #include "cubinet/fetcher.h"
 
 namespace cubinet {
 
-// From the client cache, or else from the server into that cache. `key` is that of the request that
-// made it.
-absl::StatusOr<std::string> FetchCode(Session& session, const Digest& digest, const Digest& key);
-
-// Gets code from the client cache or else the server, and leaves it in that cache. An error has a
-// line for each place that was tried. Thread-safe.
+// Gets code from the client cache, a mirror or the server, and leaves it in that cache. An error
+// has a line for each place that was tried. Thread-safe.
 class Fetcher {
  public:
   Fetcher(const FetcherSettings& settings, Manifest manifest)
       : session_(settings.client, {.pause = settings.pause}),
+        downloader_(session_, settings.mirror, settings.pause),
         manifest_(std::move(manifest)),
         allow_compile_(settings.allow_compile) {}
 
-  // Its index. With `refresh`, the server is asked even if the cache has it.
-  absl::StatusOr<std::string> FetchRelease(const ReleaseName& name, bool refresh);
   // One of the manifest's kernels, for one of its targets. Without `refresh`, the cache may answer
   // for a toolchain that the server has since replaced under its name.
   Result FetchResult(const ManifestKernel& kernel, const std::string& target, bool refresh);
@@ -36,10 +32,12 @@ class Fetcher {
                                           bool allow_ptx);
 
   const Manifest& manifest() const { return manifest_; }
+  Downloader& downloader() { return downloader_; }
   Session& session() { return session_; }
 
  private:
   Session session_;
+  Downloader downloader_;
   const Manifest manifest_;
   const bool allow_compile_;
 };

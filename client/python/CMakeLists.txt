@@ -8,7 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 # It holds the runtime alone. All that needs gRPC runs the `cubinet` in the package's bin/.
 nanobind_add_module(cubinet_native STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  arguments.cc errors.cc kernel.cc module.cc python_side.cc streams.cc)
+  arguments.cc errors.cc fetcher.cc kernel.cc module.cc python_side.cc streams.cc)
 _cubinet_own_code(cubinet_native)
 target_link_libraries(cubinet_native PRIVATE cubinet::runtime)
 target_link_options(cubinet_native PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

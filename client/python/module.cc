@@ -2,6 +2,7 @@
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
@@ -9,6 +10,7 @@
 #include <algorithm>
 
 #include "client/python/errors.h"
+#include "client/python/fetcher.h"
 #include "client/python/kernel.h"
 #include "client/python/streams.h"
 
@@ -28,14 +30,17 @@ void WithoutGil(Call call) {
     const nb::gil_scoped_release released;
     status = call();
   }
+  RaiseErrorOfFetch();
   Check(status);
 }
 
 class Loader {
  public:
-  explicit Loader(bool allow_ptx) {
+  Loader(bool allow_ptx, const std::optional<std::string>& mirrors) {
+    const cubinet_fetcher fetcher = mirrors ? CreateFetcher(*mirrors) : cubinet_fetcher{};
     const cubinet_loader_options options{.struct_size = sizeof options,
-                                         .allow_ptx = allow_ptx ? 1 : 0};
+                                         .allow_ptx = allow_ptx ? 1 : 0,
+                                         .fetcher = mirrors ? &fetcher : nullptr};
     Check(cubinet_loader_create(&options, &loader_));
   }
   ~Loader() { cubinet_loader_release(loader_); }
@@ -50,6 +55,10 @@ class Loader {
     WithoutGil([&, data = bytes.data(), size = bytes.size()] {
       return cubinet_loader_add_bytes(loader_, data, size);
     });
+  }
+
+  void AddRelease(const std::string& name) {
+    WithoutGil([&] { return cubinet_loader_add_release(loader_, name.c_str()); });
   }
 
   Kernel Get(const std::string& id) {
@@ -155,10 +164,11 @@ NB_MODULE(_native, module) {  // NOLINT
       .def_prop_ro("dynamic_shared_bytes",
                    [](const Kernel& kernel) { return kernel.info().dynamic_shared_bytes; });
   nb::class_<Loader>(module, "Loader")
-      .def(nb::init<bool>())
+      .def(nb::init<bool, std::optional<std::string>>(), nb::arg(), nb::arg().none())
       .def("trust", &Loader::Trust)
       .def("add_file", &Loader::AddFile)
       .def("add_bytes", &Loader::AddBytes)
+      .def("add_release", &Loader::AddRelease)
       .def("get", &Loader::Get)
       .def("discover", &Loader::Discover);
 }

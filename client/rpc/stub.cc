@@ -332,8 +332,9 @@ absl::StatusOr<std::vector<Release>> Stub::ListReleases(const std::optional<Rele
   v1::ListReleasesRequest message;
   if (only) *message.mutable_name() = ToProto(*only);
   v1::ListReleasesResponse response;
-  CUBINET_RETURN_IF_ERROR(
-      FromGrpc(calls_->stub.ListReleases(calls_->Short().get(), message, &response)));
+  // To list all takes the longer, the more there are.
+  const auto context = only ? calls_->Short() : calls_->Within(calls_->settings.timeout, nullptr);
+  CUBINET_RETURN_IF_ERROR(FromGrpc(calls_->stub.ListReleases(context.get(), message, &response)));
   std::vector<Release> releases;
   for (const v1::Release& each : response.releases()) {
     CUBINET_ASSIGN_OR_RETURN(Release release, FromProto(each));

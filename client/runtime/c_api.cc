@@ -48,7 +48,7 @@ cubinet_status Guarded(Body body) {
 // A field that a later release put into padding at the end would leave `struct_size` as it is.
 #define CUBINET_ENDS_WITH(type, field) \
   static_assert(offsetof(type, field) + sizeof(decltype(type::field)) == sizeof(type))
-CUBINET_ENDS_WITH(cubinet_fetch, release);
+CUBINET_ENDS_WITH(cubinet_fetch, trusted_keys);
 CUBINET_ENDS_WITH(cubinet_fetcher, user);
 CUBINET_ENDS_WITH(cubinet_loader_options, warn_user);
 CUBINET_ENDS_WITH(cubinet_candidate, rejection);

@@ -217,14 +217,25 @@ absl::Status Loader::Add(KernelFile kernel_file, const std::string& release) {
   return absl::OkStatus();
 }
 
+std::string Loader::TrustedKeysAsPem() const {
+  const MutexLock lock(mutex_);
+  std::string pem;
+  if (!trusted_) return pem;
+  for (const PublicKey& key : *trusted_) pem += key.Pem();
+  return pem;
+}
+
 absl::Status Loader::AddRelease(absl::string_view name) {
   CUBINET_ASSIGN_OR_RETURN(const ReleaseName parsed, ReleaseName::Parse(name));
   const std::string text = parsed.Text();
   const bool can_ask = fetcher_.fetch != nullptr;
+  const std::string keys = TrustedKeysAsPem();
   const auto add = [&](int32_t refresh) -> absl::Status {
-    absl::StatusOr<std::string> index =
-        can_ask ? Ask({.id = "", .refresh = refresh, .release = text.c_str()})
-                : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
+    absl::StatusOr<std::string> index = can_ask ? Ask({.id = "",
+                                                       .refresh = refresh,
+                                                       .release = text.c_str(),
+                                                       .trusted_keys = keys.c_str()})
+                                                : ReadCachedRelease(cache_dir_, kAnyServer, parsed);
     if (!index.ok()) return WithContext(index.status(), "release " + text);
     CUBINET_ASSIGN_OR_RETURN(Bundle bundle, Bundle::Own(*std::move(index), "release " + text));
     return Add(KernelFile(std::move(bundle)), text);

@@ -50,6 +50,7 @@ class Loader {
   absl::Status CheckTrusted(const KernelFile& kernel_file, const std::string& release) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   absl::StatusOr<std::string> Ask(cubinet_fetch question) const;
+  std::string TrustedKeysAsPem() const;
   std::shared_ptr<const KernelFile> Fetched(const std::string& id, int capability) const;
   Code CodeInMemory(const Digest& digest) const;
 

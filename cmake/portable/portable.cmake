@@ -8,12 +8,15 @@ target_compile_options(newer_glibc PRIVATE -fvisibility=hidden)
 string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " ${PROJECT_BINARY_DIR}/libnewer_glibc.a -lpthread -ldl -lrt")
 link_libraries($<BUILD_INTERFACE:newer_glibc>)
 
+if(CUBINET_CLIENT)
+  cubinet_dependency(portable_curl LIBRARIES curl_minimal ssl crypto)
+  target_link_libraries(deps::curl INTERFACE deps::portable_curl)
+  target_compile_definitions(deps::curl INTERFACE CUBINET_CURL_IS_LINKED)
+endif()
 if(NOT CUBINET_WITH_SERVER)
   return()
 endif()
 
-cubinet_dependency(portable_curl LIBRARIES curl_minimal ssl crypto)
-target_link_libraries(deps::curl INTERFACE deps::portable_curl)
 cubinet_dependency(portable_rocksdb LIBRARIES rocksdb bz2 gflags lz4 snappy z zstd)
 target_link_libraries(deps::rocksdb INTERFACE deps::portable_rocksdb)
 

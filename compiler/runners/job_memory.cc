@@ -1,16 +1,9 @@
 #include "compiler/runners/job_memory.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <bit>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-#include "core/base/files.h"
-#include "core/base/paths.h"
 
 namespace cubinet {
 namespace {
@@ -27,25 +20,6 @@ Demand Demand::Of(const Job& job) {
   // Variants of one source, its other versions, and sources of about its size with about as many
   // headers.
   return {stage, {stage + input.digest.Hex(), absl::StrCat(wide, " ", input.path), wide}};
-}
-
-uint64_t DefaultMemoryBudget() {
-  uint64_t bytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  const auto lower_to = [&](const std::string& file) {
-    uint64_t limit = 0;
-    if (absl::SimpleAtoi(ReadFile(file).value_or(""), &limit)) bytes = std::min(bytes, limit);
-  };
-  lower_to("/sys/fs/cgroup/memory/memory.limit_in_bytes");
-  lower_to("/sys/fs/cgroup/memory.max");
-  const std::string groups = ReadFile("/proc/self/cgroup").value_or("");
-  for (absl::string_view line : absl::StrSplit(groups, '\n')) {
-    if (!absl::ConsumePrefix(&line, "0::/")) continue;
-    for (std::string group = NormalizePath(absl::StrCat("/", line)); group.size() > 1;
-         group = ParentOf(group)) {
-      lower_to("/sys/fs/cgroup" + group + "/memory.max");
-    }
-  }
-  return bytes / 4 * 3;
 }
 
 uint64_t MemoryEstimates::Of(const Demand& demand) const {

@@ -9,9 +9,6 @@
 
 namespace cubinet {
 
-// Three quarters of what this machine, or this process's container, has.
-uint64_t DefaultMemoryBudget();
-
 // What the scheduler knows of a piece of work before it runs.
 struct Demand {
   static Demand Of(const Job& job);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <map>
+#include <optional>
 
 #include "compiler/job/job.h"
 #include "compiler/runners/job_memory.h"
@@ -15,6 +17,8 @@ namespace cubinet {
 // and a client's oldest request goes first. A job starts once its estimated memory fits. If the
 // running jobs outgrow the budget all the same, the least urgent and youngest is stopped and queued
 // again.
+//
+// In a fleet, the job that is next in line is also offered to other nodes, one offer at a time.
 class Scheduler : public JobRunner {
  public:
   struct Load {
@@ -27,36 +31,60 @@ class Scheduler : public JobRunner {
     std::map<std::string, uint64_t> run_microseconds;
   };
 
+  using Work = std::function<absl::Status(const JobContext&)>;
+  // Does the work at a place that another node holds for it. After Unavailable it is done here.
+  using WorkElsewhere = std::function<absl::Status()>;
+  // Asks another node for a place. Null if it got none.
+  using Offer = std::function<WorkElsewhere()>;
+  using JobOffer = std::function<WorkElsewhere(const Job&, const JobContext&, JobResult&)>;
+
   // `slots` of 0 means one for each core that this process may use. A job that runs alone is not
   // held to the budget here; its own limit must do that.
   Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes);
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
   // The same for other work. `work` is called again if it was stopped to free memory.
-  absl::Status RunInTurn(const Demand& demand, const JobContext& context,
-                         const std::function<absl::Status(const JobContext&)>& work);
+  absl::Status RunInTurn(const Demand& demand, const JobContext& context, const Work& work,
+                         Offer offer = nullptr);
+  // For another node's work. Nothing if it would have to wait, and Cancelled if it was stopped.
+  std::optional<absl::Status> RunIfFree(const Demand& demand, const JobContext& context,
+                                        const Work& work);
+  // Call it before any job comes.
+  void OfferJobsWith(JobOffer offer) { job_offer_ = std::move(offer); }
+
   Load load() const;
   uint32_t slots() const { return slots_; }
 
  private:
   struct Ticket;
 
-  // Waits for the job's turn. False if it was cancelled meanwhile.
+  // Waits for the job's turn, here or elsewhere. False if it was cancelled meanwhile.
   bool Enter(Ticket& ticket);
+  // The mutex is released meanwhile.
+  void MakeOffer(Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status RunAdmitted(Ticket& ticket, const Work& work);
   void Leave(Ticket& ticket, bool finished);
   void OnMemory(Ticket& ticket, uint64_t bytes);
+  // Whether its memory does. It notes that memory in the ticket.
+  bool Fits(Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Admit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  Ticket& Next() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void TakeFromQueue(Ticket& ticket) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Null if none waits or, with `to_offer`, none that may run elsewhere.
+  Ticket* Next(bool to_offer) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   JobRunner& next_;
   const uint32_t slots_;
   const uint64_t budget_;
+  JobOffer job_offer_;
 
   mutable Mutex mutex_;
   MemoryEstimates estimates_ ABSL_GUARDED_BY(mutex_);
   std::list<Ticket*> waiting_ ABSL_GUARDED_BY(mutex_);
   // Oldest first.
   std::list<Ticket*> running_ ABSL_GUARDED_BY(mutex_);
+  // The one of `waiting_` that makes the next offer, and when.
+  Ticket* offering_ ABSL_GUARDED_BY(mutex_) = nullptr;
+  std::chrono::steady_clock::time_point next_offer_ ABSL_GUARDED_BY(mutex_);
   // Counts arrivals and admissions.
   uint64_t clock_ ABSL_GUARDED_BY(mutex_) = 0;
   std::map<std::string, uint64_t> last_admission_ ABSL_GUARDED_BY(mutex_);

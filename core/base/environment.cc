@@ -62,6 +62,8 @@ std::string Variable(const char* name) {
 
 std::string ServerFromEnvironment() { return Variable("CUBINET_SERVER"); }
 
+std::string MirrorFromEnvironment() { return Variable("CUBINET_MIRROR"); }
+
 std::string ToolchainFromEnvironment() { return Variable("CUBINET_TOOLCHAIN"); }
 
 std::string RecordFromEnvironment() { return PathIn("CUBINET_RECORD"); }

@@ -15,6 +15,9 @@ std::string Variable(const char* name);
 // CUBINET_SERVER; empty for the per-user server.
 std::string ServerFromEnvironment();
 
+// CUBINET_MIRROR: URLs, with commas between them.
+std::string MirrorFromEnvironment();
+
 // CUBINET_TOOLCHAIN; empty for the server's default.
 std::string ToolchainFromEnvironment();
 

@@ -1,3 +1,8 @@
+# Give this account the role that may use the bucket, by EKS Pod Identity or by an annotation.
+apiVersion: v1
+kind: ServiceAccount
+metadata: { name: nodes }
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: { name: nodes }
@@ -9,12 +14,21 @@ spec:
       annotations: { prometheus.io/scrape: "true", prometheus.io/port: "9455" }
     spec:
       terminationGracePeriodSeconds: 330
+      serviceAccountName: nodes
       automountServiceAccountToken: false
       securityContext: { runAsNonRoot: true, runAsUser: 7455, fsGroup: 7455 }
       containers:
         - name: cubinetd
           image: cubinet
-          args: [--bucket, $(CUBINET_BUCKET), --bucket-key-file, bucket.key]
+          args:
+            - --bucket=$(CUBINET_BUCKET)
+            - --bucket-key-file=bucket.key
+            - --fleet-proxy=https://cubinet:7455
+            - --fleet-proxy-ca=tls/ca.crt
+            - --jobs=$(CORES)
+          env:
+            # A request, unlike a limit, cannot be read from within the pod.
+            - { name: CORES, valueFrom: { resourceFieldRef: { resource: requests.cpu } } }
           envFrom: [secretRef: { name: cubinet-bucket }]
           resources:
             requests: { cpu: "8", memory: 32Gi }
@@ -36,7 +50,10 @@ spec:
               - secret: { name: cubinet-access }
               - secret:
                   name: cubinet-tls
-                  items: [{ key: tls.crt, path: tls/tls.crt }, { key: tls.key, path: tls/tls.key }]
+                  items:
+                    - { key: tls.crt, path: tls/tls.crt }
+                    - { key: tls.key, path: tls/tls.key }
+                    - { key: ca.crt, path: tls/ca.crt }
 ---
 apiVersion: v1
 kind: Service
@@ -44,7 +61,8 @@ metadata: { name: nodes }
 spec:
   clusterIP: None
   selector: { app: cubinetd }
-  ports: [port: 7455]
+  # nodes.conf finds the pods by this name.
+  ports: [{ name: grpc, port: 7455 }]
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler

@@ -106,7 +106,7 @@ void RememberPlan(Cache& cache, const v1::Plan& plan, const v1::RunPlanResponse&
   const Digest digest = Digest::Of(bytes);
   cache.PutContent(digest, bytes);
   for (const Digest& key : HistoryKeys(plan)) {
-    cache.PutRecord(key, digest.bytes());
+    cache.PutHint(key, digest.bytes());
     // The rest of this plan is yet to run.
     if (response.reached_placeholders() != 0) break;
   }

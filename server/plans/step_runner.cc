@@ -43,6 +43,22 @@ absl::Status CheckProcessor(const std::string& tool, int program) {
       absl::StrCat("the server runs on ", kThisHost, ", and this ", tool, " only on ", kOtherHost));
 }
 
+void AddOutput(const ReadyStep& ready, const std::string& content,
+               const StepRunner::KeepOutput& keep, DoneStep& done) {
+  const Digest digest = Digest::Of(content);
+  keep(digest, content);
+  StepOutput& output = *done.record.mutable_outputs()->rbegin();
+  output.set_digest(std::string(digest.bytes()));
+  output.set_size(content.size());
+  if (!ready.step.preprocesses()) return;
+  const PreprocessedText text = PreprocessedText::Read(content);
+  if (text.code_digest) output.set_code_digest(std::string(text.code_digest->bytes()));
+  done.record.set_reached_placeholders(done.record.reached_placeholders() |
+                                       text.reached_placeholders);
+  for (v1::IncludedFile& file : IncludedFiles(content))
+    *done.trace.add_included() = std::move(file);
+}
+
 }  // namespace
 
 StepRunner::StepRunner(Engine& engine, Cache& cache)
@@ -50,16 +66,23 @@ StepRunner::StepRunner(Engine& engine, Cache& cache)
 
 absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
   DoneStep done;
+  const Demand demand = DemandOf(ready);
+  const auto keep = [&](const Digest& digest, const std::string& content) {
+    cache_.PutContent(digest, content);
+  };
   // Nothing is loaded before the step's turn, or a long queue would hold all of its inputs.
-  CUBINET_RETURN_IF_ERROR(
-      engine_.scheduler.RunInTurn(DemandOf(ready), context, [&](const JobContext& watched) {
-        CUBINET_ASSIGN_OR_RETURN(done, RunNow(ready, watched));
-        return absl::OkStatus();
-      }));
+  const auto work = [&](const JobContext& watched) {
+    CUBINET_ASSIGN_OR_RETURN(done, RunNow(ready, watched, keep));
+    return absl::OkStatus();
+  };
+  Scheduler::Offer offer;
+  if (offer_) offer = [&] { return offer_(ready, demand, context, done); };
+  CUBINET_RETURN_IF_ERROR(engine_.scheduler.RunInTurn(demand, context, work, std::move(offer)));
   return done;
 }
 
-absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context) {
+absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context,
+                                            const KeepOutput& keep) {
   const v1::Plan::Tool& tool = ToolOf(ready.plan, ready.step);
   StepFiles files(ready, cache_, headers_);
   StepJob step{.name = tool.name(),
@@ -87,7 +110,7 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
   for (const v1::Plan::Temporary& output : ready.step.outputs()) {
     CUBINET_ASSIGN_OR_RETURN(const auto content, files.TakeOutput(output.path()));
     done.record.add_outputs();
-    if (content && result.status == 0) AddOutput(ready, *content, done);
+    if (content && result.status == 0) AddOutput(ready, *content, keep, done);
   }
   done.record.set_exact_key(std::string(ready.Key(/*exact_lines=*/true).bytes()));
   v1::RunPlanResponse::Step& outcome = *done.record.mutable_outcome();
@@ -97,21 +120,6 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
   outcome.set_seconds(time.count());
   outcome.set_inexact(files.Inexactness());
   return done;
-}
-
-void StepRunner::AddOutput(const ReadyStep& ready, const std::string& content, DoneStep& done) {
-  const Digest digest = Digest::Of(content);
-  cache_.PutContent(digest, content);
-  StepOutput& output = *done.record.mutable_outputs()->rbegin();
-  output.set_digest(std::string(digest.bytes()));
-  output.set_size(content.size());
-  if (!ready.step.preprocesses()) return;
-  const PreprocessedText text = PreprocessedText::Read(content);
-  if (text.code_digest) output.set_code_digest(std::string(text.code_digest->bytes()));
-  done.record.set_reached_placeholders(done.record.reached_placeholders() |
-                                       text.reached_placeholders);
-  for (v1::IncludedFile& file : IncludedFiles(content))
-    *done.trace.add_included() = std::move(file);
 }
 
 }  // namespace cubinet

@@ -10,20 +10,29 @@ namespace cubinet {
 // Runs steps in the sandbox, each in its turn, and stores their outputs' content. Thread-safe.
 class StepRunner {
  public:
+  using StepOffer = std::function<Scheduler::WorkElsewhere(const ReadyStep&, const Demand&,
+                                                           const JobContext&, DoneStep&)>;
+  using KeepOutput = std::function<void(const Digest& digest, const std::string& content)>;
+
   StepRunner(Engine& engine, Cache& cache);
 
   // A step that fails is a result. Internal if it crashed or passed a limit, and NotFound if the
   // cache has lost something that it needs.
   absl::StatusOr<DoneStep> Run(const ReadyStep& ready, const JobContext& context);
+  // The same for a step that has its turn, with its outputs going to `keep`.
+  absl::StatusOr<DoneStep> RunNow(const ReadyStep& ready, const JobContext& context,
+                                  const KeepOutput& keep);
+
+  // Call it before any step comes.
+  void OfferStepsWith(StepOffer offer) { offer_ = std::move(offer); }
+  bool offers_steps() const { return offer_ != nullptr; }
 
  private:
-  absl::StatusOr<DoneStep> RunNow(const ReadyStep& ready, const JobContext& context);
-  void AddOutput(const ReadyStep& ready, const std::string& content, DoneStep& done);
-
   Engine& engine_;
   Cache& cache_;
   SealedFiles tools_;
   SealedFiles headers_;
+  StepOffer offer_;
 };
 
 }  // namespace cubinet

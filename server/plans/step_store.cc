@@ -88,7 +88,7 @@ void StepStore::PutUnder(const Digest& key, const ReadyStep& ready, const DoneSt
   std::erase(digests, digest.bytes());
   digests.emplace(digests.begin(), digest.bytes());
   digests.resize(std::min(digests.size(), kMaxTraces));
-  cache_.PutRecord(key, absl::StrJoin(digests, ""));
+  cache_.PutHint(key, absl::StrJoin(digests, ""));
 }
 
 void StepStore::Put(const ReadyStep& ready, const DoneStep& done) {

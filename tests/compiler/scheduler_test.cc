@@ -51,6 +51,7 @@ class Scheduling : public testing::Test, JobRunner {
     return std::exchange(started_, {});
   }
 
+  void OfferJobsWith(Scheduler::JobOffer offer) { scheduler_->OfferJobsWith(std::move(offer)); }
   Scheduler::Load load() const { return scheduler_->load(); }
 
  private:
@@ -109,6 +110,24 @@ TEST_F(Scheduling, StopsWhatOutgrowsTheBudgetAndLearnsFromIt) {
   EXPECT_EQ(load().running, 2);
   EXPECT_EQ(Finish().size(), 3);
   EXPECT_EQ(load().requeued, 1);
+}
+
+TEST_F(Scheduling, NoJobPassesOneThatWaitsForMemoryWhileThatIsOffered) {
+  Start(4, 10 * kGiB);
+  std::atomic<int> offers = 0;
+  OfferJobsWith([&](const Job& /*job*/, const JobContext& /*context*/, JobResult& /*result*/) {
+    ++offers;
+    return nullptr;
+  });
+  Submit("teacher", "ci", Priority::kBatch, "gemm", 6 * kGiB);
+  Finish();
+  Submit("first", "ci", Priority::kBatch, "gemm", 6 * kGiB);
+  Submit("large", "ci", Priority::kBatch, "gemm", 6 * kGiB);
+  Submit("small", "ci", Priority::kBatch, "an unrelated and longer source");
+  const int before = offers;
+  Await([&](const Scheduler::Load& /*load*/) { return offers > before + 1; });
+  EXPECT_EQ(load().running, 1);
+  Finish();
 }
 
 }  // namespace

@@ -154,6 +154,41 @@ def test_a_build_outlasts_a_node(fleet, new_cli, new_server):
     assert cli.read("k.bundle") == alone.read("k.bundle")
 
 
+def test_moving_work_outlasts_kills_and_damage(fleet, new_cli, new_server):
+    """All requests go to one node. The two that take its jobs are killed in turn, and damaged."""
+    chance = random.Random(3)
+    takers = ["taker1", "taker2"]
+    for name in ["sender", *takers]:
+        fleet.start_node(name, "--jobs=1")
+    fleet.route_to(["sender", *takers])
+    cli = new_cli(**fleet.client_env | {"CUBINET_SERVER": fleet.address_of("sender")})
+    alone = new_cli(new_server())
+    cli.write("k.h", "constexpr int kShared = 7;")
+    manifest = cli.write("k.toml", numbered_kernels(12))
+    rounds = 200 if SOAK else 3
+    for round_ in range(rounds):
+        cli.write("k.cu", '#include "k.h"\n' + store_kernel(f"kShared + N + {100 * round_}"))
+        sent = cli.json("stats")["jobs_sent"]
+        build = cli.start("build", manifest)
+        wait_until(
+            lambda s=sent, b=build: cli.json("stats")["jobs_sent"] > s or b.poll() is not None
+        )
+        victim = chance.choice(takers)
+        fleet.kill(victim)
+        files = sorted(path for path in (fleet.folder / victim).glob("db/*") if path.is_file())
+        path = chance.choice([path for path in files if path.stat().st_size])
+        path.write_bytes(damaged(chance, path.read_bytes()))
+        fleet.start_node(victim, "--jobs=1")
+        error = build.communicate()[1]
+        assert build.returncode == 0, error
+        alone.run("build", manifest, "-o", "k.bundle")
+        assert cli.read("k.bundle") == alone.read("k.bundle")
+    stats = cli.json("stats")
+    assert stats["compiles"] == 12 * rounds
+    assert stats["jobs_sent"] > stats["jobs_returned"]
+    print(f"\n{rounds} kills; {stats['jobs_sent']} jobs sent, {stats['jobs_returned']} came back")
+
+
 @pytest.mark.skipif(not SOAK, reason="`./dev soak` runs it")
 def test_many_artifacts_and_clients(new_server, stock_client):
     """Uploads of 8 KiB stand in for most artifacts; the store keeps both alike."""

@@ -10,7 +10,8 @@ import sys
 
 import pytest
 
-from harness import BIN, NUMBERED, ROOT, numbered_kernels, store_kernel
+from fleet import free_ports, is_listening
+from harness import BIN, NUMBERED, ROOT, numbered_kernels, store_kernel, wait_until
 
 RUN = ["--kernel=k1", "--block=1", "null"]
 
@@ -202,6 +203,8 @@ def test_a_rebuild_passes_every_cache(cli, server, new_server):
 def project(cli, tmp_path):
     """A copy of the wheel example, with `cubinet` on PATH and the runtime installed."""
     shutil.copytree(ROOT / "examples" / "wheel", cli.folder, dirs_exist_ok=True)
+    for key in cli.folder.glob("release.*"):
+        key.unlink()
     prefix = tmp_path / "prefix"
     subprocess.run(
         ["cmake", "--install", BIN.parent, "--component=runtime", "--prefix", prefix], check=True
@@ -213,6 +216,7 @@ def project(cli, tmp_path):
 
 @pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
 def test_cmake_follows_a_bundles_headers(project, generator):
+    project.run("keygen", "release")
     project.run("build", "kernels/kernels.toml", "--lock")
     project.launch("cmake", "-G", generator, "-B", "out dir")
     build = ["cmake", "--build", "out dir"]
@@ -225,8 +229,6 @@ def test_cmake_follows_a_bundles_headers(project, generator):
 
 
 def test_the_page_on_wheels(project, server):
-    for key in project.folder.glob("release.*"):
-        key.unlink()
     page = (ROOT / "docs" / "guides" / "wheels.md").read_text()
     *online, offline = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     project.launch("bash", "-ec", "".join(online))
@@ -240,3 +242,33 @@ def test_the_page_on_wheels(project, server):
     load, launch = (line.split() for line in log.splitlines()[1:])
     assert load[1] == hashlib.sha256(project.read("scale.sm_90a.cubin")).hexdigest()
     assert launch[-2:] == ["01000000", struct.pack("<f", 10).hex()]
+
+
+def test_the_page_on_mirrors(project, server):
+    port = free_ports(1)[0]
+    page = (ROOT / "docs" / "guides" / "mirror.md").read_text().replace("8000", str(port))
+    publish, serve, package, launch, by_name = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
+    project.launch("bash", "-ec", publish + package)
+    project.run("unpack", "kernels.bundle")
+    code = project.read("scale.sm_90a.cubin")
+    server.stop()
+    del project.env["CUBINET_SERVER"]
+    project.use_fake_driver()
+    project.env |= {"PYTHONPATH": str(BIN.parent / "python"), "no_proxy": "*"}
+    shutil.rmtree(project.cache)
+    assert "the mirror http://127.0.0.1" in project.launch("bash", "-ec", launch, status=1)
+
+    with subprocess.Popen(
+        ["bash", "-c", "exec " + serve], cwd=project.folder, env=project.env
+    ) as web:
+        try:
+            wait_until(lambda: is_listening(port))
+            assert "sm_90a\n" in project.launch("bash", "-ec", by_name)
+            shutil.rmtree(project.cache)
+            project.launch("bash", "-ec", launch)
+        finally:
+            web.kill()
+    project.launch("bash", "-ec", launch)
+    *_, load, started = project.driver_log()
+    assert load[1] == hashlib.sha256(code).hexdigest()
+    assert started[-2:] == ["01000000", struct.pack("<f", 10).hex()]

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "cache/s3_text.h"
+#include "cache/aws/credential_sources.h"
+#include "cache/aws/text.h"
 #include "client/guard/instructions.h"
 #include "client/guard/rule.h"
 #include "client/manifest/manifest_tables.h"
+#include "client/mirror/mirror.h"
 #include "compiler/cuda/nvrtc_dialect.h"
 #include "compiler/cuda/nvrtc_ptx.h"
 #include "compiler/stages/diagnostics.h"
@@ -51,6 +53,8 @@ void Scan(const std::string& text) {
   AddParameterTypes(kernel.symbol, kernel);
   XmlElements(text, "Key");
   IniSection(text, "default");
+  ParseCredentials(text, "").IgnoreError();
+  Mirror::ParseList(text, {}).IgnoreError();
   IncludedFiles(text);
   PreprocessedText::Read(text);
   RetryAfter(absl::ResourceExhaustedError(text));

@@ -5,7 +5,16 @@ import ctypes
 import numpy as np
 import pytest
 
-from harness import BIN, CASES, ROOT, run_bundle_example_offline, run_launch_tests
+from harness import (
+    BIN,
+    CASES,
+    NUMBERED,
+    ROOT,
+    numbered_kernels,
+    run_bundle_example_offline,
+    run_launch_tests,
+)
+from mock_web import StaticSite
 from on_gpu import TARGETS, llvm_case, needs_gpu
 
 X = np.linspace(-2, 2, 256, dtype=np.float32)
@@ -127,3 +136,22 @@ def test_the_examples(new_server, new_cli):
     numbers = ["11", "22", "33", "44"]
     assert cli.launch(BIN / "compile_and_launch", ROOT / "examples" / "saxpy.cu").split() == numbers
     assert run_bundle_example_offline(cli, server) == numbers
+
+
+def test_a_release_from_a_mirror(cli, new_cli):
+    cli.write("k.cu", NUMBERED)
+    cli.build(numbered_kernels(8).replace('["sm_90"]', '["sm_80", "sm_90"]'))
+    cli.run("keygen", "release")
+    cli.run("mirror", "k.bundle", "--name=ops", "--sign=release.key", "-o", "site")
+    script = """
+        import sys, cubinet, torch
+        out = torch.zeros(1, dtype=torch.int32, device="cuda")
+        cubinet.Bundle(release="ops", trust=sys.argv[1])["k7"].launch(1, 1, out)
+        assert out.item() == 7
+    """
+    with StaticSite(cli.folder / "site") as site:
+        user = new_cli(CUBINET_MIRROR=site.url, no_proxy="*")
+        user.python(script, cli.folder / "release.pub")
+        assert len(site.asked) == 2
+        assert "8 of 8" in user.run("prefetch", "--release=ops", "--device=here").stderr
+        assert len(site.asked) == 9

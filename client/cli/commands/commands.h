@@ -27,6 +27,7 @@ void AddExplainCommand(CommandLine& program);
 void AddVerifyCommand(CommandLine& program);
 void AddKeygenCommand(CommandLine& program);
 void AddSignCommand(CommandLine& program);
+void AddMirrorCommand(CommandLine& program);
 void AddPinCommand(CommandLine& program);
 void AddToolchainCommand(CommandLine& program);
 void AddStatsCommand(CommandLine& program);

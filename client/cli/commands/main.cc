@@ -16,14 +16,15 @@ namespace {
 
 void AddOtherCommands(CommandLine& program) {
   for (const auto add :
-       {AddLinkCommand,      AddInspectCommand, AddRunCommand,    AddBenchCommand,
-        AddTraceCommand,     AddBuildCommand,   AddListCommand,   AddCheckCommand,
-        AddSplitCommand,     AddMergeCommand,   AddUnpackCommand, AddPrefetchCommand,
-        AddExportCommand,    AddDiffCommand,    AddBisectCommand, AddExplainCommand,
-        AddVerifyCommand,    AddKeygenCommand,  AddSignCommand,   AddPinCommand,
-        AddToolchainCommand, AddStatsCommand,   AddDoctorCommand, AddReplayCommand,
-        AddStopCommand,      AddTokenCommand,   AddScrubCommand,  AddBackupCommand,
-        AddExecCommand,      AddEntryCommand,   AddShareCommand,  AddReportCommand}) {
+       {AddLinkCommand,   AddInspectCommand,   AddRunCommand,    AddBenchCommand,
+        AddTraceCommand,  AddBuildCommand,     AddListCommand,   AddCheckCommand,
+        AddSplitCommand,  AddMergeCommand,     AddUnpackCommand, AddPrefetchCommand,
+        AddExportCommand, AddDiffCommand,      AddBisectCommand, AddExplainCommand,
+        AddVerifyCommand, AddKeygenCommand,    AddSignCommand,   AddPinCommand,
+        AddMirrorCommand, AddToolchainCommand, AddStatsCommand,  AddDoctorCommand,
+        AddReplayCommand, AddStopCommand,      AddTokenCommand,  AddScrubCommand,
+        AddBackupCommand, AddExecCommand,      AddEntryCommand,  AddShareCommand,
+        AddReportCommand}) {
     add(program);
   }
 }
@@ -81,8 +82,8 @@ int main(int argc, char** argv) {
 
 Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 service or compiler fault.
 Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
-CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN, CUBINET_TOOLCHAIN_DIR;
-in front of nvcc also CUBINET_BASE_DIR, CUBINET_LOG, CUBINET_STRICT.)");
+CUBINET_MIRROR, CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN,
+CUBINET_TOOLCHAIN_DIR; in front of nvcc also CUBINET_BASE_DIR, CUBINET_LOG, CUBINET_STRICT.)");
   cubinet::AddCompileCommand(program);
   // Setting up the other commands would take a sixth of a cache hit's time.
   if (argc < 2 || argv[1] != std::string_view("compile")) cubinet::AddOtherCommands(program);

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "client/build/bundle_file.h"
+#include "client/build/release_index.h"
 #include "client/bundle/reader.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/report.h"
@@ -47,48 +48,28 @@ absl::Status UploadAndPin(RetryingStub& server, const Bundle& bundle, const File
   return server.Pin({name, index.digest}, {code.begin(), code.end()});
 }
 
-// What is pinned keeps its signatures, and gains those for this name: the bundle's, and `key`'s.
-absl::StatusOr<std::string> IndexToPin(RetryingStub& server, const ReleaseName& name,
-                                       const Bundle& bundle, const std::optional<SigningKey>& key) {
-  CUBINET_ASSIGN_OR_RETURN(const std::string as_it_is, bundle.Index());
-  std::string index = as_it_is.substr(0, as_it_is.size() - bundle.signatures().size());
-  const size_t unsigned_size = index.size();
-  if (const auto pinned = server.ListReleases(name); pinned.ok() && !pinned->empty()) {
-    const Digest& digest = pinned->front().index;
-    // The server's copy may be what this is to mend.
-    const std::string earlier =
-        digest == Digest::Of(as_it_is) ? as_it_is : server.Fetch(digest, digest).value_or("");
-    if (earlier.starts_with(index)) index = earlier;
-  }
-  const std::string offered =
-      bundle.signatures() + (key ? key->Sign(bundle.digest(), name.Text()) : "");
-  for (const Signature& signature : ParseSignatures(offered)) {
-    if (signature.release == name.Text() &&
-        index.find(signature.bytes, unsigned_size) == std::string::npos) {
-      index += signature.bytes;
-    }
-  }
-  // Runtimes that check would refuse it, and the name would be spent.
-  if (!offered.empty() && index.size() == unsigned_size) {
-    return Rejected(bundle.name(), " is signed, but not as ", name.Text(),
-                    "; pin it with --sign KEY, or first run `cubinet sign --release ", name.Text(),
-                    "` on it");
-  }
-  CUBINET_RETURN_IF_ERROR(Bundle::View(index, "the release").status());
-  return index;
+// Empty if there is none.
+absl::StatusOr<std::string> PinnedIndex(RetryingStub& server, const ReleaseName& name,
+                                        const Bundle& bundle) {
+  const auto pinned = server.ListReleases(name);
+  if (!pinned.ok() || pinned->empty()) return "";
+  const Digest& digest = pinned->front().index;
+  // The server's copy may be what this is to mend.
+  CUBINET_ASSIGN_OR_RETURN(const std::string own, bundle.Index());
+  return digest == Digest::Of(own) ? own : server.Fetch(digest, digest).value_or("");
 }
 
 absl::Status Pin(RetryingStub& server, const PinArguments& arguments, const ReleaseName& name) {
   CUBINET_ASSIGN_OR_RETURN(const std::optional<SigningKey> key, ReadSigningKey(arguments.key));
-  const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.bundle[0]);
-  absl::Status status = bundle.ok() ? bundle->CheckFitForRelease() : bundle.status();
-  if (!status.ok()) return Rejected(status.message());
-  CUBINET_ASSIGN_OR_RETURN(std::string bytes, IndexToPin(server, name, *bundle, key));
+  CUBINET_ASSIGN_OR_RETURN(const Bundle bundle, OpenForRelease(arguments.bundle[0]));
+  CUBINET_ASSIGN_OR_RETURN(const std::string earlier, PinnedIndex(server, name, bundle));
+  CUBINET_ASSIGN_OR_RETURN(std::string bytes, IndexOfRelease(bundle, name, key, earlier));
   const File index = File::FromContent("", std::move(bytes));
+  absl::Status status;
   for (int round = 0; round == 0 || (round < kRounds && absl::IsNotFound(status)); ++round)
-    status = UploadAndPin(server, *bundle, index, name);
+    status = UploadAndPin(server, bundle, index, name);
   if (status.ok())
-    std::cout << "pinned " << name.Text() << ": " << Count(bundle->entry_count(), "kernel") << "\n";
+    std::cout << "pinned " << name.Text() << ": " << Count(bundle.entry_count(), "kernel") << "\n";
   return status;
 }
 

@@ -1,6 +1,7 @@
 #include <iostream>
 #include <memory>
 
+#include "client/build/bundle_file.h"
 #include "client/bundle/code_cache.h"
 #include "client/bundle/reader.h"
 #include "client/cli/commands/commands.h"
@@ -21,12 +22,16 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kDownloadsAtOnce = 8;
+// A mirror is far away, and its files are small.
+constexpr size_t kMirrorDownloadsAtOnce = 64;
 
 struct PrefetchArguments {
   // The file comes first, unless there is a release.
   std::vector<std::string> ids;
   std::string file;
   std::string release;
+  std::string mirror;
+  std::vector<std::string> trusted_keys;
   DeviceArguments device;
   bool allow_compile = false;
   bool share = false;
@@ -117,8 +122,10 @@ class Errands {
     int exit_status = kExitDone;
     size_t done = 0;
     const auto run = [&](size_t index) { return errands_[index].run(fetcher); };
+    const bool is_from_mirror = fetcher.downloader().has_mirrors() && !wanted_.empty();
     ProduceInOrder(
-        errands_.size(), kDownloadsAtOnce, run, [&](size_t index, const absl::Status& status) {
+        errands_.size(), is_from_mirror ? kMirrorDownloadsAtOnce : kDownloadsAtOnce, run,
+        [&](size_t index, const absl::Status& status) {
           done += status.ok() ? 1 : 0;
           const auto fail =
               absl::IsNotFound(status) || absl::IsFailedPrecondition(status) ? FailInput : Fail;
@@ -163,7 +170,7 @@ class Errands {
              if (code.ok()) fetcher.session().cache().PutCode(variant.digest, *code);
              if (!code.ok())
                CUBINET_RETURN_IF_ERROR(
-                   FetchCode(fetcher.session(), variant.digest, variant.key).status());
+                   fetcher.downloader().Code(variant.digest, variant.key).status());
              return CheckKept(fetcher, variant.digest);
            }});
     }
@@ -199,17 +206,39 @@ class Errands {
   std::set<Digest> wanted_;
 };
 
-int PrefetchRelease(const FetcherSettings& settings, const std::string& text, Errands& errands) {
-  const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(text);
-  if (!name.ok()) return FailUsage(name.status().message());
-  Fetcher fetcher(settings, {});
+absl::StatusOr<Bundle> FetchRelease(Fetcher& fetcher, const ReleaseName& name,
+                                    const std::vector<PublicKey>& trusted) {
   fetcher.session().server().EndPause();
-  absl::StatusOr<std::string> index = fetcher.FetchRelease(*name, /*refresh=*/true);
-  if (!index.ok())
-    return (absl::IsNotFound(index.status()) ? FailInput : Fail)(
-        WithContext(index.status(), "release " + text));
-  const absl::StatusOr<Bundle> bundle = Bundle::Own(*std::move(index), text);
-  const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
+  // Only a server's releases can be removed, so only a server is always asked.
+  const bool refresh = !fetcher.downloader().has_mirrors();
+  absl::StatusOr<std::string> index = fetcher.downloader().Index(name, refresh, trusted);
+  if (!index.ok()) return WithContext(index.status(), "release " + name.Text());
+  return Bundle::Own(*std::move(index), name.Text());
+}
+
+int PrefetchBundle(const FetcherSettings& settings, const PrefetchArguments& arguments,
+                   Errands& errands) {
+  const absl::StatusOr<std::vector<PublicKey>> trusted = ReadPublicKeys(arguments.trusted_keys);
+  if (!trusted.ok()) return FailInput(trusted.status());
+  Fetcher fetcher(settings, {});
+  if (!fetcher.downloader().status().ok())
+    return FailUsage(fetcher.downloader().status().message());
+  absl::StatusOr<Bundle> bundle;
+  if (arguments.release.empty()) {
+    bundle = Bundle::Open(arguments.file);
+    const absl::Status trust =
+        bundle.ok() && !trusted->empty() ? bundle->CheckSignedBy(*trusted, "") : bundle.status();
+    if (!trust.ok()) return FailInput(trust);
+  } else {
+    const absl::StatusOr<ReleaseName> name = ReleaseName::Parse(arguments.release);
+    if (!name.ok()) return FailUsage(name.status().message());
+    bundle = FetchRelease(fetcher, *name, *trusted);
+    const absl::Status& status = bundle.status();
+    if (absl::IsNotFound(status) || (absl::IsUnauthenticated(status) && !trusted->empty()))
+      return FailInput(status);
+    if (!status.ok()) return Fail(status);
+  }
+  const absl::Status read = errands.AddFrom(*bundle);
   return read.ok() ? errands.Run(fetcher) : FailInput(read);
 }
 
@@ -224,19 +253,16 @@ int Prefetch(PrefetchArguments& arguments) {
   client->cache_bytes = 0;
   const auto device = arguments.device.Resolve(/*or_present=*/false);
   if (!device.ok()) return FailUsage(device.status().message());
-  const FetcherSettings settings{.client = *client, .allow_compile = arguments.allow_compile};
+  const FetcherSettings settings{
+      .client = *client, .allow_compile = arguments.allow_compile, .mirror = arguments.mirror};
   Errands errands(arguments, *device);
 
   const bool is_bundle = !arguments.release.empty() || Bundle::IsAt(arguments.file);
   if (is_bundle && arguments.allow_compile)
     return FailUsage("--allow-compile needs a manifest: a bundle has no sources");
-  if (!arguments.release.empty()) return PrefetchRelease(settings, arguments.release, errands);
-  if (is_bundle) {
-    const absl::StatusOr<Bundle> bundle = Bundle::Open(arguments.file);
-    const absl::Status read = bundle.ok() ? errands.AddFrom(*bundle) : bundle.status();
-    Fetcher fetcher(settings, {});
-    return read.ok() ? errands.Run(fetcher) : FailInput(read);
-  }
+  if (is_bundle) return PrefetchBundle(settings, arguments, errands);
+  if (!arguments.trusted_keys.empty() || !arguments.mirror.empty())
+    return FailUsage("--trust and --mirror are for an index or a release");
   const bool is_record = IsDirectory(JoinPath(arguments.file, "calls"));
   if (is_record && arguments.ids.empty()) errands.AddUsesOfRecord(arguments.file);
   const bool has_no_kernels =
@@ -257,7 +283,11 @@ void AddPrefetchCommand(CommandLine& program) {
   command.Option(
       "[FILE_AND_IDS]", "", arguments->ids,
       "An index from `build --index-only`, a manifest or a record; then some of its kernels (all)");
-  command.Option("--release", "NAME", arguments->release, "A pinned release, in place of the file");
+  command.Option("--release", "NAME", arguments->release, "A release, in place of the file");
+  command.NonEmptyOption("--mirror", "URL,...", arguments->mirror,
+                         "Ask these first (CUBINET_MIRROR)");
+  command.Option("--trust", "KEY", arguments->trusted_keys,
+                 "Fail unless one of these public keys signed it");
   arguments->device.AddTo(command, "any: all targets");
   command.Flag("--allow-compile", arguments->allow_compile,
                "Let the server compile what a manifest lacks");
@@ -267,6 +297,7 @@ void AddPrefetchCommand(CommandLine& program) {
   CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch index.bundle --device 9.0 --share
   CUBINET_CACHE_DIR=/opt/kernels cubinet prefetch record/ --share     all that a run has used
   cubinet prefetch --release ops-1.4.0 rms_norm_float_128
+  cubinet prefetch --release ops-1.4.0 --mirror https://example.com/ops --trust ops.pub --device here
   cubinet prefetch kernels.toml --allow-compile)");
   command.Action([arguments] { return Prefetch(*arguments); });
 }

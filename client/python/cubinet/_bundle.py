@@ -29,24 +29,41 @@ def tag_text(value: object) -> str:
 
 
 class Bundle:
-    """The kernels of a bundle, cubin, fatbin or PTX. Opening one needs no GPU and no server."""
+    """The kernels of a bundle, cubin, fatbin, PTX or release. Opening one needs no GPU."""
 
     def __init__(
         self,
-        source: str | os.PathLike[str] | bytes,
+        source: str | os.PathLike[str] | bytes | None = None,
         *,
+        release: str | None = None,
+        mirror: str | Iterable[str] | None = None,
         trust: Iterable[str | os.PathLike[str]] | None = None,
         allow_ptx: bool = False,
     ) -> None:
-        """`source` is a path or the content. One of the key files in `trust` must sign it."""
-        self._loader = Loader(allow_ptx)
+        """`source` is a path or the content. One of the key files in `trust` must sign it.
+
+        In its place, `release` names one on a mirror or on the server. `mirror` is a URL or a list
+        of them, by default CUBINET_MIRROR. A mirror also supplies the code that an index lacks.
+        """
+        if (source is None) == (release is None):
+            raise InputError("give a bundle's path or content, or else a release")
+        mirrors = mirror if isinstance(mirror, str) else ",".join(mirror or [])
+        mirrors = mirrors or os.environ.get("CUBINET_MIRROR", "")
+        self._loader = Loader(allow_ptx, mirrors if mirrors or release is not None else None)
         self._kernels: dict[str, Kernel] = {}
         if trust is not None:
-            files = [trust] if isinstance(trust, str | os.PathLike) else trust
-            self._loader.trust("\n".join(Path(file).read_text("utf-8-sig") for file in files))
-        if isinstance(source, bytes):
+            files = [trust] if isinstance(trust, str | bytes | os.PathLike) else list(trust)
+            # The system's error would quote it, and it may be a private key.
+            if any("-----BEGIN" in str(file) for file in files):
+                raise InputError("`trust` takes the paths of key files, not their text")
+            self._loader.trust(
+                "\n".join(Path(os.fsdecode(file)).read_text("utf-8-sig") for file in files)
+            )
+        if release is not None:
+            self._loader.add_release(release)
+        elif isinstance(source, bytes):
             self._loader.add_bytes(source)
-        else:
+        elif source is not None:
             self._loader.add_file(os.fsencode(source))
 
     def __getitem__(self, id: str) -> Kernel:

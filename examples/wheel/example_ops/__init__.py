@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -15,8 +16,19 @@ def _check(error: bytes | None) -> None:
         raise RuntimeError(error.decode())
 
 
+def _fetch_code() -> None:
+    """Leaves this GPU's code in the client cache, where the runtime in libops.so finds it."""
+    # Only the wheel with an index needs this package.
+    import cubinet
+
+    mirror = os.environ.get("CUBINET_MIRROR") or (_HERE / "mirror.txt").read_text()
+    cubinet.Bundle(_HERE / "kernels.bundle", mirror=mirror, trust=[_HERE / "release.pub"])["scale"]
+
+
 @cache
 def _library() -> ctypes.CDLL:
+    if (_HERE / "mirror.txt").exists():
+        _fetch_code()
     library = ctypes.CDLL(str(_HERE / "libops.so"))
     library.Load.restype = library.Scale.restype = ctypes.c_char_p
     _check(library.Load(bytes(_HERE / "kernels.bundle"), (_HERE / "release.pub").read_bytes()))

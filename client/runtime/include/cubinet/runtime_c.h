@@ -79,6 +79,9 @@ typedef struct cubinet_fetch {
   // If this is not NULL, no kernel is asked for: the answer is the index of the release of this
   // name.
   const char* release;
+  // With `release`: the keys that the loader trusts, as PEM, or "". A fetcher that has several
+  // places to ask can choose by them. The loader checks the answer all the same.
+  const char* trusted_keys;
 } cubinet_fetch;
 
 // A loader's last resort. For C++, cubinet/fetcher.h makes one that asks a server.

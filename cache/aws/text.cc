@@ -1,4 +1,4 @@
-#include "cache/s3_text.h"
+#include "cache/aws/text.h"
 
 #include <pugixml.hpp>
 
@@ -18,18 +18,34 @@ std::vector<std::string> XmlElements(const std::string& xml, const std::string& 
   return texts;
 }
 
+std::string XmlElement(const std::string& xml, const std::string& tag) {
+  const std::vector<std::string> texts = XmlElements(xml, tag);
+  return texts.empty() ? "" : texts[0];
+}
+
 std::map<std::string, std::string> IniSection(absl::string_view text, absl::string_view section) {
   std::map<std::string, std::string> values;
   bool inside = false;
-  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
-    line = absl::StripAsciiWhitespace(line);
-    if (line[0] == '[')
+  // The last name without a value, and how far it was indented.
+  std::string parent;
+  size_t parent_indent = 0;
+  for (const absl::string_view whole : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    const absl::string_view line = absl::StripAsciiWhitespace(whole);
+    if (line[0] == '#' || line[0] == ';') continue;
+    const size_t indent = line.data() - whole.data();
+    if (indent <= parent_indent || line[0] == '[') parent.clear();
+    if (line[0] == '[') {
       inside = absl::StripAsciiWhitespace(line.substr(1, line.find(']') - 1)) == section;
+      continue;
+    }
     const std::pair<absl::string_view, absl::string_view> parts =
         absl::StrSplit(line, absl::MaxSplits('=', 1));
-    if (inside)
-      values.emplace(absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first)),
-                     absl::StripAsciiWhitespace(parts.second));
+    const std::string name = absl::AsciiStrToLower(absl::StripAsciiWhitespace(parts.first));
+    const absl::string_view value = absl::StripAsciiWhitespace(parts.second);
+    if (inside) values.emplace(parent + name, value);
+    if (!value.empty() || !parent.empty()) continue;
+    parent = name + ".";
+    parent_indent = indent;
   }
   return values;
 }

@@ -1,0 +1,1 @@
+cubinet_library(mirror PUBLIC cubinet::bundle PRIVATE cubinet::http)

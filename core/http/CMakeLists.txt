@@ -1,0 +1,1 @@
+cubinet_library(http PUBLIC cubinet::base PRIVATE deps::curl)

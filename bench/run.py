@@ -15,6 +15,7 @@ from pathlib import Path
 import build_rows
 import chart
 import compile_rows
+import fleet_rows
 import framework_rows
 import hit_rows
 import launcher_rows
@@ -38,6 +39,9 @@ ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "start": server_rows.start,
     "size": runtime_rows.bundle_size,
     "rebuild": build_rows.rebuilds,
+    "fleet": fleet_rows.sample_on_two_nodes,
+    "fleet-small": fleet_rows.small_files_on_two_nodes,
+    "mirror": fleet_rows.far_mirror,
 }
 GPU_ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
     "launch": runtime_rows.launch,

@@ -29,11 +29,14 @@ def variant_name(number: int) -> str:
     return "rms_norm<{}, {}, {}>".format(*VARIANTS[number])
 
 
+def instance_of(number: int) -> str:
+    dtype, name = VARIANTS[number][0], variant_name(number)
+    return f"template __global__ void {name}(const {dtype}*, const {dtype}*, {dtype}*);\n"
+
+
 def write_variant(bench: Workbench, number: int) -> str:
     """We name an instance. nvcc has no such option, so this source for it has the instance."""
-    dtype, name = VARIANTS[number][0], variant_name(number)
-    instance = f"template __global__ void {name}(const {dtype}*, const {dtype}*, {dtype}*);\n"
-    (bench.folder / f"v{number}.cu").write_text(RMS_NORM.read_text() + instance)
+    (bench.folder / f"v{number}.cu").write_text(RMS_NORM.read_text() + instance_of(number))
     return f"v{number}.cu"
 
 
@@ -43,17 +46,19 @@ def variant_commands(bench: Workbench, number: int) -> tuple[Command, Command]:
     return [*ours, "-o", f"ours{number}.cubin"], theirs
 
 
-def small_miss(bench: Workbench) -> Row:
-    row = Row("`saxpy.cu`, a miss", "nvcc", [], [], mark=5)
+def misses(bench: Workbench, row: Row, *options: str) -> Row:
     rounds = 21
     with bench.cold_cache("cache"):
         for number in range(rounds):
-            # Other code each time, so that no stage hits.
-            (bench.folder / "k.cu").write_text(
+            # Another file with other code each time, so that no stage hits.
+            source = f"k{number}.cu"
+            (bench.folder / source).write_text(
                 SAXPY.read_text().replace("i < n", f"i < n - {number}")
             )
-            row.ours.append(bench.time([CUBINET, "compile", "k.cu", "-t", TARGET]))
-            row.theirs.append(bench.time(nvcc_command(bench, "k.cu", "peer.cubin")))
+            row.ours.append(
+                bench.time([CUBINET, "compile", source, "-t", TARGET, "-ok.cubin", *options])
+            )
+            row.theirs.append(bench.time(nvcc_command(bench, source, "peer.cubin")))
             counts = [
                 bench.ask("inspect", file)["kernels"][0]["instructions"]["sass"]
                 for file in ["k.cubin", "peer.cubin"]
@@ -65,58 +70,13 @@ def small_miss(bench: Workbench) -> Row:
     return row
 
 
-def against_nvcc(bench: Workbench, row: Row, entry: str, flags: list[list[str]]) -> Row:
-    """Builds a manifest's entry with the matrix of VARIANTS, and nvcc a fatbin for each `flags`."""
-    dtypes, threads, widths = (list(dict.fromkeys(axis)) for axis in zip(*VARIANTS, strict=True))
-    (bench.folder / "k.toml").write_text(
-        f'[[kernel]]\nid = "{{t}}_{{n}}_{{w}}"\n{entry}\n'
-        f"matrix = {{ t = {dtypes}, n = {threads}, w = {widths} }}\n"
-    )
-    targets = [f"-gencode=arch=compute_{name},code=sm_{name}" for name in ["80", "90a"]]
-    theirs: list[Command] = [
-        [bench.nvcc, "-fatbin", *targets, *own, "-o", f"peer{number}.fatbin"]
-        for number, own in enumerate(flags)
-    ]
-    # Ours runs before each half of nvcc's work, which is long enough to need no repeat.
-    row.theirs.append(0)
-    for number, half in enumerate([theirs[::2], theirs[1::2]]):
-        with bench.cold_cache(f"cache{number}"):
-            row.ours.append(bench.time([CUBINET, "build", "k.toml", "-t", f"sm_80,{TARGET}"]))
-            require(bench.ask("stats")["ptxas_runs"] == 2 * len(VARIANTS), "a variant hit")
-        row.theirs[0] += bench.time(*half)
-    bench.run([CUBINET, "unpack", "k.bundle"])
-    for number, variant in enumerate(VARIANTS):
-        name = "{}_{}_{}".format(*variant)
-        found = [
-            bench.kernels_of(file.name)
-            for file in sorted(bench.folder.glob(f"*{name.strip('_')}.*.cubin"))
-        ]
-        require(
-            [k for each in found for k in each] == bench.kernels_of(f"peer{number}.fatbin"),
-            f"{name} differs",
-        )
-    return row
+def small_miss(bench: Workbench) -> Row:
+    return misses(bench, Row("`saxpy.cu`, a miss", "nvcc", [], [], mark=5))
 
 
-def variants(bench: Workbench) -> Row:
-    row = Row(
-        f"{len(VARIANTS)} variants of `rms_norm.cu` for 2 targets, cold", "nvcc", [], [], mark=5
-    )
-    sources = [[write_variant(bench, number)] for number in range(len(VARIANTS))]
-    entry = f'source = "{RMS_NORM}"\nname = "rms_norm<{{t}}, {{n}}, {{w}}>"'
-    return against_nvcc(bench, row, entry, sources)
-
-
-def variants_by_macros(bench: Workbench) -> Row:
-    row = Row("The same variants, chosen by `-D`", "nvcc", [], [], mark=1)
-    instance = (
-        "template __global__ void rms_norm<ELEM, THREADS, WIDTH>"
-        "(const ELEM*, const ELEM*, ELEM*);\n"
-    )
-    (bench.folder / "k.cu").write_text(RMS_NORM.read_text() + instance)
-    entry = 'source = "k.cu"\ndefines = { ELEM = "{t}", THREADS = "{n}", WIDTH = "{w}" }'
-    flags = [["k.cu", f"-DELEM={t}", f"-DTHREADS={n}", f"-DWIDTH={w}"] for t, n, w in VARIANTS]
-    return against_nvcc(bench, row, entry, flags)
+def small_miss_through_nvcc(bench: Workbench) -> Row:
+    row = Row("The same through nvcc's front end", "nvcc", [], [], mark=2)
+    return misses(bench, row, "--frontend=nvcc")
 
 
 def cute_miss(bench: Workbench) -> Row:

@@ -9,10 +9,11 @@ def hits(bench: Workbench) -> list[Row]:
     cub = variant_commands(bench, 0)[0], bench.warm_ccache("v0.cu")
     cute: Command = [CUBINET, "compile", CUTE_GEMM, "-t", TARGET, include, "-o", "ours0.cubin"]
     cutlass = cute, bench.warm_ccache(str(CUTE_GEMM), include, "-w")
+    marks = {"CUB": 2, "CUTLASS": 4}
     rows, rounds = [], 51
     with bench.cold_cache("cache"):
         for name, (ours, theirs) in {"CUB": cub, "CUTLASS": cutlass}.items():
-            rows.append(Row(f"A hit, with {name}'s headers", "ccache", [], [], mark=2))
+            rows.append(Row(f"A hit, with {name}'s headers", "ccache", [], [], mark=marks[name]))
             bench.time(ours, theirs)
             for _ in range(rounds):
                 rows[-1].ours.append(bench.time_remaking(ours, "ours0.cubin"))

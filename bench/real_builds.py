@@ -12,7 +12,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 DOWNLOADS = Path(__file__).resolve().parents[1] / "build" / "real-projects"
-TOOLS = ["torch==2.11.0", "flashinfer-python==0.6.18", "ninja", "setuptools", "sccache==0.16.0"]
+TOOLS = [
+    "torch==2.11.0",
+    "flashinfer-python==0.6.18",
+    "ninja",
+    "setuptools",
+    "wheel",
+    "sccache==0.16.0",
+]
 
 FLASHINFER_MODULES = """
 import torch
@@ -113,10 +120,12 @@ def ggml_cuda(tree: Path, nvcc: Path, architectures: str = "") -> list[Compile]:
     return commands_in(tree / "build")
 
 
-def causal_conv1d(tree: Path, nvcc: Path) -> list[Compile]:
+def torch_extension(
+    name: str, version: str, tree: Path, nvcc: Path, **switches: str
+) -> list[Compile]:
+    """`switches` are the variables that have its setup.py build for CUDA without a GPU."""
     tool("python")
-    flags = ["--no-binary=causal-conv1d", "--no-build-isolation"]
-    (source,) = unpacked("causal-conv1d", "1.7.0", *flags).iterdir()
+    (source,) = unpacked(name, version, f"--no-binary={name}", "--no-build-isolation").iterdir()
     shutil.copytree(source, tree)
     # With no ninja to run it, the build ends once it has written its build.ninja.
     fake = tree / "no-ninja" / "ninja"
@@ -126,13 +135,28 @@ def causal_conv1d(tree: Path, nvcc: Path) -> list[Compile]:
     env = os.environ | {
         "PATH": f"{fake.parent}:{os.environ['PATH']}",
         "CUDA_HOME": str(nvcc.parents[1]),
-        "CAUSAL_CONV1D_FORCE_BUILD": "TRUE",
         "TORCH_NO_COMPILER_WRAPPER": "1",
+        **switches,
     }
     build = [str(tool("python")), "setup.py", "build_ext"]
     subprocess.run(build, cwd=tree, env=env, capture_output=True, check=False)
     (file,) = tree.glob("build/*/build.ninja")
     return commands_in(file.parent)
+
+
+def causal_conv1d(tree: Path, nvcc: Path) -> list[Compile]:
+    return torch_extension("causal-conv1d", "1.7.0", tree, nvcc, CAUSAL_CONV1D_FORCE_BUILD="TRUE")
+
+
+def torch_cluster(tree: Path, nvcc: Path) -> list[Compile]:
+    """For an H100. All its files have the same options, and its setup.py stops after one here."""
+    switches = {"FORCE_ONLY_CUDA": "1", "TORCH_CUDA_ARCH_LIST": "9.0"}
+    (first,) = torch_extension("torch-cluster", "1.6.3", tree, nvcc, **switches)
+    stem = first.source.stem
+    return [
+        Compile(first.folder, [word.replace(stem, source.stem) for word in first.words])
+        for source in sorted(first.source.parent.glob("*.cu"))
+    ]
 
 
 def flashinfer(folder: Path, nvcc: Path) -> list[Compile]:

@@ -19,17 +19,22 @@ import fleet_rows
 import framework_rows
 import hit_rows
 import launcher_rows
+import project_rows
 import runtime_rows
 import server_rows
 import start_up_rows
+import variant_rows
 from workbench import BUILD, Row, Workbench
 
 ROWS: dict[str, Callable[[Workbench], Row | list[Row]]] = {
+    "ggml": project_rows.ggml,
+    "torch": project_rows.torch,
     "nvcc-cold": launcher_rows.cold,
     "nvcc-hit": launcher_rows.hits,
     "miss": compile_rows.small_miss,
-    "variants": compile_rows.variants,
-    "macros": compile_rows.variants_by_macros,
+    "nvcc-miss": compile_rows.small_miss_through_nvcc,
+    "variants": variant_rows.by_name,
+    "macros": variant_rows.by_macros,
     "cute": compile_rows.cute_miss,
     "ptxas": compile_rows.stand_in_miss,
     "mlir": compile_rows.mlir_miss,

@@ -52,7 +52,7 @@ def calls(bench: Workbench, address: str, clients: int, count: int, pause: int =
 
 def hits(bench: Workbench) -> list[Row]:
     peer = "a bare gRPC server on RocksDB"
-    median = Row("A hit over gRPC, 64 KiB: p50", peer, [], [], mark=1 / 2)
+    median = Row("A hit over gRPC, 64 KiB: p50", peer, [], [], mark=0.65)
     rate = Row("The same from 8 clients: time for each", peer, [], [], mark=1 / 2)
     busy = Row("A hit's p99 while every worker compiles", "when idle", [], [], mark=1 / 5)
     ours, theirs = socket(bench, "ours"), socket(bench, "theirs")

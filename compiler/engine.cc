@@ -13,14 +13,29 @@ JobLimits LimitsOf(const EngineSettings& settings) {
   return limits;
 }
 
+uint64_t PausedBytesOf(const EngineSettings& settings) {
+  const bool is_default = settings.paused_bytes == EngineSettings::kHalfOfMemory;
+  return is_default ? settings.memory_bytes / 2 : settings.paused_bytes;
+}
+
 }  // namespace
 
 Engine::Engine(const EngineSettings& settings)
     : toolchains(settings.toolchain_dirs, settings.default_toolchain),
-      pool(settings.sandbox, LimitsOf(settings)),
+      pool(settings.sandbox, LimitsOf(settings), PausedBytesOf(settings)),
       precompiled_headers(pool, settings.precompiled_header_bytes),
       scheduler(precompiled_headers, settings.jobs, settings.memory_bytes),
-      queue_counter_(scheduler, precompiled_headers) {}
+      queue_counter_(scheduler, precompiled_headers) {
+  scheduler.ReportSpareMemoryTo(std::bind_front(&PausedFrontEnds::YieldTo, &pool.paused()));
+}
+
+uint64_t Engine::NextOrder() {
+  const uint64_t now =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+  uint64_t last = last_order_;
+  while (!last_order_.compare_exchange_weak(last, std::max(now, last + 1))) continue;
+  return std::max(now, last + 1);
+}
 
 absl::StatusOr<JobContext> Engine::ContextFor(const Request& request) {
   JobContext context{.order = NextOrder()};

@@ -14,6 +14,8 @@
 namespace cubinet {
 
 struct EngineSettings {
+  static constexpr uint64_t kHalfOfMemory = UINT64_MAX;
+
   std::vector<std::string> toolchain_dirs;
   std::string default_toolchain;
   SandboxMode sandbox = SandboxMode::kAuto;
@@ -23,6 +25,8 @@ struct EngineSettings {
   uint64_t memory_bytes = DefaultMemoryBudget();
   JobLimits limits;
   uint64_t precompiled_header_bytes = uint64_t{2} << 30;
+  // For paused front ends, out of `memory_bytes`. By default half of that.
+  uint64_t paused_bytes = kHalfOfMemory;
 };
 
 // The toolchains and the stack of job runners, as the server and the library both use them.
@@ -34,8 +38,8 @@ class Engine {
   // and runs in a worker.
   JobRunner& runner() { return queue_counter_; }
 
-  // The place in the queue of a request that arrives now.
-  uint64_t NextOrder() { return ++requests_; }
+  // The place in the queue of a request that arrives now: the time in microseconds, made unique.
+  uint64_t NextOrder();
 
   // Finds the compilers for a normalized request, and gives it its place in the queue.
   absl::StatusOr<JobContext> ContextFor(const Request& request);
@@ -47,7 +51,7 @@ class Engine {
 
  private:
   PrecompiledHeaders::QueueCounter queue_counter_;
-  std::atomic<uint64_t> requests_ = 0;
+  std::atomic<uint64_t> last_order_ = 0;
 };
 
 Digest KeyFor(const Request& request, const JobContext& context);

@@ -1,1 +1,1 @@
-cubinet_library(plan PUBLIC cubinet::messages cubinet::types)
+cubinet_library(plan PUBLIC cubinet::messages cubinet::types PRIVATE cubinet::formats)

@@ -31,6 +31,8 @@ struct ToolRow {
   absl::string_view stage;
   // GCC's or binutils', not NVIDIA's.
   bool is_host = false;
+  // It reads preprocessed C++, and can be paused after the headers.
+  bool is_front_end = false;
   // A first guess of the memory that it takes for each byte of its inputs.
   uint32_t memory_factor = 0;
 };
@@ -39,8 +41,8 @@ inline constexpr auto kToolTable = std::to_array<ToolRow>({
     {.name = "cc1plus", .stage = "cc1plus", .is_host = true, .memory_factor = 128},
     {.name = "cc1", .stage = "cc1", .is_host = true},
     {.name = "as", .stage = "as", .is_host = true, .memory_factor = 4},
-    {.name = "cudafe++", .stage = "cudafe", .memory_factor = 192},
-    {.name = "cicc", .stage = "cicc", .memory_factor = 256},
+    {.name = "cudafe++", .stage = "cudafe", .is_front_end = true, .memory_factor = 192},
+    {.name = "cicc", .stage = "cicc", .is_front_end = true, .memory_factor = 256},
     {.name = "ptxas", .stage = "ptxas", .memory_factor = 64},
     {.name = "fatbinary", .stage = "fatbinary", .memory_factor = 4},
 });

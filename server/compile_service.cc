@@ -164,6 +164,13 @@ Result CompileService::CompileAndStore(const Digest& key, const Request& request
 std::optional<Result> CompileService::FindResult(const Digest& key, const JobContext& context,
                                                  bool* from_bucket) {
   if (context.cache_use == CacheUse::kNever) return std::nullopt;
+  std::optional<Result> result = recent_results_.Find(key);
+  if (!result) result = ReadResult(key, from_bucket);
+  if (result) NameToolchain(WholeToolchain(context).id(), *result->artifact);
+  return result;
+}
+
+std::optional<Result> CompileService::ReadResult(const Digest& key, bool* from_bucket) {
   const std::optional<std::string> record = cache_.GetRecord(key, from_bucket);
   if (!record) return std::nullopt;
   absl::StatusOr<Result> result = ParseResult(*record);
@@ -171,8 +178,8 @@ std::optional<Result> CompileService::FindResult(const Digest& key, const JobCon
   std::optional<std::string> content = cache_.GetContent(result->artifact->digest);
   if (!content) return std::nullopt;
   result->artifact->content = *std::move(content);
-  NameToolchain(WholeToolchain(context).id(), *result->artifact);
   result->hit = true;
+  recent_results_.Add(key, *result);
   return *std::move(result);
 }
 
@@ -289,6 +296,11 @@ ServerStats CompileService::Stats() {
       {"pch_builds", precompiled.built},       {"pch_uses", precompiled.used},
       {"pch_bytes", precompiled.bytes},        {"queue_microseconds", load.queue_microseconds},
       {"workers_replaced", replaced.count},    {"jobs_taken", work_taker_.taken()}};
+  const PausedFrontEnds::Counts paused = engine_.pool.paused().counts();
+  stats.counters.insert({{"front_ends_paused", paused.pauses},
+                         {"front_ends_resumed", paused.resumes},
+                         {"front_ends_plain", engine_.pool.front_ends().plain_runs()},
+                         {"paused_bytes", paused.bytes}});
   for (const auto& [stage, time] : load.run_microseconds)
     stats.counters[stage + "_microseconds"] = time;
   const MutexLock lock(counters_mutex_);

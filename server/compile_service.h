@@ -12,6 +12,7 @@
 #include "server/history.h"
 #include "server/plan_service.h"
 #include "server/recent_inputs.h"
+#include "server/recent_results.h"
 #include "server/single_flight.h"
 #include "server/stage_cache.h"
 
@@ -57,6 +58,7 @@ class CompileService {
   // Gives the result's error if it is a failure of the call, and not an outcome of the compile.
   absl::Status CountOutcome(const Result& result);
   // Runs the pipeline on the stages' cached results alone.
+  std::optional<Result> ReadResult(const Digest& key, bool* from_bucket);
   Result FromCaches(const Request& request, JobContext& context);
   Result CompileAndStore(const Digest& key, const Request& request, JobContext& context,
                          const ProgressCallback& progress);
@@ -66,6 +68,7 @@ class CompileService {
 
   Cache& cache_;
   RecentInputs inputs_{cache_};
+  RecentResults recent_results_;
   Engine engine_;
   StageCache stage_cache_;
   History history_;

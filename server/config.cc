@@ -82,6 +82,8 @@ ServerOptions::ServerOptions(CommandLine& command)
                  "The compilers' nice value; 19 keeps hits quick on a machine of its own (0)");
   command.SizeOption("--pch-memory", engine.precompiled_header_bytes,
                      "Memory for precompiled headers (2GiB); 0 for none");
+  command.SizeOption("--paused-memory", engine.paused_bytes,
+                     "How much of --memory paused front ends may take (half); 0 for none");
   command.Option("--sandbox", "MODE", sandbox_, "auto, landlock, namespaces or unconfined");
   command.Examples(R"(
   cubinetd --data-dir /var/cache/cubinet

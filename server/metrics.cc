@@ -27,9 +27,9 @@ std::string Label(absl::string_view name, absl::string_view value) {
 
 Series SeriesOf(const std::string& counter) {
   static const std::set<std::string> kGauges = {
-      "bucket_backlog",   "callers_waiting", "disk_bytes",    "disk_limit_bytes",
-      "job_memory_bytes", "jobs_queued",     "jobs_running",  "pch_bytes",
-      "pinned_bytes",     "problems",        "transfer_bytes"};
+      "bucket_backlog",   "callers_waiting", "disk_bytes",   "disk_limit_bytes",
+      "job_memory_bytes", "jobs_queued",     "jobs_running", "pch_bytes",
+      "paused_bytes",     "pinned_bytes",    "problems",     "transfer_bytes"};
   absl::string_view stem = counter;
   if (kGauges.contains(counter)) return {counter};
   if (absl::ConsumePrefix(&stem, "hits_from_")) return {"tier_hits_total", Label("tier", stem)};

@@ -46,6 +46,10 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::Run(const v1::RunPlanRequest& r
                                                      const absl::Status& may_run) {
   const v1::Plan& plan = request.plan();
   CUBINET_RETURN_IF_ERROR(CheckPlan(plan));
+  for (const v1::Plan::Step& step : plan.steps()) {
+    if (step.fatbin_part() != v1::Plan::FATBIN_PART_ALL)
+      return Rejected("only a server sets fatbin_part");
+  }
   is_in_use_ = true;
   PlanRun found(plan, store_, cache_);
   if (found.FindAll()) {
@@ -134,7 +138,8 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
     const ToolRow& row = ToolRowOf(plan, ready.step);
     JobContext own = context;
     own.cancelled = cancelled;
-    own.on_start = [&] { count_(absl::StrCat(row.stage, "_runs")); };
+    if (ready.step.fatbin_part() != v1::Plan::FATBIN_PART_FRAME)
+      own.on_start = [&] { count_(absl::StrCat(row.stage, "_runs")); };
     return runner_.Run(ready, own);
   };
   const auto start = std::chrono::steady_clock::now();

@@ -42,6 +42,15 @@ Digest ResultKey(const Digest& job_key, const Job& job, absl::string_view trace,
   return key.Finish();
 }
 
+// An urgent job must not wait for one that stands further back in the queue.
+Digest ClaimKey(const Digest& job_key, const Job& job, const JobContext& context) {
+  KeyBuilder key("job-claim/1");
+  key.Add("job", job_key).Add("priority", static_cast<uint64_t>(context.priority()));
+  for (const File& header : job.headers)
+    key.Add("header", header.path).Add("content", header.digest);
+  return key.Finish();
+}
+
 std::string TraceOf(const JobResult& result) {
   std::string trace;
   for (const auto* paths : {&result.headers_read, &result.headers_absent}) {
@@ -120,13 +129,21 @@ absl::StatusOr<JobResult> StageCache::Run(const Job& job, const JobContext& cont
   const Digest key = JobKey("job/1", job, context, exact);
   const bool by_code = CodeDigests::Suit(job);
   const Digest code_key = by_code ? JobKey("job-code/1", job, context, of_code) : Digest();
-  std::optional<JobResult> cached = by_code ? Find(code_key, job, of_code) : std::nullopt;
-  if (!cached) cached = Find(key, job, exact);
+  const auto find = [&] {
+    std::optional<JobResult> found = by_code ? Find(code_key, job, of_code) : std::nullopt;
+    return found ? found : Find(key, job, exact);
+  };
+  std::optional<JobResult> cached = find();
+  if (!cached && context.cache_use == CacheUse::kOnly) return absl::NotFoundError("");
+  std::shared_ptr<const void> claim;
+  if (!cached) {
+    claim = claims_.ClaimOrAwait(ClaimKey(key, job, context), context.cancelled);
+    cached = find();
+  }
   if (cached) {
     ++hits_;
     return *std::move(cached);
   }
-  if (context.cache_use == CacheUse::kOnly) return absl::NotFoundError("");
   absl::StatusOr<JobResult> result = next_.Run(job, context);
   if (!result.ok() || !result->accepted) return result;
   // A diagnostic quotes its line, comment and all, so such a result is valid for the exact text

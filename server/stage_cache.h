@@ -6,6 +6,7 @@
 #include "cache/cache.h"
 #include "compiler/job/job.h"
 #include "core/base/mutex.h"
+#include "core/types/claims.h"
 #include "server/code_digests.h"
 
 namespace cubinet {
@@ -33,6 +34,7 @@ class StageCache : public JobRunner {
   JobRunner& next_;
   Cache& cache_;
   CodeDigests code_digests_;
+  Claims claims_;
   // Held while a list of traces in the store is read, changed and written back.
   Mutex traces_mutex_;
   std::atomic<uint64_t> hits_ = 0;

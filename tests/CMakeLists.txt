@@ -58,7 +58,8 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_t
   compiler/diagnostics_test.cc compiler/machine_test.cc
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
-cubinet_test(server_test SOURCES server/compile_service_test.cc server/plan_test.cc server/stage_cache_test.cc
+cubinet_test(server_test SOURCES server/compile_service_test.cc server/host_step_test.cc
+  server/plan_test.cc server/stage_cache_test.cc
   LINK cubinet::launcher cubinet::server)
 cubinet_test(client_test SOURCES client/guard_test.cc client/session_test.cc client/source_tree_test.cc
   fuzz/fuzz_texts_test.cc

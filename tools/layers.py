@@ -21,7 +21,7 @@ DEPENDENCIES: dict[str, list[str]] = {
     "core/request": [],
     "core/toolchain": ["core/formats", "core/request"],
     "proto": ["core/request"],
-    "plan": ["proto"],
+    "plan": ["core/formats", "proto"],
     "cache/aws": ["core/http"],
     "cache": ["cache/aws"],
     "compiler/sandbox": [],

@@ -148,7 +148,9 @@ int TaskArguments::Run() {
   // Never destroyed: closing the connection takes longer than ending the process does.
   static Session& session = *new Session(*std::move(settings));
   std::set<std::string> inputs;
-  Result result = CompileTask(session, task, {.files_read = &inputs});
+  // Only an output that exists can be one of the inputs.
+  const bool may_clash = IsFile(output_) || IsFile(bundle_);
+  Result result = CompileTask(session, task, {.files_read = may_clash ? &inputs : nullptr});
   if (const absl::Status clash = CheckOutputs({CodeOutput(output_), bundle_}, inputs); !clash.ok())
     return FailUsage(clash.message());
   if (result.artifact.ok() && !rules.empty()) {

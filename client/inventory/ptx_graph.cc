@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/inventory/symbol_graph.h"
+#include "core/formats/ptx_declarations.h"
 #include "core/formats/ptx_tokens.h"
 
 namespace cubinet {
@@ -13,18 +14,9 @@ namespace {
 using Node = SymbolGraph::Node;
 using Word = std::string_view;
 
-// A function, a variable or an alias.
-struct Declaration {
-  Word name;
-  Word text;
-  Node::Kind kind = Node::Kind::kData;
-  bool visible = false;
-};
+Word WordOf(absl::string_view text) { return {text.data(), text.size()}; }
 
-Word TakeWord(PtxTokens& tokens) {
-  const absl::string_view token = tokens.Take();
-  return {token.data(), token.size()};
-}
+Word TakeWord(PtxTokens& tokens) { return WordOf(tokens.Take()); }
 
 void SkipLineOf(Word word, PtxTokens& tokens) { tokens.SkipLineOf({word.data(), word.size()}); }
 
@@ -32,49 +24,12 @@ bool IsAnyOf(Word word, std::initializer_list<Word> words) {
   return std::ranges::find(words, word) != words.end();
 }
 
-bool IsName(Word word) {
-  return absl::ascii_isalpha(word[0]) || word[0] == '_' || word[0] == '$' || word[0] == '%';
-}
-
-// Takes the tokens through the semicolon, or through the brace that ends a body. What is neither a
-// function nor data gets no name.
-Declaration TakeDeclaration(PtxTokens& tokens) {
-  const Word first = TakeWord(tokens);
-  if (IsAnyOf(first, {".version", ".target", ".address_size", ".file"})) {
-    SkipLineOf(first, tokens);
-    return {};
-  }
-  Declaration declaration{.visible = first == ".visible"};
-  bool is_function = false;
-  int depth = 0;
-  Word word = first;
-  Word previous;
-  while (true) {
-    if (word == "{" || word == "(") ++depth;
-    if (word == "}" || word == ")") --depth;
-    if (depth <= 0) {
-      is_function = is_function || word == ".entry" || word == ".func";
-      if (word == ".entry") declaration.kind = Node::Kind::kKernel;
-      if (word == ".func") declaration.kind = Node::Kind::kFunction;
-      if (declaration.name.empty() && IsName(word)) declaration.name = word;
-      if (word == "}" && (is_function || first == ".section")) break;
-      // A pragma can stand between a function's head and its body.
-      if (word == ";" && !(is_function && previous == ".pragma")) break;
-    }
-    if (tokens.Peek().empty()) break;
-    previous = word;
-    word = TakeWord(tokens);
-  }
-  if (first == ".section") return {};
-  if (is_function && word == ";") declaration.kind = Node::Kind::kExternal;
-  declaration.text = Word(first.begin(), word.end());
-  return declaration;
-}
+bool IsName(Word word) { return IsPtxName({word.data(), word.size()}); }
 
 // Without line numbers, and without what only says who may see it.
-std::vector<Word> WordsOf(const Declaration& declaration) {
+std::vector<Word> WordsOf(const PtxDeclaration& declaration) {
   std::vector<Word> words;
-  PtxTokens tokens({declaration.text.data(), declaration.text.size()});
+  PtxTokens tokens(declaration.text);
   while (!tokens.Peek().empty()) {
     const Word word = TakeWord(tokens);
     if (word == ".loc") {
@@ -143,7 +98,7 @@ bool IsMereWidth(Word word, Word opcode) {
 
 // The content is a digest of the declaration with its names taken out, since another build numbers
 // them differently: a local name becomes its number, and a global one an entry in `uses`.
-Node NodeOf(const Declaration& declaration, const std::unordered_map<Word, size_t>& nodes) {
+Node NodeOf(const PtxDeclaration& declaration, const std::unordered_map<Word, size_t>& nodes) {
   Node node{declaration.kind, std::string(declaration.name)};
   node.offered =
       declaration.visible && (node.kind == Node::Kind::kData || node.kind == Node::Kind::kFunction);
@@ -185,18 +140,16 @@ Node NodeOf(const Declaration& declaration, const std::unordered_map<Word, size_
 }  // namespace
 
 SymbolGraph GraphOfPtx(absl::string_view text) {
-  std::vector<Declaration> declarations;
+  std::vector<PtxDeclaration> declarations;
   std::unordered_map<Word, size_t> nodes;
-  for (PtxTokens tokens(text); !tokens.Peek().empty();) {
-    const Declaration declaration = TakeDeclaration(tokens);
-    if (declaration.name.empty()) continue;
-    const auto [node, is_new] = nodes.emplace(declaration.name, declarations.size());
+  for (const PtxDeclaration& declaration : DeclarationsOf(text)) {
+    const auto [node, is_new] = nodes.emplace(WordOf(declaration.name), declarations.size());
     if (is_new) declarations.push_back(declaration);
     // A definition takes the place of a prototype.
     if (declaration.kind != Node::Kind::kExternal) declarations[node->second] = declaration;
   }
   SymbolGraph graph;
-  for (const Declaration& declaration : declarations) {
+  for (const PtxDeclaration& declaration : declarations) {
     graph.nodes.push_back(NodeOf(declaration, nodes));
   }
   return graph;

@@ -8,14 +8,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "core/formats/ptx_declarations.h"
 #include "cubinet/digest.h"
 
 namespace cubinet {
 
 struct SymbolGraph {
   struct Node {
-    // kExternal is declared here, and defined elsewhere.
-    enum class Kind : uint8_t { kData, kFunction, kKernel, kExternal };
+    // A cubin has the same kinds. kExternal is declared here, and defined elsewhere.
+    using Kind = PtxDeclaration::Kind;
 
     Kind kind = Kind::kData;
     // Empty for what has none.

@@ -19,7 +19,7 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/types/key_builder.h"
-#include "plan/line_markers.h"
+#include "plan/included_files.h"
 #include "plan/terms.h"
 
 namespace cubinet {

@@ -11,7 +11,7 @@
 #include "core/base/environment.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
-#include "plan/line_markers.h"
+#include "plan/included_files.h"
 #include "plan/terms.h"
 
 namespace cubinet {

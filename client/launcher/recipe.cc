@@ -8,13 +8,13 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/launcher/host_compiler.h"
-#include "client/launcher/recorded_places.h"
 #include "client/launcher/temporary_names.h"
 #include "client/launcher/tool_parts.h"
 #include "core/base/files.h"
 #include "core/base/paths.h"
 #include "core/base/replace_file.h"
 #include "core/base/status.h"
+#include "plan/recorded_places.h"
 #include "plan/terms.h"
 
 namespace cubinet {

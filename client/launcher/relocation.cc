@@ -7,8 +7,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "client/launcher/base_folder.h"
-#include "client/launcher/recorded_places.h"
 #include "core/base/paths.h"
+#include "plan/recorded_places.h"
 #include "plan/terms.h"
 
 namespace cubinet {

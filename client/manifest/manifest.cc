@@ -8,6 +8,7 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
+#include "core/request/option_table.h"
 
 namespace cubinet {
 namespace {
@@ -42,6 +43,11 @@ Task ManifestKernel::TaskFor(const std::string& target) const {
   Task one = task;
   one.targets = target;
   one.emit = absl::StartsWith(target, "compute") ? Format::kPtx : Format::kCubin;
+  // Debug info describes all of a source's kernels, and a record's request stays as it was made.
+  const Format format = task.format != Format::kUnspecified ? task.format : FormatOfPath(source);
+  if (recorded == nullptr && !task.options.debug && !task.options.relocatable &&
+      RowOf(&Options::only_kernel).AppliesTo(format))
+    one.options.only_kernel = name;
   return one;
 }
 

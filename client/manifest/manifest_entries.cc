@@ -32,6 +32,7 @@ absl::StatusOr<std::vector<Entry>> EntriesOf(const ManifestKernel& kernel,
     return Rejected("relocatable code cannot be launched; link it first");
 
   Options options = kernel.task.options;
+  options.only_kernel.clear();
   std::string host = std::exchange(options.host, {});
   CUBINET_ASSIGN_OR_RETURN(host, ParseHost(host.empty() ? kThisHost : host));
   const Format format =

@@ -35,8 +35,8 @@ std::shared_ptr<SourceCache> Session::Sources() const {
   return is_build() ? build_sources_ : std::make_shared<SourceCache>();
 }
 
-absl::StatusOr<Request> Session::Normalized(const Request& request) const {
-  CUBINET_ASSIGN_OR_RETURN(Request normalized, Normalize(request));
+absl::StatusOr<Request> Session::Normalized(Request request) const {
+  CUBINET_ASSIGN_OR_RETURN(Request normalized, Normalize(std::move(request)));
   if (normalized.toolchain.empty()) normalized.toolchain = settings_.toolchain;
   return normalized;
 }
@@ -63,8 +63,8 @@ Result Session::CompileInTime(const Request& request, LookupDepth depth) {
   return result.ok() ? *std::move(result) : Result{.artifact = result.status()};
 }
 
-absl::StatusOr<Result> Session::FindCurrent(const Request& request) {
-  CUBINET_ASSIGN_OR_RETURN(const Request normalized, Normalized(request));
+absl::StatusOr<Result> Session::FindCurrent(Request request) {
+  CUBINET_ASSIGN_OR_RETURN(const Request normalized, Normalized(std::move(request)));
   CUBINET_ASSIGN_OR_RETURN(const Catalog catalog, toolchains_.Current());
   return CompileWith(catalog, normalized, LookupDepth::kClientCache);
 }

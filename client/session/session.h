@@ -40,7 +40,9 @@ class Session {
   Result Compile(const Request& request, LookupDepth depth = LookupDepth::kCompiler);
   // Looks in the client cache alone, like kClientCache, but asks the server what the toolchain's
   // name means if that is due. For CUDA C++ and PTX.
-  absl::StatusOr<Result> FindCurrent(const Request& request);
+  absl::StatusOr<Result> FindCurrent(Request request);
+  // With the session's toolchain, if it names none.
+  absl::StatusOr<Request> Normalized(Request request) const;
 
   const ClientSettings& settings() const { return settings_; }
   const ClientCache& cache() const { return cache_; }
@@ -54,7 +56,6 @@ class Session {
 
  private:
   Result CompileInTime(const Request& request, LookupDepth depth);
-  absl::StatusOr<Request> Normalized(const Request& request) const;
   // From here on requests are normalized. An error is a failure of the call.
   absl::StatusOr<Result> CompileNormalized(const Request& request, LookupDepth depth);
   absl::StatusOr<Result> CompileWith(const Catalog& catalog, const Request& request,

@@ -49,9 +49,9 @@ std::optional<Result> Recall(Session& session, const Task& task, SourceCache& so
                              const TaskContext& context) {
   const std::optional<SourceTree> tree = SourceTree::Recall(task, sources, session.cache());
   if (!tree) return std::nullopt;
-  const absl::StatusOr<Request> request = tree->RequestFor(task);
+  absl::StatusOr<Request> request = tree->RequestFor(task);
   if (!request.ok()) return std::nullopt;
-  absl::StatusOr<Result> result = session.FindCurrent(*request);
+  absl::StatusOr<Result> result = session.FindCurrent(*std::move(request));
   if (!result.ok() || !result->artifact.ok() || tree->LacksAny(result->absent_headers))
     return std::nullopt;
   UseLocalPaths(task, *tree, context, *result);
@@ -114,8 +114,7 @@ absl::StatusOr<Explanation> ExplainTask(Session& session, const Task& task) {
   const std::shared_ptr<SourceCache> sources = session.Sources();
   CUBINET_ASSIGN_OR_RETURN(const auto tree, sources->TreeOf(task));
   CUBINET_ASSIGN_OR_RETURN(Request request, tree->RequestFor(task));
-  CUBINET_ASSIGN_OR_RETURN(request, Normalize(std::move(request)));
-  if (request.toolchain.empty()) request.toolchain = session.settings().toolchain;
+  CUBINET_ASSIGN_OR_RETURN(request, session.Normalized(std::move(request)));
   return session.server().Explain(request, request.sources[0].digest);
 }
 

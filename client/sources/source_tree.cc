@@ -271,11 +271,18 @@ std::string SourceTree::PathOf(const std::string& name) const {
 }
 
 bool SourceTree::LacksAny(const std::vector<std::string>& paths) const {
+  // Most are system headers, for which the compiler looked in each include folder. One missing
+  // folder answers for all below it.
+  std::map<std::string, bool> has_folder;
   return std::ranges::any_of(paths, [&](const std::string& name) {
     const std::string path = PathOf(name);
-    if (path.empty() || files_.contains(path)) return false;
-    if (IsFile(path)) return true;
-    cache_->NoteAbsent(path);
+    if (path.empty()) return false;
+    const auto [folder, is_new] = has_folder.emplace(path.substr(0, path.rfind('/') + 1), false);
+    if (is_new) folder->second = IsDirectory(folder->first);
+    if (files_.contains(path)) return false;
+    if (folder->second && IsFile(path)) return true;
+    // A recalled tree serves one compile, and nobody asks what that found absent.
+    if (!is_recalled_) cache_->NoteAbsent(path);
     return false;
   });
 }

@@ -99,6 +99,7 @@ class SourceTree {
   std::vector<std::string> tops_;
   // Whether the request's headers differ from those on the disk; see GuardLinkedHeaders.
   bool has_guards_ = false;
+  bool is_recalled_ = false;
 };
 
 }  // namespace cubinet

@@ -19,6 +19,7 @@ namespace {
 
 // Smaller trees are read about as quickly.
 constexpr size_t kLeastFiles = 64;
+constexpr size_t kFieldsOfHeader = 5;
 // Stands for a stamp that cannot be trusted, or a disk path that equals the path.
 constexpr absl::string_view kNone = "-";
 
@@ -79,6 +80,7 @@ std::optional<SourceTree> SourceTree::Recall(const Task& task, SourceCache& sour
   SourceTree tree;
   tree.given_sources_ = task.sources;
   tree.cache_ = &sources;
+  tree.is_recalled_ = true;
   if (task.link || task.sources.size() != 1 || !tree.ReadSources(task).ok()) return std::nullopt;
   File& source = tree.request_.sources[0];
   const auto text =
@@ -96,6 +98,7 @@ std::optional<SourceTree> SourceTree::Recall(const Task& task, SourceCache& sour
   tree.source_ = next();
   source.path = next();
   tree.files_[tree.source_] = {};
+  tree.request_.headers.reserve(fields.size() / kFieldsOfHeader);
   for (auto* list : {&tree.tops_, &tree.request_.include_dirs}) {
     for (std::string item = next(); !item.empty(); item = next()) list->push_back(item);
   }

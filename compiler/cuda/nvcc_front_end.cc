@@ -125,8 +125,10 @@ Job CiccJob(const Request& request, const File& source, std::string preprocessed
       "--device-hidden-visibility --display_error_number --allow_managed -m64 --no-version-ident "
       "-tused");
   arguments.AddEach(absl::StrCat("--frandom-seed ", seed, " -arch ", target.PtxName()));
-  arguments.Add("--orig_src_file_name=", source.path);
-  arguments.Add("--orig_src_path_name=", source.path);
+  for (const char* option : {"--orig_src_file_name", "--orig_src_path_name"}) {
+    arguments.Add(option);
+    arguments.Add(source.path);
+  }
   if (options.host == kArmHost) {
     arguments.AddEach("--unsigned_chars --unsigned_wchar_t");
     arguments.AddIf(!kRunsOnArm, "--arm_cross_compiler");

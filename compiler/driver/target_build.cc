@@ -3,6 +3,7 @@
 #include <map>
 
 #include "absl/strings/match.h"
+#include "compiler/driver/only_kernel.h"
 #include "compiler/stages/diagnostics.h"
 #include "compiler/stages/lto_options.h"
 #include "compiler/stages/stage_jobs.h"
@@ -14,6 +15,7 @@
 #include "core/formats/kernel_name.h"
 #include "core/formats/parameter_types.h"
 #include "core/formats/ptx.h"
+#include "core/formats/ptx_declarations.h"
 #include "core/request/normalize.h"
 #include "core/request/policy.h"
 #include "core/types/format_table.h"
@@ -73,6 +75,7 @@ class TargetBuild {
     CUBINET_ASSIGN_OR_RETURN(File code, ReadSource());
     for (const Step& step : PlanOf(InputOf(request_), Goal())) {
       CUBINET_ASSIGN_OR_RETURN(code, Take(step, code));
+      LeaveOutOtherKernels(code);
       CUBINET_RETURN_IF_ERROR(Describe(code));
     }
     if (code.format == Format::kPtx && MustCheckPtx()) {
@@ -95,6 +98,7 @@ class TargetBuild {
     if (source.format == Format::kPtx && policy_.cleans_ptx) {
       CUBINET_ASSIGN_OR_RETURN(source, CleanPtx(source));
     }
+    LeaveOutOtherKernels(source);
     CUBINET_RETURN_IF_ERROR(Describe(source));
     return source;
   }
@@ -110,6 +114,22 @@ class TargetBuild {
     }
     CUBINET_ASSIGN_OR_RETURN(const Job job, JobFor(step, {request_, toolchain_, target_, code}));
     return RunJob(job, code, step.output);
+  }
+
+  // Where the name fits no kernel, or several, all stay, so that the caller can say which there
+  // are.
+  void LeaveOutOtherKernels(File& code) {
+    if (options_.only_kernel.empty() || code.format != Format::kPtx) return;
+    const auto named = std::ranges::find_if(names_, [&](const auto& kernel) {
+      return std::ranges::count(kernel.second, options_.only_kernel) != 0;
+    });
+    const std::optional<std::string> symbol =
+        named != names_.end() ? named->first : KernelCalled(options_.only_kernel, *code.content);
+    if (!symbol || symbol->empty()) return;
+    // ptxas's messages must name the lines of the user's own PTX.
+    const bool keep_lines = code.path == source_path_;
+    code = File::FromContent(code.path, WithOnlyKernel(*code.content, *symbol, keep_lines));
+    code.format = Format::kPtx;
   }
 
   // Notes what the code shows of its kernels.
@@ -139,8 +159,9 @@ class TargetBuild {
   }
 
   absl::StatusOr<File> RunFrontEnd(const File& source, Format output) {
+    const auto compile = options_.only_kernel.empty() ? CompileCuda : CompileCudaForOneKernel;
     CUBINET_ASSIGN_OR_RETURN(CudaCode code,
-                             CompileCuda(request_, source, target_, front_end_, runner_));
+                             compile(request_, source, target_, front_end_, runner_));
     for (size_t i = 0; i < code.symbols.size(); ++i)
       names_[code.symbols[i]].push_back(request_.names[i]);
     signatures_ = std::move(code.signatures);

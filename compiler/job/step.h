@@ -21,13 +21,19 @@ struct StepReply {
   Fd file;
 };
 
+using StepAnswerer =
+    std::function<absl::StatusOr<StepReply>(StepCall call, const std::string& name)>;
+
 struct StepJob {
   std::string name;
   std::vector<std::string> arguments;
-  // Open files: the dynamic loader, the program, and its libraries.
+  // Open files: the dynamic loader, the program, and its libraries. A toolchain's worker has its
+  // own programs, and tools.h there says what they take.
   std::vector<int> files;
   // Is called on one thread. An error ends the step.
-  std::function<absl::StatusOr<StepReply>(StepCall call, const std::string& name)> answer;
+  StepAnswerer answer;
+  // It may be paused.
+  bool is_front_end = false;
 };
 
 struct StepResult {

@@ -24,7 +24,34 @@ enum class StepCall : char {
   kVariable,
   // The name is that of a C function which cannot work in a step.
   kUnsupported,
+  // It has obeyed StepOrder::kPause. This gets no answer.
+  kPaused,
+  // These two are a front end's (front_end_calls.h). It has read all the text that it was given.
+  kMoreText,
+  // The answer's text has the names, each ended by a NUL byte.
+  kLateNames,
 };
+
+// Its name is then a path.
+constexpr bool IsAboutFile(StepCall call) {
+  return call >= StepCall::kOpenToRead && call <= StepCall::kRemove;
+}
+
+enum class StepOrder : uint32_t {  // NOLINT(performance-enum-size)
+  kNone,
+  // In place of an answer: stop here. Each packet from the server then brings a socket, a stdout
+  // and
+  // a stderr for a fork, which sends one packet and then repeats the call. So does a program that
+  // cannot stop.
+  kPause,
+  // These answer kMoreText, and the answer's text is the path under which to open the longer text.
+  kReadOn,
+  kBindNamesAndReadOn,
+};
+
+// A bit in the mode of a file that a program may have open when it pauses, since each fork will
+// open it anew. With any other the forks would share a position, and it does not pause.
+inline constexpr uint32_t kOpenedAnewAfterFork = 01000;
 
 struct StepAnswer {
   // An errno, or 0.
@@ -34,6 +61,9 @@ struct StepAnswer {
   uint64_t inode = 0;
   int64_t size = 0;
   int64_t mtime = 0;
+  StepOrder order = StepOrder::kNone;
+  // So that no byte of this is padding.
+  uint32_t unused = 0;
 };
 
 }  // namespace cubinet

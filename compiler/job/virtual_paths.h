@@ -17,9 +17,12 @@ inline constexpr const char* kToolchainDirectory = "/cubinet/cuda";
 // own_headers/, for both front ends, and nvrtc_headers/, for NVRTC where a job asks for them.
 inline constexpr const char* kOwnDirectory = "/cubinet/cuda/own";
 inline constexpr const char* kSubstituteDirectory = "/cubinet/host";
-// Where a program writes each of its named outputs.
+// Where cicc writes.
 inline constexpr const char* kOutputDirectory = "/cubinet/out";
 inline constexpr const char* kPrecompiledPath = "/cubinet/headers.pch";
+
+// The name of the one file that a preprocessor asks the server for. See split_source.h.
+inline constexpr const char* kRestFileName = "cubinet-rest-of-source";
 
 inline std::string Resolve(absl::string_view path) {
   return NormalizePath(JoinPath(kWorkingDirectory, path));

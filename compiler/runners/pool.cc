@@ -1,5 +1,6 @@
 #include "compiler/runners/pool.h"
 
+#include "compiler/runners/cicc_job.h"
 #include "core/base/environment.h"
 #include "core/base/status.h"
 
@@ -80,6 +81,22 @@ absl::StatusOr<StepResult> WorkerPool::RunStep(const StepJob& step, const JobCon
   return Supervise(*worker, step, context, limits_);
 }
 
+absl::StatusOr<FrontEndResult> WorkerPool::RunFrontEnd(const FrontEndJob& job,
+                                                       const JobContext& context) {
+  for (bool is_repeat = false;; is_repeat = true) {
+    CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
+    absl::StatusOr<FrontEndResult> result = front_ends_.Run(*worker, job, context);
+    if (result.ok() || !worker->was_given_up() || is_repeat) return result;
+  }
+}
+
+absl::StatusOr<JobResult> WorkerPool::RunNvidiaJob(WorkerProcess& worker, const Job& job,
+                                                   const JobContext& context) {
+  if (job.stage == Stage::kPreprocess) return preprocessors_.Run(worker, job, context);
+  if (job.stage == Stage::kCicc) return RunCiccJob(front_ends_, worker, job, context);
+  return Supervise(worker, job, context, limits_);
+}
+
 absl::StatusOr<JobResult> WorkerPool::RunOnce(WorkerProcess& worker, const std::string& stamps,
                                               const Job& job, const JobContext& context) {
   if (RowOf(job.stage).in_llvm_worker) {
@@ -89,11 +106,7 @@ absl::StatusOr<JobResult> WorkerPool::RunOnce(WorkerProcess& worker, const std::
     return Supervise(worker, job, context, limits_);
   }
   const Toolchain& toolchain = *context.toolchain;
-  // The worker verifies each header as it reads it, but GCC reads them itself.
-  const bool reads_unchecked = job.stage == Stage::kPreprocess;
-  if (reads_unchecked) CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
-  absl::StatusOr<JobResult> result = Supervise(worker, job, context, limits_);
-  if (reads_unchecked) CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kAllIfTouched));
+  absl::StatusOr<JobResult> result = RunNvidiaJob(worker, job, context);
   if (toolchain.ProgramStamps() != stamps) {
     CUBINET_RETURN_IF_ERROR(toolchain.Verify(Toolchain::Check::kProgramsIfTouched));
     return absl::UnavailableError("the toolchain was written to during this request; try again");

@@ -5,6 +5,8 @@
 #include <string>
 
 #include "compiler/job/job.h"
+#include "compiler/runners/front_ends.h"
+#include "compiler/runners/preprocessors.h"
 #include "compiler/runners/supervise.h"
 #include "compiler/sandbox/sandbox.h"
 #include "core/base/mutex.h"
@@ -16,11 +18,20 @@ namespace cubinet {
 // jobs run at once.
 class WorkerPool : public JobRunner {
  public:
-  WorkerPool(SandboxMode sandbox, const JobLimits& limits) : sandbox_(sandbox), limits_(limits) {}
+  WorkerPool(SandboxMode sandbox, const JobLimits& limits, uint64_t paused_bytes)
+      : sandbox_(sandbox),
+        limits_(limits),
+        paused_(paused_bytes),
+        front_ends_(limits, paused_),
+        preprocessors_(limits, paused_) {}
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
 
   absl::StatusOr<StepResult> RunStep(const StepJob& step, const JobContext& context);
+  absl::StatusOr<FrontEndResult> RunFrontEnd(const FrontEndJob& job, const JobContext& context);
+
+  PausedFrontEnds& paused() { return paused_; }
+  const FrontEnds& front_ends() const { return front_ends_; }
 
   // Starts the toolchain's worker if need be, and returns the name of its sandbox.
   absl::StatusOr<std::string> Prepare(const Toolchain& toolchain);
@@ -50,12 +61,17 @@ class WorkerPool : public JobRunner {
   // `toolchain` is null for a worker that has none.
   absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const char* program,
                                                            const Toolchain* toolchain);
+  absl::StatusOr<JobResult> RunNvidiaJob(WorkerProcess& worker, const Job& job,
+                                         const JobContext& context);
   // `stamps` are those of the toolchain's programs, from before the worker was asked for.
   absl::StatusOr<JobResult> RunOnce(WorkerProcess& worker, const std::string& stamps,
                                     const Job& job, const JobContext& context);
 
   const SandboxMode sandbox_;
   const JobLimits limits_;
+  PausedFrontEnds paused_;
+  FrontEnds front_ends_;
+  Preprocessors preprocessors_;
   mutable Mutex mutex_;
   std::map<std::string, Slot> slots_ ABSL_GUARDED_BY(mutex_);
   Replacements replacements_ ABSL_GUARDED_BY(mutex_);

@@ -15,6 +15,7 @@ namespace {
 constexpr std::chrono::milliseconds kCancelCheck{100};
 // After a refusal. bench/replay.py has the same figure.
 constexpr std::chrono::milliseconds kOfferInterval{50};
+constexpr uint64_t kLongMicroseconds = 2'000'000;
 constexpr int kMaxOvertakes = 8;
 constexpr uint64_t kRememberedClients = 4096;
 
@@ -28,6 +29,8 @@ struct Scheduler::Ticket {
   bool awaits_answer = false;
   WorkElsewhere elsewhere;
   uint64_t arrival = 0;
+  // That of its request, less its length if it is long.
+  int64_t order = 0;
   // What an earlier attempt showed that it needs.
   uint64_t floor = 0;
   uint64_t reserved = 0;
@@ -49,7 +52,7 @@ Scheduler::Scheduler(JobRunner& next, uint32_t slots, uint64_t memory_bytes)
 
 Scheduler::Ticket* Scheduler::Next(bool to_offer) const {
   // The least rank goes first: by urgency, then by whose turn it is, then by the request's age.
-  using Rank = std::tuple<int, uint64_t, uint64_t>;
+  using Rank = std::tuple<int, uint64_t, int64_t>;
   Ticket* next = nullptr;
   Rank least;
   for (Ticket* ticket : waiting_) {
@@ -58,7 +61,7 @@ Scheduler::Ticket* Scheduler::Next(bool to_offer) const {
     const int urgency = overtakes_ < kMaxOvertakes ? static_cast<int>(context.priority()) : 0;
     const auto last = last_admission_.find(context.client);
     const uint64_t waits_since = last != last_admission_.end() ? last->second : ticket->arrival;
-    const Rank rank{-urgency, waits_since, context.order};
+    const Rank rank{-urgency, waits_since, ticket->order};
     if (next != nullptr && rank >= least) continue;
     next = ticket;
     least = rank;
@@ -84,7 +87,8 @@ void Scheduler::TakeFromQueue(Ticket& ticket) {
 }
 
 bool Scheduler::Fits(Ticket& ticket) {
-  ticket.reserved = std::max(ticket.floor, estimates_.Of(ticket.demand));
+  ticket.reserved =
+      std::max(ticket.floor, peak_bytes_.Of(ticket.demand).value_or(ticket.demand.first_guess));
   uint64_t needed = ticket.reserved;
   for (const Ticket* other : running_) needed += std::max(other->reserved, other->resident);
   return running_.empty() || needed <= budget_;
@@ -133,6 +137,9 @@ bool Scheduler::Enter(Ticket& ticket) {
   ticket.stopped = false;
   ticket.resident = 0;
   ticket.arrival = ++clock_;
+  const uint64_t length = microseconds_.Of(ticket.demand).value_or(0);
+  ticket.order =
+      static_cast<int64_t>(ticket.context.order - (length < kLongMicroseconds ? 0 : length));
   waiting_.push_back(&ticket);
   Admit();
   while (!ticket.admitted && !ticket.context.cancelled()) {
@@ -155,10 +162,12 @@ bool Scheduler::Enter(Ticket& ticket) {
 void Scheduler::Leave(Ticket& ticket, bool finished) {
   const MutexLock lock(mutex_);
   running_.remove(&ticket);
-  totals_.run_microseconds[ticket.demand.stage] += ticket.MicrosecondsOfStep();
+  const uint64_t microseconds = ticket.MicrosecondsOfStep();
+  totals_.run_microseconds[ticket.demand.stage] += microseconds;
+  if (finished) microseconds_.Learn(ticket.demand, microseconds);
   // One that was cut short would have grown further.
   ticket.floor = 2 * ticket.peak;
-  if (finished || ticket.peak > ticket.reserved) estimates_.Learn(ticket.demand, ticket.peak);
+  if (finished || ticket.peak > ticket.reserved) peak_bytes_.Learn(ticket.demand, ticket.peak);
   Admit();
 }
 
@@ -180,6 +189,7 @@ void Scheduler::OnMemory(Ticket& ticket, uint64_t bytes) {
     total -= job->resident;
     ++totals_.requeued;
   }
+  report_spare_(budget_ - std::min(budget_, total));
 }
 
 absl::StatusOr<JobResult> Scheduler::Run(const Job& job, const JobContext& context) {

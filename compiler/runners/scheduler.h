@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "compiler/job/job.h"
-#include "compiler/runners/job_memory.h"
+#include "compiler/runners/demand.h"
 #include "core/base/mutex.h"
 
 namespace cubinet {
@@ -14,9 +14,10 @@ namespace cubinet {
 // Decides which jobs run, within a number of slots and a memory budget.
 //
 // The most urgent job goes first, though never more than a few times in a row. Clients take turns,
-// and a client's oldest request goes first. A job starts once its estimated memory fits. If the
-// running jobs outgrow the budget all the same, the least urgent and youngest is stopped and queued
-// again.
+// and a client's oldest request goes first. A job that is known to be long counts as older by its
+// length, so that it does not run alone at the end of a build. A job starts once its estimated
+// memory fits. If the running jobs outgrow the budget all the same, the least urgent and youngest
+// is stopped and queued again.
 //
 // In a fleet, the job that is next in line is also offered to other nodes, one offer at a time.
 class Scheduler : public JobRunner {
@@ -49,8 +50,12 @@ class Scheduler : public JobRunner {
   // For another node's work. Nothing if it would have to wait, and Cancelled if it was stopped.
   std::optional<absl::Status> RunIfFree(const Demand& demand, const JobContext& context,
                                         const Work& work);
-  // Call it before any job comes.
+  // Call these before any job comes.
   void OfferJobsWith(JobOffer offer) { job_offer_ = std::move(offer); }
+  // It is told how much of the budget the running jobs leave, whenever that is measured.
+  void ReportSpareMemoryTo(std::function<void(uint64_t)> report) {
+    report_spare_ = std::move(report);
+  }
 
   Load load() const;
   uint32_t slots() const { return slots_; }
@@ -76,9 +81,11 @@ class Scheduler : public JobRunner {
   const uint32_t slots_;
   const uint64_t budget_;
   JobOffer job_offer_;
+  std::function<void(uint64_t)> report_spare_ = [](uint64_t) {};
 
   mutable Mutex mutex_;
-  MemoryEstimates estimates_ ABSL_GUARDED_BY(mutex_);
+  Estimates peak_bytes_ ABSL_GUARDED_BY(mutex_);
+  Estimates microseconds_ ABSL_GUARDED_BY(mutex_);
   std::list<Ticket*> waiting_ ABSL_GUARDED_BY(mutex_);
   // Oldest first.
   std::list<Ticket*> running_ ABSL_GUARDED_BY(mutex_);

@@ -43,7 +43,7 @@ WorkerProcess::WorkerProcess(pid_t pid, Fd control)
     : pid_(pid), control_(std::move(control)), generation_(NextGeneration()) {}
 
 WorkerProcess::~WorkerProcess() {
-  kill(pid_, SIGKILL);
+  kill(-pid_, SIGKILL);
   WaitForExit(pid_);
 }
 
@@ -74,13 +74,12 @@ bool WorkerProcess::Alive() const { return !given_up_ && !WaitUntilReadable(cont
 
 absl::Status WorkerProcess::GiveUp() {
   given_up_ = true;
-  kill(pid_, SIGKILL);
+  kill(-pid_, SIGKILL);
   return absl::UnavailableError("the worker does not answer");
 }
 
 absl::StatusOr<JobProcess> WorkerProcess::AwaitFork(JobProcess process) {
-  if (!WaitUntilReadable(process.status.get(), kWorkerPatience / std::chrono::milliseconds(1)))
-    return GiveUp();
+  if (!WaitUntilReadable(process.status.get(), kWorkerPatienceMilliseconds)) return GiveUp();
   CUBINET_ASSIGN_OR_RETURN(const Message pid, ReceiveMessage(process.status.get()));
   if (!absl::SimpleAtoi(pid.bytes, &process.pid) || WaitUntilReadable(process.status.get(), 0)) {
     return absl::UnavailableError("a job process ended before it had a job");
@@ -88,18 +87,35 @@ absl::StatusOr<JobProcess> WorkerProcess::AwaitFork(JobProcess process) {
   return process;
 }
 
-absl::StatusOr<JobProcess> WorkerProcess::OrderFork() {
+absl::StatusOr<JobProcess> WorkerProcess::OrderFork(const char* kind) {
   CUBINET_ASSIGN_OR_RETURN(auto channel, CreateSocketPair());
   CUBINET_ASSIGN_OR_RETURN(auto status, CreateSocketPair());
   CUBINET_RETURN_IF_ERROR(
-      SendMessage(control_.get(), "fork", {channel.second.get(), status.second.get()}));
+      SendMessage(control_.get(), kind, {status.second.get(), channel.second.get()}));
   return JobProcess{.channel = std::move(channel.first), .status = std::move(status.first)};
+}
+
+absl::StatusOr<JobProcess> WorkerProcess::StartGatedProcess() {
+  CUBINET_ASSIGN_OR_RETURN(JobProcess ordered, OrderFork(kGatedForkMessage));
+  CUBINET_ASSIGN_OR_RETURN(JobProcess process, AwaitFork(std::move(ordered)));
+  if (!WaitUntilReadable(process.channel.get(), kWorkerPatienceMilliseconds)) return GiveUp();
+  CUBINET_ASSIGN_OR_RETURN(Message gate, ReceiveMessage(process.channel.get()));
+  if (!gate.files.empty()) process.gate = std::make_shared<ForkGate>(std::move(gate.files[0]));
+  return process;
+}
+
+absl::StatusOr<JobProcess> WorkerProcess::Adopt(pid_t pid) {
+  CUBINET_ASSIGN_OR_RETURN(auto status, CreateSocketPair());
+  CUBINET_RETURN_IF_ERROR(SendMessage(control_.get(), absl::StrCat(pid), {status.second.get()}));
+  status.second.Reset();
+  return AwaitFork({.status = std::move(status.first)});
 }
 
 void WorkerProcess::PrepareSpare() {
   const MutexLock lock(mutex_);
   if (spare_) return;
-  if (absl::StatusOr<JobProcess> ordered = OrderFork(); ordered.ok()) spare_ = *std::move(ordered);
+  if (absl::StatusOr<JobProcess> ordered = OrderFork(kForkMessage); ordered.ok())
+    spare_ = *std::move(ordered);
 }
 
 absl::StatusOr<JobProcess> WorkerProcess::TakeJobProcess() {
@@ -111,7 +127,7 @@ absl::StatusOr<JobProcess> WorkerProcess::TakeJobProcess() {
   if (spare) {
     if (auto process = AwaitFork(*std::move(spare)); process.ok()) return process;
   }
-  CUBINET_ASSIGN_OR_RETURN(JobProcess ordered, OrderFork());
+  CUBINET_ASSIGN_OR_RETURN(JobProcess ordered, OrderFork(kForkMessage));
   return AwaitFork(std::move(ordered));
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "compiler/sandbox/fork_gate.h"
 #include "compiler/workers/wire.h"
 #include "core/base/fd.h"
 #include "core/base/mutex.h"
@@ -18,6 +19,7 @@ namespace cubinet {
 
 // A worker that has started only forks and reaps, which takes milliseconds.
 inline constexpr std::chrono::seconds kWorkerPatience{10};
+inline constexpr int kWorkerPatienceMilliseconds = kWorkerPatience / std::chrono::milliseconds(1);
 
 // A confined process that waits for one job. Destroying this kills it.
 struct JobProcess {
@@ -25,6 +27,8 @@ struct JobProcess {
   Fd channel;
   // Becomes readable when the process has ended.
   Fd status;
+  // Null unless it may fork.
+  std::shared_ptr<ForkGate> gate;
 };
 
 // A running worker program, with one job process forked ahead of need. Thread-safe.
@@ -42,12 +46,16 @@ class WorkerProcess {
   bool was_given_up() const { return given_up_; }
 
   absl::StatusOr<JobProcess> TakeJobProcess();
+  // One that may fork, where the system allows that. None of these is made ahead of need.
+  absl::StatusOr<JobProcess> StartGatedProcess();
+  // Has the worker watch over a fork of such a process. The result has no channel and no gate.
+  absl::StatusOr<JobProcess> Adopt(pid_t pid);
   // Has the next job process forked, without waiting for it.
   void PrepareSpare();
 
  private:
   WorkerProcess(pid_t pid, Fd control);
-  absl::StatusOr<JobProcess> OrderFork();
+  absl::StatusOr<JobProcess> OrderFork(const char* kind);
   absl::StatusOr<JobProcess> AwaitFork(JobProcess process);
 
   const pid_t pid_;

@@ -2,10 +2,14 @@
 
 // The parts of Confine(). Each acts on the calling process and cannot be undone.
 
+#include <sched.h>
+
+#include <csignal>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "compiler/sandbox/sandbox.h"
 
 namespace cubinet {
 
@@ -18,6 +22,10 @@ absl::Status RestrictWithLandlock(const std::vector<std::string>& visible);
 absl::Status EnterEmptyNamespaces(const std::vector<std::string>& visible);
 
 // Installs the seccomp allow-list. A call that is not on it fails, and does not kill the process.
-absl::Status FilterSystemCalls();
+absl::Status FilterSystemCalls(Forks forks);
+
+// The one kind of fork that a gate is asked about. The child becomes its maker's sibling, so the
+// worker can wait for it as for any job.
+inline constexpr int kGatedForkFlags = CLONE_PARENT | SIGCHLD;
 
 }  // namespace cubinet

@@ -77,7 +77,7 @@ absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
       "~/.config/cubinet/cubinetd.toml)"));
 }
 
-absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible) {
+absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible, Forks forks) {
   if (mode == SandboxMode::kUnconfined) return absl::OkStatus();
   // The kernel asks for this before an unprivileged process may use Landlock or seccomp.
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return SystemError("give up new privileges");
@@ -88,7 +88,7 @@ absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible) 
   }
   CUBINET_RETURN_IF_ERROR(DropCapabilities());
   // The filter comes last, since it forbids the calls that the steps above make.
-  return FilterSystemCalls();
+  return FilterSystemCalls(forks);
 }
 
 }  // namespace cubinet

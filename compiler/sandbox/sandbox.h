@@ -23,9 +23,13 @@ absl::StatusOr<SandboxMode> ParseSandboxMode(absl::string_view name);
 absl::StatusOr<SandboxMode> ChooseSandbox(SandboxMode wanted,
                                           const std::vector<std::string>& visible);
 
+// kGated is only for a process that is behind a gate (fork_gate.h).
+enum class Forks : uint8_t { kNone, kGated };
+
 // Confines this process for good: it can read and execute `visible` (files, and folders with all
 // below them) and use the descriptors it holds. It has no other file, no network, no privilege and
 // no way to start or signal a process. The process must have one thread.
-absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible);
+absl::Status Confine(SandboxMode mode, const std::vector<std::string>& visible,
+                     Forks forks = Forks::kNone);
 
 }  // namespace cubinet

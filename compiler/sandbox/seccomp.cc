@@ -23,8 +23,8 @@ namespace {
 constexpr absl::string_view kAllowed =
     "arch_prctl brk clock_getres clock_gettime clock_nanosleep close close_range dup dup2 dup3 "
     "execve exit exit_group fstat ftruncate futex getegid geteuid getgid getpid getrandom "
-    "getrlimit getrusage gettid gettimeofday getuid lseek madvise memfd_create mmap mprotect "
-    "mremap munmap nanosleep pread64 pwrite64 read readv recvmsg restart_syscall rseq "
+    "getrlimit getrusage gettid gettimeofday getuid lseek madvise memfd_create mincore mmap "
+    "mprotect mremap munmap nanosleep pread64 pwrite64 read readv recvmsg restart_syscall rseq "
     "rt_sigaction rt_sigprocmask rt_sigreturn sched_get_priority_max sched_get_priority_min "
     "sched_getaffinity sched_yield set_robust_list set_tid_address setrlimit sigaltstack sysinfo "
     "times write writev";
@@ -66,7 +66,7 @@ scmp_arg_cmp Masked(unsigned argument, uint64_t mask, uint64_t value) {
 
 }  // namespace
 
-absl::Status FilterSystemCalls() {
+absl::Status FilterSystemCalls(Forks forks) {
   Filter filter;
   for (const auto name : absl::StrSplit(kAllowed, ' ')) filter.Add(SCMP_ACT_ALLOW, name);
   for (const auto name : absl::StrSplit(kFailAsAbsent, ' '))
@@ -89,7 +89,15 @@ absl::Status FilterSystemCalls() {
   // It may name, limit and signal only itself. To prlimit64, process 0 is the caller.
   filter.Add(SCMP_ACT_ALLOW, "prlimit64", Equals(0, 0));
   filter.Add(SCMP_ACT_ALLOW, "prctl", Equals(0, PR_SET_NAME));
-  filter.Add(SCMP_ACT_ALLOW, "tgkill", Equals(0, syscall(SYS_getpid)));
+  if (forks == Forks::kGated) {
+    filter.Add(SCMP_ACT_ALLOW, "clone", Equals(0, kGatedForkFlags));
+    filter.Add(SCMP_ACT_ALLOW, "prctl", Equals(0, PR_SET_PDEATHSIG), Equals(1, SIGKILL));
+    // Otherwise its children, which share its sandbox, could open each other's files in /proc.
+    filter.Add(SCMP_ACT_ALLOW, "prctl", Equals(0, PR_SET_DUMPABLE), Equals(1, 0));
+  } else {
+    // A child would inherit this rule, and with it the right to signal its maker.
+    filter.Add(SCMP_ACT_ALLOW, "tgkill", Equals(0, syscall(SYS_getpid)));
+  }
   return filter.Load();
 }
 

@@ -12,6 +12,8 @@
 #include <map>
 #include <new>
 
+#include "absl/strings/numbers.h"
+#include "compiler/sandbox/fork_gate.h"
 #include "compiler/sandbox/sandbox.h"
 #include "compiler/workers/wire.h"
 #include "core/base/status.h"
@@ -32,17 +34,11 @@ absl::StatusOr<JobResult> RunJob(const Worker& worker, std::vector<Fd>& files) {
   auto& [job, limits] = order;
   SetLimit(RLIMIT_AS, limits.address_space_bytes);
   SetLimit(RLIMIT_FSIZE, limits.output_bytes);
-  JobFiles written{files[kOutputFile].get(), files[kReportFile].get()};
-  size_t next = kFirstNamedOutput;
-  for (const std::string& name : job.named_outputs) {
-    written.named_outputs[name] = files.at(next).get();
-    ++next;
+  if (files.size() > kPrecompiledFile) {
+    job.precompiled = std::make_shared<PrecompiledHeader>(
+        PrecompiledHeader{.file = std::move(files[kPrecompiledFile])});
   }
-  if (next < files.size()) {
-    job.precompiled =
-        std::make_shared<PrecompiledHeader>(PrecompiledHeader{.file = std::move(files[next])});
-  }
-  return worker.run(job, written);
+  return worker.run(job, {files[kOutputFile].get(), files[kReportFile].get()});
 }
 
 absl::Status BecomeStep(const Worker& worker, const std::vector<Fd>& files) {
@@ -57,7 +53,14 @@ absl::Status BecomeStep(const Worker& worker, const std::vector<Fd>& files) {
   return worker.become_step(step);
 }
 
-int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
+// Hands the gate, if there can be one, to the pool.
+Forks GateForks(int channel) {
+  const Fd gate = InstallForkGate();
+  const std::vector<int> sent = gate.valid() ? std::vector{gate.get()} : std::vector<int>();
+  return SendMessage(channel, "gate", sent).ok() && gate.valid() ? Forks::kGated : Forks::kNone;
+}
+
+int JobProcess(const Worker& worker, SandboxMode mode, int channel, bool is_gated) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t none;
   sigemptyset(&none);
@@ -68,7 +71,8 @@ int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
     _exit(kExitWorkerFault);
   });
   // Confined before the job arrives, which keeps this off the request's path.
-  const absl::Status confined = Confine(mode, worker.visible);
+  const Forks forks = is_gated ? GateForks(channel) : Forks::kNone;
+  const absl::Status confined = Confine(mode, worker.visible, forks);
   absl::StatusOr<Message> message = ReceiveMessage(channel);
   if (!message.ok() || message->files.size() <= kReportFile) return kExitWorkerFault;
   std::vector<Fd>& files = message->files;
@@ -78,7 +82,7 @@ int JobProcess(const Worker& worker, SandboxMode mode, int channel) {
   absl::StatusOr<JobResult> result = absl::UnknownError("");
   if (!confined.ok()) {
     result = confined;
-  } else if (worker.become_step) {
+  } else if (message->bytes == kStepMessage) {
     result = BecomeStep(worker, files);
   } else {
     result = RunJob(worker, files);
@@ -115,27 +119,41 @@ class ForkServer {
         status.Reset();
       }
       if (watched[1].revents != 0) Reap();
-      if (watched[0].revents != 0 && !Fork()) return;
+      if (watched[0].revents != 0 && !TakeOrder()) return;
     }
   }
 
  private:
-  bool Fork() {
+  bool TakeOrder() {
     absl::StatusOr<Message> order = ReceiveMessage(kControlFd);
-    if (!order.ok() || order->files.size() != 2) return false;
-    const pid_t pid = fork();
-    if (pid == 0) {
-      close(kControlFd);
-      signals_.Reset();
-      children_.clear();
-      order->files[1].Reset();
-      _exit(JobProcess(worker_, mode_, order->files[0].get()));
+    if (!order.ok() || order->files.empty()) return false;
+    pid_t pid = 0;
+    if (!absl::SimpleAtoi(order->bytes, &pid)) {
+      pid = Fork(*order);
+    } else if (!IsUnknownChild(pid)) {
+      pid = -1;
     }
     if (pid > 0) {
-      SendMessage(order->files[1].get(), absl::StrCat(pid)).IgnoreError();
-      children_[pid] = std::move(order->files[1]);
+      SendMessage(order->files[0].get(), absl::StrCat(pid)).IgnoreError();
+      children_[pid] = std::move(order->files[0]);
     }
     return true;
+  }
+
+  pid_t Fork(Message& order) {
+    const pid_t pid = fork();
+    if (pid != 0) return pid;
+    close(kControlFd);
+    signals_.Reset();
+    children_.clear();
+    order.files[0].Reset();
+    _exit(JobProcess(worker_, mode_, order.files.at(1).get(), order.bytes == kGatedForkMessage));
+  }
+
+  bool IsUnknownChild(pid_t pid) const {
+    siginfo_t ignored{};
+    return !children_.contains(pid) &&
+           waitid(P_PID, pid, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
   }
 
   void Reap() {

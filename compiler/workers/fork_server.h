@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
@@ -17,7 +16,6 @@ struct JobFiles {
   int output = -1;
   // A job that becomes another program may add fields to the JobReport in this one.
   int report = -1;
-  std::map<std::string, int> named_outputs;
 };
 
 // What a worker program has made ready, once, for all its jobs.
@@ -29,7 +27,7 @@ struct Worker {
   // Runs in a confined process of its own, and may end by becoming another program. Its stdout and
   // stderr join the log. A Rejected status is a refusal of the input.
   std::function<absl::StatusOr<JobResult>(const Job& job, const JobFiles& files)> run;
-  // For a worker that takes steps in place of jobs. It returns only if it fails.
+  // The same for a step. It returns only if it fails.
   std::function<absl::Status(const StepJob& step)> become_step;
 };
 

@@ -103,6 +103,28 @@ absl::StatusOr<Message> ReceiveMessage(int socket) {
   return received;
 }
 
+void NoteSenders(int socket) {
+  const int on = 1;
+  setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
+}
+
+pid_t ReceiveSender(int socket) {
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const cmsghdr* header = recvmsg(socket, &message, 0) > 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  const int off = 0;
+  setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &off, sizeof off);
+  ucred sender{};
+  if (header != nullptr && header->cmsg_type == SCM_CREDENTIALS)
+    std::memcpy(&sender, CMSG_DATA(header), sizeof sender);
+  return sender.pid;
+}
+
 std::string EncodeGreeting(const Greeting& greeting) {
   worker::Greeting message;
   message.set_refusal(greeting.refusal.substr(0, kMaxMessageBytes / 2));
@@ -132,7 +154,6 @@ absl::StatusOr<std::string> EncodeJob(const Job& job, const JobContext& context,
   uint64_t total = 0;
   CUBINET_RETURN_IF_ERROR(AddFiles(job.inputs, context, *message.mutable_inputs(), total));
   CUBINET_RETURN_IF_ERROR(AddFiles(job.headers, context, *message.mutable_headers(), total));
-  message.mutable_named_outputs()->Add(job.named_outputs.begin(), job.named_outputs.end());
   message.set_emits_lto(job.traits.emits_lto);
   message.set_via_fatbinary(job.traits.via_fatbinary);
   message.mutable_include_dirs()->Add(job.traits.include_dirs.begin(),
@@ -152,7 +173,6 @@ absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes
       .inputs = TakeFiles(*message.mutable_inputs()),
       .headers = TakeFiles(*message.mutable_headers()),
       .names = {message.names().begin(), message.names().end()},
-      .named_outputs = {message.named_outputs().begin(), message.named_outputs().end()},
       .traits = {.emits_lto = message.emits_lto(),
                  .via_fatbinary = message.via_fatbinary(),
                  .include_dirs = {message.include_dirs().begin(), message.include_dirs().end()}},
@@ -164,6 +184,7 @@ absl::StatusOr<std::pair<Job, ProcessLimits>> DecodeJob(const std::string& bytes
 std::string EncodeStep(const StepJob& step, const ProcessLimits& limits) {
   worker::StepOrder message;
   message.set_name(step.name);
+  message.set_is_front_end(step.is_front_end);
   message.mutable_arguments()->Assign(step.arguments.begin(), step.arguments.end());
   message.set_address_space_limit(limits.address_space_bytes);
   message.set_output_limit(limits.output_bytes);
@@ -173,9 +194,10 @@ std::string EncodeStep(const StepJob& step, const ProcessLimits& limits) {
 absl::StatusOr<std::pair<StepJob, ProcessLimits>> DecodeStep(const std::string& bytes) {
   worker::StepOrder message;
   if (!message.ParseFromString(bytes)) return Garbled();
-  return std::pair{
-      StepJob{message.name(), {message.arguments().begin(), message.arguments().end()}},
-      ProcessLimits{message.address_space_limit(), message.output_limit()}};
+  return std::pair{StepJob{.name = message.name(),
+                           .arguments = {message.arguments().begin(), message.arguments().end()},
+                           .is_front_end = message.is_front_end()},
+                   ProcessLimits{message.address_space_limit(), message.output_limit()}};
 }
 
 std::string EncodeReport(const JobResult& result) {

@@ -233,6 +233,13 @@ void CommandLine::ConfigOption(const std::string& names, const std::string& help
   app_->allow_config_extras(CLI::config_extras_mode::error);
 }
 
+void CommandLine::GroupSubcommands(const std::string& heading) {
+  // Until then a subcommand has its parent's heading.
+  for (CLI::App* command : app_->get_subcommands({})) {
+    if (command->get_group() == app_->get_group()) command->group(heading);
+  }
+}
+
 void CommandLine::Section(const std::string& heading) { app_->option_defaults()->group(heading); }
 
 void CommandLine::Examples(const std::string& text) { app_->footer("Examples:" + text); }

@@ -23,6 +23,8 @@ class CommandLine {
   CommandLine(const std::string& program, const std::string& summary);
 
   CommandLine Subcommand(const std::string& name, const std::string& summary);
+  // The help lists the subcommands that were added since the last call under this heading.
+  void GroupSubcommands(const std::string& heading);
 
   // `--name`, `--name=true` or `--name=false`.
   void Flag(const std::string& names, bool& value, const std::string& help);

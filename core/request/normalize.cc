@@ -31,6 +31,8 @@ absl::Status CheckLine(absl::string_view what, absl::string_view text, size_t li
   };
   if (text.empty()) return refuse("is empty");
   if (text.size() > limit) return refuse(absl::StrCat("is longer than ", limit, " bytes"));
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; }))
+    return absl::OkStatus();
   if (std::ranges::any_of(text, [](char c) { return c != '\t' && absl::ascii_iscntrl(c); })) {
     return refuse("holds a line break or another control character");
   }
@@ -214,6 +216,18 @@ absl::Status NormalizeHost(Request& request) {
   return absl::OkStatus();
 }
 
+absl::Status NormalizeOnlyKernel(Request& request) {
+  Options& options = request.options;
+  if (options.only_kernel.empty()) return absl::OkStatus();
+  absl::StripAsciiWhitespace(&options.only_kernel);
+  const bool ends_before_ptx = request.emit == Format::kLtoIr || request.emit == Format::kLlvm ||
+                               request.emit == Format::kMlir;
+  if (options.debug || options.relocatable || ends_before_ptx)
+    return Rejected(
+        "only_kernel cannot apply to debug code, code for linking, or IR: leave it out");
+  return CheckLine("the kernel name", options.only_kernel, kMaxTextBytes);
+}
+
 absl::Status CheckAllApplies(const Request& request) {
   const Format input = InputOf(request);
   std::vector<absl::string_view> misplaced;
@@ -256,6 +270,7 @@ absl::StatusOr<Request> Normalize(Request request) {
     CUBINET_RETURN_IF_ERROR(CheckLine("the kernel name", name, kMaxTextBytes));
   }
   SortUnique(request.names);
+  CUBINET_RETURN_IF_ERROR(NormalizeOnlyKernel(request));
   CUBINET_RETURN_IF_ERROR(CheckAllApplies(request));
   return request;
 }

@@ -238,6 +238,13 @@ constexpr auto kOptionTable = std::to_array<OptionRow>({
      .arguments = {{{Stage::kNvrtc, "--define-macro=CUBINET_TRACE=1"},
                     {Stage::kPreprocess, "-DCUBINET_TRACE=1"},
                     {Stage::kMlir, "trace"}}}},
+    // A manifest's `name` sets it.
+    {.member = &Options::only_kernel,
+     .field = "only_kernel",
+     .flag = "only_kernel",
+     .stages = {Stage::kPtxas},
+     .in_manifests = false,
+     .same_in_nvrtc = true},
 });
 
 const Options& Defaults() {

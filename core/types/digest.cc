@@ -16,6 +16,7 @@
 #include "core/base/fd.h"
 #include "core/base/status.h"
 #include "core/types/file_digest.h"
+#include "core/types/prefix_digests.h"
 
 namespace cubinet {
 
@@ -42,6 +43,22 @@ absl::StatusOr<Digest> DigestOfFile(const std::string& path) {
   std::array<unsigned char, Digest::kSize> bytes{};
   SHA256_Final(bytes.data(), &state);
   return std::bit_cast<Digest>(bytes);
+}
+
+std::vector<Digest> PrefixDigests(absl::string_view content, const std::vector<size_t>& sizes) {
+  std::vector<Digest> digests;
+  SHA256_CTX state;
+  SHA256_Init(&state);
+  size_t done = 0;
+  for (const size_t size : sizes) {
+    SHA256_Update(&state, content.data() + done, size - done);
+    done = size;
+    SHA256_CTX copy = state;
+    std::array<unsigned char, Digest::kSize> bytes{};
+    SHA256_Final(bytes.data(), &copy);
+    digests.push_back(std::bit_cast<Digest>(bytes));
+  }
+  return digests;
 }
 
 absl::StatusOr<Digest> Digest::FromHex(absl::string_view hex) {

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "compiler/runners/job_memory.h"
+#include "compiler/runners/demand.h"
 #include "cubinet/fleet/v1/fleet.pb.h"
 #include "server/plans/step_store.h"
 

@@ -6,19 +6,25 @@
 
 #include "core/base/status.h"
 #include "plan/terms.h"
+#include "server/plans/late_fatbin.h"
 
 namespace cubinet {
 
 PlanRun::PlanRun(const v1::Plan& plan, StepStore& store, Cache& cache)
-    : plan_(plan), store_(store), cache_(cache), tree_(plan) {}
+    : given_plan_(plan),
+      late_plan_(WithLateFatbins(plan)),
+      plan_(late_plan_ ? &*late_plan_ : &plan),
+      store_(store),
+      cache_(cache),
+      tree_(plan) {}
 
 void PlanRun::Reset() {
-  end_ = plan_.steps_size();
+  end_ = plan_->steps_size();
   started_.assign(end_, false);
   done_.assign(end_, std::nullopt);
   has_other_lines_ = false;
   temporaries_.clear();
-  for (const auto& [number, digest] : plan_.given()) {
+  for (const auto& [number, digest] : plan_->given()) {
     temporaries_[number].set_digest(digest);
     temporaries_[number].set_size(cache_.store().ContentSize(DigestFromBytes(digest)));
   }
@@ -27,14 +33,14 @@ void PlanRun::Reset() {
 bool PlanRun::IsReady(int index) const {
   // A lambda would hide from clang's check that the lock is held.
   // NOLINTNEXTLINE(readability-use-anyofallof)
-  for (const v1::Plan::Temporary& input : plan_.steps(index).inputs()) {
+  for (const v1::Plan::Temporary& input : plan_->steps(index).inputs()) {
     if (!temporaries_.contains(input.number())) return false;
   }
   return true;
 }
 
 ReadyStep PlanRun::Ready(int index) {
-  ReadyStep ready{plan_, tree_, plan_.steps(index)};
+  ReadyStep ready{*plan_, tree_, plan_->steps(index)};
   for (const v1::Plan::Temporary& input : ready.step.inputs())
     ready.inputs.push_back(temporaries_[input.number()]);
   return ready;
@@ -42,10 +48,10 @@ ReadyStep PlanRun::Ready(int index) {
 
 bool PlanRun::Halts(const DoneStep& done) const {
   const bool lacks_clock =
-      !plan_.variables().contains(kClockVariable) &&
+      !plan_->variables().contains(kClockVariable) &&
       std::ranges::count(done.trace.lookups(), kClockVariable, &v1::Lookup::name) != 0;
   return lacks_clock || !done.record.outcome().inexact().empty() ||
-         (done.record.reached_placeholders() & plan_.placeholders()) != 0;
+         (done.record.reached_placeholders() & plan_->placeholders()) != 0;
 }
 
 void PlanRun::Finish(int index, const ReadyStep& ready, DoneStep done) {
@@ -57,18 +63,38 @@ void PlanRun::Finish(int index, const ReadyStep& ready, DoneStep done) {
 }
 
 // cicc's stubs have line markers, which the host compiler's messages can name.
-bool PlanRun::StartAgainWithExactLines() {
-  const MutexLock lock(mutex_);
+bool PlanRun::HasLinesOfOtherText() const {
   bool host_has_messages = false;
   for (int i = 0; i < end_; ++i) {
-    const v1::Plan::Step& step = plan_.steps(i);
-    const bool is_host = ToolRowOf(plan_, step).is_host;
+    const v1::Plan::Step& step = plan_->steps(i);
+    const bool is_host = ToolRowOf(*plan_, step).is_host;
     if (is_host && !step.preprocesses() && done_[i] && done_[i]->has_messages())
       host_has_messages = true;
   }
-  if (!has_other_lines_ || !host_has_messages || !fault_.ok()) return false;
-  exact_lines_ = true;
-  return true;
+  return has_other_lines_ && host_has_messages;
+}
+
+bool PlanRun::HasWrongFrame() const {
+  for (int i = 0; i < end_; ++i) {
+    if (plan_->steps(i).fatbin_part() != v1::Plan::FATBIN_PART_FRAME) continue;
+    const std::string& frame = done_[i]->record.outputs(0).code_digest();
+    if (frame.empty()) return true;
+    // The next step is the real one, and if that fails its verdict stands.
+    const bool has_data = i + 1 < end_ && done_[i + 1]->record.outcome().status() == 0;
+    if (has_data && done_[i + 1]->record.outputs(0).code_digest() != frame) return true;
+  }
+  return false;
+}
+
+bool PlanRun::MustStartAgain() {
+  const MutexLock lock(mutex_);
+  if (!fault_.ok()) return false;
+  if (plan_ != &given_plan_ && HasWrongFrame()) {
+    plan_ = &given_plan_;
+    starts_.clear();
+    return true;
+  }
+  return HasLinesOfOtherText() && !exact_lines_.exchange(true);
 }
 
 bool PlanRun::FindAll() {
@@ -81,7 +107,7 @@ bool PlanRun::FindAll() {
       if (!done) return false;
       Finish(i, ready, *std::move(done));
     }
-  } while (StartAgainWithExactLines());
+  } while (MustStartAgain());
   return true;
 }
 
@@ -149,12 +175,12 @@ absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled c
     }
     // The first step shows whether the client must change the plan, so it runs alone. A plan that
     // waits in a long queue then also has only one thread.
-    if (plan_.steps(0).preprocesses()) Work(run, 1);
+    if (plan_->steps(0).preprocesses()) Work(run, 1);
     std::vector<std::jthread> others(width - 1);
     for (std::jthread& thread : others)
-      thread = std::jthread([&] { Work(run, plan_.steps_size()); });
-    Work(run, plan_.steps_size());
-  } while (StartAgainWithExactLines());
+      thread = std::jthread([&] { Work(run, plan_->steps_size()); });
+    Work(run, plan_->steps_size());
+  } while (MustStartAgain());
   const MutexLock lock(mutex_);
   return fault_;
 }
@@ -175,19 +201,21 @@ v1::RunPlanResponse PlanRun::Response() const {
   using Step = v1::RunPlanResponse::Step;
   const MutexLock lock(mutex_);
   v1::RunPlanResponse response;
-  const std::set<uint32_t> wanted(plan_.wanted().begin(), plan_.wanted().end());
+  const std::set<uint32_t> wanted(plan_->wanted().begin(), plan_->wanted().end());
   std::set<std::pair<int, std::string_view>> asked;
   std::set<std::pair<bool, std::string_view>> included;
-  for (int i = 0; i < plan_.steps_size(); ++i) {
+  for (int i = 0; i < plan_->steps_size(); ++i) {
+    // The client does not know of it.
+    if (plan_->steps(i).fatbin_part() == v1::Plan::FATBIN_PART_FRAME) continue;
     Step& step = *response.add_steps();
     const std::optional<DoneStep>& done = done_[i];
     if (i >= end_ || !done) continue;
     step = done->record.outcome();
     step.set_state(starts_.contains(i) ? Step::STATE_RAN : Step::STATE_CACHED);
     if (starts_.contains(i)) step.set_start(starts_.at(i));
-    response.set_reached_placeholders(done->record.reached_placeholders() & plan_.placeholders());
+    response.set_reached_placeholders(done->record.reached_placeholders() & plan_->placeholders());
     for (int k = 0; k < done->record.outputs_size(); ++k) {
-      const uint32_t number = plan_.steps(i).outputs(k).number();
+      const uint32_t number = plan_->steps(i).outputs(k).number();
       const std::string& digest = done->record.outputs(k).digest();
       if (digest.empty() || !wanted.contains(number)) continue;
       v1::RunPlanResponse::Output& output = *response.add_outputs();

@@ -48,11 +48,16 @@ class PlanRun {
   // Takes steps among the first `count` as they become ready, until all have started.
   void Work(const RunStep& run, int count);
   absl::StatusOr<DoneStep> Produce(int index, const ReadyStep& ready, const RunStep& run);
-  // Forgets all results. False if there is no reason to, as the messages have the right lines.
-  bool StartAgainWithExactLines();
+  // Whether all must be done once more, in a plainer way that is now set.
+  bool MustStartAgain();
+  bool HasLinesOfOtherText() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HasWrongFrame() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Reset() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const v1::Plan& plan_;
+  const v1::Plan& given_plan_;
+  const std::optional<v1::Plan> late_plan_;
+  // One of those two. It changes only while no step runs.
+  const v1::Plan* plan_;
   StepStore& store_;
   Cache& cache_;
   PlanTree tree_;

@@ -11,10 +11,14 @@
 
 namespace cubinet {
 
+absl::StatusOr<std::string> LoadInput(Cache& cache, const Digest& digest) {
+  if (std::optional<std::string> content = cache.GetContent(digest)) return *std::move(content);
+  return absl::NotFoundError("the server has lost the input " + digest.Hex());
+}
+
 absl::StatusOr<Fd> LoadAsFile(Cache& cache, const Digest& digest, int64_t mtime) {
-  const std::optional<std::string> content = cache.GetContent(digest);
-  if (!content) return absl::NotFoundError("the server has lost the input " + digest.Hex());
-  CUBINET_ASSIGN_OR_RETURN(Fd file, CreateMemoryFile(*content));
+  CUBINET_ASSIGN_OR_RETURN(const std::string content, LoadInput(cache, digest));
+  CUBINET_ASSIGN_OR_RETURN(Fd file, CreateMemoryFile(content));
   const std::array<timespec, 2> times = {{{.tv_sec = mtime}, {.tv_sec = mtime}}};
   if (futimens(file.get(), times.data()) != 0) return SystemError("set a file's time");
   return file;

@@ -42,7 +42,9 @@ class SealedFiles {
   CondVar loaded_;
 };
 
-// The same, for one use and not sealed, with that time.
+// NotFound if the cache does not have it.
+absl::StatusOr<std::string> LoadInput(Cache& cache, const Digest& digest);
+// The same as a file for one use, not sealed, with that time.
 absl::StatusOr<Fd> LoadAsFile(Cache& cache, const Digest& digest, int64_t mtime = 0);
 
 }  // namespace cubinet

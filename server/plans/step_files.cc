@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
@@ -16,12 +14,9 @@
 namespace cubinet {
 namespace {
 
-constexpr size_t kMaxOwnFiles = 256;
 // A source with all of PyTorch's headers and 30 include folders has 60,000.
 constexpr size_t kMaxLookups = 500'000;
 constexpr size_t kMaxLookupBytes = size_t{64} << 20;
-
-StepReply Failure(int error) { return {.answer = {.error = error}}; }
 
 // A plan's, or one that a tool has named after its own process id.
 bool IsTemporary(absl::string_view path) {
@@ -37,20 +32,6 @@ bool IsOfMachine(absl::string_view path) {
                              [&](const char* start) { return absl::StartsWith(path, start); });
 }
 
-// GCC tells folders apart by their inodes.
-StepReply Description(const std::string& path, uint32_t type, int64_t size) {
-  StepReply reply{.answer = {.mode = type | 0755U, .size = size}};
-  std::memcpy(&reply.answer.inode, Digest::Of(path).bytes().data(), sizeof reply.answer.inode);
-  return reply;
-}
-
-// With a position of its own.
-absl::StatusOr<StepReply> Reopen(const Fd& file, int flags) {
-  StepReply reply{.file = Fd(open(PathOfFd(file.get()).c_str(), flags | O_CLOEXEC))};
-  if (!reply.file.valid()) return SystemError("open a file in memory");
-  return reply;
-}
-
 }  // namespace
 
 StepFiles::StepFiles(const ReadyStep& ready, Cache& cache, SealedFiles& headers)
@@ -64,8 +45,13 @@ StepFiles::StepFiles(const ReadyStep& ready, Cache& cache, SealedFiles& headers)
                  std::ranges::count(ready.step.arguments(), "--gen_module_id_file") != 0) {}
 
 absl::Status StepFiles::AddInput(const std::string& path, const Digest& digest) {
-  CUBINET_ASSIGN_OR_RETURN(own_[path].file, LoadAsFile(cache_, digest));
+  CUBINET_ASSIGN_OR_RETURN(own_.files[path].content, LoadAsFile(cache_, digest));
   return absl::OkStatus();
+}
+
+void StepFiles::AddWritten(const std::string& name, Fd content) {
+  own_.files[NormalizePath(JoinPath(plan_.folder(), name))] = {std::move(content),
+                                                               /*is_written=*/true};
 }
 
 absl::StatusOr<Surroundings::Answer> StepFiles::Ask(v1::Lookup::Kind kind,
@@ -98,39 +84,20 @@ absl::StatusOr<StepReply> StepFiles::Answer(StepCall call, const std::string& na
   if (call == StepCall::kWorkingDirectory) return StepReply{.text = plan_.folder()};
   if (call == StepCall::kUnsupported) {
     unsupported_ = name;
-    return Failure(ENOSYS);
+    return FailedReply(ENOSYS);
   }
   if (call == StepCall::kVariable) {
     if (name == kSeedVariable && !gets_seed_) return StepReply{.text = "1"};
     CUBINET_ASSIGN_OR_RETURN(const auto answer, Ask(v1::Lookup::KIND_VARIABLE, name));
-    return answer.value != nullptr ? StepReply{.text = *answer.value} : Failure(ENOENT);
+    return answer.value != nullptr ? StepReply{.text = *answer.value} : FailedReply(ENOENT);
   }
+  if (!IsAboutFile(call)) return FailedReply(ENOSYS);
   const std::string path = NormalizePath(JoinPath(plan_.folder(), name));
-  if (call == StepCall::kOpenToReplace || call == StepCall::kOpenToUpdate)
-    return OpenToWrite(path, call == StepCall::kOpenToReplace);
-  if (own_.contains(path)) return AnswerFromOwn(call, path);
+  if (own_.Covers(call, path)) return own_.Answer(call, path);
   if (is_host_ && call == StepCall::kOpenToRead && path == "/dev/urandom") return RandomBytes();
-  if (call == StepCall::kRemove || IsTemporary(path) || IsOfMachine(path)) return Failure(ENOENT);
+  if (call == StepCall::kRemove || IsTemporary(path) || IsOfMachine(path))
+    return FailedReply(ENOENT);
   return AnswerFromPlan(call, name);
-}
-
-absl::StatusOr<StepReply> StepFiles::OpenToWrite(const std::string& path, bool replace) {
-  if (own_.size() > kMaxOwnFiles) return absl::InternalError("a step has written too many files");
-  OwnFile& own = own_[path];
-  if (replace || !own.file.valid()) {
-    CUBINET_ASSIGN_OR_RETURN(own.file, CreateMemoryFile());
-  }
-  own.is_written = true;
-  return Reopen(own.file, O_RDWR);
-}
-
-absl::StatusOr<StepReply> StepFiles::AnswerFromOwn(StepCall call, const std::string& path) {
-  const Fd& file = own_[path].file;
-  if (call == StepCall::kOpenToRead) return Reopen(file, O_RDONLY);
-  if (call == StepCall::kRealPath) return StepReply{.text = path};
-  if (call == StepCall::kStat) return Description(path, S_IFREG, lseek(file.get(), 0, SEEK_END));
-  own_.erase(path);
-  return StepReply{};
 }
 
 absl::StatusOr<StepReply> StepFiles::AnswerFromPlan(StepCall call, const std::string& name) {
@@ -138,20 +105,20 @@ absl::StatusOr<StepReply> StepFiles::AnswerFromPlan(StepCall call, const std::st
   if (call == StepCall::kOpenToRead) kind = v1::Lookup::KIND_READ;
   if (call == StepCall::kRealPath) kind = v1::Lookup::KIND_REAL_PATH;
   CUBINET_ASSIGN_OR_RETURN(const Surroundings::Answer answer, Ask(kind, name));
-  if (answer.node == nullptr) return Failure(ENOENT);
+  if (answer.node == nullptr) return FailedReply(ENOENT);
   const FileNode& node = *answer.node;
   if (kind == v1::Lookup::KIND_REAL_PATH) return StepReply{.text = node.path()};
   if (kind == v1::Lookup::KIND_STAT) {
-    return Description(node.path(), node.kind() == FileNode::KIND_FILE ? S_IFREG : S_IFDIR,
-                       static_cast<int64_t>(node.size()));
+    return DescriptionReply(node.path(), node.kind() == FileNode::KIND_FILE ? S_IFREG : S_IFDIR,
+                            static_cast<int64_t>(node.size()));
   }
   const Digest digest = DigestFromBytes(node.digest());
   if (answer.mtime != 0) {
     CUBINET_ASSIGN_OR_RETURN(const Fd file, LoadAsFile(cache_, digest, answer.mtime));
-    return Reopen(file, O_RDONLY);
+    return OpenedReply(file, O_RDONLY);
   }
   CUBINET_ASSIGN_OR_RETURN(const auto file, headers_.Open(digest));
-  return Reopen(*file, O_RDONLY);
+  return OpenedReply(*file, O_RDONLY);
 }
 
 // GCC names the sections of link-time code by these, which must differ between files.
@@ -159,18 +126,18 @@ absl::StatusOr<StepReply> StepFiles::RandomBytes() {
   CUBINET_ASSIGN_OR_RETURN(const auto seed, Ask(v1::Lookup::KIND_VARIABLE, kSeedVariable));
   const Digest bytes = Digest::Of(seed.value != nullptr ? *seed.value : "");
   CUBINET_ASSIGN_OR_RETURN(const Fd file, CreateMemoryFile(bytes.bytes()));
-  return Reopen(file, O_RDONLY);
+  return OpenedReply(file, O_RDONLY);
 }
 
 absl::StatusOr<std::optional<std::string>> StepFiles::TakeOutput(const std::string& path) {
-  const auto taken = own_.extract(path);
+  const auto taken = own_.files.extract(path);
   if (!taken) return std::nullopt;
-  return ReadFromStart(taken.mapped().file.get());
+  return ReadFromStart(taken.mapped().content.get());
 }
 
 std::string StepFiles::Inexactness() const {
   if (!unsupported_.empty()) return "calls " + unsupported_;
-  for (const auto& [path, own] : own_) {
+  for (const auto& [path, own] : own_.files) {
     // NVIDIA's tools write temporaries that nobody reads. GCC names its other files after the
     // object, which is a temporary only here.
     if (own.is_written && (is_host_ || !IsTemporary(path)))

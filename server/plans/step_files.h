@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <set>
 #include <string>
 
 #include "cache/cache.h"
-#include "compiler/job/step.h"
+#include "compiler/runners/own_files.h"
 #include "cubinet/stored/plans.pb.h"
 #include "server/plans/sealed_files.h"
 #include "server/plans/step_store.h"
@@ -22,6 +21,8 @@ class StepFiles {
   StepFiles(const ReadyStep& ready, Cache& cache, SealedFiles& headers);
 
   absl::Status AddInput(const std::string& path, const Digest& digest);
+  // For a file that the step has written through another than Answer().
+  void AddWritten(const std::string& name, Fd content);
 
   // NotFound if the cache has lost a file's content.
   absl::StatusOr<StepReply> Answer(StepCall call, const std::string& name);
@@ -34,13 +35,6 @@ class StepFiles {
   stored::StepTrace Trace(bool with_locale) const;
 
  private:
-  struct OwnFile {
-    Fd file;
-    bool is_written = false;
-  };
-
-  absl::StatusOr<StepReply> OpenToWrite(const std::string& path, bool replace);
-  absl::StatusOr<StepReply> AnswerFromOwn(StepCall call, const std::string& path);
   absl::StatusOr<StepReply> AnswerFromPlan(StepCall call, const std::string& name);
   absl::StatusOr<StepReply> RandomBytes();
   absl::StatusOr<Surroundings::Answer> Ask(v1::Lookup::Kind kind, const std::string& name);
@@ -51,7 +45,7 @@ class StepFiles {
   SealedFiles& headers_;
   const bool is_host_;
   const bool gets_seed_;
-  std::map<std::string, OwnFile> own_;
+  OwnFiles own_;
   // In order, each with whether it found something.
   std::vector<std::pair<v1::Lookup, bool>> lookups_;
   std::set<std::pair<v1::Lookup::Kind, std::string>> asked_;

@@ -8,10 +8,11 @@
 
 #include "core/base/status.h"
 #include "core/types/host.h"
-#include "plan/line_markers.h"
+#include "plan/included_files.h"
 #include "plan/terms.h"
+#include "server/plans/host_text.h"
+#include "server/plans/late_fatbin.h"
 #include "server/plans/preprocessed_text.h"
-#include "server/plans/step_files.h"
 
 namespace cubinet {
 namespace {
@@ -43,13 +44,31 @@ absl::Status CheckProcessor(const std::string& tool, int program) {
       absl::StrCat("the server runs on ", kThisHost, ", and this ", tool, " only on ", kOtherHost));
 }
 
-void AddOutput(const ReadyStep& ready, const std::string& content,
+// The frame's digest lets the plan see that both steps agree on it. It has none after a text of an
+// unknown form, and the plan then runs as nvcc has it.
+void TakeFatbinPart(v1::Plan::FatbinPart part, std::string& content, StepOutput& output) {
+  std::optional<EmbeddedFatbin> parts = EmbeddedFatbin::Read(content);
+  if (!parts) return;
+  output.set_code_digest(std::string(Digest::Of(parts->frame).bytes()));
+  content = std::move(part == v1::Plan::FATBIN_PART_FRAME ? parts->frame : parts->data);
+}
+
+std::optional<Digest> DigestForHost(const std::string& path, const std::string& content) {
+  if (path.ends_with(".cudafe1.cpp")) return DigestOfHostCode(content);
+  return path.ends_with(".cudafe1.stub.c") ? DigestOfStubs(content) : std::nullopt;
+}
+
+void AddOutput(const ReadyStep& ready, const std::string& path, std::string content,
                const StepRunner::KeepOutput& keep, DoneStep& done) {
+  StepOutput& output = *done.record.mutable_outputs()->rbegin();
+  if (ready.step.fatbin_part() != v1::Plan::FATBIN_PART_ALL)
+    TakeFatbinPart(ready.step.fatbin_part(), content, output);
   const Digest digest = Digest::Of(content);
   keep(digest, content);
-  StepOutput& output = *done.record.mutable_outputs()->rbegin();
   output.set_digest(std::string(digest.bytes()));
   output.set_size(content.size());
+  if (const std::optional<Digest> for_host = DigestForHost(path, content))
+    output.set_code_digest(std::string(for_host->bytes()));
   if (!ready.step.preprocesses()) return;
   const PreprocessedText text = PreprocessedText::Read(content);
   if (text.code_digest) output.set_code_digest(std::string(text.code_digest->bytes()));
@@ -81,6 +100,31 @@ absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContex
   return done;
 }
 
+absl::StatusOr<StepResult> StepRunner::RunTool(const ReadyStep& ready, StepJob step,
+                                               StepFiles& files, const JobContext& context) {
+  const bool is_front_end = ToolRowOf(ready.plan, ready.step).is_front_end;
+  std::string text_path;
+  std::optional<std::string> text;
+  for (int i = 0; i < ready.step.inputs_size(); ++i) {
+    const std::string& path = ready.step.inputs(i).path();
+    if (ready.inputs[i].digest().empty()) continue;
+    const Digest digest = DigestFromBytes(ready.inputs[i].digest());
+    if (is_front_end && !text && path.ends_with(".ii")) {
+      text_path = path;
+      CUBINET_ASSIGN_OR_RETURN(text, LoadInput(cache_, digest));
+    } else {
+      CUBINET_RETURN_IF_ERROR(files.AddInput(path, digest));
+    }
+  }
+  if (!text) return engine_.pool.RunStep(step, context);
+
+  const FrontEndJob job{std::move(step), ToolDescription(ToolOf(ready.plan, ready.step)), text_path,
+                        *text};
+  CUBINET_ASSIGN_OR_RETURN(FrontEndResult result, engine_.pool.RunFrontEnd(job, context));
+  for (auto& [path, content] : result.written) files.AddWritten(path, std::move(content));
+  return std::move(result.outcome);
+}
+
 absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context,
                                             const KeepOutput& keep) {
   const v1::Plan::Tool& tool = ToolOf(ready.plan, ready.step);
@@ -94,23 +138,19 @@ absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobCon
     step.files.push_back(held.back()->get());
   }
   CUBINET_RETURN_IF_ERROR(CheckProcessor(tool.name(), step.files[0]));
-  for (int i = 0; i < ready.step.inputs_size(); ++i) {
-    const std::string& digest = ready.inputs[i].digest();
-    if (digest.empty()) continue;
-    CUBINET_RETURN_IF_ERROR(files.AddInput(ready.step.inputs(i).path(), DigestFromBytes(digest)));
-  }
 
   const auto start = std::chrono::steady_clock::now();
-  CUBINET_ASSIGN_OR_RETURN(StepResult result, engine_.pool.RunStep(step, context));
+  CUBINET_ASSIGN_OR_RETURN(StepResult result, RunTool(ready, std::move(step), files, context));
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   if (result.out.size() + result.err.size() > kMaxMessageBytes)
     return absl::InternalError(tool.name() + " has printed more than 16 MiB");
 
   DoneStep done{.trace = files.Trace(/*with_locale=*/!result.out.empty() || !result.err.empty())};
   for (const v1::Plan::Temporary& output : ready.step.outputs()) {
-    CUBINET_ASSIGN_OR_RETURN(const auto content, files.TakeOutput(output.path()));
+    CUBINET_ASSIGN_OR_RETURN(auto content, files.TakeOutput(output.path()));
     done.record.add_outputs();
-    if (content && result.status == 0) AddOutput(ready, *content, keep, done);
+    if (content && result.status == 0)
+      AddOutput(ready, output.path(), *std::move(content), keep, done);
   }
   done.record.set_exact_key(std::string(ready.Key(/*exact_lines=*/true).bytes()));
   v1::RunPlanResponse::Step& outcome = *done.record.mutable_outcome();

@@ -3,6 +3,7 @@
 #include "cache/cache.h"
 #include "compiler/engine.h"
 #include "server/plans/sealed_files.h"
+#include "server/plans/step_files.h"
 #include "server/plans/step_store.h"
 
 namespace cubinet {
@@ -28,6 +29,10 @@ class StepRunner {
   bool offers_steps() const { return offer_ != nullptr; }
 
  private:
+  // Gives it its inputs, and leaves what it writes in `files`.
+  absl::StatusOr<StepResult> RunTool(const ReadyStep& ready, StepJob step, StepFiles& files,
+                                     const JobContext& context);
+
   Engine& engine_;
   Cache& cache_;
   SealedFiles tools_;

@@ -13,9 +13,8 @@ namespace cubinet {
 namespace {
 
 // Raise it when a change to how steps are run can change their results.
-constexpr uint64_t kStepRevision = 1;
+constexpr uint64_t kStepRevision = 2;
 constexpr size_t kMaxTraces = 16;
-constexpr std::chrono::milliseconds kCancelCheck{100};
 
 // The record under a step's key holds the digests of its traces, newest first.
 std::vector<std::string> TraceDigests(const std::optional<std::string>& record) {
@@ -37,7 +36,7 @@ Digest ReadyStep::Key(bool exact_lines) const {
   KeyBuilder key("step/1");
   key.Add("revision", kStepRevision).Add("folder", plan.folder());
   key.Add("tool", ToolDescription(ToolOf(plan, step)));
-  key.Add("preprocesses", step.preprocesses());
+  key.Add("preprocesses", step.preprocesses()).Add("part", step.fatbin_part());
   for (const std::string& argument : step.arguments()) key.Add("argument", argument);
   for (const v1::Plan::Temporary& output : step.outputs()) key.Add("output", output.path());
   for (int i = 0; i < step.inputs_size(); ++i) {
@@ -109,17 +108,7 @@ bool StepStore::HasOutputs(const DoneStep& done) {
 
 std::shared_ptr<const void> StepStore::ClaimOrAwait(const ReadyStep& ready,
                                                     const std::function<bool()>& cancelled) {
-  const Digest key = ready.Key(/*exact_lines=*/true);
-  const MutexLock lock(claims_mutex_);
-  if (claimed_.insert(key).second) {
-    return {this, [this, key](const void* /*store*/) {
-              const MutexLock ending(claims_mutex_);
-              claimed_.erase(key);
-              claim_ended_.SignalAll();
-            }};
-  }
-  while (claimed_.contains(key) && !cancelled()) claim_ended_.WaitFor(claims_mutex_, kCancelCheck);
-  return nullptr;
+  return claims_.ClaimOrAwait(ready.Key(/*exact_lines=*/true), cancelled);
 }
 
 std::vector<std::string> StepStore::Hints(const ReadyStep& ready) {

@@ -3,11 +3,11 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "cache/cache.h"
+#include "core/types/claims.h"
 #include "cubinet/stored/plans.pb.h"
 #include "plan/file_tree.h"
 
@@ -47,8 +47,7 @@ class StepStore {
   void Put(const ReadyStep& ready, const DoneStep& done);
   bool HasOutputs(const DoneStep& done);
 
-  // Lets plans that reach one step at the same time run it once. Null, after a wait, if another has
-  // been running the step. Otherwise the others wait for as long as the result lives.
+  // Lets plans that reach one step at the same time run it once. See Claims.
   std::shared_ptr<const void> ClaimOrAwait(const ReadyStep& ready,
                                            const std::function<bool()>& cancelled);
 
@@ -63,9 +62,7 @@ class StepStore {
   Cache& cache_;
   // Held while a list of traces is read, changed and written back.
   Mutex traces_mutex_;
-  Mutex claims_mutex_;
-  std::set<Digest> claimed_ ABSL_GUARDED_BY(claims_mutex_);
-  CondVar claim_ended_;
+  Claims claims_;
 };
 
 }  // namespace cubinet

@@ -1,12 +1,17 @@
 #include "compiler/sandbox/sandbox.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "compiler/sandbox/fork_gate.h"
+#include "compiler/workers/wire.h"
 #include "core/base/files.h"
 #include "core/base/subprocess.h"
 #include "tests/support/test_support.h"
@@ -59,6 +64,34 @@ TEST_P(Sandbox, HasNoNetworkAndNoOtherProcess) {
   EXPECT_EQ(Can([] { return socket(AF_UNIX, SOCK_STREAM, 0) >= 0; }), Unconfined());
   EXPECT_EQ(Can([&] { return kill(parent, 0) == 0; }), Unconfined());
   EXPECT_EQ(Can([] { return fork() >= 0; }), Unconfined());
+}
+
+TEST_P(Sandbox, BehindAGateForksOnlyAsOftenAsItIsAllowed) {
+  auto sockets = *CreateSocketPair();
+  const int theirs = sockets.second.get();
+  const pid_t child = fork();
+  if (child == 0) {
+    SendMessage(theirs, "gate", {InstallForkGate().get()}).IgnoreError();
+    if (!Confine(GetParam(), {}, Forks::kGated).ok()) _exit(9);
+    int forks = 0;
+    for (int tries = 0; tries < 3; ++tries) {
+      const int64_t pid = syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0);
+      // Its fork tries too.
+      if (pid == 0) _exit(syscall(SYS_clone, CLONE_PARENT | SIGCHLD, 0, 0, 0, 0) < 0 ? 0 : 1);
+      forks += pid > 0 ? 1 : 0;
+    }
+    _exit(forks);
+  }
+  sockets.second.Reset();
+  {
+    ForkGate gate(std::move(ReceiveMessage(sockets.first.get())->files.at(0)));
+    for (int i = 0; i < 2; ++i)
+      EXPECT_TRUE(gate.AllowOne(child, [] { return true; }, std::chrono::minutes(1)));
+  }
+  EXPECT_EQ(WaitForExit(child), 2);
+  int siblings = 0;
+  for (int status = 0; wait(&status) > 0; ++siblings) EXPECT_EQ(status, 0);
+  EXPECT_EQ(siblings, 2);
 }
 
 INSTANTIATE_TEST_SUITE_P(Modes, Sandbox,

@@ -89,6 +89,16 @@ TEST_F(Scheduling, ClientsTakeTurns) {
   EXPECT_THAT(Finish(), ElementsAre("a1", "a2", "b1", "a3", "b2", "a4"));
 }
 
+TEST_F(Scheduling, AJobThatIsKnownToBeLongStartsFirst) {
+  Start(1, kGiB);
+  Submit("teacher", "ci", Priority::kBatch, "a slow and much longer source");
+  std::this_thread::sleep_for(std::chrono::milliseconds(2100));
+  Finish();
+  for (const char* name : {"first", "quick"}) Submit(name, "ci", Priority::kBatch);
+  Submit("slow", "ci", Priority::kBatch, "a slow and much longer source");
+  EXPECT_THAT(Finish(), ElementsAre("first", "slow", "quick"));
+}
+
 TEST_F(Scheduling, UrgentJobsCannotStarveABatch) {
   Start(1, kGiB);
   for (int i = 0; i < 20; ++i) Submit("urgent", "greedy", Priority::kUrgent);

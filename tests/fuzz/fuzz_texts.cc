@@ -11,6 +11,8 @@
 #include "client/mirror/mirror.h"
 #include "compiler/cuda/nvrtc_dialect.h"
 #include "compiler/cuda/nvrtc_ptx.h"
+#include "compiler/runners/front_end_input.h"
+#include "compiler/runners/split_source.h"
 #include "compiler/stages/diagnostics.h"
 #include "core/access/grants.h"
 #include "core/base/fd.h"
@@ -21,6 +23,7 @@
 #include "core/formats/kernel_name.h"
 #include "core/formats/number_type.h"
 #include "core/formats/parameter_types.h"
+#include "core/formats/ptx_declarations.h"
 #include "core/formats/sass.h"
 #include "core/request/normalize.h"
 #include "core/request/nvrtc_call.h"
@@ -28,13 +31,27 @@
 #include "core/toolchain/lock.h"
 #include "core/types/host.h"
 #include "core/types/release.h"
-#include "plan/line_markers.h"
+#include "plan/included_files.h"
 #include "proto/retry_after.h"
 #include "proto/stored_request.h"
+#include "server/plans/host_text.h"
+#include "server/plans/late_fatbin.h"
 #include "server/plans/preprocessed_text.h"
 
 namespace cubinet {
 namespace {
+
+void PrepareFrontEnds(const std::string& text) {
+  const std::string preprocessed = "# 0 \"k.cu\"\n" + text;
+  FrontEndInput::Neutral(
+      {.step = {.arguments = {"k.ii"}}, .text_path = "k.ii", .text = preprocessed});
+  const Job job{.arguments = {"-Dint=1", text}, .inputs = {File::FromContent("k.cu", text)}};
+  if (const std::optional<SplitSource> source = SplitSource::Of(job)) {
+    JobResult result{.output = source->Rest(source->movable())};
+    source->Join(result);
+  }
+  SplitSource::MacrosTouched({"A"}, {.accepted = true, .output = text});
+}
 
 // These have no way to fail.
 void Scan(const std::string& text) {
@@ -57,6 +74,11 @@ void Scan(const std::string& text) {
   Mirror::ParseList(text, {}).IgnoreError();
   IncludedFiles(text);
   PreprocessedText::Read(text);
+  DigestOfHostCode(text);
+  DigestOfStubs(text);
+  EmbeddedFatbin::Read(text);
+  WithOnlyKernel(text, "saxpy", /*keep_lines=*/true);
+  PrepareFrontEnds(text);
   RetryAfter(absl::ResourceExhaustedError(text));
   // In front of a sound message's end, so that it gets past the first fields.
   for (std::string message : {NvrtcCall().Encode(), NvrtcResult().Encode()}) {

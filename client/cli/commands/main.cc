@@ -14,19 +14,24 @@
 namespace cubinet {
 namespace {
 
-void AddOtherCommands(CommandLine& program) {
-  for (const auto add :
-       {AddLinkCommand,   AddInspectCommand,   AddRunCommand,    AddBenchCommand,
-        AddTraceCommand,  AddBuildCommand,     AddListCommand,   AddCheckCommand,
-        AddSplitCommand,  AddMergeCommand,     AddUnpackCommand, AddPrefetchCommand,
-        AddExportCommand, AddDiffCommand,      AddBisectCommand, AddExplainCommand,
-        AddVerifyCommand, AddKeygenCommand,    AddSignCommand,   AddPinCommand,
-        AddMirrorCommand, AddToolchainCommand, AddStatsCommand,  AddDoctorCommand,
-        AddReplayCommand, AddStopCommand,      AddTokenCommand,  AddScrubCommand,
-        AddBackupCommand, AddExecCommand,      AddEntryCommand,  AddShareCommand,
-        AddReportCommand}) {
-    add(program);
-  }
+void AddCommands(CommandLine& program) {
+  const auto add = [&](const char* task, std::initializer_list<void (*)(CommandLine&)> commands) {
+    for (const auto add_command : commands) add_command(program);
+    program.GroupSubcommands(task);
+  };
+  add("Cache a build or a program that you have (or: cubinet nvcc ARGS...)",
+      {AddExecCommand, AddReportCommand, AddExplainCommand, AddShareCommand});
+  add("Compile kernels", {AddCompileCommand, AddLinkCommand, AddBuildCommand, AddReplayCommand});
+  add("Look at compiled code",
+      {AddInspectCommand, AddDiffCommand, AddBisectCommand, AddVerifyCommand});
+  add("Work with bundles", {AddListCommand, AddCheckCommand, AddSplitCommand, AddMergeCommand,
+                            AddUnpackCommand, AddExportCommand});
+  add("Publish and fetch releases",
+      {AddKeygenCommand, AddSignCommand, AddPinCommand, AddMirrorCommand, AddPrefetchCommand});
+  add("Run kernels on a GPU", {AddRunCommand, AddBenchCommand, AddTraceCommand});
+  add("Look after a server",
+      {AddDoctorCommand, AddToolchainCommand, AddStatsCommand, AddTokenCommand, AddEntryCommand,
+       AddScrubCommand, AddBackupCommand, AddStopCommand});
 }
 
 // The forms whose arguments are a compiler's, which our own parser must not see.
@@ -84,9 +89,12 @@ Exit status: 0 done; 1 input rejected or a check failed; 2 wrong usage; 3 servic
 Environment: CUBINET_SERVER, CUBINET_TOKEN, CUBINET_TLS_CA, CUBINET_CACHE_DIR, CUBINET_CACHE_SIZE,
 CUBINET_MIRROR, CUBINET_NAMESPACE, CUBINET_OFFLINE, CUBINET_RECORD, CUBINET_TOOLCHAIN,
 CUBINET_TOOLCHAIN_DIR; in front of nvcc also CUBINET_BASE_DIR, CUBINET_LOG, CUBINET_STRICT.)");
-  cubinet::AddCompileCommand(program);
   // Setting up the other commands would take a sixth of a cache hit's time.
-  if (argc < 2 || argv[1] != std::string_view("compile")) cubinet::AddOtherCommands(program);
+  if (argc >= 2 && argv[1] == std::string_view("compile")) {
+    cubinet::AddCompileCommand(program);
+  } else {
+    cubinet::AddCommands(program);
+  }
   const int status = program.Run(argc, argv);
   // Waiting for gRPC's threads to wind down would only add to every compile.
   std::_Exit(std::cout.flush() ? status : cubinet::kExitFault);

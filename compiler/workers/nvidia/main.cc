@@ -49,8 +49,6 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
         return BecomeTileiras(*toolchain, job, files.output);
       case Stage::kPreprocess:
         return BecomePreprocessor(*toolchain, job, files);
-      case Stage::kCicc:
-        return BecomeCicc(*toolchain, job, files);
       case Stage::kPtxas:
         return BecomePtxas(*toolchain, job, files.output);
       case Stage::kJitLink:
@@ -61,7 +59,11 @@ absl::StatusOr<Worker> Prepare(const std::string& folder, absl::string_view dige
         return absl::InternalError("a job for another worker");
     }
   };
-  return Worker{.visible = VisibleFiles(*toolchain), .run = run};
+  const auto become_step = [=](const StepJob& step) {
+    return step.name == StageName(Stage::kCicc) ? BecomeCicc(*toolchain, step)
+                                                : BecomePausingPreprocessor(*toolchain, step);
+  };
+  return Worker{.visible = VisibleFiles(*toolchain), .run = run, .become_step = become_step};
 }
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "compiler/workers/nvidia/hermetic/nvrtc_headers.h"
 #include "compiler/workers/nvidia/hermetic/tile_shim.h"
 #include "compiler/workers/nvidia/tools.h"
+#include "compiler/workers/wire.h"
 #include "core/base/environment.h"
 #include "core/base/paths.h"
 #include "core/base/subprocess.h"
@@ -36,6 +37,11 @@ absl::StatusOr<std::string> Inherit(int fd) {
 absl::StatusOr<std::string> Inherit(const File& input) {
   CUBINET_ASSIGN_OR_RETURN(const Fd file, CreateMemoryFile(*input.content));
   return Inherit(file.get());
+}
+
+absl::StatusOr<std::string> InheritShimOf(const StepJob& step) {
+  const std::string_view shim = step.is_front_end ? FrontEndShimLibrary() : StepShimLibrary();
+  return Inherit(File::FromContent("", std::string(shim)));
 }
 
 absl::Status Become(const Toolchain& toolchain, const char* role, const Job& job,
@@ -116,7 +122,8 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
       host_folders.insert(std::stoi(name.substr(std::strlen(kHostHeaderFolder))));
     if (!name.starts_with(kHostLibraryFolder)) continue;
     // LD_PRELOAD cannot name a path with a space.
-    CUBINET_ASSIGN_OR_RETURN(const std::string library, Inherit(open(file.path.c_str(), O_RDONLY)));
+    const Fd opened(open(file.path.c_str(), O_RDONLY));
+    CUBINET_ASSIGN_OR_RETURN(const std::string library, Inherit(opened.get()));
     libraries += " " + library;
   }
 
@@ -138,33 +145,36 @@ absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
   whole.arguments.insert(whole.arguments.end(), {"-idirafter", Resolve(kLastSearchedFolder)});
   AddToFileTable(table, FileRecord::kFolder, Resolve(kLastSearchedFolder));
 
-  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
+  if (written.output >= 0) {
+    CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
+    whole.arguments.insert(whole.arguments.end(), {"-o", out});
+  }
   CUBINET_ASSIGN_OR_RETURN(const std::string noted, Inherit(written.report));
   setenv(kReportVariable, BaseName(noted).c_str(), 1);
   CUBINET_RETURN_IF_ERROR(Mount(std::move(table), libraries));
   // GCC would take a name that starts with - or @ for options.
   const std::string& source = job.inputs[0].path;
-  return Become(toolchain, kCc1plusFile, whole,
-                {"-E", "-quiet", "-nostdinc", "-fno-canonical-system-headers", "-include",
-                 "stdc-predef.h", "-include", "cuda_runtime.h",
-                 absl::StrContains("-@", source[0]) ? "./" + source : source, "-o", out});
+  return Become(
+      toolchain, kCc1plusFile, whole,
+      {"-E", "-quiet", "-nostdinc", "-fno-canonical-system-headers", "-include", "stdc-predef.h",
+       "-include", "cuda_runtime.h", absl::StrContains("-@", source[0]) ? "./" + source : source});
 }
 
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& written) {
-  const File& input = job.inputs[0];
-  std::string table;
-  AddToFileTable(table, FileRecord::kContent, Resolve(input.path), *input.content);
-  for (const auto& [name, fd] : written.named_outputs) {
-    CUBINET_ASSIGN_OR_RETURN(const std::string real, Inherit(fd));
-    AddToFileTable(table, FileRecord::kOutput, JoinPath(kOutputDirectory, name), real);
-  }
-  CUBINET_RETURN_IF_ERROR(Mount(std::move(table), ""));
+absl::Status BecomePausingPreprocessor(const Toolchain& toolchain, const StepJob& step) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string encoded, ReadFromStart(step.files.at(0)));
+  CUBINET_ASSIGN_OR_RETURN(const auto order, DecodeJob(encoded));
+  setenv(kStepNameVariable, step.name.c_str(), 1);
+  return BecomePreprocessor(toolchain, order.first, {.report = step.files.at(1)});
+}
+
+absl::Status BecomeCicc(const Toolchain& toolchain, const StepJob& step) {
+  CUBINET_ASSIGN_OR_RETURN(const std::string shim, InheritShimOf(step));
   CUBINET_ASSIGN_OR_RETURN(const HostCompiler compiler, HostCompilerOf(toolchain));
-  CUBINET_ASSIGN_OR_RETURN(const std::string out, Inherit(written.output));
+  setenv("LD_PRELOAD", shim.c_str(), 1);
   setenv("MALLOC_CONF", kCiccMalloc, 1);
-  return Become(toolchain, kCiccFile, job,
-                {absl::StrCat("--gnu_version=", compiler.version), "--stub_file_name",
-                 JoinPath(kOutputDirectory, kStubsOutput), input.path, "-o", out});
+  setenv(kStepNameVariable, step.name.c_str(), 1);
+  return Become(toolchain, kCiccFile,
+                {.arguments = {absl::StrCat("--gnu_version=", compiler.version)}}, step.arguments);
 }
 
 absl::Status BecomeTileiras(const Toolchain& toolchain, const Job& job, int output) {
@@ -197,8 +207,7 @@ absl::Status BecomePlainProgram(const Toolchain& toolchain, const Job& job, int 
 }
 
 absl::Status BecomeStep(const StepJob& step) {
-  CUBINET_ASSIGN_OR_RETURN(std::string preloaded,
-                           Inherit(File::FromContent("", std::string(StepShimLibrary()))));
+  CUBINET_ASSIGN_OR_RETURN(std::string preloaded, InheritShimOf(step));
   std::vector<std::string> environment = {absl::StrCat(kStepNameVariable, "=", step.name)};
   if (step.name == "ptxas") {
     CUBINET_ASSIGN_OR_RETURN(const std::string heap,

@@ -28,7 +28,9 @@ absl::Status BecomePtxas(const Toolchain& toolchain, const Job& job, int output)
 // The two halves of nvcc's device compile. nvcc itself starts processes, which a job cannot.
 absl::Status BecomePreprocessor(const Toolchain& toolchain, const Job& job,
                                 const JobFiles& written);
-absl::Status BecomeCicc(const Toolchain& toolchain, const Job& job, const JobFiles& written);
+// The step's files are an encoded job, and one for its report. The text goes to stdout.
+absl::Status BecomePausingPreprocessor(const Toolchain& toolchain, const StepJob& step);
+absl::Status BecomeCicc(const Toolchain& toolchain, const StepJob& step);
 // It ends by becoming ptxas in turn.
 absl::Status BecomeTileiras(const Toolchain& toolchain, const Job& job, int output);
 // For a stage whose row names its program.

@@ -1,4 +1,4 @@
-// Preloaded into cc1plus and cicc, for what interpose.cc does for NVRTC: one clock, process id,
+// Preloaded into cc1plus, for what interpose.cc does for NVRTC: one clock, process id,
 // working directory and set of files everywhere. Safety rests on the sandbox, not on this.
 
 #include <fcntl.h>
@@ -11,10 +11,10 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
-#include <set>
 
 #include "compiler/job/virtual_paths.h"
 #include "compiler/workers/nvidia/hermetic/file_table.h"
+#include "compiler/workers/nvidia/hermetic/step_channel.h"
 
 namespace cubinet {
 namespace {
@@ -31,15 +31,14 @@ struct Node {
 struct Files {
   std::map<std::string_view, Node> nodes;
   std::map<int, const Node*> opened;
-  // The paths of the scratch files among the nodes.
-  std::set<std::string> written;
   int report = -1;
+  bool is_in_rest = false;
 };
 
 // A file that the compiler should have got must not pass for an absent one.
 [[noreturn]] void GiveUp() {
   std::perror("cannot give the compiler its files");
-  _exit(70);
+  _exit(kExitFault);
 }
 
 int DescriptorIn(const char* variable) {
@@ -104,20 +103,19 @@ int OpenReally(const char* path, int flags) {
 
 int OpenToWrite(const char* path, int flags) {
   if (absl::StartsWith(path, "/proc/self/fd/")) return OpenReally(path, flags);
-  if (const Node* node = Find(path); node != nullptr && node->kind == FileRecord::kOutput)
-    return OpenReally(std::string(node->value).c_str(), flags);
   // Nobody asked for this file, so it ends with the process.
-  const int scratch = memfd_create("scratch", 0);
-  // cicc checks that each output is a regular file.
-  Files& files = TheFiles();
-  const auto number = static_cast<uint32_t>(files.nodes.size() + 1);
-  files.nodes.insert(
-      {*files.written.insert(Resolve(path)).first, {FileRecord::kContent, "", number}});
-  return scratch;
+  return memfd_create("scratch", 0);
 }
 
 int Open(const char* path, int flags) {
   if ((flags & O_ACCMODE) != O_RDONLY) return OpenToWrite(path, flags);
+  // Only a split source has it, and in any other the call would end the program.
+  if (std::getenv(kStepNameVariable) != nullptr && BaseName(path) == kRestFileName) {
+    // What the rest looks for would come too late for the report.
+    TheFiles().is_in_rest = true;
+    return Ask(StepCall::kOpenToRead, path).file;
+  }
+  if (TheFiles().is_in_rest) _exit(kExitFault);
   const Node* node = Find(path);
   const bool is_file = node != nullptr && node->kind != FileRecord::kFolder;
   std::optional<std::string> name = Escape(path);

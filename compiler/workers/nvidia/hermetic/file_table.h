@@ -21,8 +21,6 @@ struct FileRecord {
     // The value is the path of a real file, to be read.
     kRealPath,
     kFolder,
-    // The value is the path of a real file, to be written.
-    kOutput,
   };
 
   Kind kind;
@@ -37,8 +35,9 @@ inline void AddToFileTable(std::string& table, FileRecord::Kind kind, const std:
   table.append(reinterpret_cast<const char*>(&record), sizeof record).append(path).append(value);
 }
 
-// The shared libraries that are built from file_shim.cc and step_shim.cc.
+// The shared libraries that are built from file_shim.cc, step_shim.cc and front_end_shim.cc.
 std::string_view FileShimLibrary();
 std::string_view StepShimLibrary();
+std::string_view FrontEndShimLibrary();
 
 }  // namespace cubinet

@@ -3,8 +3,10 @@
 //
 // cicc orders some of its work by the addresses of its own objects, so with a randomised heap one
 // input gives several outputs. It carries its own malloc, jemalloc, which fixed_heap.cc cannot
-// replace. But jemalloc gets its memory from mmap(), which can be replaced. BecomeCicc() in
+// replace. But jemalloc gets its memory from mmap(), which can be replaced. kCiccMalloc in
 // programs.cc also keeps jemalloc's choices from following the clock and the number of cores.
+
+#include "compiler/workers/nvidia/hermetic/fixed_mappings.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -24,6 +26,8 @@ constexpr size_t kAlignment = size_t{1} << 21;
 std::atomic<size_t> bytes_given = 0;
 
 }  // namespace
+
+size_t cubinet::FixedMappingsSize() { return bytes_given; }
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name,performance-no-int-to-ptr)
 extern "C" __attribute__((visibility("default"))) void* mmap(void* address, size_t size,

@@ -6,11 +6,8 @@
 
 #include <fcntl.h>
 #include <langinfo.h>
-#include <sched.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
@@ -23,54 +20,10 @@
 #include <cstring>
 #include <ctime>
 
-#include "compiler/job/step_calls.h"
+#include "compiler/workers/nvidia/hermetic/step_channel.h"
 
 namespace cubinet {
 namespace {
-
-constexpr int kExitFault = 70;
-
-class Turn {
- public:
-  explicit Turn(std::atomic_flag& busy) : busy_(busy) {
-    while (busy_.test_and_set(std::memory_order_acquire)) sched_yield();
-  }
-  ~Turn() { busy_.clear(std::memory_order_release); }
-
- private:
-  std::atomic_flag& busy_;
-};
-
-struct Reply {
-  StepAnswer answer;
-  int file = -1;
-  size_t text_size = 0;
-};
-
-// Sets errno if the answer is an error. `text` gets the reply's text, ended by a NUL byte.
-Reply Ask(StepCall call, const char* name, char* text = nullptr, size_t room = 0) {
-  static std::atomic_flag busy;
-  const Turn turn(busy);
-  std::array question = {iovec{&call, 1}, iovec{const_cast<char*>(name), strnlen(name, PATH_MAX)}};
-  Reply reply;
-  std::array parts = {iovec{&reply.answer, sizeof reply.answer},
-                      iovec{text, room == 0 ? 0 : room - 1}};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{.msg_iov = parts.data(),
-                 .msg_iovlen = parts.size(),
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  if (writev(kStepChannel, question.data(), question.size()) < 0) _exit(kExitFault);
-  const ssize_t size = recvmsg(kStepChannel, &message, 0);
-  // A file that the compiler should have got must not pass for an absent one.
-  if (size < static_cast<ssize_t>(sizeof reply.answer) || message.msg_flags != 0) _exit(kExitFault);
-  if (const cmsghdr* header = CMSG_FIRSTHDR(&message))
-    std::memcpy(&reply.file, CMSG_DATA(header), sizeof reply.file);
-  reply.text_size = size - sizeof reply.answer;
-  if (room != 0) text[reply.text_size] = 0;
-  if (reply.answer.error != 0) errno = reply.answer.error;
-  return reply;
-}
 
 // GCC resolves each path at which it looks for a system header, and then opens it even if that
 // failed. That open(), which these flags tell, needs no second question.

@@ -68,6 +68,10 @@ struct Options {
   // For CUDA C++ and MLIR: compiles the trace marks and ranges, which otherwise vanish.
   bool trace = false;
 
+  // Leaves out every kernel but the one with this name or symbol, and those that it launches. A
+  // manifest's `name` sets it. It cannot go with `debug` or `relocatable`.
+  std::string only_kernel;
+
   friend bool operator==(const Options&, const Options&) = default;
 };
 

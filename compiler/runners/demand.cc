@@ -1,4 +1,4 @@
-#include "compiler/runners/job_memory.h"
+#include "compiler/runners/demand.h"
 
 #include <array>
 #include <bit>
@@ -22,19 +22,19 @@ Demand Demand::Of(const Job& job) {
   return {stage, {stage + input.digest.Hex(), absl::StrCat(wide, " ", input.path), wide}};
 }
 
-uint64_t MemoryEstimates::Of(const Demand& demand) const {
+std::optional<uint64_t> Estimates::Of(const Demand& demand) const {
   for (const std::string& kind : demand.kinds) {
     if (const auto known = by_kind_.find(kind); known != by_kind_.end()) return known->second;
   }
-  return demand.first_guess;
+  return std::nullopt;
 }
 
-void MemoryEstimates::Learn(const Demand& demand, uint64_t peak_bytes) {
+void Estimates::Learn(const Demand& demand, uint64_t taken) {
   if (by_kind_.size() > kMaxKinds) by_kind_.clear();
   for (const std::string& kind : demand.kinds) {
     // It rises at once and falls slowly: too high only delays a job, and too low wastes one.
     uint64_t& estimate = by_kind_[kind];
-    estimate = std::max(peak_bytes, (3 * estimate + peak_bytes) / 4);
+    estimate = std::max(taken, (3 * estimate + taken) / 4);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "compiler/job/job.h"
@@ -20,11 +21,11 @@ struct Demand {
   uint64_t first_guess = uint64_t{128} << 20;
 };
 
-// Guesses how much memory a job will take, from what similar jobs took. Not thread-safe.
-class MemoryEstimates {
+// Guesses how much of something a job will take, from what similar jobs took. Not thread-safe.
+class Estimates {
  public:
-  uint64_t Of(const Demand& demand) const;
-  void Learn(const Demand& demand, uint64_t peak_bytes);
+  std::optional<uint64_t> Of(const Demand& demand) const;
+  void Learn(const Demand& demand, uint64_t taken);
 
  private:
   std::map<std::string, uint64_t> by_kind_;

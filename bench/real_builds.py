@@ -127,6 +127,8 @@ def torch_extension(
     tool("python")
     (source,) = unpacked(name, version, f"--no-binary={name}", "--no-build-isolation").iterdir()
     shutil.copytree(source, tree)
+    setup = tree / "setup.py"
+    setup.write_text(setup.read_text().replace("use_ninja=False", "use_ninja=True"))
     # With no ninja to run it, the build ends once it has written its build.ninja.
     fake = tree / "no-ninja" / "ninja"
     fake.parent.mkdir()

@@ -117,15 +117,24 @@ void IncludeScan::Scan(const std::string& folder, absl::string_view text) {
   }
 }
 
-// Follows the forms that libraries use: a macro for the whole name or for its first folder, perhaps
-// with one parameter.
-// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
+// Between angle brackets a macro may stand for any folder, as in Thrust's <thrust/system/NAME/a.h>.
+size_t IncludeScan::StartOfMacro(absl::string_view text) const {
+  if (!absl::StartsWith(text, "<")) return 0;
+  for (size_t at = 1; at != 0; at = text.find('/', at) + 1) {
+    const absl::string_view name = LeadingIdentifier(text.substr(at));
+    if (macros_.contains({name.data(), name.size()})) return at;
+  }
+  return 1;
+}
+
+// Follows the forms that libraries use: a macro for the whole name or for a folder, perhaps with
+// one parameter. NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it.
 void IncludeScan::Expand(const std::string& folder, absl::string_view text, int depth) {
   ++expansions_;
   if (depth > kMaxMacroDepth || expansions_ > kMaxExpansions || text.size() > kMaxNameSize) return;
   const absl::string_view spelled = SpelledName(text);
   if (!spelled.empty()) Search(folder, spelled, /*everywhere=*/false);
-  const absl::string_view opening = text.substr(0, absl::StartsWith(text, "<") ? 1 : 0);
+  const absl::string_view opening = text.substr(0, StartOfMacro(text));
   const absl::string_view name = LeadingIdentifier(text.substr(opening.size()));
   const absl::string_view rest = text.substr(opening.size() + name.size());
   const auto [first, last] = macros_.equal_range({name.data(), name.size()});

@@ -48,6 +48,7 @@ class IncludeScan {
   void Scan(const std::string& folder, absl::string_view text);
   void ScanDirective(const std::string& folder, absl::string_view line);
   void Search(const std::string& folder, absl::string_view spelled, bool everywhere);
+  size_t StartOfMacro(absl::string_view text) const;
   void Expand(const std::string& folder, absl::string_view text, int depth);
 
   LocalFiles& files_;

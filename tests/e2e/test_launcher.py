@@ -475,3 +475,11 @@ def test_pushed_tools_reach_every_node(fleet, new_build):
         build.write("k.cu", source)
         outcomes.append(build.outcome("-c", "k.cu"))
     assert outcomes == ["miss", "hit", "miss"]
+
+
+def test_thrusts_headers_are_found_without_a_second_round(build, nvcc_server):
+    build.write("k.cu", "#include <thrust/complex.h>\n" + KERNEL)
+    before = nvcc_server.stats()["cc1plus_runs"]
+    # With other options no earlier step can give hints.
+    build.outcome("-ptx", "-DNDEBUG", "-DWITH_THRUST", "k.cu")
+    assert nvcc_server.stats()["cc1plus_runs"] == before + 1

@@ -1,6 +1,7 @@
 """What `cubinet exec` adds to a Python, as far as it goes without the frameworks."""
 
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +55,14 @@ def test_without_a_cache_all_runs_share_one_temporary_folder(cli):
 def test_mistakes_get_their_remedy(cli):
     assert "CUBINET_LOG: cannot write" in cli.launch(*EXEC, "true", CUBINET_LOG="nowhere/log")
     assert "put -- before" in cli.run("exec", "python", "-c", "1", status=2).stderr
+
+
+def test_a_pytorch_extension_without_ninja_gets_the_stand_in(cli):
+    join = "def _join_cuda_home(*parts): return '/'.join(['/cuda', *parts])"
+    cli.write("torch/utils/cpp_extension.py", join)
+    script = "from torch.utils.cpp_extension import _join_cuda_home as j\n"
+    script += "print(j('bin', 'nvcc'), j('lib'))"
+    command = [*EXEC, sys.executable, "-c", script]
+    nvcc, libraries = cli.launch(*command).split()
+    assert (Path(nvcc).resolve(), libraries) == ((BIN / "cubinet").resolve(), "/cuda/lib")
+    assert cli.launch(*command, PYTORCH_NVCC="/other/nvcc").startswith("/cuda/bin/nvcc")

@@ -19,7 +19,7 @@ void AddCommands(CommandLine& program) {
     for (const auto add_command : commands) add_command(program);
     program.GroupSubcommands(task);
   };
-  add("Cache a build or a program that you have (or: cubinet nvcc ARGS...)",
+  add("Cache a build or a program that you have",
       {AddExecCommand, AddReportCommand, AddExplainCommand, AddShareCommand});
   add("Compile kernels", {AddCompileCommand, AddLinkCommand, AddBuildCommand, AddReplayCommand});
   add("Look at compiled code",

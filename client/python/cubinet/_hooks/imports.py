@@ -17,6 +17,7 @@ HOOKS = {
     "ctypes": ("nvrtc", "hook_ctypes"),
     "cuda.pathfinder._dynamic_libs.load_dl_linux": ("nvrtc", "hook_pathfinder"),
     "torch": ("nvrtc", "hook_torch"),
+    "torch.utils.cpp_extension": ("torch_extensions", "hook_cpp_extension"),
     "triton": ("triton_hooks", "hook_triton"),
     "torch._inductor.remote_cache": ("inductor", "hook_remote_cache"),
     "torch._inductor.codecache": ("inductor", "hook_code_cache"),

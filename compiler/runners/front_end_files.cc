@@ -45,7 +45,9 @@ FrontEndFiles::FrontEndFiles(const FrontEndInput& input, const StepAnswerer& sur
 
 absl::StatusOr<StepReply> FrontEndFiles::Answer(StepCall call, const std::string& name) {
   if (call == StepCall::kMoreText) return GiveMoreText();
-  if (IsAboutFile(call) && name == input_.text_path) return AnswerAboutText(call);
+  // Some releases put the working directory before a relative path.
+  const bool is_text = name == input_.text_path || name.ends_with("/" + input_.text_path);
+  if (IsAboutFile(call) && is_text) return AnswerAboutText(call);
   const bool is_own = written_.Covers(call, name);
   CUBINET_ASSIGN_OR_RETURN(StepReply reply,
                            is_own ? written_.Answer(call, name) : PassOn(call, name));

@@ -151,12 +151,14 @@ class FrontEnds::Attempt {
     for (const PausedFrontEnds::Paused& other : owner_.paused_.Find(pause_.key)) {
       if (other->exchanges == files_.exchanges()) return false;
     }
-    return !files_.HasWritten() && owner_.paused_.MakeRoomFor(*process_, pause_.is_proven);
+    return !files_.HasWritten() &&
+           owner_.paused_.MakeRoomFor(*process_, pause_.offset, pause_.is_proven);
   }
 
   absl::Status KeepPausedAndGoOn() {
-    process_ = owner_.paused_.AddAndFork({pause_.key, files_.exchanges(), *std::move(process_)},
-                                         pause_.is_proven, worker_);
+    process_ = owner_.paused_.AddAndFork(
+        {pause_.key, files_.exchanges(), *std::move(process_), pause_.offset}, pause_.is_proven,
+        worker_);
     if (!process_) return absl::DataLossError("a front end was lost as it paused");
     return files_.Resume(pause_.offset, files_.exchanges());
   }
@@ -187,11 +189,7 @@ class FrontEnds::Attempt {
 
 absl::StatusOr<bool> FrontEnds::TakesNeutralForm(WorkerProcess& worker, const FrontEndJob& job,
                                                  const Digest& setting, const JobContext& context) {
-  {
-    const MutexLock lock(mutex_);
-    const auto known = takes_neutral_form_.find(setting);
-    if (known != takes_neutral_form_.end()) return known->second;
-  }
+  if (const MutexLock lock(mutex_); tried_settings_.contains(setting)) return true;
   FrontEndJob trial = job;
   trial.text = kTrialText;
   const FrontEndInput plain_input = FrontEndInput::Plain(trial);
@@ -200,16 +198,17 @@ absl::StatusOr<bool> FrontEnds::TakesNeutralForm(WorkerProcess& worker, const Fr
       Attempt(*this, worker, trial, plain_input, context).Run();
   const absl::StatusOr<FrontEndResult> neutral =
       Attempt(*this, worker, trial, neutral_input, context).Run();
-  // A fault says nothing about the tool, so it must not decide how later jobs run.
   CUBINET_RETURN_IF_ERROR(plain.status());
   if (!absl::IsAborted(neutral.status())) CUBINET_RETURN_IF_ERROR(neutral.status());
   const bool is_same =
       neutral.ok() && plain->outcome.status == 0 && DigestOf(*plain) == DigestOf(*neutral);
 
+  // A failure may be due to this job's own files or names, so it decides nothing for another.
+  if (!is_same) return false;
   const MutexLock lock(mutex_);
-  if (takes_neutral_form_.size() > kMaxSettings) takes_neutral_form_.clear();
-  takes_neutral_form_[setting] = is_same;
-  return is_same;
+  if (tried_settings_.size() > kMaxSettings) tried_settings_.clear();
+  tried_settings_.insert(setting);
+  return true;
 }
 
 absl::StatusOr<FrontEndResult> FrontEnds::Run(WorkerProcess& worker, const FrontEndJob& job,

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <set>
 #include <string>
 
 #include "compiler/runners/paused_front_ends.h"
@@ -44,8 +45,8 @@ class FrontEnds {
   PausedFrontEnds& paused_;
   std::atomic<uint64_t> plain_runs_ = 0;
   Mutex mutex_;
-  // By the digest of a tool and its neutral arguments.
-  std::map<Digest, bool> takes_neutral_form_ ABSL_GUARDED_BY(mutex_);
+  // The digest of each tool and neutral arguments that have passed the trial.
+  std::set<Digest> tried_settings_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace cubinet

@@ -40,9 +40,10 @@ std::vector<PausedFrontEnds::Paused> PausedFrontEnds::Find(const Digest& key) {
   return found;
 }
 
-bool PausedFrontEnds::MakeRoomFor(const StepProcess& process, bool is_proven) {
+bool PausedFrontEnds::MakeRoomFor(const StepProcess& process, uint64_t input_bytes,
+                                  bool is_proven) {
   if (!process.MayPause()) return false;
-  const uint64_t bytes = process.resident_bytes();
+  const uint64_t bytes = input_bytes + process.HeldBytes();
   const MutexLock lock(mutex_);
   if (Clock::now() < next_pause_) return false;
   const auto may_go = [&](const Entry& entry) {
@@ -64,7 +65,13 @@ std::optional<StepProcess> PausedFrontEnds::Fork(const PausedFrontEnd& paused,
 
 std::optional<StepProcess> PausedFrontEnds::AddAndFork(PausedFrontEnd front_end, bool is_proven,
                                                        WorkerProcess& worker) {
-  front_end.bytes = front_end.process.resident_bytes();
+  // With hidepid, /proc no longer shows it, and its forks could not be held to their limits.
+  if (!front_end.process.MayPause()) {
+    const MutexLock lock(mutex_);
+    next_pause_ = Clock::now() + kRestAfterFailedFork;
+    return std::nullopt;
+  }
+  front_end.bytes += front_end.process.HeldBytes();
   std::optional<StepProcess> fork = Fork(front_end, worker);
   if (!fork) return std::nullopt;
   const MutexLock lock(mutex_);

@@ -19,6 +19,7 @@ struct PausedFrontEnd {
   Digest key;
   std::vector<Exchange> exchanges;
   StepProcess process;
+  // Of the files in memory that it has as its input. Once it is kept, of all that it holds.
   uint64_t bytes = 0;
   // For a preprocessor: which of the request's headers it has looked for, as a JobReport.
   std::string report;
@@ -44,7 +45,7 @@ class PausedFrontEnds {
   std::vector<Paused> Find(const Digest& key);
 
   // Whether a process is worth pausing and keeping, for which others may have gone.
-  bool MakeRoomFor(const StepProcess& process, bool is_proven);
+  bool MakeRoomFor(const StepProcess& process, uint64_t input_bytes, bool is_proven);
   // Each gives a fork, or nothing if the paused one is lost. The first is for one that has just
   // paused, and keeps it.
   std::optional<StepProcess> AddAndFork(PausedFrontEnd front_end, bool is_proven,

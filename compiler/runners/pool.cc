@@ -63,31 +63,33 @@ WorkerPool::Replacements WorkerPool::replacements() const {
   return replacements_;
 }
 
-absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& context) {
+template <typename Work>
+std::invoke_result_t<Work, WorkerProcess&> WorkerPool::InWorker(const char* program,
+                                                                const Toolchain* toolchain,
+                                                                Work work) {
   for (bool is_repeat = false;; is_repeat = true) {
-    const Toolchain* toolchain =
-        RowOf(job.stage).in_llvm_worker ? nullptr : context.toolchain.get();
-    const std::string stamps = toolchain != nullptr ? toolchain->ProgramStamps() : "";
-    CUBINET_ASSIGN_OR_RETURN(
-        const auto worker,
-        WorkerFor(toolchain != nullptr ? kNvidiaWorker : kLlvmWorker, toolchain));
-    absl::StatusOr<JobResult> result = RunOnce(*worker, stamps, job, context);
+    CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(program, toolchain));
+    auto result = work(*worker);
     if (result.ok() || !worker->was_given_up() || is_repeat) return result;
   }
 }
 
+absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& context) {
+  const Toolchain* toolchain = RowOf(job.stage).in_llvm_worker ? nullptr : context.toolchain.get();
+  const std::string stamps = toolchain != nullptr ? toolchain->ProgramStamps() : "";
+  return InWorker(toolchain != nullptr ? kNvidiaWorker : kLlvmWorker, toolchain,
+                  [&](WorkerProcess& worker) { return RunOnce(worker, stamps, job, context); });
+}
+
 absl::StatusOr<StepResult> WorkerPool::RunStep(const StepJob& step, const JobContext& context) {
-  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
-  return Supervise(*worker, step, context, limits_);
+  return InWorker(kNvidiaWorker, nullptr,
+                  [&](WorkerProcess& worker) { return Supervise(worker, step, context, limits_); });
 }
 
 absl::StatusOr<FrontEndResult> WorkerPool::RunFrontEnd(const FrontEndJob& job,
                                                        const JobContext& context) {
-  for (bool is_repeat = false;; is_repeat = true) {
-    CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
-    absl::StatusOr<FrontEndResult> result = front_ends_.Run(*worker, job, context);
-    if (result.ok() || !worker->was_given_up() || is_repeat) return result;
-  }
+  return InWorker(kNvidiaWorker, nullptr,
+                  [&](WorkerProcess& worker) { return front_ends_.Run(worker, job, context); });
 }
 
 absl::StatusOr<JobResult> WorkerPool::RunNvidiaJob(WorkerProcess& worker, const Job& job,

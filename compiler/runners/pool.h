@@ -61,6 +61,10 @@ class WorkerPool : public JobRunner {
   // `toolchain` is null for a worker that has none.
   absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const char* program,
                                                            const Toolchain* toolchain);
+  // Calls `work` with that worker, and once more with a new one if it was given up meanwhile.
+  template <typename Work>
+  std::invoke_result_t<Work, WorkerProcess&> InWorker(const char* program,
+                                                      const Toolchain* toolchain, Work work);
   absl::StatusOr<JobResult> RunNvidiaJob(WorkerProcess& worker, const Job& job,
                                          const JobContext& context);
   // `stamps` are those of the toolchain's programs, from before the worker was asked for.

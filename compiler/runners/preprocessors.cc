@@ -76,7 +76,8 @@ class Preprocessors::Attempt {
       CUBINET_ASSIGN_OR_RETURN(const std::optional<int> status, process_->Serve(answer, watch));
       if (status) return Finish(*status);
       process_ = owner_.paused_.AddAndFork(
-          {.key = Key(), .process = *std::move(process_), .report = report_}, is_proven_, worker_);
+          {.key = Key(), .process = *std::move(process_), .bytes = input_bytes_, .report = report_},
+          is_proven_, worker_);
       if (!process_) return absl::DataLossError("a preprocessor was lost as it paused");
     }
   }
@@ -99,11 +100,10 @@ class Preprocessors::Attempt {
   }
 
   absl::Status Start() {
-    CUBINET_ASSIGN_OR_RETURN(const bool could_tell, source_.HeadersCouldTell(context_));
-    if (could_tell) return absl::AbortedError("a header asks about the main file");
     CUBINET_RETURN_IF_ERROR(VerifyHeaders(context_));
     CUBINET_ASSIGN_OR_RETURN(const std::string job,
                              EncodeJob(source_.StartJob(moved_), context_, {}));
+    input_bytes_ = job.size();
     CUBINET_ASSIGN_OR_RETURN(const Fd job_file, CreateMemoryFile(job));
     CUBINET_ASSIGN_OR_RETURN(report_file_, CreateMemoryFile());
     const StepJob step{
@@ -118,9 +118,13 @@ class Preprocessors::Attempt {
       CUBINET_ASSIGN_OR_RETURN(report_, ReadFromStart(report_file_.get()));
       report_file_.Reset();
       CUBINET_RETURN_IF_ERROR(VerifyHeaders(context_));
+      CUBINET_ASSIGN_OR_RETURN(const JobResult so_far, DecodeReport(report_));
+      CUBINET_ASSIGN_OR_RETURN(const bool could_tell,
+                               source_.HeadersCouldTell(so_far.headers_read, context_));
+      if (could_tell) return absl::AbortedError("a header asks about the main file");
     }
     if (std::exchange(wants_pause_, false) && owner_.paused_.Find(Key()).empty() &&
-        owner_.paused_.MakeRoomFor(*process_, is_proven_))
+        owner_.paused_.MakeRoomFor(*process_, input_bytes_, is_proven_))
       return StepReply{.answer = {.order = StepOrder::kPause}};
     CUBINET_ASSIGN_OR_RETURN(const Fd rest, CreateMemoryFile(source_.Rest(moved_)));
     return OpenedReply(rest, O_RDONLY);
@@ -148,6 +152,7 @@ class Preprocessors::Attempt {
   bool wants_pause_ = false;
   bool is_proven_ = false;
   std::optional<StepProcess> process_;
+  uint64_t input_bytes_ = 0;
   Fd report_file_;
   std::string report_;
 };

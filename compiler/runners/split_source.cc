@@ -38,13 +38,11 @@ bool IsPlainPath(const std::string& path) {
   return std::ranges::all_of(path, is_plain) && !absl::StrContains("-@", path[0]);
 }
 
-bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-
 std::set<absl::string_view> WordsOf(absl::string_view text) {
   std::set<absl::string_view> words;
   for (const char* at = text.begin(); at != text.end();) {
-    const char* start = std::find_if(at, text.end(), IsWordCharacter);
-    at = std::find_if_not(start, text.end(), IsWordCharacter);
+    const char* start = std::find_if(at, text.end(), IsIdentifierCharacter);
+    at = std::find_if_not(start, text.end(), IsIdentifierCharacter);
     words.emplace(start, at - start);
   }
   return words;
@@ -113,11 +111,13 @@ void SplitSource::FindMovable(absl::string_view code_of_rest) {
   }
 }
 
-absl::StatusOr<bool> SplitSource::HeadersCouldTell(const JobContext& context) const {
+absl::StatusOr<bool> SplitSource::HeadersCouldTell(const std::vector<std::string>& paths,
+                                                   const JobContext& context) const {
+  const std::set<std::string> read(paths.begin(), paths.end());
   for (const File& header : job_.headers) {
+    if (!read.contains(header.path)) continue;
     CUBINET_ASSIGN_OR_RETURN(const auto content, ContentOf(header, context));
-    const std::string name = BaseName(header.path);
-    if (name == kStartFileName || name == kRestFileName || AsksAboutMainFile(*content)) return true;
+    if (AsksAboutMainFile(*content)) return true;
   }
   return false;
 }

@@ -16,8 +16,9 @@ class SplitSource {
  public:
   // Nothing if the source could tell the difference. `job` must outlive the result.
   static std::optional<SplitSource> Of(const Job& job);
-  // Whether one of the job's headers could. That reads them all.
-  absl::StatusOr<bool> HeadersCouldTell(const JobContext& context) const;
+  // Whether one of these headers of the job could.
+  absl::StatusOr<bool> HeadersCouldTell(const std::vector<std::string>& paths,
+                                        const JobContext& context) const;
 
   // The macros of the command line that the rest names, and no other argument does.
   const std::set<std::string>& movable() const { return movable_; }

@@ -30,7 +30,8 @@ absl::StatusOr<Fd> CopyOf(const Fd& file) {
   return copy;
 }
 
-// Paused processes are the cheapest to lose when the machine runs out of memory.
+// What the server keeps for later must not cost the machine another program. Once the process has
+// paused this could not be set any more, so it holds for running front ends too.
 void OfferToOomKiller(pid_t pid) {
   const std::string path = absl::StrCat("/proc/", pid, "/oom_score_adj");
   const Fd score(open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -82,6 +83,11 @@ absl::StatusOr<StepResult> StepProcess::Result(int wait_status, absl::string_vie
   CUBINET_ASSIGN_OR_RETURN(result.err, ReadFromStart(err_.get()));
   CUBINET_RETURN_IF_ERROR(CheckEnding(wait_status, tool, kFrontEndRefused, result.err, limits));
   return result;
+}
+
+uint64_t StepProcess::HeldBytes() const {
+  return ResidentBytes(process_.pid) + lseek(out_.get(), 0, SEEK_END) +
+         lseek(err_.get(), 0, SEEK_END);
 }
 
 bool StepProcess::MayPause() const {

@@ -26,7 +26,8 @@ class StepProcess {
   absl::StatusOr<StepProcess> Fork(WorkerProcess& worker) const;
 
   bool has_ended() const { return WaitUntilReadable(process_.status.get(), 0); }
-  uint64_t resident_bytes() const { return ResidentBytes(process_.pid); }
+  // Its memory, and what it has printed.
+  uint64_t HeldBytes() const;
 
  private:
   JobProcess process_;

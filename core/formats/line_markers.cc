@@ -38,8 +38,11 @@ void LiteralLines::Pass(absl::string_view line) {
     const absl::string_view before = line.substr(0, at);
     std::erase_if(ends_, [&](const std::string& end) { return absl::EndsWith(before, end); });
     if (!absl::EndsWith(before, "R") || ends_.size() > kMaxOpenStrings) continue;
-    const size_t size = line.substr(at + 1, kMaxDelimiter + 1).find('(');
-    if (size != absl::string_view::npos) ends_.insert(absl::StrCat(")", line.substr(at + 1, size)));
+    // No delimiter has the others, and so "ERROR", f(x) starts no literal.
+    const absl::string_view after = line.substr(at + 1, kMaxDelimiter + 1);
+    const size_t size = after.find_first_of("() \\\t");
+    if (size != absl::string_view::npos && after[size] == '(')
+      ends_.insert(absl::StrCat(")", after.substr(0, size)));
   }
 }
 

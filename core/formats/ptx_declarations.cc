@@ -61,6 +61,7 @@ std::vector<PtxDeclaration> DeclarationsOf(absl::string_view ptx) {
 }
 
 std::string WithOnlyKernel(absl::string_view ptx, absl::string_view symbol, bool keep_lines) {
+  if (absl::StrContains(ptx, ".debug_info")) return std::string(ptx);
   const std::vector<PtxDeclaration> declarations = DeclarationsOf(ptx);
   // A prototype and its definition have one name.
   std::multimap<absl::string_view, absl::string_view> texts;

@@ -27,7 +27,8 @@ bool IsPtxName(absl::string_view token);
 
 // The module without the other kernels, and without the functions that only those use. All
 // variables stay, since their order decides their addresses, and so does the code that they point
-// to. With `keep_lines`, empty lines take the place of what goes.
+// to. With `keep_lines`, empty lines take the place of what goes. A module with debug info stays
+// whole, since that names labels in every function.
 std::string WithOnlyKernel(absl::string_view ptx, absl::string_view symbol, bool keep_lines);
 
 }  // namespace cubinet

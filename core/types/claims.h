@@ -2,8 +2,8 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
-#include <set>
 
 #include "core/base/mutex.h"
 #include "cubinet/digest.h"
@@ -19,9 +19,12 @@ class Claims {
                                            const std::function<bool()>& cancelled) {
     constexpr std::chrono::milliseconds kCancelCheck{100};
     const MutexLock lock(mutex_);
-    if (claimed_.insert(key).second)
-      return {this, [this, key](const void* /*claims*/) { End(key); }};
-    while (claimed_.contains(key) && !cancelled()) ended_.WaitFor(mutex_, kCancelCheck);
+    ++calls_;
+    const auto [claim, is_ours] = claimed_.emplace(key, calls_);
+    if (is_ours) return {this, [this, key](const void* /*claims*/) { End(key); }};
+    const uint64_t awaited = claim->second;
+    while (claimed_.contains(key) && claimed_[key] == awaited && !cancelled())
+      ended_.WaitFor(mutex_, kCancelCheck);
     return nullptr;
   }
 
@@ -33,7 +36,9 @@ class Claims {
   }
 
   Mutex mutex_;
-  std::set<Digest> claimed_ ABSL_GUARDED_BY(mutex_);
+  uint64_t calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Each with the number of the call that made it.
+  std::map<Digest, uint64_t> claimed_ ABSL_GUARDED_BY(mutex_);
   CondVar ended_;
 };
 

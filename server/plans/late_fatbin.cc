@@ -101,6 +101,8 @@ std::optional<v1::Plan> WithLateFatbins(const v1::Plan& plan) {
     std::ranges::find(*compiler->mutable_inputs(), data_number, &Temporary::number)
         ->set_number(last_number);
     compiler->set_ignores_line_numbers(true);
+    // The data's code digest is that of its frame.
+    assembler->set_ignores_line_numbers(false);
     Temporary& data = *assembler->add_inputs();
     data.set_number(data_number);
     data.set_path(kFatbinDataPath);

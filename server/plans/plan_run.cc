@@ -121,10 +121,14 @@ std::vector<std::string> PlanRun::Hints() {
 
 absl::StatusOr<DoneStep> PlanRun::Produce(int index, const ReadyStep& ready, const RunStep& run) {
   const Cancelled cancelled = [&] { return index >= end_ || cancelled_(); };
+  const auto find = [&] {
+    std::optional<DoneStep> stored = store_.Find(ready, exact_lines_);
+    return stored && store_.HasOutputs(*stored) ? std::move(stored) : std::nullopt;
+  };
+  if (std::optional<DoneStep> stored = find()) return *std::move(stored);
   // The other run may have read other files, so the step is awaited only once.
   const std::shared_ptr<const void> claim = store_.ClaimOrAwait(ready, cancelled);
-  std::optional<DoneStep> stored = store_.Find(ready, exact_lines_);
-  if (stored && store_.HasOutputs(*stored)) return *std::move(stored);
+  if (std::optional<DoneStep> stored = find()) return *std::move(stored);
   CUBINET_ASSIGN_OR_RETURN(DoneStep done, run(ready, cancelled));
   if (done.record.outcome().status() == 0) store_.Put(ready, done);
   const std::chrono::duration<double> now = Clock::now() - start_;

@@ -102,3 +102,10 @@ def test_ptx_keeps_what_its_kernel_uses_and_loses_the_rest(cli):
 def test_compile_with_a_name_keeps_the_other_kernels(cli):
     cli.write("k.cu", TEMPLATE + instances([8]))
     assert len(cli.compile("k.cu", "--name=k<16>")["kernels"]) == 2
+
+
+def test_ptx_with_debug_info_stays_whole(cli):
+    cli.write("k.cu", TEMPLATE + instances([8, 16]))
+    cli.run("compile", "k.cu", "-t90", "-G", "-o", "all.ptx")
+    cli.build('targets = ["sm_90"]\n[[kernel]]\nid = "k"\nsource = "all.ptx"\nname = "k<8>"')
+    assert [len(kernels) for kernels in code_of_entries(cli)] == [2]

@@ -137,8 +137,8 @@ def test_variants_share_the_preprocessor_and_cicc_and_equal_a_rebuild(new_cli, n
     )
     assert done == {"paused": 0, "resumed": 2, "plain": 0}
 
-    cli.compile("k.cu", "-DWIDTH=88", "--emit=ptx")
-    rebuild = ["verify", "k.cu", "-t80", "-DWIDTH=88", "--emit=ptx", "--rebuild"]
+    cli.compile("k.cu", "-DWIDTH=88", target="8.0+PTX")
+    rebuild = ["verify", "k.cu", "-t8.0+PTX", "-DWIDTH=88", "--rebuild"]
     assert counts_of(server, lambda: cli.run(*rebuild)) == dict.fromkeys(FRONT_ENDS, 0)
 
 
@@ -216,6 +216,12 @@ def compile_small(cli, number, *options):
         f"k{number}.cu", (CASES / "saxpy.cu").read_text().replace("i < n", f"i < n - {number}")
     )
     return cli.compile(f"k{number}.cu", "--frontend=nvcc", *options)
+
+
+def test_the_newest_toolchain_is_paused_too(cli, shared_server):
+    compile_small(cli, 1, "--toolchain=cuda-13.5")
+    done = counts_of(shared_server, lambda: compile_small(cli, 2, "--toolchain=cuda-13.5"))
+    assert done == {"paused": 0, "resumed": 2, "plain": 0}
 
 
 def test_paused_front_ends_stay_within_their_memory(new_cli, new_server):

@@ -70,7 +70,8 @@ def test_a_change_under_a_running_server(admin, cuda, file):
     admin.compile(admin.write("k.cu", "#include <cuda_fp16.h>\n" + store_kernel(1)))
     path = cuda / file
     original, times = path.read_bytes(), path.stat()
-    admin.write("k.cu", "#include <cuda_fp16.h>\n" + store_kernel(2))
+    # With the same includes, a paused preprocessor would have the header as it was.
+    admin.write("k.cu", "#include <cuda_fp16.h>\n#include <cstdint>\n" + store_kernel(2))
 
     path.write_bytes(original[:-1] + bytes([original[-1] ^ 1]))
     os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))

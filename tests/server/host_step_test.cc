@@ -37,6 +37,7 @@ TEST(HostText, LeavesOutOnlyWhatTheCompilerSkips) {
   };
   EXPECT_EQ(digest("a;", "int x;"), digest("b;\n#if 1\n# 3\n#endif\nc;", "int x;"));
   EXPECT_NE(digest("a;", "int x;"), digest("a;", "int y;"));
+  EXPECT_NE(digest("a;", R"(say("ERROR", why(e));)"), std::nullopt);
   EXPECT_EQ(digest("#else\nint y;", "int x;"), std::nullopt);
   EXPECT_NE(digest("", "R\"(\n#if 0\na\n#endif\n)\";"), digest("", "R\"(\n#if 0\nb\n#endif\n)\";"));
   EXPECT_EQ(digest("a;", "__builtin_LINE();"), digest("b;", "__builtin_LINE();"));

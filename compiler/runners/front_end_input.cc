@@ -92,9 +92,10 @@ class TextWriter {
     EndGap();
     const std::vector<size_t>& cuts = input_.cuts;
     size_t& cut = input_.likeliest_cut;
-    while (cut + 1 < cuts.size() &&
-           !(follows_large_header_[cut] && cuts.back() - cuts[cut] < kFewDeclarations))
-      ++cut;
+    const auto suits = [&] {
+      return follows_large_header_[cut] && cuts.back() - cuts[cut] < kFewDeclarations;
+    };
+    while (cut + 1 < cuts.size() && !suits()) ++cut;
   }
 
  private:

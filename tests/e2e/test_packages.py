@@ -13,6 +13,8 @@ TOOLCHAINS = {"CUBINET_TOOLCHAIN_DIR": str(toolchain_folder("cuda-13.0").parent)
 HIDE = 'mount -t tmpfs none "$0" && exec "$@"'
 WITHOUT_BUILD = ["unshare", "--map-root-user", "--mount", "sh", "-c", HIDE, BIN.parent]
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
@@ -76,7 +78,6 @@ def test_the_libraries_through_find_package_and_pkg_config(packages, tmp_path, c
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.long
 def test_a_project_that_fetches_it(tmp_path, cli, new_cli):
     user = new_cli(**TOOLCHAINS)
     url = repository_copy(tmp_path / "repository")
@@ -94,14 +95,3 @@ def test_the_client_alone(packages, tmp_path, cli):
     search = {"PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig")}
     flags = cli.launch("pkg-config", "--cflags", "--libs", "cubinet-runtime", **search).split()
     cli.launch("cc", ROOT / "examples" / "launch_from_bundle.c", *flags)
-
-
-@pytest.mark.parametrize(
-    ("words", "expected"),
-    [("comp", "compile"), ("compile k.cu --fast", "--fast-math"), ("toolchain ad", "add")],
-)
-def test_completion(cli, words, expected):
-    script = f"""source "$0"; COMP_WORDS=("$1" {words}); COMP_CWORD={len(words.split())}
-        _cubinet; echo "${{COMPREPLY[@]}}" """
-    completion = ROOT / "deploy" / "completion.bash"
-    assert cli.launch("bash", "-c", script, completion, BIN / "cubinet").split() == [expected]

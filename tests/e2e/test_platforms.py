@@ -198,7 +198,12 @@ def test_other_inputs_are_the_same_for_all_hosts(cli):
 
 
 @pytest.mark.parametrize(
-    "platform", ["native", pytest.param("aarch64", marks=pytest.mark.long), "manylinux"]
+    "platform",
+    [
+        "native",
+        pytest.param("aarch64", marks=pytest.mark.long),
+        pytest.param("manylinux", marks=pytest.mark.long),
+    ],
 )
 def test_the_runtime_is_small_and_keeps_to_itself(request, platform):
     folder = request.getfixturevalue(platform) / "lib"
@@ -217,6 +222,7 @@ def test_the_runtime_is_small_and_keeps_to_itself(request, platform):
         assert set(symbols.split()) == declared
 
 
+@pytest.mark.long
 def test_the_manylinux_runtime_needs_nothing_newer_than_its_policy(cli, manylinux):
     shared = manylinux / "lib" / "libcubinet_runtime.so"
     newest = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 24), "CXXABI": (1, 3, 11), "GCC": (7, 0, 0)}

@@ -1,4 +1,4 @@
-"""A quick check that nothing new breaks `./dev wheel`. `./dev release` is the whole one."""
+"""Says within a minute whether something new would break `./dev wheel`."""
 
 import os
 import re
@@ -16,6 +16,8 @@ STATIC_THERE = {"curl", "fmt", "gcc_s", "LLVM", "MLIR", "rocksdb", "spdlog", "st
 GLIBC = {"c", "dl", "ld-linux-x86-64", "m", "pthread", "rt"}
 # Ours, those that come with CMake targets of their own, and those that depend on the release.
 HEADERS_FROM_ELSEWHERE = ("cubinet/", "llvm/", "mlir/", "nanobind/", "toml++/impl/")
+
+pytestmark = pytest.mark.long
 
 
 def output_of(*command):

@@ -122,6 +122,22 @@ TEST(StepStore, AResultServesOnlyPlansThatAnswerAlike) {
   EXPECT_FALSE(hits([](v1::Plan& plan) { plan.mutable_steps(0)->add_arguments("-DX"); }));
 }
 
+template <typename Message>
+void ExpectStoredFormReadsAsItsText() {
+  const std::string path = CasePath("../stored/plans-1/" + Message::descriptor()->name());
+  Message stored;
+  ASSERT_TRUE(stored.ParseFromString(*ReadFile(path + ".bin"))) << path;
+  EXPECT_EQ(stored.ShortDebugString() + "\n", *ReadFile(path + ".txt"));
+}
+
+TEST(StoredPlans, OfVersionOneKeepTheirMeaning) {
+  ExpectStoredFormReadsAsItsText<stored::StepTrace>();
+  ExpectStoredFormReadsAsItsText<stored::StepRecord>();
+  ExpectStoredFormReadsAsItsText<stored::PlanHistory>();
+  ExpectStoredFormReadsAsItsText<stored::PlannedCommand>();
+  ExpectStoredFormReadsAsItsText<stored::PlanResult>();
+}
+
 // Pushed tools are pinned under these names, and a server must go on finding them.
 TEST(Terms, AToolKeepsItsName) {
   EXPECT_EQ(ToolRelease(SamplePlan().tools(0)).Text(),

@@ -32,7 +32,8 @@ bool MayMakeInstances(const std::string& code) {
 }
 
 absl::StatusOr<bool> MayHaveKernel(const Request& request, const JobContext& context) {
-  bool may_have = !absl::StrContains(request.options.only_kernel, '<');
+  if (!absl::StrContains(request.options.only_kernel, '<')) return true;
+  bool may_have = false;
   CUBINET_RETURN_IF_ERROR(
       ForEachIncludedFile(request, context, [&](const File& /*file*/, const std::string& code) {
         may_have = may_have || MayMakeInstances(code);

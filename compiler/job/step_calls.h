@@ -40,9 +40,8 @@ constexpr bool IsAboutFile(StepCall call) {
 enum class StepOrder : uint32_t {  // NOLINT(performance-enum-size)
   kNone,
   // In place of an answer. The program sends kPaused, and waits for packets. Each brings a socket,
-  // a
-  // stdout and a stderr, and the program forks. The fork sends kPaused too, to show who it is, and
-  // then repeats the call. A program that cannot pause repeats the call at once.
+  // a stdout and a stderr, and the program forks. The fork sends kPaused too, to show who it is,
+  // and then repeats the call. A program that cannot pause repeats the call at once.
   kPause,
   // These answer kMoreText, and the answer's text is the path under which to open the longer text.
   kReadOn,

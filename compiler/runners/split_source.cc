@@ -87,25 +87,24 @@ std::optional<SplitSource> SplitSource::Of(const Job& job) {
   if (!includes.headers.empty() || includes.computed || words.contains("__has_include") ||
       words.contains("once") || words.contains("system_header"))
     return std::nullopt;
-  split.FindMovable(code);
+  split.FindMovable(words);
   return split;
 }
 
-void SplitSource::FindMovable(absl::string_view code_of_rest) {
+void SplitSource::FindMovable(const std::set<absl::string_view>& words_of_rest) {
   std::map<absl::string_view, int> arguments_with_word;
   for (const absl::string_view argument : job_.arguments) {
     // Without the letter of -D or -U.
     for (const absl::string_view word : WordsOf(absl::ClippedSubstr(argument, 2)))
       ++arguments_with_word[word];
   }
-  const std::set<absl::string_view> words = WordsOf(code_of_rest);
   for (const std::string& argument : job_.arguments) {
     const std::string macro = MacroOf(argument);
     // In a file, these could join the next line to the definition.
     const bool is_one_line = argument.find_first_of("\\?") == std::string::npos &&
                              !absl::StrContains(argument, "/*") &&
                              !absl::StrContains(argument, "R\"");
-    if (!macro.empty() && macro[0] != '_' && is_one_line && words.contains(macro) &&
+    if (!macro.empty() && macro[0] != '_' && is_one_line && words_of_rest.contains(macro) &&
         arguments_with_word[macro] == 1)
       movable_.insert(macro);
   }

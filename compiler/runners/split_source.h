@@ -36,7 +36,7 @@ class SplitSource {
 
  private:
   explicit SplitSource(const Job& job);
-  void FindMovable(absl::string_view code_of_rest);
+  void FindMovable(const std::set<absl::string_view>& words_of_rest);
 
   const Job& job_;
   const std::string& path_;

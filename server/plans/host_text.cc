@@ -29,8 +29,9 @@ std::optional<Digest> DigestOfCode(absl::string_view text) {
       absl::StrAppend(&without_bare_markers, line, "\n");
     literals.Pass(line);
   }
+  const std::optional<Digest> of_code = PreprocessedText::Read(without_bare_markers).code_digest;
   // Where the code can ask for its line, an edit that moves none still changes nothing.
-  return PreprocessedText::Read(without_bare_markers).code_digest.value_or(Digest::Of(text));
+  return of_code ? *of_code : Digest::Of(text);
 }
 
 }  // namespace

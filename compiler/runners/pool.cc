@@ -70,7 +70,7 @@ std::invoke_result_t<Work, WorkerProcess&> WorkerPool::InWorker(const char* prog
   for (bool is_repeat = false;; is_repeat = true) {
     CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(program, toolchain));
     auto result = work(*worker);
-    if (result.ok() || !worker->was_given_up() || is_repeat) return result;
+    if (result.ok() || worker->Alive() || is_repeat) return result;
   }
 }
 

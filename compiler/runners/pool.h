@@ -61,7 +61,8 @@ class WorkerPool : public JobRunner {
   // `toolchain` is null for a worker that has none.
   absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerFor(const char* program,
                                                            const Toolchain* toolchain);
-  // Calls `work` with that worker, and once more with a new one if it was given up meanwhile.
+  // Calls `work` with that worker, and once more with a new one if that has died or was given up
+  // meanwhile.
   template <typename Work>
   std::invoke_result_t<Work, WorkerProcess&> InWorker(const char* program,
                                                       const Toolchain* toolchain, Work work);

@@ -76,9 +76,9 @@ absl::StatusOr<std::optional<int>> Watch::AwaitEndOr(const JobProcess& process, 
   }
   const absl::StatusOr<Message> message = ReceiveMessage(process.status.get());
   int status = 0;
-  if (!message.ok() || !absl::SimpleAtoi(message->bytes, &status))
-    return Fault(tool_, "was killed along with its worker");
-  return status;
+  if (message.ok() && absl::SimpleAtoi(message->bytes, &status)) return status;
+  worker_.NoteEnded();
+  return Fault(tool_, "was killed along with its worker");
 }
 
 absl::Status SendWork(const JobProcess& process, const char* message, const std::vector<int>& files,

@@ -70,7 +70,9 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerProcess::Start(
   return worker;
 }
 
-bool WorkerProcess::Alive() const { return !given_up_ && !WaitUntilReadable(control_.get(), 0); }
+bool WorkerProcess::Alive() const {
+  return !given_up_ && !has_ended_ && !WaitUntilReadable(control_.get(), 0);
+}
 
 absl::Status WorkerProcess::GiveUp() {
   given_up_ = true;

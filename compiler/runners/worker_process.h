@@ -44,6 +44,8 @@ class WorkerProcess {
   // Kills it, and its jobs with it, since it has not answered in time.
   absl::Status GiveUp();
   bool was_given_up() const { return given_up_; }
+  // A dying process closes its sockets one by one, so a job may learn of its end before Alive().
+  void NoteEnded() { has_ended_ = true; }
 
   absl::StatusOr<JobProcess> TakeJobProcess();
   // One that may fork, where the system allows that. None of these is made ahead of need.
@@ -63,6 +65,7 @@ class WorkerProcess {
   const uint64_t generation_;
   Greeting greeting_;
   std::atomic<bool> given_up_ = false;
+  std::atomic<bool> has_ended_ = false;
   Mutex mutex_;
   std::optional<JobProcess> spare_ ABSL_GUARDED_BY(mutex_);
 };

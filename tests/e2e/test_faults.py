@@ -121,6 +121,18 @@ def test_dead_workers_are_replaced(new_server, new_cli):
     cli.compile(CASES / "softplus.mlir", target="sm_90")
 
 
+def test_a_job_outlives_its_worker(new_server, new_cli):
+    server = new_server()
+    cli = new_cli(server)
+    cli.write("k.cu", slow_source(14))
+    process = cli.start("compile", "k.cu", "-t80")
+    os.kill(busy_process(server), signal.SIGSTOP)
+    for worker in children_of(server.process.pid):
+        os.kill(worker, signal.SIGKILL)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+
+
 def test_a_worker_out_of_file_descriptors(new_server, new_cli):
     server = new_server()
     cli = new_cli(server)

@@ -7,6 +7,7 @@ file(CONFIGURE OUTPUT nothing.c CONTENT "")
 foreach(major 12 13)
   set(soname libnvrtc.so.${major})
   # In files, since each generator and release of CMake quotes a dollar sign in its own way.
+  # They are given with -Wl, since after LINKER: clang would read them as its own options.
   set(flags ${CMAKE_CURRENT_BINARY_DIR}/${soname}.flags)
   file(CONFIGURE OUTPUT ${flags}.real CONTENT "-soname $ORIGIN/real/${soname}")
   # NVRTC inherits this search path, and finds its builtins by it.
@@ -14,7 +15,7 @@ foreach(major 12 13)
 
   add_library(real_nvrtc${major} SHARED ${CMAKE_CURRENT_BINARY_DIR}/nothing.c)
   set_target_properties(real_nvrtc${major} PROPERTIES NO_SONAME ON)
-  target_link_options(real_nvrtc${major} PRIVATE -fno-sanitize=all "LINKER:@${flags}.real")
+  target_link_options(real_nvrtc${major} PRIVATE -fno-sanitize=all "-Wl,@${flags}.real")
 
   set(versions ${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
   file(CONFIGURE OUTPUT ${versions} CONTENT "${soname} { global: nvrtc*; local: *; };")
@@ -27,7 +28,7 @@ foreach(major 12 13)
   target_link_libraries(nvrtc${major} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(nvrtc${major} PRIVATE -s -fno-sanitize=all -static-libstdc++ -static-libgcc
     "LINKER:-soname,${soname},--version-script=${versions},--no-undefined,-z,nodelete"
-    "LINKER:@${flags}"
+    "-Wl,@${flags}"
     "LINKER:--no-as-needed,$<TARGET_FILE:real_nvrtc${major}>,--as-needed")
   cubinet_embed_library(cubinet_agent Nvrtc${major}Library nvrtc${major})
 endforeach()

@@ -20,8 +20,9 @@ cubinet_library(fuzz_texts SOURCES fuzz/fuzz_texts.cc
   PRIVATE cubinet::cache cubinet::client cubinet::compiler cubinet::convert cubinet::access
           cubinet::plans)
 cubinet_library(fuzz_inventory SOURCES fuzz/fuzz_inventory.cc PRIVATE cubinet::formats cubinet::inventory)
+cubinet_library(fuzz_launcher SOURCES fuzz/fuzz_launcher.cc PRIVATE cubinet::fleet cubinet::stand_ins)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
-  foreach(fuzzer fuzz_inventory fuzz_readers fuzz_texts)
+  foreach(fuzzer fuzz_inventory fuzz_launcher fuzz_readers fuzz_texts)
     cubinet_program(${fuzzer} SOURCES $<TARGET_OBJECTS:cubinet_${fuzzer}> LINK cubinet::${fuzzer})
     target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
     set_target_properties(${fuzzer} PROPERTIES LINKER_LANGUAGE CXX)
@@ -59,8 +60,8 @@ cubinet_test(compiler_test SOURCES compiler/sandbox_test.cc compiler/scheduler_t
   LINK cubinet::compiler)
 cubinet_test(cache_test SOURCES cache/store_test.cc LINK cubinet::cache)
 cubinet_test(server_test SOURCES server/compile_service_test.cc server/host_step_test.cc
-  server/plan_test.cc server/stage_cache_test.cc
-  LINK cubinet::launcher cubinet::server)
+  server/plan_test.cc server/stage_cache_test.cc fuzz/fuzz_launcher_test.cc
+  LINK cubinet::fuzz_launcher cubinet::launcher cubinet::server)
 cubinet_test(client_test SOURCES client/guard_test.cc client/session_test.cc client/source_tree_test.cc
   fuzz/fuzz_texts_test.cc
   LINK cubinet::client cubinet::fuzz_texts)

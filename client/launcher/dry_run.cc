@@ -102,14 +102,19 @@ class Parser {
 absl::StatusOr<DryRun> DryRun::Of(const std::string& nvcc, const CommandWords& words,
                                   const std::string& scratch) {
   if (scratch.empty()) return CannotServe("no temporary folder can be made");
-  DryRun run{.variables = OwnVariables()};
-  run.variables["TMPDIR"] = scratch;
+  Variables variables = OwnVariables();
+  variables["TMPDIR"] = scratch;
   CommandWords command = {nvcc, "--dryrun"};
   command.insert(command.end(), words.begin(), words.end());
-  CUBINET_ASSIGN_OR_RETURN(const Printed printed, RunProgram(std::move(command), run.variables));
+  CUBINET_ASSIGN_OR_RETURN(const Printed printed, RunProgram(std::move(command), variables));
   if (printed.status != 0) return DryRun{.no_compile = "nvcc refuses the command line"};
+  return Parse(printed.err, std::move(variables));
+}
+
+absl::StatusOr<DryRun> DryRun::Parse(absl::string_view printed, Variables variables) {
+  DryRun run{.variables = std::move(variables)};
   Parser parser(run);
-  for (const absl::string_view line : absl::StrSplit(printed.err, '\n', absl::SkipEmpty()))
+  for (const absl::string_view line : absl::StrSplit(printed, '\n', absl::SkipEmpty()))
     parser.Add(line);
   CUBINET_RETURN_IF_ERROR(parser.Finish());
   return run;

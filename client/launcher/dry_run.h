@@ -26,6 +26,8 @@ struct DryRun {
   // Its temporaries lie in `scratch`. An error if it would do something that is not understood.
   static absl::StatusOr<DryRun> Of(const std::string& nvcc, const CommandWords& words,
                                    const std::string& scratch);
+  // From what nvcc has printed, when it ran with `variables`. Those must have TMPDIR.
+  static absl::StatusOr<DryRun> Parse(absl::string_view printed, Variables variables);
 
   // Why this is no compile, such as "a link". The other fields then mean nothing.
   std::string no_compile;

@@ -10,6 +10,7 @@
 
 #include "client/launcher/programs.h"
 #include "core/base/files.h"
+#include "core/base/text.h"
 #include "core/request/normalize.h"
 
 namespace cubinet {
@@ -55,8 +56,7 @@ absl::StatusOr<const LocalFiles::Entry*> LocalFiles::Offer(const FileNode& file)
   offered_bytes_ += content->size();
   entry.node.set_digest(std::string(Digest::Of(*content).bytes()));
   entry.node.set_size(content->size());
-  entry.says_once =
-      memmem(content->data(), content->size(), "once", std::strlen("once")) != nullptr;
+  entry.says_once = LongTextContains(*content, "once");
   entry.content = std::make_shared<const std::string>(*std::move(content));
   return &entry;
 }

@@ -10,6 +10,7 @@
 #include "compiler/job/front_end_calls.h"
 #include "core/base/files.h"
 #include "core/base/status.h"
+#include "core/base/text.h"
 #include "core/types/key_builder.h"
 
 namespace cubinet {
@@ -19,8 +20,7 @@ namespace {
 constexpr size_t kMaxExchanges = 4096;
 
 bool ShowsPlaceholder(absl::string_view text) {
-  return memmem(text.data(), text.size(), kPlaceholderWord.data(), kPlaceholderWord.size()) !=
-         nullptr;
+  return LongTextContains(text, {kPlaceholderWord.data(), kPlaceholderWord.size()});
 }
 
 // It leaves the file's position alone.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <map>
 #include <optional>
 #include <set>
@@ -19,6 +20,11 @@ absl::StatusOr<std::string> CleanText(absl::string_view name, absl::string_view 
 
 // Replaces each byte that is not part of valid UTF-8 with '?'. Protobuf and JSON accept no other.
 std::string ToValidUtf8(absl::string_view bytes);
+
+// As absl::StrContains, but several times as fast on a long text.
+inline bool LongTextContains(absl::string_view text, absl::string_view word) {
+  return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
+}
 
 // For the text or an attribute of HTML or XML. Characters that XML forbids become '?'.
 std::string EscapeMarkup(absl::string_view text);

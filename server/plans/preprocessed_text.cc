@@ -1,23 +1,16 @@
 #include "server/plans/preprocessed_text.h"
 
-#include <cstring>
 #include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "core/base/text.h"
 #include "core/formats/line_markers.h"
 #include "plan/terms.h"
 
 namespace cubinet {
-namespace {
-
-bool Mentions(absl::string_view text, absl::string_view word) {
-  return memmem(text.data(), text.size(), word.data(), word.size()) != nullptr;
-}
-
-}  // namespace
 
 PreprocessedText PreprocessedText::Read(absl::string_view text) {
   std::string code;
@@ -40,11 +33,11 @@ PreprocessedText PreprocessedText::Read(absl::string_view text) {
     }
   }
 
-  const bool knows_place = Mentions(code, "__builtin_source_location");
+  const bool knows_place = LongTextContains(code, "__builtin_source_location");
   PreprocessedText read{.reached_placeholders = PlaceholdersIn(code)};
-  if (knows_place || Mentions(code, "__builtin_FILE"))
+  if (knows_place || LongTextContains(code, "__builtin_FILE"))
     read.reached_placeholders |= PlaceholdersIn(origins);
-  if (!knows_place && !Mentions(code, "__builtin_LINE"))
+  if (!knows_place && !LongTextContains(code, "__builtin_LINE"))
     read.code_digest = Digest::Of(absl::StrCat(Digest::Of(code).bytes(), origins));
   return read;
 }

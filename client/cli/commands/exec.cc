@@ -18,6 +18,7 @@
 #include "core/base/paths.h"
 #include "core/base/status.h"
 #include "core/base/subprocess.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {
@@ -82,7 +83,7 @@ absl::Status HookNvrtcOfCommand(const Links& links, const std::string& command) 
   if (LoaderOf(path).empty() || IsStandIn(path)) return absl::OkStatus();
   const std::string code = ReadFile(path, kLargestSearchedProgram).value_or("");
   for (const std::string_view soname : kNvrtcSonames) {
-    if (memmem(code.data(), code.size(), soname.data(), soname.size()) == nullptr) continue;
+    if (!LongTextContains(code, {soname.data(), soname.size()})) continue;
     const absl::StatusOr<std::string> library = NvrtcLoadedBy(path, std::string(soname));
     if (!library.ok() || IsOurNvrtc(*library)) continue;
     CUBINET_ASSIGN_OR_RETURN(const std::string ours,

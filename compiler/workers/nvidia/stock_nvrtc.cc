@@ -7,6 +7,7 @@
 #include "compiler/workers/nvidia/hermetic/fixed_heap.h"
 #include "compiler/workers/nvidia/tools.h"
 #include "core/base/subprocess.h"
+#include "core/base/text.h"
 
 namespace cubinet {
 namespace {
@@ -22,10 +23,8 @@ bool HasOwnCache(const Library& nvrtc) {
 // A job's clock stands still.
 bool MentionsClock(const NvrtcCall& call, const CallersFiles& files) {
   const auto mentions = [](const std::string& text) {
-    return std::ranges::any_of(
-        std::array{"__DATE__", "__TIME__", "__TIMESTAMP__"}, [&](std::string_view macro) {
-          return memmem(text.data(), text.size(), macro.data(), macro.size()) != nullptr;
-        });
+    return std::ranges::any_of(std::array{"__DATE__", "__TIME__", "__TIMESTAMP__"},
+                               [&](const char* macro) { return LongTextContains(text, macro); });
   };
   return mentions(call.source) || std::ranges::any_of(call.header_texts, mentions) ||
          std::ranges::any_of(call.options, mentions) ||

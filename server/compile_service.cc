@@ -36,10 +36,26 @@ CompileService::CompileService(const EngineSettings& settings, uint32_t max_queu
       plans_(engine_, cache, flights_, runs_any_tool,
              [this](const std::string& counter) { Count(counter); }),
       flights_(max_queue) {
-  for (const char* counter :
-       {"requests", "hits", "misses", "compiles", "rejections", "faults", "uploads",
-        "uploaded_bytes", "hits_from_store", "hits_from_bucket", "hits_from_flights", "calls_busy",
-        "calls_denied", "calls_failed", "scrubs", "entry_puts", "entry_hits", "entry_misses"}) {
+  for (const char* counter : {"requests",
+                              "hits",
+                              "misses",
+                              "compiles",
+                              "rejections",
+                              "faults",
+                              "uploads",
+                              "uploaded_bytes",
+                              "hits_from_store",
+                              "hits_from_bucket",
+                              "hits_from_flights",
+                              "calls_busy",
+                              "calls_denied",
+                              "calls_failed",
+                              "scrubs",
+                              "entry_puts",
+                              "entry_hits",
+                              "entry_misses",
+                              "guesses",
+                              "guesses_right"}) {
     counters_[counter] = 0;
   }
   for (const char* kind : {"_runs", "_microseconds"}) {

@@ -132,14 +132,34 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunOnce(const v1::Plan& plan,
   return response;
 }
 
+void PlanService::CountRun(const v1::Plan& plan, const v1::Plan::Step& step) {
+  if (step.fatbin_part() != v1::Plan::FATBIN_PART_FRAME)
+    count_(absl::StrCat(ToolRowOf(plan, step).stage, "_runs"));
+}
+
+std::optional<PlanRun::HeadStart> PlanService::HeadStartOf(const v1::Plan& plan,
+                                                           const JobContext& context) {
+  std::optional<LastRuns::Guesses> guesses = last_runs_.Find(plan);
+  if (!guesses) return std::nullopt;
+  const auto has_idle_core = [this] {
+    const Scheduler::Load load = engine_.scheduler.load();
+    return load.running + load.queued < engine_.scheduler.slots();
+  };
+  const auto run = [this, &context](const ReadyStep& ready, const PlanRun::Cancelled& cancelled) {
+    JobContext own = context;
+    own.cancelled = cancelled;
+    own.on_start = [this] { count_("guesses"); };
+    return runner_.Run(ready, own);
+  };
+  return PlanRun::HeadStart{*std::move(guesses), has_idle_core, run};
+}
+
 absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
                                                           const JobContext& context) {
   const auto run_step = [&](const ReadyStep& ready, const PlanRun::Cancelled& cancelled) {
-    const ToolRow& row = ToolRowOf(plan, ready.step);
     JobContext own = context;
     own.cancelled = cancelled;
-    if (ready.step.fatbin_part() != v1::Plan::FATBIN_PART_FRAME)
-      own.on_start = [&] { count_(absl::StrCat(row.stage, "_runs")); };
+    own.on_start = [&] { CountRun(plan, ready.step); };
     return runner_.Run(ready, own);
   };
   const auto start = std::chrono::steady_clock::now();
@@ -147,7 +167,12 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
   const uint32_t chains = ChainsOf(plan);
   const uint32_t width =
       std::min(chains, runner_.offers_steps() ? kMaxWidthInFleet : engine_.scheduler.slots());
-  const absl::Status status = run.RunMissing(run_step, width, context.cancelled);
+  const absl::Status status =
+      run.RunMissing(run_step, width, context.cancelled, HeadStartOf(plan, context));
+  for (const v1::Plan::Step* step : run.RightGuesses()) {
+    CountRun(plan, *step);
+    count_("guesses_right");
+  }
   if (absl::IsInternal(status)) spdlog::error("{}: {}", plan.name(), std::string(status.message()));
   CUBINET_RETURN_IF_ERROR(status);
 
@@ -163,6 +188,7 @@ absl::StatusOr<v1::RunPlanResponse> PlanService::RunSteps(const v1::Plan& plan,
   if (run.has_succeeded() || response.reached_placeholders() != 0)
     RememberPlan(cache_, plan, response);
   if (run.has_succeeded()) {
+    last_runs_.Remember(plan, run.GuessesForNextRun());
     count_("compiles");
     spdlog::info("{}: compiled ({:.3f} s)", plan.name(),
                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());

@@ -41,6 +41,9 @@ class PlanService {
   // Joins the run of an equal plan that is under way, or starts one.
   absl::StatusOr<v1::RunPlanResponse> RunOnce(const v1::Plan& plan, const Caller& caller);
   absl::StatusOr<v1::RunPlanResponse> RunSteps(const v1::Plan& plan, const JobContext& context);
+  // Nothing for a command that has not succeeded here.
+  std::optional<PlanRun::HeadStart> HeadStartOf(const v1::Plan& plan, const JobContext& context);
+  void CountRun(const v1::Plan& plan, const v1::Plan::Step& step);
   // Adds the content of small outputs. False if an output has been evicted.
   bool AddContent(v1::RunPlanResponse& response);
   void CountAnswer(const char* counter);
@@ -53,6 +56,7 @@ class PlanService {
   std::atomic<bool> is_in_use_ = false;
   StepStore store_;
   StepRunner runner_;
+  LastRuns last_runs_;
 };
 
 }  // namespace cubinet

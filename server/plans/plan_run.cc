@@ -60,19 +60,22 @@ void PlanRun::Finish(int index, const ReadyStep& ready, DoneStep done) {
   if (done.record.exact_key() != ready.Key(/*exact_lines=*/true).bytes()) has_other_lines_ = true;
   if (done.record.outcome().status() != 0 || Halts(done)) end_ = std::min(end_.load(), index + 1);
   done_[index] = std::move(done);
+  for (auto& [guessed, guess] : guesses_) {
+    if (IsReady(guessed) && Ready(guessed).Key(exact_lines_) != guess.key) guess.is_wrong = true;
+  }
 }
 
-// cicc's stubs have line markers, which the host compiler's messages can name.
-bool PlanRun::HasLinesOfOtherText() const {
-  bool host_has_messages = false;
+bool PlanRun::HostHasMessages() const {
   for (int i = 0; i < end_; ++i) {
     const v1::Plan::Step& step = plan_->steps(i);
     const bool is_host = ToolRowOf(*plan_, step).is_host;
-    if (is_host && !step.preprocesses() && done_[i] && done_[i]->has_messages())
-      host_has_messages = true;
+    if (is_host && !step.preprocesses() && done_[i] && done_[i]->has_messages()) return true;
   }
-  return has_other_lines_ && host_has_messages;
+  return false;
 }
+
+// cicc's stubs have line markers, which the host compiler's messages can name.
+bool PlanRun::HasLinesOfOtherText() const { return has_other_lines_ && HostHasMessages(); }
 
 bool PlanRun::HasWrongFrame() const {
   for (int i = 0; i < end_; ++i) {
@@ -92,6 +95,7 @@ bool PlanRun::MustStartAgain() {
   if (plan_ != &given_plan_ && HasWrongFrame()) {
     plan_ = &given_plan_;
     starts_.clear();
+    guesses_.clear();
     return true;
   }
   return HasLinesOfOtherText() && !exact_lines_.exchange(true);
@@ -119,22 +123,86 @@ std::vector<std::string> PlanRun::Hints() {
   return {};
 }
 
-absl::StatusOr<DoneStep> PlanRun::Produce(int index, const ReadyStep& ready, const RunStep& run) {
-  const Cancelled cancelled = [&] { return index >= end_ || cancelled_(); };
+absl::StatusOr<PlanRun::Produced> PlanRun::FindOrRun(const ReadyStep& ready, const RunStep& run,
+                                                     const Cancelled& cancelled) {
   const auto find = [&] {
     std::optional<DoneStep> stored = store_.Find(ready, exact_lines_);
     return stored && store_.HasOutputs(*stored) ? std::move(stored) : std::nullopt;
   };
-  if (std::optional<DoneStep> stored = find()) return *std::move(stored);
+  if (std::optional<DoneStep> stored = find()) return Produced{*std::move(stored)};
   // The other run may have read other files, so the step is awaited only once.
   const std::shared_ptr<const void> claim = store_.ClaimOrAwait(ready, cancelled);
-  if (std::optional<DoneStep> stored = find()) return *std::move(stored);
+  if (std::optional<DoneStep> stored = find()) return Produced{*std::move(stored)};
   CUBINET_ASSIGN_OR_RETURN(DoneStep done, run(ready, cancelled));
   if (done.record.outcome().status() == 0) store_.Put(ready, done);
   const std::chrono::duration<double> now = Clock::now() - start_;
-  const MutexLock lock(mutex_);
-  starts_[index] = now.count() - done.record.outcome().seconds();
-  return done;
+  const double start = now.count() - done.record.outcome().seconds();
+  return Produced{std::move(done), start};
+}
+
+absl::StatusOr<PlanRun::Produced> PlanRun::Produce(const ReadyStep& ready, const RunStep& run,
+                                                   const Cancelled& cancelled) {
+  try {
+    const MutexUnlock unlock(mutex_);
+    return FindOrRun(ready, run, cancelled);
+  } catch (const std::exception& error) {
+    // Out of threads or memory: this plan fails, and the server goes on.
+    return absl::UnavailableError(error.what());
+  }
+}
+
+void PlanRun::Take(int index, const RunStep& run) {
+  started_[index] = true;
+  const ReadyStep ready = Ready(index);
+  absl::StatusOr<Produced> produced =
+      Produce(ready, run, [&] { return index >= end_ || cancelled_(); });
+  if (!produced.ok()) {
+    if (index >= end_) return;
+    fault_ = produced.status();
+    end_ = 0;
+    return;
+  }
+  if (const auto known = guesses_.find(index); known != guesses_.end() && !produced->start) {
+    Guess& guess = known->second;
+    if (guess.key == ready.Key(exact_lines_)) produced->start = guess.start;
+    if (produced->start) guess.is_used = true;
+  }
+  if (produced->start) starts_[index] = *produced->start;
+  Finish(index, ready, std::move(produced->done));
+}
+
+std::optional<ReadyStep> PlanRun::ReadyByGuess(int index) {
+  ReadyStep ready{*plan_, tree_, plan_->steps(index)};
+  for (const v1::Plan::Temporary& input : ready.step.inputs()) {
+    if (temporaries_.contains(input.number())) {
+      ready.inputs.push_back(temporaries_[input.number()]);
+    } else if (head_start_->guesses.contains(input.path())) {
+      ready.inputs.push_back(head_start_->guesses[input.path()]);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return ready;
+}
+
+bool PlanRun::TakeOneByGuess(int end) {
+  if (!head_start_ || !head_start_->has_idle_core()) return false;
+  for (int index = 0; index < end; ++index) {
+    if (started_[index] || guesses_.contains(index)) continue;
+    const std::optional<ReadyStep> ready = ReadyByGuess(index);
+    if (!ready) continue;
+    Guess& guess = guesses_[index];
+    guess.key = ready->Key(exact_lines_);
+    // No other thread takes it meanwhile.
+    started_[index] = true;
+    const absl::StatusOr<Produced> produced = Produce(
+        *ready, head_start_->run, [&] { return guess.is_wrong || index >= end_ || cancelled_(); });
+    started_[index] = false;
+    if (produced.ok() && produced->done.record.outcome().status() == 0)
+      guess.start = produced->start;
+    return true;
+  }
+  return false;
 }
 
 void PlanRun::Work(const RunStep& run, int count) {
@@ -145,41 +213,32 @@ void PlanRun::Work(const RunStep& run, int count) {
     bool is_any_left = false;
     for (; index < end && (started_[index] || !IsReady(index)); ++index)
       is_any_left = is_any_left || !started_[index];
-    if (index >= end) {
-      if (!is_any_left) return;
+    if (index < end) {
+      Take(index, run);
+    } else if (!is_any_left) {
+      return;
+    } else if (!TakeOneByGuess(end)) {
       changed_.Wait(mutex_);
       continue;
-    }
-    started_[index] = true;
-    const ReadyStep ready = Ready(index);
-    absl::StatusOr<DoneStep> done;
-    try {
-      const MutexUnlock unlock(mutex_);
-      done = Produce(index, ready, run);
-    } catch (const std::exception& error) {
-      // Out of threads or memory: this plan fails, and the server goes on.
-      done = absl::UnavailableError(error.what());
-    }
-    if (done.ok()) {
-      Finish(index, ready, *std::move(done));
-    } else if (index < end_) {
-      fault_ = done.status();
-      end_ = 0;
     }
     changed_.SignalAll();
   }
 }
 
-absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled) {
+absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled,
+                                 std::optional<HeadStart> head_start) {
   cancelled_ = std::move(cancelled);
+  head_start_ = std::move(head_start);
   do {
     {
       const MutexLock lock(mutex_);
       Reset();
     }
     // The first step shows whether the client must change the plan, so it runs alone. A plan that
-    // waits in a long queue then also has only one thread.
-    if (plan_->steps(0).preprocesses()) Work(run, 1);
+    // waits in a long queue then also has only one thread. One that has succeeded before is likely
+    // to need no change.
+    const bool may_start_wide = head_start_ && head_start_->has_idle_core();
+    if (plan_->steps(0).preprocesses() && !may_start_wide) Work(run, 1);
     std::vector<std::jthread> others(width - 1);
     for (std::jthread& thread : others)
       thread = std::jthread([&] { Work(run, plan_->steps_size()); });
@@ -187,6 +246,29 @@ absl::Status PlanRun::RunMissing(const RunStep& run, uint32_t width, Cancelled c
   } while (MustStartAgain());
   const MutexLock lock(mutex_);
   return fault_;
+}
+
+std::vector<const v1::Plan::Step*> PlanRun::RightGuesses() const {
+  const MutexLock lock(mutex_);
+  std::vector<const v1::Plan::Step*> steps;
+  for (const auto& [index, guess] : guesses_) {
+    if (guess.is_used) steps.push_back(&plan_->steps(index));
+  }
+  return steps;
+}
+
+LastRuns::Guesses PlanRun::GuessesForNextRun() const {
+  const MutexLock lock(mutex_);
+  // A result with messages serves only stubs with the very same line markers.
+  const bool keeps_stubs = !HostHasMessages();
+  LastRuns::Guesses guesses;
+  for (const v1::Plan::Step& step : plan_->steps()) {
+    for (const v1::Plan::Temporary& input : step.inputs()) {
+      if (LastRuns::IsModuleId(input.path()) || (keeps_stubs && LastRuns::IsStubs(input.path())))
+        guesses[input.path()] = temporaries_.at(input.number());
+    }
+  }
+  return guesses;
 }
 
 bool PlanRun::is_halted() const {

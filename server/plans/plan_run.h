@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/base/mutex.h"
+#include "server/plans/last_runs.h"
 #include "server/plans/step_store.h"
 
 namespace cubinet {
@@ -20,6 +21,14 @@ class PlanRun {
   using RunStep =
       std::function<absl::StatusOr<DoneStep>(const ReadyStep& ready, const Cancelled& cancelled)>;
 
+  // Lets a step start on a guess of the inputs that it lacks. Its result only goes into the store,
+  // where the step finds it if its real inputs give the same key. So a guess changes no result.
+  struct HeadStart {
+    LastRuns::Guesses guesses;
+    std::function<bool()> has_idle_core;
+    RunStep run;
+  };
+
   // All must outlive this.
   PlanRun(const v1::Plan& plan, StepStore& store, Cache& cache);
 
@@ -29,7 +38,12 @@ class PlanRun {
   std::vector<std::string> Hints();
 
   // Runs the steps that the store lacks, up to `width` at once.
-  absl::Status RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled);
+  absl::Status RunMissing(const RunStep& run, uint32_t width, Cancelled cancelled,
+                          std::optional<HeadStart> head_start);
+  // The steps that ran on a guess which was right.
+  std::vector<const v1::Plan::Step*> RightGuesses() const;
+  // For one that has succeeded.
+  LastRuns::Guesses GuessesForNextRun() const;
 
   // Whether a step has ended the plan for which the client will send it again, changed.
   bool is_halted() const;
@@ -40,6 +54,20 @@ class PlanRun {
  private:
   using Clock = std::chrono::steady_clock;
 
+  struct Guess {
+    Digest key;
+    // When the step began, if it had to run and has ended well.
+    std::optional<double> start;
+    std::atomic<bool> is_wrong = false;
+    bool is_used = false;
+  };
+
+  struct Produced {
+    DoneStep done;
+    // When the step began. Nothing if the store had it.
+    std::optional<double> start;
+  };
+
   bool IsReady(int index) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   ReadyStep Ready(int index) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Finish(int index, const ReadyStep& ready, DoneStep done)
@@ -47,9 +75,20 @@ class PlanRun {
   bool Halts(const DoneStep& done) const;
   // Takes steps among the first `count` as they become ready, until all have started.
   void Work(const RunStep& run, int count);
-  absl::StatusOr<DoneStep> Produce(int index, const ReadyStep& ready, const RunStep& run);
+  void Take(int index, const RunStep& run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Nothing if an input is neither there nor guessed.
+  std::optional<ReadyStep> ReadyByGuess(int index) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // False if it has started no step.
+  bool TakeOneByGuess(int end) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // The mutex is released meanwhile.
+  absl::StatusOr<Produced> Produce(const ReadyStep& ready, const RunStep& run,
+                                   const Cancelled& cancelled)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Produced> FindOrRun(const ReadyStep& ready, const RunStep& run,
+                                     const Cancelled& cancelled);
   // Whether all must be done once more, in a plainer way that is now set.
   bool MustStartAgain();
+  bool HostHasMessages() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HasLinesOfOtherText() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   bool HasWrongFrame() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Reset() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -62,6 +101,7 @@ class PlanRun {
   Cache& cache_;
   PlanTree tree_;
   Cancelled cancelled_;
+  std::optional<HeadStart> head_start_;
   const Clock::time_point start_ = Clock::now();
   std::atomic<bool> exact_lines_ = false;
   // The steps from this one on are not needed. It changes under the mutex.
@@ -73,6 +113,8 @@ class PlanRun {
   std::vector<std::optional<DoneStep>> done_ ABSL_GUARDED_BY(mutex_);
   // When each step that has run began.
   std::map<int, double> starts_ ABSL_GUARDED_BY(mutex_);
+  // By the step's index. Each has one at most.
+  std::map<int, Guess> guesses_ ABSL_GUARDED_BY(mutex_);
   std::map<uint32_t, StepOutput> temporaries_ ABSL_GUARDED_BY(mutex_);
   // Some result is that of the same code on other lines.
   bool has_other_lines_ ABSL_GUARDED_BY(mutex_) = false;

@@ -11,6 +11,7 @@
 #include "plan/included_files.h"
 #include "plan/terms.h"
 #include "server/plans/host_text.h"
+#include "server/plans/last_runs.h"
 #include "server/plans/late_fatbin.h"
 #include "server/plans/preprocessed_text.h"
 
@@ -55,7 +56,7 @@ void TakeFatbinPart(v1::Plan::FatbinPart part, std::string& content, StepOutput&
 
 std::optional<Digest> DigestForHost(const std::string& path, const std::string& content) {
   if (path.ends_with(".cudafe1.cpp")) return DigestOfHostCode(content);
-  return path.ends_with(".cudafe1.stub.c") ? DigestOfStubs(content) : std::nullopt;
+  return LastRuns::IsStubs(path) ? DigestOfStubs(content) : std::nullopt;
 }
 
 void AddOutput(const ReadyStep& ready, const std::string& path, std::string content,

@@ -82,6 +82,8 @@ bool ReadMessages(const std::string& bytes) {
 }  // namespace
 
 bool LauncherReadersAnswerSanely(const std::string& bytes) {
+  // It would print a line for each string that is no UTF-8.
+  const google::protobuf::LogSilencer quiet;
   ReadCommandLine(bytes);
   ScanSource(bytes);
   ExportsModuleId(bytes);

@@ -15,12 +15,6 @@ constexpr std::chrono::seconds kProcessLifetime = std::chrono::minutes(15);
 constexpr std::chrono::seconds kMargin = std::chrono::minutes(5);
 constexpr std::chrono::seconds kLeastPause{1};
 
-absl::StatusOr<std::shared_ptr<const Login>> LogIn() {
-  CUBINET_ASSIGN_OR_RETURN(AwsProfile profile, AwsProfile::ReadChosen());
-  CUBINET_ASSIGN_OR_RETURN(AwsCredentials credentials, FindAwsCredentials(profile));
-  return std::make_shared<const Login>(Login{std::move(profile), std::move(credentials)});
-}
-
 std::chrono::seconds TimeToRenewal(const Login& login) {
   const auto& expires = login.credentials.expires;
   if (!expires)
@@ -31,6 +25,13 @@ std::chrono::seconds TimeToRenewal(const Login& login) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::shared_ptr<const Login>> AwsAccount::LogIn() {
+  CUBINET_ASSIGN_OR_RETURN(const AwsProfile profile, AwsProfile::ReadChosen());
+  if (!first_profile_) first_profile_ = profile;
+  CUBINET_ASSIGN_OR_RETURN(AwsCredentials credentials, FindAwsCredentials(profile));
+  return std::make_shared<const Login>(Login{*first_profile_, std::move(credentials)});
+}
 
 bool AwsAccount::IsUsable() const {
   if (!login_.ok()) return false;

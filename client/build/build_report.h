@@ -19,8 +19,6 @@ class BuildReport {
   void AddFailure(const std::string& subject, const absl::Status& status);
   void SetOutput(const std::string& path, uint64_t size, const Digest& digest);
 
-  bool has_output() const { return output_.has_value(); }
-
   std::string Summary() const;
   nlohmann::ordered_json ToJson() const;
   std::string JUnit(const std::string& suite) const;

@@ -11,7 +11,8 @@
 namespace cubinet {
 namespace {
 
-// Of the reasons for one failure, that which says most about the remedy gives the status.
+// Of the reasons for one failure, that which says most about the remedy gives the status. A place
+// that cannot be reached says less than one that has answered with an error.
 int Rank(absl::StatusCode code) {
   if (code == absl::StatusCode::kNotFound) return 0;
   return code == absl::StatusCode::kUnavailable ? 1 : 2;
@@ -43,7 +44,7 @@ absl::StatusOr<std::string> Downloader::FromFirstPlace(const std::string& path,
     absl::StatusOr<std::string> found = mirror->Download(path);
     if (found.ok()) found = unpack(*found);
     if (found.ok()) return found;
-    note(WithContext(found.status(), "the mirror " + mirror->name()));
+    note(WithContext(found.status(), "the mirror " + mirror->ShownName()));
   }
   if (!session_.settings().server.empty()) {
     absl::StatusOr<std::string> found = ask_server();

@@ -66,6 +66,12 @@ absl::StatusOr<std::vector<std::unique_ptr<Mirror>>> Mirror::ParseList(absl::str
   return mirrors;
 }
 
+std::string Mirror::ShownName() const {
+  const size_t at = name_.rfind('@');
+  if (at == std::string::npos) return name_;
+  return absl::StrCat(name_.substr(0, name_.find("://")), "://...", name_.substr(at));
+}
+
 absl::StatusOr<std::string> Mirror::Download(const std::string& path) {
   if (const MutexLock lock(mutex_); Clock::now() < paused_until_) return outage_;
   // S3 would read a plain + in a release's name as a space.

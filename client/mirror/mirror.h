@@ -27,6 +27,8 @@ class Mirror {
 
   // Its URL without a password or a query, either of which may be secret.
   const std::string& name() const { return name_; }
+  // For messages. What precedes an @ in the path may be a password with a slash in it, so it goes.
+  std::string ShownName() const;
 
   // Resumes a download that breaks off. Nothing is verified. NotFound for an absent file, and
   // Unavailable for any other failure.

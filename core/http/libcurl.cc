@@ -22,6 +22,13 @@ absl::StatusOr<Libcurl> FindFunctions() {
 #endif
   CUBINET_CURL_FUNCTIONS(CUBINET_CURL_FIND)
 #undef CUBINET_CURL_FIND
+  // An older one would ignore our list of protocols, and might send a key that it should sign with.
+  constexpr unsigned kLeastVersion = CURL_VERSION_BITS(7, 85, 0);
+  const curl_version_info_data& info = *curl.version_info(CURLVERSION_FIRST);
+  if (info.version_num < kLeastVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("HTTP needs libcurl 7.85 or later, not ", info.version));
+  }
   curl.global_init(CURL_GLOBAL_DEFAULT);
   return curl;
 }

@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 
 #define CUBINET_CURL_FUNCTIONS(X) \
+  X(version_info)                 \
   X(global_init)                  \
   X(easy_init)                    \
   X(easy_cleanup)                 \
@@ -28,7 +29,7 @@ namespace cubinet {
 // The system's libcurl brings 30 other libraries, and to load them takes as long as a cache hit.
 // So it is opened at its first use. The portable programs have a copy linked in.
 struct Libcurl {
-  // FailedPrecondition if the system has none.
+  // FailedPrecondition if the system has none, or too old a one.
   static absl::StatusOr<const Libcurl*> Open();
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is declared here.

@@ -1,5 +1,6 @@
 """AWS's chain of credentials. Every source is a mock on loopback."""
 
+import itertools
 import json
 import os
 import re
@@ -202,3 +203,23 @@ def test_a_containers_token_goes_to_no_other_host_in_the_clear(new_node):
         with pytest.raises(AssertionError, match="must be https://"):
             new_node(**NO_KEYS, AWS_CONTAINER_CREDENTIALS_FULL_URI=url)
         assert not other.asked
+
+
+def test_a_node_keeps_its_endpoint_when_the_config_is_emptied(
+    s3, new_node, new_cli, with_config, tmp_path
+):
+    names = (f"key{number}" for number in itertools.count())
+    with MockWeb(lambda _: as_json(keys(next(names), seconds=6))) as agent:
+        node = new_node(
+            **with_config(f"[default]\nendpoint_url = {s3.url}"),
+            AWS_ENDPOINT_URL_S3="",
+            AWS_CONTAINER_CREDENTIALS_FULL_URI=agent.url,
+        )
+        cli = new_cli(node)
+        (tmp_path / "config").write_text("")
+        renewals = len(agent.asked)
+        wait_until(lambda: cli.run("entry", "get", "k", status=1) and len(agent.asked) > renewals)
+        calls = len(s3.asked)
+        cli.run("entry", "get", "other", status=1)
+        assert len(s3.asked) > calls
+        assert node.stats()["health"] == "ok"

@@ -1,8 +1,10 @@
 """Releases as static files, and the clients that fetch them."""
 
 import hashlib
+import re
 import shutil
 import ssl
+import subprocess
 from collections import Counter
 from urllib.parse import quote
 
@@ -201,6 +203,23 @@ def test_a_secret_that_spoils_a_url_is_not_printed(user, url):
     error = prefetch(user, CUBINET_MIRROR=f"http://{url}", status=2).stderr
     assert "is no mirror" in error
     assert "hunter2" not in error
+
+
+def test_a_secret_that_passes_for_a_host_is_not_printed(user):
+    error = prefetch(user, CUBINET_MIRROR="http://127.0.0.1:1/hunter2@mirror/x", status=3).stderr
+    assert "@mirror/x" in error
+    assert "hunter2" not in error
+
+
+def test_a_libcurl_that_would_ignore_our_limits_is_refused(user, tmp_path):
+    names = re.findall(r"X\((\w+)\)", (ROOT / "core/http/libcurl.h").read_text())
+    code = "".join(f"void curl_{name}(void) {{}}\n" for name in names if name != "version_info")
+    code += """struct { int age; char* text; unsigned number; } old = {0, "7.81.0", 0x075100};
+    void* curl_version_info(void) { return &old; }"""
+    compiler = ["gcc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "libcurl.so.4"]
+    subprocess.run(compiler, input=code, text=True, check=True)
+    env = {"CUBINET_MIRROR": "http://127.0.0.1:1", "LD_LIBRARY_PATH": str(tmp_path)}
+    assert "libcurl 7.85 or later, not 7.81.0" in prefetch(user, **env, status=3).stderr
 
 
 def test_dead_and_failing_mirrors_are_passed_over_and_named(user, site):

@@ -125,6 +125,11 @@ def test_it_asks_for_the_toolchain_of_the_tool_on_path(cli):
     assert counted(cli) == {"served": 2}
 
 
+def test_exec_makes_the_toolchain_folder_absolute(cli):
+    shown = cli.run("exec", "--", "printenv", "CUBINET_TOOLCHAIN_DIR", CUBINET_TOOLCHAIN_DIR="t")
+    assert shown.stdout == f"{cli.folder}/t\n"
+
+
 def test_exec_sets_the_variables_and_passes_the_status_on(cli):
     cli.run("toolchain", "push", NVCC)
     script = '"$DG_JIT_NVCC_COMPILER" -cubin -arch=sm_90 k.cu; exit 7'

@@ -36,9 +36,10 @@ constexpr auto kHooks = std::to_array<Hook>({
 // These name a program that is given the compiler's whole command line.
 constexpr std::array kLauncherVariables = {"CMAKE_CUDA_COMPILER_LAUNCHER",
                                            "FLASHINFER_NVCC_LAUNCHER"};
-constexpr std::array kPathVariables = {"CUBINET_BASE_DIR", "CUBINET_CACHE_DIR", "CUBINET_LOG",
-                                       "CUBINET_RECORD",   "CUBINET_TLS_CA",    "CUBINET_TLS_CERT",
-                                       "CUBINET_TLS_KEY",  "CUBINET_TOKEN_FILE"};
+constexpr std::array kPathVariables = {
+    "CUBINET_BASE_DIR", "CUBINET_CACHE_DIR",  "CUBINET_LOG",
+    "CUBINET_RECORD",   "CUBINET_TLS_CA",     "CUBINET_TLS_CERT",
+    "CUBINET_TLS_KEY",  "CUBINET_TOKEN_FILE", "CUBINET_TOOLCHAIN_DIR"};
 constexpr std::array kNvrtcSonames = {"libnvrtc.so.12", "libnvrtc.so.13"};
 constexpr uint64_t kLargestSearchedProgram = uint64_t{1} << 30;
 

@@ -17,6 +17,10 @@ namespace cubinet {
 inline constexpr absl::string_view kTemporaryFolder = "/tmp/";
 inline constexpr absl::string_view kTemporaryPrefix = "tmpxft_00000000_00000000-";
 
+// cudafe++ writes the first for cicc, and cicc the second for the host's compiler.
+inline bool IsModuleId(const std::string& path) { return path.ends_with(".module_id"); }
+inline bool IsStubs(const std::string& path) { return path.ends_with(".cudafe1.stub.c"); }
+
 // A step asks for these like variables, so that its result depends only on those that it used.
 // The seed stands for the process id, which makes private symbols differ between files.
 inline constexpr const char* kSeedVariable = "CUBINET_SEED";

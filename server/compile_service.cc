@@ -302,7 +302,8 @@ ServerStats CompileService::Stats() {
   if (!problem.ok()) stats.problems.emplace_back(problem.message());
   const WorkerPool::Replacements replaced = engine_.pool.replacements();
   if (replaced.count != 0 && std::chrono::steady_clock::now() - replaced.last < kReplacementIsNews)
-    stats.problems.emplace_back("a worker stopped answering a moment ago, and was replaced");
+    stats.problems.emplace_back(
+        "a worker died or stopped answering a moment ago, and was replaced");
   const Scheduler::Load load = engine_.scheduler.load();
   const PrecompiledHeaders::Counts precompiled = engine_.precompiled_headers.counts();
   stats.counters = {

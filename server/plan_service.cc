@@ -149,7 +149,9 @@ std::optional<PlanRun::HeadStart> PlanService::HeadStartOf(const v1::Plan& plan,
     JobContext own = context;
     own.cancelled = cancelled;
     own.on_start = [this] { count_("guesses"); };
-    return runner_.Run(ready, own);
+    // If memory runs short, it is the first to be stopped.
+    own.priority = [] { return Priority::kBatch; };
+    return runner_.RunIfFree(ready, own);
   };
   return PlanRun::HeadStart{*std::move(guesses), has_idle_core, run};
 }

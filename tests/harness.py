@@ -8,6 +8,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -86,6 +87,21 @@ def busy_process(server):
         return [pid for pid in server.job_processes() if process_state(pid).ticks > 2]
 
     return wait_until(busy)[0]
+
+
+def stop_step(server, argument):
+    """Waits for a step with that argument, stops it, and gives its process."""
+
+    def find():
+        for worker in children_of(server.process.pid):
+            for pid in children_of(worker):
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    if argument in Path(f"/proc/{pid}/cmdline").read_text().split("\0"):
+                        os.kill(pid, signal.SIGSTOP)
+                        return pid
+        return None
+
+    return wait_until(find, pause=0.002)
 
 
 def noisy_source(number, kilobytes):

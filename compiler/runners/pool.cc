@@ -10,6 +10,10 @@ namespace {
 constexpr const char* kLlvmWorker = "cubinet-worker-llvm";
 constexpr const char* kNvidiaWorker = "cubinet-worker-nvidia";
 
+bool WasLostWith(const WorkerProcess& worker, const absl::Status& outcome) {
+  return !outcome.ok() && !absl::IsCancelled(outcome) && !worker.Alive();
+}
+
 }  // namespace
 
 WorkerPool::Slot& WorkerPool::SlotFor(const std::string& name) {
@@ -33,10 +37,10 @@ absl::StatusOr<std::shared_ptr<WorkerProcess>> WorkerPool::WorkerFor(const char*
     CUBINET_RETURN_IF_ERROR(toolchain->Verify(Toolchain::Check::kProgramsIfTouched));
     arguments.insert(arguments.end(), {toolchain->folder(), toolchain->id().digest.Hex()});
   }
-  const bool was_given_up = slot.worker && slot.worker->was_given_up();
+  const bool has_lost_jobs = slot.worker && slot.worker->has_lost_jobs();
   CUBINET_ASSIGN_OR_RETURN(slot.worker, WorkerProcess::Start(std::move(arguments)));
   slot.program_stamps = stamps;
-  if (was_given_up) {
+  if (has_lost_jobs) {
     const MutexLock counting(mutex_);
     replacements_ = {replacements_.count + 1, std::chrono::steady_clock::now()};
   }
@@ -70,7 +74,7 @@ std::invoke_result_t<Work, WorkerProcess&> WorkerPool::InWorker(const char* prog
   for (bool is_repeat = false;; is_repeat = true) {
     CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(program, toolchain));
     auto result = work(*worker);
-    if (result.ok() || worker->Alive() || is_repeat) return result;
+    if (!WasLostWith(*worker, result.status()) || is_repeat) return result;
   }
 }
 
@@ -82,8 +86,10 @@ absl::StatusOr<JobResult> WorkerPool::Run(const Job& job, const JobContext& cont
 }
 
 absl::StatusOr<StepResult> WorkerPool::RunStep(const StepJob& step, const JobContext& context) {
-  return InWorker(kNvidiaWorker, nullptr,
-                  [&](WorkerProcess& worker) { return Supervise(worker, step, context, limits_); });
+  CUBINET_ASSIGN_OR_RETURN(const auto worker, WorkerFor(kNvidiaWorker, nullptr));
+  absl::StatusOr<StepResult> result = Supervise(*worker, step, context, limits_);
+  if (WasLostWith(*worker, result.status())) return absl::AbortedError(result.status().message());
+  return result;
 }
 
 absl::StatusOr<FrontEndResult> WorkerPool::RunFrontEnd(const FrontEndJob& job,

@@ -27,6 +27,8 @@ class WorkerPool : public JobRunner {
 
   absl::StatusOr<JobResult> Run(const Job& job, const JobContext& context) override;
 
+  // Aborted if its worker was lost. It has written to the caller's files, so only the caller can
+  // start it over.
   absl::StatusOr<StepResult> RunStep(const StepJob& step, const JobContext& context);
   absl::StatusOr<FrontEndResult> RunFrontEnd(const FrontEndJob& job, const JobContext& context);
 
@@ -46,7 +48,7 @@ class WorkerPool : public JobRunner {
     uint64_t count = 0;
     std::chrono::steady_clock::time_point last;
   };
-  // Of workers that had stopped answering.
+  // Of workers that had stopped answering, or had died under a job.
   Replacements replacements() const;
 
  private:

@@ -46,6 +46,7 @@ class WorkerProcess {
   bool was_given_up() const { return given_up_; }
   // A dying process closes its sockets one by one, so a job may learn of its end before Alive().
   void NoteEnded() { has_ended_ = true; }
+  bool has_lost_jobs() const { return given_up_ || has_ended_; }
 
   absl::StatusOr<JobProcess> TakeJobProcess();
   // One that may fork, where the system allows that. None of these is made ahead of need.

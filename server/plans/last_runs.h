@@ -17,9 +17,6 @@ class LastRuns {
   // Temporaries, by the paths under which steps read them.
   using Guesses = std::map<std::string, StepOutput>;
 
-  static bool IsModuleId(const std::string& path) { return path.ends_with(".module_id"); }
-  static bool IsStubs(const std::string& path) { return path.ends_with(".cudafe1.stub.c"); }
-
   // Nothing if no plan of that command, with the same placeholders, has succeeded.
   std::optional<Guesses> Find(const v1::Plan& plan) const;
   void Remember(const v1::Plan& plan, Guesses guesses);

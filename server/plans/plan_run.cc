@@ -151,24 +151,33 @@ absl::StatusOr<PlanRun::Produced> PlanRun::Produce(const ReadyStep& ready, const
   }
 }
 
+std::optional<PlanRun::Produced> PlanRun::UseGuess(int index, const ReadyStep& ready) {
+  const auto known = guesses_.find(index);
+  if (known == guesses_.end() || !known->second.produced) return std::nullopt;
+  Guess& guess = known->second;
+  const DoneStep& done = guess.produced->done;
+  // As in the store, a result with messages serves only inputs with the very same lines.
+  const bool is_exact = done.record.exact_key() == ready.Key(/*exact_lines=*/true).bytes();
+  const bool is_quiet = done.record.outcome().status() == 0 && !done.has_messages();
+  if (!is_exact && !(is_quiet && guess.key == ready.Key(exact_lines_))) return std::nullopt;
+  guess.is_used = true;
+  return guess.produced;
+}
+
 void PlanRun::Take(int index, const RunStep& run) {
   started_[index] = true;
   const ReadyStep ready = Ready(index);
+  std::optional<Produced> guessed = UseGuess(index, ready);
   absl::StatusOr<Produced> produced =
-      Produce(ready, run, [&] { return index >= end_ || cancelled_(); });
-  if (!produced.ok()) {
-    if (index >= end_) return;
+      guessed ? *std::move(guessed)
+              : Produce(ready, run, [&] { return index >= end_ || cancelled_(); });
+  if (produced.ok()) {
+    if (produced->start) starts_[index] = *produced->start;
+    Finish(index, ready, std::move(produced->done));
+  } else if (index < end_) {
     fault_ = produced.status();
     end_ = 0;
-    return;
   }
-  if (const auto known = guesses_.find(index); known != guesses_.end() && !produced->start) {
-    Guess& guess = known->second;
-    if (guess.key == ready.Key(exact_lines_)) produced->start = guess.start;
-    if (produced->start) guess.is_used = true;
-  }
-  if (produced->start) starts_[index] = *produced->start;
-  Finish(index, ready, std::move(produced->done));
 }
 
 std::optional<ReadyStep> PlanRun::ReadyByGuess(int index) {
@@ -195,11 +204,10 @@ bool PlanRun::TakeOneByGuess(int end) {
     guess.key = ready->Key(exact_lines_);
     // No other thread takes it meanwhile.
     started_[index] = true;
-    const absl::StatusOr<Produced> produced = Produce(
+    absl::StatusOr<Produced> produced = Produce(
         *ready, head_start_->run, [&] { return guess.is_wrong || index >= end_ || cancelled_(); });
     started_[index] = false;
-    if (produced.ok() && produced->done.record.outcome().status() == 0)
-      guess.start = produced->start;
+    if (produced.ok() && produced->start) guess.produced = *std::move(produced);
     return true;
   }
   return false;
@@ -264,7 +272,7 @@ LastRuns::Guesses PlanRun::GuessesForNextRun() const {
   LastRuns::Guesses guesses;
   for (const v1::Plan::Step& step : plan_->steps()) {
     for (const v1::Plan::Temporary& input : step.inputs()) {
-      if (LastRuns::IsModuleId(input.path()) || (keeps_stubs && LastRuns::IsStubs(input.path())))
+      if (IsModuleId(input.path()) || (keeps_stubs && IsStubs(input.path())))
         guesses[input.path()] = temporaries_.at(input.number());
     }
   }

@@ -21,8 +21,8 @@ class PlanRun {
   using RunStep =
       std::function<absl::StatusOr<DoneStep>(const ReadyStep& ready, const Cancelled& cancelled)>;
 
-  // Lets a step start on a guess of the inputs that it lacks. Its result only goes into the store,
-  // where the step finds it if its real inputs give the same key. So a guess changes no result.
+  // Lets a step start on a guess of the inputs that it lacks. Its result counts only where the
+  // store would give it for the real inputs, so a guess changes no result.
   struct HeadStart {
     LastRuns::Guesses guesses;
     std::function<bool()> has_idle_core;
@@ -54,18 +54,18 @@ class PlanRun {
  private:
   using Clock = std::chrono::steady_clock;
 
-  struct Guess {
-    Digest key;
-    // When the step began, if it had to run and has ended well.
-    std::optional<double> start;
-    std::atomic<bool> is_wrong = false;
-    bool is_used = false;
-  };
-
   struct Produced {
     DoneStep done;
     // When the step began. Nothing if the store had it.
     std::optional<double> start;
+  };
+
+  struct Guess {
+    Digest key;
+    // Once it has run to its end.
+    std::optional<Produced> produced;
+    std::atomic<bool> is_wrong = false;
+    bool is_used = false;
   };
 
   bool IsReady(int index) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -75,6 +75,9 @@ class PlanRun {
   bool Halts(const DoneStep& done) const;
   // Takes steps among the first `count` as they become ready, until all have started.
   void Work(const RunStep& run, int count);
+  // Nothing unless the step has run on a guess that suits its real inputs.
+  std::optional<Produced> UseGuess(int index, const ReadyStep& ready)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Take(int index, const RunStep& run) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Nothing if an input is neither there nor guessed.
   std::optional<ReadyStep> ReadyByGuess(int index) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -11,7 +11,6 @@
 #include "plan/included_files.h"
 #include "plan/terms.h"
 #include "server/plans/host_text.h"
-#include "server/plans/last_runs.h"
 #include "server/plans/late_fatbin.h"
 #include "server/plans/preprocessed_text.h"
 
@@ -56,7 +55,7 @@ void TakeFatbinPart(v1::Plan::FatbinPart part, std::string& content, StepOutput&
 
 std::optional<Digest> DigestForHost(const std::string& path, const std::string& content) {
   if (path.ends_with(".cudafe1.cpp")) return DigestOfHostCode(content);
-  return LastRuns::IsStubs(path) ? DigestOfStubs(content) : std::nullopt;
+  return IsStubs(path) ? DigestOfStubs(content) : std::nullopt;
 }
 
 void AddOutput(const ReadyStep& ready, const std::string& path, std::string content,
@@ -84,20 +83,32 @@ void AddOutput(const ReadyStep& ready, const std::string& path, std::string cont
 StepRunner::StepRunner(Engine& engine, Cache& cache)
     : engine_(engine), cache_(cache), tools_(cache, kToolBytes), headers_(cache, kHeaderBytes) {}
 
-absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
-  DoneStep done;
-  const Demand demand = DemandOf(ready);
-  const auto keep = [&](const Digest& digest, const std::string& content) {
-    cache_.PutContent(digest, content);
-  };
+Scheduler::Work StepRunner::WorkOf(const ReadyStep& ready, DoneStep& done) {
   // Nothing is loaded before the step's turn, or a long queue would hold all of its inputs.
-  const auto work = [&](const JobContext& watched) {
+  return [this, &ready, &done](const JobContext& watched) {
+    const auto keep = [this](const Digest& digest, const std::string& content) {
+      cache_.PutContent(digest, content);
+    };
     CUBINET_ASSIGN_OR_RETURN(done, RunNow(ready, watched, keep));
     return absl::OkStatus();
   };
+}
+
+absl::StatusOr<DoneStep> StepRunner::Run(const ReadyStep& ready, const JobContext& context) {
+  DoneStep done;
+  const Demand demand = DemandOf(ready);
   Scheduler::Offer offer;
   if (offer_) offer = [&] { return offer_(ready, demand, context, done); };
-  CUBINET_RETURN_IF_ERROR(engine_.scheduler.RunInTurn(demand, context, work, std::move(offer)));
+  CUBINET_RETURN_IF_ERROR(
+      engine_.scheduler.RunInTurn(demand, context, WorkOf(ready, done), std::move(offer)));
+  return done;
+}
+
+absl::StatusOr<DoneStep> StepRunner::RunIfFree(const ReadyStep& ready, const JobContext& context) {
+  DoneStep done;
+  const std::optional<absl::Status> status =
+      engine_.scheduler.RunIfFree(DemandOf(ready), context, WorkOf(ready, done));
+  CUBINET_RETURN_IF_ERROR(status.value_or(absl::UnavailableError("it would have to wait")));
   return done;
 }
 
@@ -128,6 +139,15 @@ absl::StatusOr<StepResult> StepRunner::RunTool(const ReadyStep& ready, StepJob s
 
 absl::StatusOr<DoneStep> StepRunner::RunNow(const ReadyStep& ready, const JobContext& context,
                                             const KeepOutput& keep) {
+  absl::StatusOr<DoneStep> done = RunOnce(ready, context, keep);
+  // Its worker was lost.
+  if (absl::IsAborted(done.status())) done = RunOnce(ready, context, keep);
+  if (absl::IsAborted(done.status())) return absl::InternalError(done.status().message());
+  return done;
+}
+
+absl::StatusOr<DoneStep> StepRunner::RunOnce(const ReadyStep& ready, const JobContext& context,
+                                             const KeepOutput& keep) {
   const v1::Plan::Tool& tool = ToolOf(ready.plan, ready.step);
   StepFiles files(ready, cache_, headers_);
   StepJob step{.name = tool.name(),

@@ -20,6 +20,8 @@ class StepRunner {
   // A step that fails is a result. Internal if it crashed or passed a limit, and NotFound if the
   // cache has lost something that it needs.
   absl::StatusOr<DoneStep> Run(const ReadyStep& ready, const JobContext& context);
+  // The same, but Unavailable if no core or memory is free for it now.
+  absl::StatusOr<DoneStep> RunIfFree(const ReadyStep& ready, const JobContext& context);
   // The same for a step that has its turn, with its outputs going to `keep`.
   absl::StatusOr<DoneStep> RunNow(const ReadyStep& ready, const JobContext& context,
                                   const KeepOutput& keep);
@@ -29,6 +31,9 @@ class StepRunner {
   bool offers_steps() const { return offer_ != nullptr; }
 
  private:
+  Scheduler::Work WorkOf(const ReadyStep& ready, DoneStep& done);
+  absl::StatusOr<DoneStep> RunOnce(const ReadyStep& ready, const JobContext& context,
+                                   const KeepOutput& keep);
   // Gives it its inputs, and leaves what it writes in `files`.
   absl::StatusOr<StepResult> RunTool(const ReadyStep& ready, StepJob step, StepFiles& files,
                                      const JobContext& context);

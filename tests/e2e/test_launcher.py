@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
+import signal
 import time
 import uuid
 
 import pytest
 
 from beside_nvcc import KERNEL, NVCC, Build
-from harness import BIN, ROOT, slow_source, wait_until
+from harness import BIN, ROOT, children_of, slow_source, stop_step, wait_until
 
 SM_80, SM_90 = (f"-gencode=arch=compute_{n},code=sm_{n}" for n in [80, 90])
 LENIENT = {"CUBINET_STRICT": ""}
@@ -354,6 +355,21 @@ def test_a_step_that_passes_its_limit_runs_locally(new_build, new_server):
     build.write("k.cu", KERNEL)
     build.check("-c", "k.cu", **LENIENT)
     assert "--job-memory" in build.first_call["reasons"][0]
+
+
+def test_a_step_outlives_its_worker(new_build, new_server):
+    server = new_server()
+    build = new_build(server)
+    build.run("toolchain", "push", NVCC)
+    build.write("k.cu", "#include <regex>\n" + KERNEL)
+    process = build.start(NVCC, "-c", "k.cu", SM_80)
+    stop_step(server, "-dumpbase")
+    for worker in children_of(server.process.pid):
+        os.kill(worker, signal.SIGKILL)
+    errors = process.communicate()[1]
+    assert process.returncode == 0, errors
+    assert server.stats()["workers_replaced"] == 1
+    build.check("-c", "k.cu", SM_80)
 
 
 def test_an_x86_server_makes_an_aarch64_program(build):

@@ -369,6 +369,7 @@ def test_a_step_outlives_its_worker(new_build, new_server):
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
     assert server.stats()["workers_replaced"] == 1
+    (build.folder / "k.o").unlink()
     build.check("-c", "k.cu", SM_80)
 
 

@@ -60,6 +60,17 @@ std::string Rewritten(const std::string& base, const std::string& folder, const 
   return word;
 }
 
+// Whether `folder` lies in a temporary folder that does not hold `base`, as scikit-build-core's
+// builds do. Relative paths would then spell out the base all the same, and tie the command to that
+// folder's random name.
+bool IsInOtherTemporary(const std::string& base, const std::string& folder, const DryRun& run) {
+  const std::string temporaries = RealPath(ParentOf(run.variables.at("TMPDIR"))).value_or("/tmp");
+  const std::optional<std::string> below = PathBelow(temporaries, folder);
+  if (!below || IsBelowBase(base, folder)) return false;
+  const std::string own = JoinPath(temporaries, below->substr(0, below->find('/')));
+  return !PathBelow(NormalizePath(own), RealPath(base).value_or(base));
+}
+
 }  // namespace
 
 bool IsBelowBase(const std::string& base, const std::string& path) {
@@ -81,7 +92,7 @@ std::string Spellings::Original(const std::string& path) const {
 
 Spellings MakePathsRelative(const std::string& base, const std::string& folder, DryRun& run) {
   Spellings spellings;
-  if (base.empty()) return spellings;
+  if (base.empty() || IsInOtherTemporary(base, folder, run)) return spellings;
   // A later command may read one, and must name it in the same way.
   std::set<std::string> outputs;
   for (NvccCommand& command : run.commands) {

@@ -91,6 +91,20 @@ def test_the_path_can_be_taken_out(new_build, how):
     assert outcomes == ["miss", "hit"]
 
 
+def test_a_base_folder_does_not_spoil_hits_in_a_random_build_folder(build, tmp_path):
+    build.write("k.cu", fresh_kernel())
+    source = build.folder / "k.cu"
+    temporaries = tmp_path / "temporaries"
+    build.env |= {"CUBINET_BASE_DIR": str(build.folder), "TMPDIR": str(temporaries)}
+    outcomes = []
+    # As scikit-build-core makes them.
+    for name in ["tmp1a2b", "tmp3c4d"]:
+        build.folder = temporaries / name / "build"
+        build.folder.mkdir(parents=True)
+        outcomes.append(build.outcome("-c", source, SM_80, PWD=str(build.folder)))
+    assert outcomes == ["miss", "hit"]
+
+
 def test_every_server_makes_the_same_bytes(new_build, new_server):
     other = new_server()
     made = []

@@ -86,7 +86,7 @@ absl::Status RetryingStub::CheckMayAsk() const {
     const Clock::duration age = Clock::now() - failure;
     if (age.count() < 0 || age >= pause_) continue;
     return absl::UnavailableError(
-        absl::StrCat(Name(), " failed a moment ago, and is not asked again: for ",
+        absl::StrCat(Name(), " failed a moment ago, and is not asked again for ",
                      std::chrono::ceil<std::chrono::seconds>(pause_ - age).count(), " s"));
   }
   return absl::OkStatus();

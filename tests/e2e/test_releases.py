@@ -7,6 +7,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -232,6 +233,11 @@ def test_the_page_on_wheels(project, server):
     page = (ROOT / "docs" / "guides" / "wheels.md").read_text()
     *online, offline = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     project.launch("bash", "-ec", "".join(online))
+    make_sdist = "from scikit_build_core.build import build_sdist; build_sdist('sdist')"
+    project.launch("python", "-c", make_sdist)
+    with tarfile.open(next(project.folder.glob("sdist/*"))) as sdist:
+        keys = {name.split("/")[-1] for name in sdist.getnames() if "/release." in name}
+    assert keys == {"release.pub"}
     server.stop()
     shutil.rmtree(project.cache)
     log = project.launch(

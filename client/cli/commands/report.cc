@@ -58,7 +58,7 @@ void PrintReasons(const CallSummary& summary, CallOutcome outcome, const char* h
     std::cout << std::exchange(heading, "")
               << absl::StrFormat("%7d  %s\n", reason.count, reason.kind);
     if (reason.example == reason.kind) continue;
-    std::cout << absl::StrFormat("%9sfirst: %s\n", "",
+    std::cout << absl::StrFormat("%9ssuch as: %s\n", "",
                                  reason.example.substr(reason.kind.size() + 2));
   }
 }
@@ -76,7 +76,7 @@ void Print(CallSummary& summary) {
   PrintReasons(summary, CallOutcome::kMiss, "\nWhy they missed\n");
   PrintReasons(summary, CallOutcome::kHostLocal, "\nWhy the host compiler ran locally\n");
   PrintReasons(summary, CallOutcome::kLocal, "\nWhy they ran locally\n");
-  if (!summary.sources.empty()) std::cout << "\nThe dearest files\n";
+  if (!summary.sources.empty()) std::cout << "\nThe slowest files\n";
   for (const CallSummary::Source& source : summary.sources)
     std::cout << absl::StrFormat("%7.1f s  %s\n", source.seconds, source.path);
 }
@@ -85,7 +85,9 @@ int Report(const ReportArguments& arguments) {
   if (FileStamp(arguments.log).empty()) {
     return Fail(Rejected("there is no ", arguments.log,
                          ". If CUBINET_LOG named it, no compile has gone through "
-                         "Cubinet: a build that calls nvcc by name needs `cubinet nvcc` there"));
+                         "Cubinet: a framework may have had all in its own cache, and a build that "
+                         "calls nvcc by name needs `cubinet nvcc` there. Without `cubinet exec`, "
+                         "give CUBINET_LOG an absolute path"));
   }
   std::vector<LoggedCall> calls;
   const absl::StatusOr<uint64_t> others =
@@ -116,7 +118,7 @@ void AddReportCommand(CommandLine& program) {
   command.Option("LOG", "", arguments->log, "The file that CUBINET_LOG named");
   command.Option("-o,--timeline", "FILE", arguments->timeline,
                  "Also write a timeline for Perfetto");
-  command.Option("--top", "N", arguments->top, "How many of the dearest files to list (10)");
+  command.Option("--top", "N", arguments->top, "How many of the slowest files to list (10)");
   command.Flag("--json", arguments->json, "Print JSON");
   command.Examples(R"(
   CUBINET_LOG=build.log cubinet exec -- pip wheel .

@@ -20,6 +20,12 @@ namespace cubinet {
 namespace {
 
 constexpr size_t kChildStackBytes = size_t{64} << 10;
+#ifdef __SANITIZE_THREAD__
+// TSan takes every clone for a fork. Without shared memory, a failed start shows only as status 1.
+constexpr int kCloneFlags = CLONE_VFORK | SIGCHLD;
+#else
+constexpr int kCloneFlags = CLONE_VM | CLONE_VFORK | SIGCHLD;
+#endif
 
 // posix_spawn would do, but before glibc 2.34 it cannot close the other descriptors.
 struct Child {
@@ -106,8 +112,7 @@ absl::StatusOr<pid_t> Spawn(const Command& command) {
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &child.signal_mask);
   std::vector<char> stack(kChildStackBytes);
-  const pid_t pid =
-      clone(RunChild, stack.data() + stack.size(), CLONE_VM | CLONE_VFORK | SIGCHLD, &child);
+  const pid_t pid = clone(RunChild, stack.data() + stack.size(), kCloneFlags, &child);
   const int error = pid < 0 ? errno : child.error;
   pthread_sigmask(SIG_SETMASK, &child.signal_mask, nullptr);
   if (error == 0) return pid;

@@ -32,7 +32,8 @@ absl::Status Health::Serve(Call& call, bool watches) {
   const absl::Cleanup leave = [&] { --calls_; };
   if (others >= kMaxCalls) return Busy("too many health checks are open", kWatchInterval);
   health::Request request;
-  CUBINET_RETURN_IF_ERROR(call.ReadRequest(request));
+  CUBINET_RETURN_IF_ERROR(
+      turns_.Read([&] { return call.ReadRequest(request); }, [&] { call.context().TryCancel(); }));
 
   health::Response response;
   if (!watches) {

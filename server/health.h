@@ -4,6 +4,7 @@
 
 #include "server/call.h"
 #include "server/node.h"
+#include "server/read_turns.h"
 
 namespace cubinet {
 
@@ -26,6 +27,7 @@ class Health {
 
   Node& node_;
   std::atomic<int> calls_ = 0;
+  ReadTurns turns_;
 };
 
 }  // namespace cubinet

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -11,7 +12,7 @@ from harness import slow_source, stop_step, wait_until
 
 COMMAND = ["-c", "k.cu", "-arch=sm_90"]
 # cudafe++ and cicc take long enough on it to be caught.
-SLOW = slow_source(11).replace("void k", "void slow")
+SLOW = slow_source(12).replace("void k", "void slow")
 
 
 def source(first="first", parameter="int", number=1, host_only=""):
@@ -38,8 +39,9 @@ def warm(new_build, new_server):
 def compile_with_both_guesses(build, server):
     """cudafe++ is held until cicc has started, and cicc until the host's compiler has."""
     process = build.start(NVCC, *COMMAND)
-    cudafe = stop_step(server, "--gen_module_id_file")
-    cicc = stop_step(server, "compute_90")
+    # Either may come first.
+    with ThreadPoolExecutor() as pool:
+        cudafe, cicc = pool.map(stop_step, [server] * 2, ["--gen_module_id_file", "compute_90"])
     os.kill(cudafe, signal.SIGCONT)
     wait_until(lambda: server.stats()["guesses"] == 2)
     # On a wrong module id it has been killed.

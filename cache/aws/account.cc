@@ -15,10 +15,9 @@ constexpr std::chrono::seconds kProcessLifetime = std::chrono::minutes(15);
 constexpr std::chrono::seconds kMargin = std::chrono::minutes(5);
 constexpr std::chrono::seconds kLeastPause{1};
 
-std::chrono::seconds TimeToRenewal(const Login& login) {
-  const auto& expires = login.credentials.expires;
-  if (!expires)
-    return login.profile.Get("credential_process").empty() ? kFileLifetime : kProcessLifetime;
+std::chrono::seconds TimeToRenewal(const AwsCredentials& credentials) {
+  const auto& expires = credentials.expires;
+  if (!expires) return credentials.is_from_process ? kProcessLifetime : kFileLifetime;
   const auto left =
       std::chrono::floor<std::chrono::seconds>(*expires - std::chrono::system_clock::now());
   return std::max({left - kMargin, left / 2, kLeastPause});
@@ -61,7 +60,7 @@ absl::StatusOr<std::shared_ptr<const Login>> AwsAccount::Get() {
     spdlog::warn("going on with the earlier credentials: {}",
                  std::string(fresh.status().message()));
   }
-  due_ = renewed_at_ + (fresh.ok() ? TimeToRenewal(**fresh) : kFileLifetime);
+  due_ = renewed_at_ + (fresh.ok() ? TimeToRenewal((*fresh)->credentials) : kFileLifetime);
   return login_;
 }
 

@@ -132,7 +132,9 @@ absl::StatusOr<AwsCredentials> CredentialsOfProcess(const std::string& command) 
         absl::StrCat(who, " crashed, or took over ", kProcessLimit.count(), " s"));
   if (WEXITSTATUS(status) != 0) return Rejected(who, " ended with status ", WEXITSTATUS(status));
   CUBINET_ASSIGN_OR_RETURN(const std::string json, ReadFromStart(output.get()));
-  return ParseCredentials(json, who);
+  CUBINET_ASSIGN_OR_RETURN(AwsCredentials credentials, ParseCredentials(json, who));
+  credentials.is_from_process = true;
+  return credentials;
 }
 
 absl::StatusOr<AwsCredentials> AssumeRole(const AwsRole& role, const AwsCredentials& source,

@@ -17,6 +17,8 @@ struct AwsCredentials {
   std::string secret_key;
   std::string session_token;
   std::optional<std::chrono::system_clock::time_point> expires;
+  // From a `credential_process`, which is too dear to run often.
+  bool is_from_process = false;
 };
 
 // From the first of these that is set up: the variables; the profile, with its role or its process;

@@ -223,3 +223,21 @@ def test_a_node_keeps_its_endpoint_when_the_config_is_emptied(
         cli.run("entry", "get", "other", status=1)
         assert len(s3.asked) > calls
         assert node.stats()["health"] == "ok"
+
+
+def test_keys_in_a_file_are_read_again_though_a_process_gave_the_first(
+    s3, new_node, new_cli, with_config, tmp_path
+):
+    output = tmp_path / "output"
+    first = keys("process", seconds=8, token_field="SessionToken")
+    output.write_text(json.dumps({"Version": 1} | first))
+    cli = new_cli(new_node(**with_config(f'[default]\ncredential_process = cat "{output}"')))
+
+    def last_signer():
+        cli.run("entry", "get", "k", status=1)
+        return signer(s3.asked[-1])
+
+    assert last_signer() == "process"
+    for name in ("second", "third"):
+        with_config(f"[default]\naws_access_key_id = {name}\naws_secret_access_key = secret")
+        wait_until(lambda name=name: last_signer() == name, 25)

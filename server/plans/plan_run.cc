@@ -61,7 +61,9 @@ void PlanRun::Finish(int index, const ReadyStep& ready, DoneStep done) {
   if (done.record.outcome().status() != 0 || Halts(done)) end_ = std::min(end_.load(), index + 1);
   done_[index] = std::move(done);
   for (auto& [guessed, guess] : guesses_) {
-    if (IsReady(guessed) && Ready(guessed).Key(exact_lines_) != guess.key) guess.is_wrong = true;
+    const bool is_running = started_[guessed] && !done_[guessed];
+    if (is_running && IsReady(guessed) && Ready(guessed).Key(exact_lines_) != guess.key)
+      guess.is_wrong = true;
   }
 }
 

@@ -1,18 +1,22 @@
 """The rows that build a real project from cold, and then edit one of its kernels."""
 
 import os
+import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 from launcher_rows import TARGETS, run, use_sccache
 from real_builds import Compile, ggml_cuda, torch_cluster
 from workbench import CUBINET, Row, Workbench, require, seconds_of
 
 Launcher = Sequence[str | Path]
+# Seconds, by the name of who built.
+Times = dict[str, float]
 
 
 @dataclass
@@ -48,46 +52,76 @@ def require_same_code(bench: Workbench, compiles: list[Compile]) -> None:
         require(report["kernels"] == [], f"the kernels of {each.output} differ from nvcc's")
 
 
-def against_fastest(work: str, ours: float, peers: dict[str, float], mark: float) -> Row:
-    fastest, other = sorted(peers, key=peers.__getitem__)
-    return Row(work, fastest, [ours], [peers[fastest]], f"{other}: {peers[other]:.3g} s", mark=mark)
+def against_fastest(work: str, rounds: Sequence[Times], mark: float) -> Row:
+    peers = {name: [times[name] for times in rounds] for name in rounds[0]}
+    ours = peers.pop("Cubinet")
+    fastest, other = sorted(peers, key=lambda name: median(peers[name]))
+    notes = f"{other}: {median(peers[other]):.3g} s"
+    return Row(work, fastest, ours, peers[fastest], notes, mark=mark)
 
 
-def cold_and_edited(
-    bench: Workbench, work: str, compiles: list[Compile], edit: Edit, mark: float
-) -> list[Row]:
+def one_round(bench: Workbench, compiles: list[Compile], edit: Edit) -> tuple[Times, Times]:
+    """The times from cold, and those after the edit."""
     sccache = use_sccache(bench, ["tree"])
     bench.env["CUBINET_STRICT"] = "1"
     try:
         cold = {"sccache": build(bench, sccache, compiles), "nvcc": build(bench, [], compiles)}
         keep_objects(compiles)
         with bench.cold_cache("cache"):
-            ours = build(bench, [CUBINET], compiles)
+            cold["Cubinet"] = build(bench, [CUBINET], compiles)
             require_same_code(bench, compiles)
             edited = [edit.apply(compiles)]
-            ours_again = build(bench, [CUBINET], edited)
+            warm = {"Cubinet": build(bench, [CUBINET], edited)}
             keep_objects(edited)
+        warm["sccache"] = build(bench, sccache, edited)
         # All that ccache could have stored is of no use after an edit.
-        warm = {
-            "sccache": build(bench, sccache, edited),
-            "ccache": build(bench, ["ccache"], edited),
-        }
+        warm["ccache"] = build(bench, ["ccache"], edited)
         require_same_code(bench, edited)
     finally:
         subprocess.run([*sccache, "--stop-server"], env=bench.env, capture_output=True, check=False)
+    return cold, warm
+
+
+def cold_and_edited(
+    bench: Workbench,
+    work: str,
+    unpack: Callable[[Path], list[Compile]],
+    edit: Edit,
+    *,
+    rounds: int,
+    mark: float,
+) -> list[Row]:
+    samples = []
+    for _ in range(rounds):
+        folder = bench.folder / "round"
+        folder.mkdir()
+        fresh = Workbench(folder, bench.nvcc, bench.jobs)
+        samples.append(one_round(fresh, unpack(folder / "tree"), edit))
+        shutil.rmtree(folder)
+    cold, warm = zip(*samples, strict=True)
     return [
-        against_fastest(f"{work}, cold", ours, cold, mark),
-        against_fastest(f"Then one kernel edited in `{edit.stem}.cu`", ours_again, warm, mark=2),
+        against_fastest(f"{work}, cold", cold, mark),
+        against_fastest(f"Then one kernel edited in `{edit.stem}.cu`", warm, mark=2),
     ]
 
 
 def ggml(bench: Workbench) -> list[Row]:
-    compiles = ggml_cuda(bench.folder / "tree", bench.nvcc, TARGETS)[:20]
-    edit = Edit("acc", "    dst[i] = val;", "    val *= 2;")
-    return cold_and_edited(bench, "The first 20 files of ggml-cuda, 2 targets", compiles, edit, 1.4)
+    return cold_and_edited(
+        bench,
+        "The first 20 files of ggml-cuda, 2 targets",
+        lambda tree: ggml_cuda(tree, bench.nvcc, TARGETS)[:20],
+        Edit("acc", "    dst[i] = val;", "    val *= 2;"),
+        rounds=3,
+        mark=1.4,
+    )
 
 
 def torch(bench: Workbench) -> list[Row]:
-    compiles = torch_cluster(bench.folder / "tree", bench.nvcc)[:6]
-    edit = Edit("grid_cuda", "    out[thread_idx] = c;", "    c *= 2;")
-    return cold_and_edited(bench, "6 files of torch-cluster, 1 target", compiles, edit, 1.5)
+    return cold_and_edited(
+        bench,
+        "6 files of torch-cluster, 1 target",
+        lambda tree: torch_cluster(tree, bench.nvcc)[:6],
+        Edit("grid_cuda", "    out[thread_idx] = c;", "    c *= 2;"),
+        rounds=1,
+        mark=1.5,
+    )

@@ -97,9 +97,10 @@ def main() -> None:
         for row in made if isinstance(made, list) else [made]:
             rows.append(row)
             print(f"| `{name}` {row.as_markdown()}", flush=True)
-    report = {"machine": machine, "rows": [asdict(row) for row in rows]}
-    arguments.json.write_text(json.dumps(report, indent=2) + "\n")
-    arguments.json.with_suffix(".svg").write_text(chart.as_svg(rows))
+        # A run is long, so a row that fails must not lose the earlier ones.
+        report = {"machine": machine, "rows": [asdict(row) for row in rows]}
+        arguments.json.write_text(json.dumps(report, indent=2) + "\n")
+        arguments.json.with_suffix(".svg").write_text(chart.as_svg(rows))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 #include "server/plans/plan_run.h"
 
 #include <algorithm>
-#include <set>
 #include <thread>
 
 #include "core/base/status.h"
 #include "plan/terms.h"
 #include "server/plans/late_fatbin.h"
+#include "server/plans/plan_response.h"
 
 namespace cubinet {
 
@@ -294,38 +294,8 @@ bool PlanRun::has_succeeded() const {
 }
 
 v1::RunPlanResponse PlanRun::Response() const {
-  using Step = v1::RunPlanResponse::Step;
   const MutexLock lock(mutex_);
-  v1::RunPlanResponse response;
-  const std::set<uint32_t> wanted(plan_->wanted().begin(), plan_->wanted().end());
-  std::set<std::pair<int, std::string_view>> asked;
-  std::set<std::pair<bool, std::string_view>> included;
-  for (int i = 0; i < plan_->steps_size(); ++i) {
-    // The client does not know of it.
-    if (plan_->steps(i).fatbin_part() == v1::Plan::FATBIN_PART_FRAME) continue;
-    Step& step = *response.add_steps();
-    const std::optional<DoneStep>& done = done_[i];
-    if (i >= end_ || !done) continue;
-    step = done->record.outcome();
-    step.set_state(starts_.contains(i) ? Step::STATE_RAN : Step::STATE_CACHED);
-    if (starts_.contains(i)) step.set_start(starts_.at(i));
-    response.set_reached_placeholders(done->record.reached_placeholders() & plan_->placeholders());
-    for (int k = 0; k < done->record.outputs_size(); ++k) {
-      const uint32_t number = plan_->steps(i).outputs(k).number();
-      const std::string& digest = done->record.outputs(k).digest();
-      if (digest.empty() || !wanted.contains(number)) continue;
-      v1::RunPlanResponse::Output& output = *response.add_outputs();
-      output.set_number(number);
-      output.set_digest(digest);
-    }
-    for (const v1::Lookup& lookup : done->trace.lookups()) {
-      if (asked.emplace(lookup.kind(), lookup.name()).second) *response.add_lookups() = lookup;
-    }
-    for (const v1::IncludedFile& file : done->trace.included()) {
-      if (included.emplace(file.is_system(), file.path()).second) *response.add_included() = file;
-    }
-  }
-  return response;
+  return ResponseOf(*plan_, std::span(done_).first(end_), starts_);
 }
 
 }  // namespace cubinet

@@ -1,5 +1,8 @@
 #include "client/cli/inputs.h"
 
+#include <set>
+
+#include "absl/strings/str_join.h"
 #include "client/bundle/writer.h"
 #include "client/fetcher/downloader.h"
 #include "client/inventory/archive.h"
@@ -71,6 +74,20 @@ absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventoryS
   }
   CUBINET_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxMemberBytes));
   return TakeInventory(bytes, path, settings);
+}
+
+std::string TargetsOf(const Inventory& inventory) {
+  std::set<std::string> targets;
+  for (const Module& module : inventory.modules) {
+    if (module.readable()) targets.insert(module.TargetName());
+  }
+  return absl::StrJoin(targets, ",");
+}
+
+absl::Status NoCodeFor(const std::string& path, const std::string& wanted) {
+  CUBINET_ASSIGN_OR_RETURN(const Inventory whole, OpenCompiled(path, {}));
+  const std::string present = TargetsOf(whole);
+  return Rejected(path, " has no code for ", wanted, present.empty() ? "" : ", only for ", present);
 }
 
 }  // namespace cubinet

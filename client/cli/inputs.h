@@ -36,4 +36,9 @@ InventorySettings SettingsWith(Session& session);
 
 absl::StatusOr<Inventory> OpenCompiled(const std::string& path, const InventorySettings& settings);
 
+// Those of its readable code, with commas between.
+std::string TargetsOf(const Inventory& inventory);
+// The error for a compiled file that lacks `wanted`. It names the targets that the file has.
+absl::Status NoCodeFor(const std::string& path, const std::string& wanted);
+
 }  // namespace cubinet

@@ -260,3 +260,11 @@ def test_files_without_gpu_code_or_past_a_limit_are_refused(cli):
 def test_a_source_gets_the_ptx_that_the_chosen_target_has_on_the_other_side(cli):
     cli.compile(CASES / "saxpy.cu", "-o", "old.fatbin", target="7.5+PTX 8.0")
     assert "2 unchanged" in cli.run("diff", "old.fatbin", CASES / "saxpy.cu", "-t75").stdout
+
+
+def test_a_file_that_lacks_a_target_names_those_that_it_has(cli):
+    cli.write("k.cu", "__global__ void k(int* p) { *p = 1; }")
+    cli.run("compile", "k.cu", "-t", "sm_80,sm_90a", "-o", "k.fatbin")
+    message = "k.fatbin has no code for sm_100, only for sm_80,sm_90a"
+    assert message in cli.run("inspect", "k.fatbin", "-t", "sm_100", status=1).stderr
+    assert message in cli.run("diff", "k.fatbin", "k.fatbin", "-t", "sm_100", status=1).stderr

@@ -57,15 +57,6 @@ absl::Status Resolve(DiffArguments& arguments) {
                       {arguments.files.begin(), arguments.files.end()});
 }
 
-// A source is compiled for what it is compared with.
-std::string TargetsOf(const std::optional<Inventory>& other) {
-  std::set<std::string> targets;
-  for (size_t i = 0; other && i < other->modules.size(); ++i) {
-    if (other->modules[i].readable()) targets.insert(other->modules[i].TargetName());
-  }
-  return absl::StrJoin(targets, ",");
-}
-
 // What the new side cannot compile is missing there. The old side must be whole.
 Built CompileSide(const DiffArguments& arguments, Session& session, size_t side,
                   const std::string& other_targets) {
@@ -94,9 +85,8 @@ absl::StatusOr<Sides> OpenCompiledSides(const DiffArguments& arguments,
     if (NeedsCompiling(arguments, arguments.files[side])) continue;
     CUBINET_ASSIGN_OR_RETURN(sides[side], OpenCompiled(arguments.files[side], settings));
   }
-  if (!targets.empty() && sides[0] && sides[0]->modules.empty()) {
-    return Rejected(arguments.files[0], " has no code for ", targets);
-  }
+  if (!targets.empty() && sides[0] && sides[0]->modules.empty())
+    return NoCodeFor(arguments.files[0], targets);
   return sides;
 }
 
@@ -143,7 +133,9 @@ int Diff(DiffArguments& arguments) {
   absl::StatusOr<Sides> opened = OpenCompiledSides(arguments, reading);
   if (!opened.ok()) return FailInput(opened.status());
   Sides& sides = *opened;
-  const std::string other_targets = TargetsOf(sides[0] ? sides[0] : sides[1]);
+  // A source is compiled for what it is compared with.
+  const std::optional<Inventory>& compiled = sides[0] ? sides[0] : sides[1];
+  const std::string other_targets = compiled ? TargetsOf(*compiled) : "";
   bool all_compiled = true;
   for (size_t side = 0; side < 2; ++side) {
     if (sides[side]) continue;

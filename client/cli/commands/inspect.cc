@@ -190,8 +190,7 @@ int InspectFile(const InspectArguments& arguments, const std::set<Target>& targe
   settings.targets = targets;
   const absl::StatusOr<Inventory> inventory = OpenCompiled(arguments.file, settings);
   if (!inventory.ok()) return FailInput(inventory.status());
-  if (inventory->modules.empty())
-    return Fail(Rejected(arguments.file, " has no code for ", arguments.targets));
+  if (inventory->modules.empty()) return Fail(NoCodeFor(arguments.file, arguments.targets));
   absl::StatusOr<Kernels> kernels = KernelsOf(*inventory, arguments.kernels);
   if (!kernels.ok()) return FailInput(kernels.status());
   const auto read_code = [&](const InspectedKernel& kernel) {

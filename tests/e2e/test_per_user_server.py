@@ -176,3 +176,8 @@ def test_deleting_the_cache_folder_gives_a_cold_start(new_cli):
     shutil.rmtree(cli.cache)
     assert cli.compile(CASES / "saxpy.cu")["cache"] == "miss"
     wait_until(lambda: has_ended(old))
+
+
+def test_stats_begin_with_the_outcomes(cli):
+    names = [line.split()[0] for line in cli.run("stats").stdout.splitlines()]
+    assert names[:5] == ["health", "sandbox", "requests", "hits", "misses"]

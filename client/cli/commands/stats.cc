@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <iostream>
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -12,10 +14,22 @@
 namespace cubinet {
 namespace {
 
+// What most people look for comes first.
+constexpr std::array kFirstCounters = {"requests", "hits", "misses", "rejections", "faults"};
+
 struct StatsArguments {
   bool json = false;
   ServerArguments server;
 };
+
+void PrintCounters(const ServerStats& stats) {
+  std::vector<std::pair<std::string, uint64_t>> counters(stats.counters.begin(),
+                                                         stats.counters.end());
+  std::ranges::stable_sort(counters, {}, [](const auto& counter) {
+    return std::ranges::find(kFirstCounters, counter.first);
+  });
+  for (const auto& [name, value] : counters) std::cout << absl::StrFormat("%-30s%d\n", name, value);
+}
 
 void PrintOutcomeCounts(const std::vector<OutcomeCount>& outcomes) {
   for (const auto& [name, count, reason] : outcomes)
@@ -45,8 +59,7 @@ int ShowStats(const StatsArguments& arguments) {
   std::cout << absl::StrFormat("%-30s%s\n%-30s%s\n", "health", health, "sandbox", stats->sandbox);
   for (const auto& problem : stats->problems)
     std::cout << absl::StrFormat("%-30s%s\n", "problem", problem);
-  for (const auto& [name, value] : stats->counters)
-    std::cout << absl::StrFormat("%-30s%d\n", name, value);
+  PrintCounters(*stats);
   PrintOutcomeCounts(outcomes);
   return kExitDone;
 }

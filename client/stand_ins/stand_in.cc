@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "client/launcher/launcher.h"
+#include "client/rpc/server_address.h"
 #include "client/stand_ins/local_tool.h"
 #include "client/stand_ins/outcome_counts.h"
 #include "client/stand_ins/ptxas_stand_in.h"
@@ -80,6 +81,15 @@ class StandIn {
                               "'s, which this machine lacks\n");
   }
 
+  // An outage passes, but a wrong address or a missing token file would slow every build unseen.
+  void WarnOfWrongSettings() const {
+    if (session_.settings().server.empty()) return;
+    const absl::Status address = ServerAddress::Of(session_.settings()).status();
+    if (!absl::IsInvalidArgument(address)) return;
+    std::cerr << absl::StrCat("cubinet: warning: compiling without the server: ", address.message(),
+                              "\n");
+  }
+
   void Count(Outcome outcome) const {
     const bool has_reason = outcome != Outcome::kServed && outcome != Outcome::kPassed;
     CountOutcome(session_.settings().cache_dir, outcome,
@@ -100,6 +110,7 @@ class StandIn {
     const std::string program = FindLocalTool(path_, named());
     if (program.empty())
       std::cerr << absl::StrCat("cubinet: the service did not run this: ", reason.message(), "\n");
+    if (!program.empty()) WarnOfWrongSettings();
     if (!program.empty() && call_.tool == "ptxas") WarnOfOtherToolchain(program);
     if (session_.recorder().is_on() && call_.tool != "ptxas")
       std::cerr << absl::StrCat(

@@ -167,6 +167,22 @@ def test_a_warm_client_needs_no_server_and_starts_no_program(build):
     assert (build.home / "tmp").stat().st_mtime_ns == changed
 
 
+@pytest.mark.parametrize(
+    ("settings", "warning"),
+    [
+        ({"CUBINET_TOKEN_FILE": "lost.token"}, "cannot read 'lost.token'"),
+        ({"CUBINET_TLS_CA": "lost.crt", "CUBINET_SERVER": "https://127.0.0.1:9"}, "lost.crt"),
+        ({"CUBINET_SERVER": "ftp://127.0.0.1:9"}, "is no server address"),
+        ({"CUBINET_SERVER": "unix:/nonexistent/socket"}, ""),
+    ],
+)
+def test_wrong_settings_are_named_and_an_outage_is_not(build, settings, warning):
+    build.write("k.cu", KERNEL)
+    printed = build.run(build.nvcc, "-ptx", "k.cu", **LENIENT, **settings).stderr
+    assert warning in printed if warning else printed == ""
+    assert ".entry" in (build.folder / "k.ptx").read_text()
+
+
 def test_a_warm_client_sees_an_edit_that_keeps_size_and_time(build):
     header = build.write("h.h", '#define V "one"')
     build.write("k.cu", '#include "h.h"\nconst char* v() { return V; }')

@@ -253,6 +253,7 @@ def test_it_imports_beside_grpc_and_protobuf(cli, order):
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.long
 def test_a_wheel_from_a_git_url_compiles_a_kernel(tmp_path, cli, new_cli):
     user = new_cli(CUBINET_TOOLCHAIN_DIR=str(toolchain_folder("cuda-13.0").parent))
     url = "git+" + repository_copy(tmp_path / "repository")
